@@ -1,0 +1,117 @@
+import { fail } from './errors.js'
+import { idOf, type Position } from './ids.js'
+import { byteLength } from './json.js'
+import { type Commit, StoredRecord } from './record.js'
+import { parseFields, type Range } from './record-format.js'
+import { type Run, widthOf } from './update-codec.js'
+
+/** An upper bound on what an update spends around one record's body. */
+const FRAMING_BYTES = 32
+
+/** Parses runs into commits and single tombstone stretches. A commit may lack its start or its end. */
+export function parseRuns(runs: readonly Run[], clockOf: (writer: number) => number = () => 0): Commit[] {
+  const pieces: Commit[] = []
+  for (const { writer, entries, clock: first } of runs) {
+    const held = clockOf(writer)
+    const prefix = idOf(writer, 0).slice(0, -1)
+    let clock = first
+    for (const entry of entries) {
+      const start = Math.max(clock, held)
+      clock += widthOf(entry)
+      if (clock <= held) continue
+      if (typeof entry === 'number') pieces.push({ writer, clock: start, size: clock - start, records: [] })
+      else {
+        const id = prefix + start.toString(36)
+        const record = new StoredRecord(writer, start, parseFields(entry, id), entry, id)
+        if (record.type !== 'unknown' && (start === 0) !== (record.type === 'writer')) {
+          fail('malformed', `Record ${id} is out of place: a writer's first record, and no other, names its actor.`)
+        }
+        pieces.push({ writer, clock: start, size: 1, records: [record] })
+      }
+    }
+  }
+  return pieces
+}
+
+function endOfCommit(record: StoredRecord): number {
+  const { c } = record.fields
+  return c ? record.clock - c[0] + c[1] : record.clock + 1
+}
+
+export interface Grouped {
+  /** Whole commits that follow on from what is held, in order for each writer. */
+  readonly ready: Commit[]
+  /** Pieces behind a gap, or of a commit whose end is missing. */
+  readonly waiting: Commit[]
+}
+
+/** Sorts pieces, drops what is held or repeated, and joins the rest into whole commits. */
+export function groupCommits(pieces: Commit[], clockOf: (writer: number) => number): Grouped {
+  const ready: Commit[] = []
+  const waiting: Commit[] = []
+  let writer = -1
+  let next = 0
+  let end = 0
+  let stalled = false
+  let open: Commit[] = []
+  const stall = () => {
+    for (const piece of open) waiting.push(piece)
+    open = []
+  }
+  // Of two copies, a record goes before a tombstone: it is removed again only if a marker says so.
+  pieces.sort((a, b) => a.writer - b.writer || a.clock - b.clock || b.records.length - a.records.length)
+  for (let piece of pieces) {
+    if (piece.writer !== writer) {
+      stall()
+      writer = piece.writer
+      next = end = clockOf(writer)
+      stalled = false
+    }
+    const pieceEnd = piece.clock + piece.size
+    if (pieceEnd <= next) continue
+    if (piece.clock < next) piece = { writer, clock: next, size: pieceEnd - next, records: [] }
+    stalled ||= piece.clock > next
+    next = pieceEnd
+    open.push(piece)
+    if (stalled) continue
+    for (const record of piece.records) end = Math.max(end, endOfCommit(record))
+    if (next < end) continue
+    const { clock } = open[0] as Commit
+    ready.push(
+      open.length > 1 ? { writer, clock, size: next - clock, records: open.flatMap((one) => one.records) } : piece,
+    )
+    open = []
+  }
+  stall()
+  return { ready, waiting }
+}
+
+export function bytesOf(commit: Commit): number {
+  return commit.records.reduce((sum, record) => sum + byteLength(record.body) + FRAMING_BYTES, 0)
+}
+
+/** Cuts between commits, so a chunk is larger than `maxBytes` only when it is a single commit. */
+export function chunkCommits(commits: Iterable<Commit>, maxBytes: number): Commit[][] {
+  const chunks: Commit[][] = []
+  let room = 0
+  for (const commit of commits) {
+    const bytes = bytesOf(commit) + FRAMING_BYTES
+    if (bytes > room) {
+      chunks.push([])
+      room = maxBytes
+    }
+    chunks[chunks.length - 1]?.push(commit)
+    room -= bytes
+  }
+  return chunks
+}
+
+export function rangesOf(positions: readonly Position[]): Range[] {
+  const ranges: [number, number, number][] = []
+  for (const { writer, clock } of [...positions].sort((a, b) => a.writer - b.writer || a.clock - b.clock)) {
+    const last = ranges[ranges.length - 1]
+    if (last?.[0] === writer && last[1] + last[2] >= clock) last[2] = clock + 1 - last[1]
+    else ranges.push([writer, clock, 1])
+  }
+  return ranges
+}

@@ -1,0 +1,217 @@
+import { markerFor } from './erase-markers.js'
+import { fail, quote } from './errors.js'
+import { checkName, randomText } from './ids.js'
+import { canonical, type Json, sameJson } from './json.js'
+import { ANY_TIME, KeyState } from './key-state.js'
+import { mergeOptions, type RecordOptions, withProvenance } from './provenance.js'
+import type { StoredRecord } from './record.js'
+import type { Replica } from './replica.js'
+import { checkValue, type Declaration, type Schema } from './schema.js'
+import { Snapshot } from './snapshot.js'
+import type { Staging } from './staging.js'
+import { StateReader } from './state-reader.js'
+import type { WriteOptions } from './types.js'
+
+export type CommitOptions = WriteOptions & RecordOptions
+
+/** One claim to write. Left out, `replaces` is worked out from what the writer read. */
+export interface ClaimPlan {
+  op: string
+  value?: Json | undefined
+  replaces?: readonly string[] | undefined
+  /** Replace what was read even if it was said later. */
+  force?: boolean | undefined
+}
+
+/** Keeps a retraction of a long history within the size of a record. */
+const IDS_PER_RETRACTION = 20_000
+
+const NONE: readonly StoredRecord[] = []
+const idsOf = (claims: readonly StoredRecord[]) => claims.map((claim) => claim.id)
+
+/** The implementation of `Transaction`: it turns writes into staged records. */
+export class Draft extends StateReader {
+  readonly schema: Schema
+  readonly basis: Snapshot
+  readonly staging: Staging
+  /** Every key written to, also where the write was needless and staged nothing. */
+  readonly writtenKeys = new Set<string>()
+  private readonly options: CommitOptions
+  private readonly staged: Map<string, StoredRecord[]>
+
+  constructor(basis: Snapshot, staging: Staging, options: CommitOptions) {
+    super()
+    this.schema = basis.schema
+    this.basis = basis
+    this.staging = staging
+    this.options = options
+    this.staged = staging.claimsIn(basis.replica.scope)
+  }
+
+  /** Writes to another scope of the same space, as part of this commit. */
+  within(replica: Replica): Draft {
+    if (replica.ledger !== this.basis.replica.ledger) fail('invalid_argument', 'One commit cannot span two memories.')
+    return new Draft(new Snapshot(replica, this.basis.bound), this.staging, this.options)
+  }
+
+  keys(): Iterable<string> {
+    return new Set([...this.basis.keys(), ...this.staged.keys()])
+  }
+
+  state(key: string): KeyState | undefined {
+    const staged = this.staged.get(key)
+    if (!staged) return this.basis.state(key)
+    return new KeyState(this.declared(key), [...this.basis.claims(key), ...staged], this.basis.asOf)
+  }
+
+  set(key: string, input: unknown, options?: RecordOptions, force = false): void {
+    const declaration = this.declared(key)
+    const { rule, kind } = declaration
+    const op = rule.ops.includes('offer') ? 'offer' : 'set'
+    if (!rule.rewrite) this.declared(key, op)
+    const value = checkValue(declaration, key, input)
+    if (op === 'offer' && typeof value !== 'number')
+      fail('invalid_value', `${quote(key)} is a ${kind}, and takes a number.`)
+    for (const plan of rule.rewrite?.(value, this.heads(key, '')) ?? [{ op, value, force }])
+      this.claim(key, plan, options)
+  }
+
+  resolve(key: string, value: unknown, options?: RecordOptions): void {
+    if (value === undefined) this.retract(key, options, true)
+    else this.set(key, value, options, true)
+  }
+
+  retract(key: string, options?: RecordOptions, force = false): void {
+    if (this.declared(key).rule.ops.includes('retract')) this.claim(key, { op: 'retract', force }, options)
+    else
+      for (const { value } of this.state(key)?.standing ?? NONE)
+        this.claim(key, { op: 'remove', value, force }, options)
+  }
+
+  add(key: string, member: unknown, options?: RecordOptions): void {
+    this.write(key, 'add', member, options)
+  }
+
+  remove(key: string, member: unknown, options?: RecordOptions): void {
+    this.write(key, 'remove', member, options)
+  }
+
+  append(key: string, entry: unknown, options?: RecordOptions): void {
+    this.write(key, 'append', entry, options)
+  }
+
+  increment(key: string, by = 1, options?: RecordOptions): void {
+    this.declared(key, 'increment')
+    const sum = (this.staged.get(key) ?? NONE).reduce(
+      (total, { value }) => total + Number(value ?? 0),
+      Number(this.basis.get(key)),
+    )
+    if (!Number.isSafeInteger(by) || !Number.isSafeInteger(sum + by)) {
+      fail('invalid_value', `Cannot add ${quote(String(by))} to ${quote(key)}: a counter holds safe integers only.`)
+    }
+    this.write(key, 'increment', by, options)
+  }
+
+  /** Stages a record that is not a claim. Of the commit's options it takes those that say who wrote it, and when. */
+  record(type: string, value: unknown, options: RecordOptions & { topic?: string | undefined } = {}): StoredRecord {
+    const { source, saidAt, session, step } = this.options
+    const topic = options.topic === undefined ? undefined : checkName(options.topic, `The topic of a ${type}`)
+    const fields = { t: type, topic, v: canonical(value, `The ${type}`), at: this.staging.now }
+    return this.staging.push(
+      this.staging.draft(withProvenance(fields, mergeOptions({ source, saidAt, session, step }, options))),
+    )
+  }
+
+  /** Stages a marker that erases the subjects. Records staged after it in this commit have seen it. */
+  erase(subjects: readonly string[]): StoredRecord {
+    return this.record('erase', markerFor(subjects, randomText(this.basis.replica.writer.random)))
+  }
+
+  /** Stages one claim whose value is already checked, unless it repeats an earlier one. */
+  claim(key: string, plan: ClaimPlan, given?: RecordOptions): void {
+    const { staging, basis } = this
+    const { rule } = this.declared(key, plan.op)
+    const options = mergeOptions<RecordOptions>(this.options, given)
+    if (!options.source) {
+      fail(
+        'missing_source',
+        `The write to ${quote(key)} has no source. Give "stated", "observed" or "inferred", here or to openMemory.`,
+      )
+    }
+    this.writtenKeys.add(key)
+    const topic = basis.replica.scope || undefined
+    const claim = staging.draft(
+      withProvenance({ t: 'claim', topic, k: key, op: plan.op, v: plan.value, at: staging.now }, options),
+    )
+    const { fields } = claim
+    const earlier = this.repeatedBy(claim)
+    if (earlier) {
+      staging.repeats ??= earlier.commit
+      return
+    }
+    if (this.options.basedOn) {
+      fields.readAt = basis.asOf
+      if (!basis.isCurrentFor(key)) fields.stale = true
+    }
+    let replaces = plan.replaces ?? []
+    if (!plan.replaces && (rule.winner || plan.op === 'retract')) {
+      const read = this.heads(key, claim.member).filter(
+        (head) => head.validFrom < claim.validTo && claim.validFrom < head.validTo,
+      )
+      const yields = (head: StoredRecord) =>
+        (!rule.ranked || head.rank <= claim.rank) &&
+        (plan.force || fields.said === undefined || head.saidAt <= fields.said || head.saidAt > staging.now)
+      const kept = read.filter((head) => !yields(head))
+      replaces = idsOf(kept.length ? read.filter(yields) : read)
+      // The latest few are enough to show what it gave way to; a long backdated import would be quadratic.
+      if (kept.length && rule.winner) fields.kept = idsOf(kept.sort((a, b) => b.saidAt - a.saidAt).slice(0, 8))
+      else if (kept.some((head) => head.op !== 'retract')) staging.outranked.push(key)
+    }
+    if (replaces.length) fields.rep = replaces.slice(0, IDS_PER_RETRACTION)
+    staging.push(claim)
+    if (replaces.length > IDS_PER_RETRACTION)
+      this.claim(key, { ...plan, replaces: replaces.slice(IDS_PER_RETRACTION) }, given)
+  }
+
+  /** The claims of a cell that the writer has read and that could still count, at any time. */
+  heads(key: string, member: string): readonly StoredRecord[] {
+    let state = this.basis.state(key)
+    if (state?.span) state = new KeyState(state.declaration, state.claims, ANY_TIME)
+    const heads = state?.cell(member) ?? NONE
+    const staged = this.staging.cell(this.basis.replica.scope, key, member)
+    if (!staged.length) return heads
+    const replaced = new Set(staged.flatMap((claim) => (claim.hasWindow ? [] : claim.replaces)))
+    return [...heads, ...staged].filter((claim) => !replaced.has(claim.id))
+  }
+
+  private write(key: string, op: string, input: unknown, options: RecordOptions | undefined): void {
+    this.claim(key, { op, value: checkValue(this.declared(key, op), key, input) }, options)
+  }
+
+  private declared(key: string, op?: string): Declaration {
+    const declaration = this.schema.declarationOf(checkName(key, 'A key'))
+    if (!declaration)
+      fail('unknown_key', `The schema does not declare ${quote(key)}. Declare it, or a pattern such as "*".`)
+    if (op && !declaration.rule.ops.includes(op))
+      fail('wrong_kind', `${quote(key)} is a ${declaration.kind}, which has no ${op}().`)
+    return declaration
+  }
+
+  /** The claim that makes this one needless: a first try, or the winner that a guess only echoes. */
+  private repeatedBy(claim: StoredRecord): StoredRecord | undefined {
+    const { key, fields, member } = claim
+    if (!fields.once && claim.rank > 0) return undefined
+    const state = this.basis.replica.state(key, this.staging.now)
+    const first = state?.firstTry(claim)
+    if (first && first.rank >= claim.rank) return first
+    // A guess with an idempotency key is recorded, or its retry could undo a later write.
+    if (!state || state.span || claim.hasWindow || fields.once || this.staging.cell(claim.topic, key, member).length)
+      return undefined
+    const { rule } = state.declaration
+    const winner = rule.winner?.(state.cell(member), state)
+    if (!winner || winner.op !== claim.op || !sameJson(winner.value, claim.value) || rule.conflict?.(state))
+      return undefined
+    const isNews = claim.confidence > winner.confidence || (fields.said ?? winner.saidAt) > winner.saidAt
+    return !isNews || (rule.ranked && winner.rank > 0) ? winner : undefined
+  }
+}

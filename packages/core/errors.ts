@@ -1,0 +1,54 @@
+/** Stable names for what went wrong. A code is never renamed or reused. */
+export type ErrorCode =
+  | 'invalid_argument'
+  | 'invalid_schema'
+  | 'invalid_value'
+  | 'unknown_key'
+  | 'wrong_kind'
+  | 'missing_source'
+  | 'limit_exceeded'
+  | 'invariant_broken'
+  | 'stale_read'
+  | 'over_budget'
+  | 'not_found'
+  | 'malformed'
+  | 'unsupported_version'
+  | 'missing_records'
+  | 'timeout'
+  | 'aborted'
+  | 'closed'
+  | 'no_storage'
+  | 'no_server'
+  | 'storage_failed'
+  | 'connection_failed'
+  | 'unauthorized'
+  | 'forbidden'
+  | 'refused'
+  | 'unsent_writes'
+  | 'callback_failed'
+
+/** The one error class of this package. Branch on `code`; the message is for people. */
+export class FactweaveError extends Error {
+  override readonly name = 'FactweaveError'
+  readonly code: ErrorCode
+
+  constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
+    super(message, options)
+    this.code = code
+  }
+}
+
+export function fail(code: ErrorCode, message: string): never {
+  throw new FactweaveError(code, message)
+}
+
+/** Passes our own errors through, and wraps any other as the cause of `what`. */
+export function asError(cause: unknown, code: ErrorCode, what: string): FactweaveError {
+  if (cause instanceof FactweaveError) return cause
+  return new FactweaveError(code, `${what}: ${cause instanceof Error ? cause.message : String(cause)}`, { cause })
+}
+
+/** Quotes a user's text for a message, cut short so that an error stays readable. */
+export function quote(text: string): string {
+  return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text)
+}

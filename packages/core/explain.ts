@@ -1,0 +1,60 @@
+import type { Json } from './json.js'
+import type { KeyState } from './key-state.js'
+import { compareSaid, type StoredRecord } from './record.js'
+import { fitsType } from './schema.js'
+import type { Claim, Explanation, LossReason } from './types.js'
+
+/** A plain copy of a claim, for callers. */
+export function describeClaim(record: StoredRecord): Claim {
+  const { id, commit, key, op, value, source, confidence, saidAt, recordedAt, actor, session, fields } = record
+  const claim = {
+    ...{ id, commit, key, op, value, source, confidence, saidAt, recordedAt, actor, session },
+    step: fields.step,
+    evidence: fields.ev,
+    idempotencyKey: fields.once,
+    validFrom: fields.from,
+    validTo: fields.to,
+    replaces: [...record.replaces],
+    read: {
+      claims: [...record.replaces, ...(fields.kept ?? [])],
+      at: fields.readAt ?? recordedAt,
+      stale: !!fields.stale,
+    },
+  }
+  return Object.fromEntries(Object.entries(claim).filter((field) => field[1] !== undefined)) as unknown as Claim
+}
+
+function lossOf(claim: StoredRecord, state: KeyState, heads: Set<StoredRecord>, rivals: StoredRecord[]): LossReason {
+  const { declaration, asOf } = state
+  const { rule } = declaration
+  if (!rule.ops.includes(claim.op)) return 'not_understood'
+  if (state.firstTry(claim)) return 'duplicate'
+  if (asOf < claim.validFrom || asOf >= claim.validTo) return 'outside_window'
+  if (!heads.has(claim)) return 'replaced'
+  if (rivals.includes(claim)) return 'conflict'
+  const winner = rivals[0] ?? rule.winner?.(state.cell(claim.member), state)
+  if (!winner || winner === claim)
+    return claim.op === 'offer' && fitsType(declaration, claim.value) ? 'not_extreme' : 'not_understood'
+  if (rule.ranked && winner.rank !== claim.rank) return 'source'
+  if (winner.saidAt !== claim.saidAt) return 'saidAt'
+  return winner.confidence === claim.confidence ? 'id' : 'confidence'
+}
+
+export function explain(key: string, value: Json | undefined, state: KeyState | undefined): Explanation {
+  if (!state) return { key, value, winner: undefined, standing: [], beaten: [] }
+  const { rule, kind } = state.declaration
+  const cells = [state.heads, ...(state.members?.values() ?? [])]
+  // A retraction or a removal that holds is in force too, though it gives no value.
+  const withdrawals = cells
+    .flatMap((cell) => (rule.winner ? (rule.winner(cell, state) ?? []) : cell))
+    .filter((claim) => claim.op === 'retract' || claim.op === 'remove')
+  const inForce = new Set([...state.standing, ...withdrawals.sort(compareSaid)])
+  const heads = new Set(cells.flat())
+  const rivals = rule.conflict?.(state) ?? []
+  const standing = [...inForce].map(describeClaim)
+  const beaten = state.claims
+    .filter((claim) => !inForce.has(claim))
+    .sort((a, b) => compareSaid(b, a))
+    .map((claim) => ({ claim: describeClaim(claim), reason: lossOf(claim, state, heads, rivals) }))
+  return { key, value, winner: ['fact', 'max', 'min'].includes(kind) ? standing[0] : undefined, standing, beaten }
+}

@@ -1,0 +1,237 @@
+import { type Grouped, groupCommits, parseRuns } from './commits.js'
+import { Emitter, type Report } from './emitter.js'
+import { EraseMarkers } from './erase-markers.js'
+import { EMPTY_COMMIT, idOf, positionOf, type Vector } from './ids.js'
+import type { Author, Commit, RemovalCause, StoredRecord } from './record.js'
+import { RecordDoc } from './record-doc.js'
+import { type Range, SYSTEM_TYPES, type SystemValues } from './record-format.js'
+import { RecordIndex } from './record-index.js'
+import { decodeUpdate, encodeUpdate } from './update-codec.js'
+import type { Unsubscribe } from './wait.js'
+
+/** What one call changed. To store or send it, encode `commits`: the bytes that came in may hold dead records. */
+export interface Applied {
+  readonly commits: readonly Commit[]
+  /** Records that left, with the cause in `gone`. Those that arrived before `start` may be on a disk. */
+  readonly removed: readonly StoredRecord[]
+  /** Records that took the place of their tombstones. */
+  readonly revived: readonly StoredRecord[]
+  /** The ledger's `size` before the call. */
+  readonly start: number
+  readonly origin: unknown
+}
+
+/** The origin of commits made through a replica on this ledger. */
+export const LOCAL = Symbol('local')
+
+/**
+ * The records of one space, with no knowledge of a schema. It shows only whole commits, and carries
+ * out erase, prune and refusal records, so that ledgers given the same updates hold the same records.
+ */
+export class Ledger {
+  readonly store = new RecordDoc()
+  readonly index = new RecordIndex()
+  readonly markers = new EraseMarkers()
+  readonly clockOf = this.store.clockOf
+  readonly report: Report
+  /** Clocks held, tombstones included. A record's `arrival` is the size just before it. */
+  size = 0
+  /** How many of those clocks are tombstones. */
+  tombstones = 0
+  /** Counts the calls that removed or revived a record. */
+  revision = 0
+
+  private readonly events: Emitter<Applied>
+  private readonly authors = new Map<number, Author>()
+  /** Where each stretch of one writer's clocks arrived, to work out past vectors. */
+  private readonly stretches: { writer: number; clock: number; arrival: number }[] = []
+  private waiting: Commit[] = []
+  /** Prune and refusal records that name records yet to arrive. */
+  private unfinished: StoredRecord[] = []
+
+  constructor(report: Report) {
+    this.report = report
+    this.events = new Emitter(report)
+  }
+
+  subscribe(listener: (applied: Applied) => void): Unsubscribe {
+    return this.events.subscribe(listener)
+  }
+
+  /** Whether the record or commit has arrived. It may since have been removed. */
+  has(id: string): boolean {
+    const { writer, clock } = positionOf(id)
+    return id === EMPTY_COMMIT || clock < this.clockOf(writer)
+  }
+
+  holds(vector: Vector): boolean {
+    return [...vector].every(([writer, clock]) => clock <= this.clockOf(writer))
+  }
+
+  /** The state vector, now or as it was at an earlier `size`. */
+  vector(size = this.size): Map<number, number> {
+    const vector = this.store.vector()
+    for (let index = this.stretches.length - 1, end = this.size; end > size; index--) {
+      const { writer, clock, arrival } = this.stretches[index] as (typeof this.stretches)[number]
+      const held = clock + Math.max(0, size - arrival)
+      if (held) vector.set(writer, held)
+      else vector.delete(writer)
+      end = arrival
+    }
+    return vector
+  }
+
+  /** The records that arrived since the ledger had this `size`, at a cost that follows their number. */
+  arrivedSince(size: number): StoredRecord[] {
+    const found: StoredRecord[][] = []
+    for (let index = this.stretches.length - 1, end = this.size; end > size; index--) {
+      const { writer, clock, arrival } = this.stretches[index] as (typeof this.stretches)[number]
+      const skipped = Math.max(0, size - arrival)
+      found.push(this.store.records([writer, clock + skipped, end - arrival - skipped]))
+      end = arrival
+    }
+    return found.reverse().flat()
+  }
+
+  authorOf(writer: number): Author {
+    let author = this.authors.get(writer)
+    if (!author) {
+      author = {}
+      this.authors.set(writer, author)
+    }
+    return author
+  }
+
+  /** The refusal of the commit with this id, if it was refused. */
+  refusalOf(commit: string): SystemValues['refusal'] | undefined {
+    return this.index.records('refusal', commit)[0]?.value as SystemValues['refusal'] | undefined
+  }
+
+  /** The commits that a holder of `vector` lacks. */
+  since(vector: Vector = new Map()): Commit[] {
+    const from = (writer: number) => vector.get(writer) ?? 0
+    return groupCommits(
+      [...this.store.vector().keys()].flatMap((writer) => this.store.pieces(writer, from(writer))),
+      from,
+    ).ready
+  }
+
+  /** One update with all that is held, and all that waits. It can replace every stored update. */
+  snapshot(): Uint8Array {
+    return encodeUpdate([...this.since(), ...this.waiting.filter((piece) => !piece.records.some(this.isErased))])
+  }
+
+  readonly isErased = (record: StoredRecord): boolean => this.markers.kills(record)
+
+  /** Decodes and checks an update without applying it. Throws `malformed`. */
+  inspect(update: Uint8Array, clockOf = this.clockOf): Grouped {
+    return groupCommits(parseRuns(decodeUpdate(update), clockOf), clockOf)
+  }
+
+  /** Applies updates in any order: all of them or, on `malformed`, none. What follows a gap waits. */
+  merge(updates: readonly Uint8Array[], origin?: unknown): Applied {
+    const pieces = parseRuns(updates.flatMap(decodeUpdate), this.clockOf)
+    const { ready, waiting } = groupCommits(pieces.concat(this.waiting), this.clockOf)
+    this.waiting = waiting
+    return this.add(ready, origin)
+  }
+
+  /** Applies whole commits, each of which starts at its writer's clock. */
+  add(commits: readonly Commit[], origin?: unknown): Applied {
+    const start = this.size
+    const added: StoredRecord[] = []
+    for (const commit of commits) {
+      const { writer, clock, size, records } = commit
+      if (this.stretches[this.stretches.length - 1]?.writer !== writer)
+        this.stretches.push({ writer, clock, arrival: this.size })
+      this.store.append(commit)
+      for (const record of records) {
+        this.enter(record, this.size + record.clock - clock)
+        added.push(record)
+      }
+      this.size += size
+      this.tombstones += size - records.length
+    }
+    return this.announce({ commits, removed: this.enforce(added), revived: [], start, origin })
+  }
+
+  /**
+   * Fills tombstones with the update's records, where no marker forbids it. A device needs this
+   * after the server refuses an erase or a prune that the device had already carried out.
+   */
+  revive(update: Uint8Array, origin?: unknown): Applied {
+    const revived: StoredRecord[] = []
+    for (const { records } of parseRuns(decodeUpdate(update))) {
+      const [record] = records
+      if (!record || !this.has(record.id) || this.store.get(record.id)) continue
+      this.store.revive(record)
+      this.enter(record, this.size - 1)
+      this.tombstones--
+      revived.push(record)
+    }
+    if (revived.length)
+      this.unfinished = ['refusal', 'prune'].flatMap((type) => [...this.index.topics(type).values()].flat())
+    return this.announce({ commits: [], removed: this.enforce(revived), revived, start: this.size, origin })
+  }
+
+  private announce(applied: Applied): Applied {
+    const revised = applied.removed.length + applied.revived.length > 0
+    if (revised) this.revision++
+    if (revised || applied.commits.length) this.events.emit(applied)
+    return applied
+  }
+
+  private enter(record: StoredRecord, arrival: number): void {
+    record.arrival = arrival
+    record.author = this.authorOf(record.writer)
+    this.index.add(record)
+    if (record.type === 'writer') {
+      const { actor, session } = record.value as SystemValues['writer']
+      Object.assign(record.author, { session }, actor && { actor })
+    } else if (record.type === 'binding') {
+      const { writer, actor } = record.value as SystemValues['binding']
+      this.authorOf(writer).actor ??= actor
+    } else if (record.type === 'erase') this.markers.add(record)
+    // Refusals go first, as a refused prune must not act.
+    else if (record.type === 'refusal') this.unfinished.unshift(record)
+    else if (record.type === 'prune') this.unfinished.push(record)
+  }
+
+  private enforce(added: readonly StoredRecord[]): StoredRecord[] {
+    const removed: StoredRecord[] = []
+    if (this.markers.isEmpty && !this.unfinished.length) return removed
+    const remove = (record: StoredRecord, cause: RemovalCause) => {
+      record.gone = cause
+      this.store.remove(record)
+      removed.push(record)
+    }
+    this.unfinished = this.unfinished.filter((order) => {
+      if (order.gone) return false
+      const refusing = order.type === 'refusal'
+      const ranges = rangesIn(order)
+      for (const record of ranges.flatMap((range) => this.store.records(range))) {
+        if (record.gone) continue
+        if (refusing ? record.type !== 'writer' : !SYSTEM_TYPES.has(record.type))
+          remove(record, refusing ? 'refused' : 'pruned')
+      }
+      return ranges.some(([writer, clock, length]) => clock + length > this.clockOf(writer))
+    })
+    const hasNewMarker = added.some((record) => record.type === 'erase')
+    for (const record of hasNewMarker ? this.store.allRecords() : added) {
+      if (!record.gone && this.isErased(record)) remove(record, 'erased')
+    }
+    this.tombstones += removed.length
+    this.index.sweep(removed)
+    return removed
+  }
+}
+
+function rangesIn(order: StoredRecord): readonly Range[] {
+  const value = order.value as SystemValues['refusal'] & SystemValues['prune']
+  return order.type === 'refusal' ? [value.range] : value.ranges
+}
+
+/** The fields of the record that refuses a commit. Add it together with `{ ...commit, records: [] }`. */
+export function refusalFields({ writer, clock, size }: Commit, code: string, message: string) {
+  return { t: 'refusal', topic: idOf(writer, clock), v: { range: [writer, clock, size], code, message } }
+}

@@ -1,0 +1,110 @@
+import type { CommitOptions, Draft } from './draft.js'
+import { FactweaveError, fail, quote } from './errors.js'
+import { checkName } from './ids.js'
+import type { Replica } from './replica.js'
+import { checkValue, type Schema } from './schema.js'
+import { seal, unseal } from './seal.js'
+import { subjects } from './subjects.js'
+import type { Memory } from './types.js'
+import { encodeUpdate } from './update-codec.js'
+import { parseVersion } from './version.js'
+
+const REPLICA = Symbol('replica')
+
+/** The origin of records that came through `merge`. */
+export const MERGED = Symbol('merged')
+
+/** How a module gets from the handle that an app gave it to the replica behind it. */
+export function replicaOf(memory: { readonly space: string }): Replica {
+  const replica = (memory as { [REPLICA]?: Replica } | undefined)?.[REPLICA]
+  return replica ?? fail('invalid_argument', 'Expected a memory: pass what `await openMemory(…)` gave.')
+}
+
+/** What to erase for a key, or for one of its members. The key need not be declared any more. */
+export function subjectsToErase({ schema, scope }: Replica, key: string, member?: unknown): string[] {
+  const derived = subjects.derived(checkName(key, 'A key'), scope)
+  if (member === undefined) return [subjects.key(key, scope), derived]
+  const declaration = schema.declarationOf(key)
+  if (declaration?.kind !== 'set' && declaration?.kind !== 'list') {
+    fail('wrong_kind', `${quote(key)} is not a set or a list, so it has no member to erase.`)
+  }
+  return [subjects.member(key, checkValue(declaration, key, member), scope), derived]
+}
+
+/** Reports each invariant when it goes from holding to broken. */
+function watchInvariants(replica: Replica): void {
+  let known = new Set<string>()
+  const check = () => {
+    const broken = replica.pin().violations()
+    const fresh = broken.filter(({ invariant }) => !known.has(invariant))
+    known = new Set(broken.map(({ invariant }) => invariant))
+    for (const { invariant, message } of fresh) {
+      replica.ledger.report(
+        new FactweaveError('invariant_broken', `Merged writes break the invariant ${quote(invariant)}. ${message}`),
+      )
+    }
+  }
+  replica.subscribe(check)
+}
+
+/** The handle that apps hold. Its functions need no `this`. */
+export function createMemory<S extends Schema>(replica: Replica): Memory<S> {
+  const { ledger, link, schema } = replica
+  const write =
+    (method: 'set' | 'add' | 'remove' | 'append' | 'resolve') =>
+    (key: string, value: unknown, options?: CommitOptions) =>
+      replica.commit((draft) => draft[method](key, value), options)
+  if (schema.invariants.length) watchInvariants(replica)
+
+  const memory: Memory = {
+    space: replica.options.space,
+    schema,
+    get: (key) => replica.pin().get(key),
+    entries: () => replica.pin().entries(),
+    explain: (key) => replica.pin().explain(key),
+    conflicts: () => replica.pin().conflicts(),
+    violations: () => replica.pin().violations(),
+
+    set: write('set'),
+    add: write('add'),
+    remove: write('remove'),
+    append: write('append'),
+    resolve: write('resolve'),
+    retract: (key, options) => replica.commit((draft) => draft.retract(key), options),
+    increment: (key, by, options) => replica.commit((draft) => draft.increment(key, by), options),
+    commit: (run: (draft: Draft) => void, options) => replica.commit(run, options),
+    erase(key, options) {
+      if (!replica.claims(key).length && !schema.declarationOf(checkName(key, 'A key'))) {
+        fail('unknown_key', `The schema does not declare ${quote(key)}, and nothing is stored under it.`)
+      }
+      // `erase('todos', 'milk')` must not pass for the whole key.
+      if (
+        options !== undefined &&
+        options?.member === undefined &&
+        (typeof options !== 'object' || Object.keys(options).length)
+      ) {
+        fail('invalid_argument', 'To erase one member, pass { member }.')
+      }
+      return replica.commit((draft) => draft.erase(subjectsToErase(replica, key, options?.member)))
+    },
+    subscribe: (listener) => replica.subscribe(listener),
+
+    pin: (options) => replica.pin(options),
+    at: (version, options) => replica.at(version, options),
+    changes: (since) => seal(encodeUpdate(ledger.since(since === undefined ? undefined : parseVersion(since).vector))),
+    merge(changes) {
+      replica.assertOpen()
+      ledger.merge([unseal(changes)], MERGED)
+    },
+
+    get status() {
+      return link.status
+    },
+    onStatus: (listener) => link.onStatus(listener),
+    sync: (options) => link.sync(options),
+    connect: () => link.connect(),
+    disconnect: () => link.disconnect(),
+    close: () => link.close(),
+  }
+  return Object.assign(memory, { [REPLICA]: replica }) as unknown as Memory<S>
+}

@@ -1,0 +1,38 @@
+import { isObject } from './json.js'
+import { compareSaid, type StoredRecord } from './record.js'
+import type { Source } from './record-format.js'
+import type { Snapshot } from './snapshot.js'
+
+/** The record type of a raw note: `{ id, text }`, about `subjects.message(id)`. Retries share an id. */
+export const NOTE = 'note'
+/** The record type that ends a note's time in the raw tail. Its topic is the note's id. */
+export const CONSOLIDATED = 'consolidated'
+
+/** Text that is remembered as it was said, before anything has made facts of it. */
+export interface Note {
+  readonly id: string
+  readonly text: string
+  readonly source: Source
+  readonly saidAt: number
+  /** The id of its commit's receipt. */
+  readonly commit: string
+}
+
+export function noteOf({ value, source, saidAt, commit }: StoredRecord): Note | undefined {
+  if (!isObject(value) || typeof value.id !== 'string' || typeof value.text !== 'string') return undefined
+  return { id: value.id, text: value.text, source, saidAt, commit }
+}
+
+/** The raw tail: notes not yet consolidated, in the order in which they were said. */
+export function pendingNotes(view: Snapshot): Note[] {
+  const pending = view.records(NOTE).filter((record) => {
+    const id = noteOf(record)?.id
+    return id && !view.records(CONSOLIDATED, id).length
+  })
+  const notes = new Map<string, Note>()
+  for (const record of pending.sort(compareSaid)) {
+    const note = noteOf(record) as Note
+    if (!notes.has(note.id)) notes.set(note.id, note)
+  }
+  return [...notes.values()]
+}

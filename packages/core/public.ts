@@ -1,0 +1,26 @@
+export { counter, type FactOptions, fact, list, max, min, set } from './declarations.js'
+export { type ErrorCode, FactweaveError } from './errors.js'
+export type { Json } from './json.js'
+export type { InputOf, KeyOf, ValueOf } from './key-types.js'
+export type { Evidence, Source } from './record-format.js'
+export { type Declaration, type DeclarationOptions, defineSchema, type Invariant, type Schema } from './schema.js'
+export type { SpaceStorage, Storage, StorageEvents } from './storage.js'
+export type { Time } from './time.js'
+export type {
+  Change,
+  Claim,
+  ClaimOptions,
+  Conflict,
+  Explanation,
+  Memory,
+  PinOptions,
+  Reader,
+  Receipt,
+  Status,
+  SyncPoint,
+  Transaction,
+  View,
+  Violation,
+  WriteOptions,
+} from './types.js'
+export type { WaitOptions } from './wait.js'

@@ -1,0 +1,70 @@
+import { pushTo } from './groups.js'
+import type { StoredRecord } from './record.js'
+
+type Groups = Map<string, StoredRecord[]>
+
+const NONE: readonly StoredRecord[] = []
+const NO_GROUPS: Groups = new Map()
+
+/**
+ * Claims by scope and key; other records by type and topic. A list is in order of arrival and only
+ * grows. A removal puts a new list in its place, so a reader can keep a list and a count as a cursor.
+ */
+export class RecordIndex {
+  private readonly scopes = new Map<string, Groups>()
+  private readonly types = new Map<string, Groups>()
+
+  keys(scope: string): ReadonlyMap<string, readonly StoredRecord[]> {
+    return this.scopes.get(scope) ?? NO_GROUPS
+  }
+
+  claims(scope: string, key: string): readonly StoredRecord[] {
+    return this.keys(scope).get(key) ?? NONE
+  }
+
+  scopeNames(): string[] {
+    return [...this.scopes.keys()]
+  }
+
+  topics(type: string): ReadonlyMap<string, readonly StoredRecord[]> {
+    return this.types.get(type) ?? NO_GROUPS
+  }
+
+  records(type: string, topic = ''): readonly StoredRecord[] {
+    return this.topics(type).get(topic) ?? NONE
+  }
+
+  add(record: StoredRecord): void {
+    pushTo(this.groupsOf(record), nameOf(record), record)
+  }
+
+  /** Drops records that are marked as gone. */
+  sweep(removed: readonly StoredRecord[]): void {
+    const swept = new Set<StoredRecord[]>()
+    for (const record of removed) {
+      const groups = this.groupsOf(record)
+      const list = groups.get(nameOf(record))
+      if (!list || swept.has(list)) continue
+      const left = list.filter((other) => !other.gone)
+      swept.add(left)
+      if (left.length) groups.set(nameOf(record), left)
+      else groups.delete(nameOf(record))
+    }
+  }
+
+  private groupsOf(record: StoredRecord): Groups {
+    const isClaim = record.type === 'claim'
+    const parent = isClaim ? this.scopes : this.types
+    const name = isClaim ? record.topic : record.type
+    let groups = parent.get(name)
+    if (!groups) {
+      groups = new Map()
+      parent.set(name, groups)
+    }
+    return groups
+  }
+}
+
+function nameOf(record: StoredRecord): string {
+  return record.type === 'claim' ? record.key : record.topic
+}

@@ -1,0 +1,227 @@
+import { type CommitOptions, Draft } from './draft.js'
+import { fail, quote } from './errors.js'
+import { guardKeys } from './guards.js'
+import { checkName, EMPTY_COMMIT } from './ids.js'
+import { sameJson } from './json.js'
+import { KeyState } from './key-state.js'
+import { type Applied, type Ledger, LOCAL } from './ledger.js'
+import type { Link } from './link.js'
+import { mergeOptions } from './provenance.js'
+import type { StoredRecord } from './record.js'
+import type { Source } from './record-format.js'
+import type { Schema } from './schema.js'
+import { type Bound, Snapshot } from './snapshot.js'
+import { Staging } from './staging.js'
+import { toMillis } from './time.js'
+import type { Change, PinOptions, Receipt } from './types.js'
+import { parseVersion } from './version.js'
+import { type Unsubscribe, type WaitOptions, waitUntil } from './wait.js'
+import type { Writer } from './writer.js'
+
+export interface ReplicaOptions {
+  space: string
+  schema: Schema
+  ledger: Ledger
+  writer: Writer
+  link: Link
+  now?: (() => number) | undefined
+  /** Defaults for this replica's writes. */
+  source?: Source | undefined
+  session?: string | undefined
+  /** Keeps these keys apart from those of every other scope of the space. */
+  scope?: string | undefined
+  /** Has the server check `ifUnchanged` again, which makes it a compare-and-swap. */
+  guarded?: boolean | undefined
+}
+
+const DEFAULT_WAIT_MS = 10_000
+
+/** Ledgers with a commit in progress. A second one would take the same clocks. */
+const writing = new WeakSet<Ledger>()
+
+/** A schema's reading of a ledger, and one writer's way into it. Every feature is a module over this. */
+export class Replica {
+  readonly options: ReplicaOptions
+  readonly schema: Schema
+  readonly ledger: Ledger
+  readonly writer: Writer
+  readonly link: Link
+  readonly scope: string
+  private readonly states = new Map<string, KeyState>()
+  private revision = 0
+
+  constructor(options: ReplicaOptions) {
+    if (typeof options.schema?.declarationOf !== 'function')
+      fail('invalid_schema', 'schema must come from defineSchema().')
+    this.options = options
+    this.schema = options.schema
+    this.ledger = options.ledger
+    this.writer = options.writer
+    this.link = options.link
+    this.scope = options.scope ?? ''
+  }
+
+  /** The same space, writer and link, with keys of its own. Keep the result: it caches what it reads. */
+  scoped(scope: string, schema: Schema): Replica {
+    return new Replica({ ...this.options, scope: checkName(scope, 'A scope'), schema })
+  }
+
+  now(): number {
+    return toMillis((this.options.now ?? Date.now)(), 'now()')
+  }
+
+  claims(key: string): readonly StoredRecord[] {
+    return this.ledger.index.claims(this.scope, key)
+  }
+
+  /** The key with all its claims, brought up to date at the cost of those that are new. */
+  state(key: string, asOf: number, claims = this.claims(key)): KeyState | undefined {
+    if (this.revision !== this.ledger.revision) {
+      this.revision = this.ledger.revision
+      for (const [name, state] of this.states) if (state.claims !== this.claims(name)) this.states.delete(name)
+    }
+    const cached = this.states.get(key)
+    if (cached?.catchUp(claims, asOf)) return cached
+    const declaration = claims.length > 0 && this.schema.declarationOf(key)
+    if (!declaration) return undefined
+    const state = new KeyState(declaration, claims, asOf)
+    this.states.set(key, state)
+    return state
+  }
+
+  pin(options: PinOptions = {}): Snapshot {
+    const knownAt = options.knownAt === undefined ? undefined : toMillis(options.knownAt, 'knownAt')
+    const asOf = options.asOf === undefined ? (knownAt ?? this.now()) : toMillis(options.asOf, 'asOf')
+    return new Snapshot(this, { size: this.ledger.size, tombstones: this.ledger.tombstones, asOf, knownAt })
+  }
+
+  /** A view of this replica at another view or a version. Throws `missing_records` rather than wait. */
+  reopen(view: { readonly version: string } | string): Snapshot {
+    if (view instanceof Snapshot && view.replica.ledger === this.ledger) {
+      return view.replica === this ? view : new Snapshot(this, view.bound)
+    }
+    const bound: Bound = parseVersion(typeof view === 'string' ? view : view.version)
+    if (!this.ledger.holds(bound.vector)) {
+      fail('missing_records', 'That view has records that this replica lacks. Await memory.at(version) first.')
+    }
+    return new Snapshot(this, bound)
+  }
+
+  async at(version: string, options?: WaitOptions): Promise<Snapshot> {
+    const bound = parseVersion(version)
+    return this.waitFor(
+      "the version's records",
+      () => (this.ledger.holds(bound.vector) ? new Snapshot(this, bound) : undefined),
+      options,
+    )
+  }
+
+  /** Tries `check` at every change of records or status, for 10 s by default, until the memory closes. */
+  waitFor<T>(what: string, check: () => T | undefined, options: WaitOptions = {}): Promise<T> {
+    const subscribe = (wake: () => void) => {
+      const stops = [this.ledger.subscribe(wake), this.link.onStatus(wake)]
+      return () => {
+        for (const stop of stops) stop()
+      }
+    }
+    const checkOpen = () => check() ?? this.assertOpen()
+    return waitUntil(what, checkOpen, subscribe, {
+      signal: options.signal,
+      timeoutMs: options.timeoutMs ?? DEFAULT_WAIT_MS,
+    })
+  }
+
+  /** The declared keys of this scope that gained or lost a claim. */
+  keysIn({ commits, removed, revived }: Applied): string[] {
+    const keys = new Set<string>()
+    for (const records of [removed, revived, ...commits.map((commit) => commit.records)]) {
+      for (const { type, topic, key } of records) if (type === 'claim' && topic === this.scope) keys.add(key)
+    }
+    return [...keys].filter((key) => this.schema.declarationOf(key)).sort()
+  }
+
+  subscribe(listener: (change: Change) => void): Unsubscribe {
+    return this.ledger.subscribe((applied) => {
+      const keys = this.keysIn(applied)
+      if (keys.length) listener({ keys, local: applied.origin === LOCAL })
+    })
+  }
+
+  assertOpen(): undefined {
+    if (this.link.status.connection === 'closed')
+      fail('closed', 'This memory is closed. Open it again with openMemory.')
+  }
+
+  commit(write: (draft: Draft) => unknown, given?: CommitOptions): Receipt {
+    const { ledger, writer } = this
+    this.assertOpen()
+    if (writing.has(ledger)) fail('invalid_argument', 'Inside commit(), write through the transaction, not the memory.')
+    const options = mergeOptions<CommitOptions>({ source: this.options.source, session: this.options.session }, given)
+    const current = this.pin()
+    const basis = options.basedOn === undefined ? current : this.reopen(options.basedOn)
+    const staging = new Staging(writer, basis, current.asOf)
+    const { records } = staging
+    writing.add(ledger)
+    try {
+      const draft = new Draft(basis, staging, options)
+      const result = write(draft)
+      if (result instanceof Promise) {
+        // Its later writes throw into this promise, and the error below already says why.
+        result.catch(() => {})
+        fail('invalid_argument', 'commit() takes a synchronous function. Await first, then commit with basedOn.')
+      }
+      const { ifUnchanged } = options
+      if (ifUnchanged && (records.length || !staging.repeats || !options.idempotencyKey)) {
+        const keys = ifUnchanged === true ? draft.writtenKeys : ifUnchanged
+        guardKeys(draft, keys, !!this.options.guarded)
+      }
+      if (this.schema.invariants.length && records.length)
+        checkInvariants(current, new Draft(current, staging, options))
+    } finally {
+      staging.isOpen = false
+      writing.delete(ledger)
+    }
+    if (!records.length) return this.receipt(staging.repeats ?? EMPTY_COMMIT)
+    ledger.add(writer.finish(records), LOCAL)
+    const outranked = [...staging.outranked]
+    for (const record of records) if (this.isOutranked(record, current.asOf)) outranked.push(record.key)
+    return this.receipt(
+      (records[0] as StoredRecord).id,
+      outranked.length > 1 ? [...new Set(outranked)].sort() : outranked,
+    )
+  }
+
+  receipt(id: string, outranked: readonly string[] = []): Receipt {
+    const { link } = this
+    return {
+      id,
+      outranked,
+      saved: (options) => (id === EMPTY_COMMIT ? Promise.resolve() : link.saved(id, options)),
+      synced: (options) => (id === EMPTY_COMMIT ? link.sync(options) : link.synced(id, options)),
+    }
+  }
+
+  private isOutranked(claim: StoredRecord, now: number): boolean {
+    if (claim.type !== 'claim' || claim.topic !== this.scope) return false
+    if (claim.gone) return true
+    const claims = this.claims(claim.key)
+    if (claims.length === 1) return false
+    const state = this.state(claim.key, Math.min(Math.max(now, claim.validFrom), claim.validTo - 1), claims)
+    const rule = state?.declaration.rule
+    if (!state || !rule?.winner) return false
+    const winner = rule.winner(state.cell(claim.member), state)
+    if (!winner) return true
+    // A later write of this commit, or of a subscriber that it woke, is no defeat.
+    if (winner.arrival >= claim.arrival) return false
+    return winner.op !== claim.op || !sameJson(winner.value, claim.value)
+  }
+}
+
+/** An invariant that a merge has already broken does not block the commits that follow, or none could repair it in steps. */
+function checkInvariants(before: Snapshot, candidate: Draft): void {
+  const broken = candidate.violations()
+  const known = broken.length ? before.violations().map(({ invariant }) => invariant) : []
+  const fresh = broken.find(({ invariant }) => !known.includes(invariant))
+  if (fresh)
+    fail('invariant_broken', `The commit would break the invariant ${quote(fresh.invariant)}. ${fresh.message}`)
+}

@@ -1,0 +1,109 @@
+import { fail } from './errors.js'
+import { covers, type Vector } from './ids.js'
+import { KeyState } from './key-state.js'
+import type { StoredRecord } from './record.js'
+import type { Replica } from './replica.js'
+import type { Schema } from './schema.js'
+import { StateReader } from './state-reader.js'
+import { formatVersion, type Version } from './version.js'
+
+/** A view pinned here is a point in the order of arrival, which costs nothing. One from elsewhere is a vector. */
+export type Bound = Omit<Version, 'vector'> & ({ size: number; vector?: Vector } | { size?: undefined; vector: Vector })
+
+/** The implementation of `View`, with the reads that modules need. */
+export class Snapshot extends StateReader {
+  readonly replica: Replica
+  readonly schema: Schema
+  readonly bound: Bound
+  private own: Map<string, KeyState | undefined> | undefined
+  private ownRevision = -1
+  private lost: { revision: number; count: number }
+
+  constructor(replica: Replica, bound: Bound) {
+    super()
+    this.replica = replica
+    this.schema = replica.schema
+    this.bound = bound
+    const { ledger } = replica
+    const isCurrent = bound.size === ledger.size && bound.tombstones === ledger.tombstones
+    this.lost = { revision: isCurrent ? ledger.revision : -1, count: 0 }
+  }
+
+  get asOf(): number {
+    return this.bound.asOf
+  }
+
+  get vector(): Vector {
+    this.bound.vector ??= this.replica.ledger.vector(this.bound.size)
+    return this.bound.vector
+  }
+
+  get version(): string {
+    return formatVersion({ ...this.bound, vector: this.vector })
+  }
+
+  get lostRecords(): number {
+    const { revision, store } = this.replica.ledger
+    if (this.lost.revision !== revision) {
+      const tombstones = store.deleted(this.vector).reduce((sum, range) => sum + range[2], 0)
+      this.lost = { revision, count: Math.max(0, tombstones - this.bound.tombstones) }
+    }
+    return this.lost.count
+  }
+
+  sees(record: StoredRecord): boolean {
+    const { size, knownAt } = this.bound
+    if (knownAt !== undefined && record.recordedAt > knownAt) return false
+    return size === undefined ? covers(this.vector, record) : record.arrival < size
+  }
+
+  /** Whether the key has no claim that this view lacks. */
+  isCurrentFor(key: string): boolean {
+    return this.seesAll(this.replica.claims(key))
+  }
+
+  keys(): Iterable<string> {
+    return this.replica.ledger.index.keys(this.replica.scope).keys()
+  }
+
+  /** In this replica's order of arrival. */
+  claims(key: string): readonly StoredRecord[] {
+    return this.visible(this.replica.claims(key))
+  }
+
+  /** Records other than claims, in this replica's order of arrival. */
+  records(type: string, topic?: string): readonly StoredRecord[] {
+    return this.visible(this.replica.ledger.index.records(type, topic))
+  }
+
+  state(key: string): KeyState | undefined {
+    const { replica, asOf } = this
+    const claims = replica.claims(key)
+    if (this.seesAll(claims)) return replica.state(key, asOf, claims)
+    if (!this.own || this.ownRevision !== replica.ledger.revision) {
+      this.own = new Map()
+      this.ownRevision = replica.ledger.revision
+    }
+    if (!this.own.has(key)) {
+      const declaration = this.schema.declarationOf(key)
+      this.own.set(key, declaration && new KeyState(declaration, this.visible(claims), asOf))
+    }
+    return this.own.get(key)
+  }
+
+  private visible(records: readonly StoredRecord[]): readonly StoredRecord[] {
+    return this.seesAll(records) ? records : records.filter((record) => this.sees(record))
+  }
+
+  private seesAll(records: readonly StoredRecord[]): boolean {
+    const { size, knownAt } = this.bound
+    if (size === undefined || knownAt !== undefined) return records.every((record) => this.sees(record))
+    return (records[records.length - 1]?.arrival ?? -1) < size
+  }
+}
+
+export function snapshotOf(view: { readonly version: string }): Snapshot {
+  return view instanceof Snapshot
+    ? view
+    : fail('invalid_argument', 'Expected a view: pass memory.pin() or await memory.at(version).')
+}

@@ -1,0 +1,54 @@
+import { asError } from './errors.js'
+import { describeClaim, explain } from './explain.js'
+import type { Json } from './json.js'
+import type { KeyState } from './key-state.js'
+import type { Schema } from './schema.js'
+import type { Conflict, Explanation, Violation } from './types.js'
+
+/** The reads that views and transactions share. */
+export abstract class StateReader {
+  abstract readonly schema: Schema
+  /** Undefined for a key that has no claims, or no declaration. Use it at once: it may move on with the ledger. */
+  abstract state(key: string): KeyState | undefined
+  /** In no set order, and possibly with keys that have no value. */
+  abstract keys(): Iterable<string>
+
+  get(key: string): Json | undefined {
+    const value = this.state(key)?.value
+    return value === undefined ? this.schema.declarationOf(String(key))?.rule.empty : value
+  }
+
+  entries(): [string, Json][] {
+    const entries: [string, Json][] = []
+    for (const key of [...this.keys()].sort()) {
+      const value = this.state(key)?.value
+      if (value !== undefined) entries.push([key, value])
+    }
+    return entries
+  }
+
+  explain(key: string): Explanation {
+    return explain(key, this.get(key), this.state(key))
+  }
+
+  conflicts(): Conflict[] {
+    const contestable = [...this.keys()].filter((key) => this.schema.declarationOf(key)?.rule.conflict)
+    return contestable.sort().flatMap((key) => {
+      const state = this.state(key)
+      const claims = state?.declaration.rule.conflict?.(state)
+      return claims ? [{ key, claims: claims.map(describeClaim) }] : []
+    })
+  }
+
+  violations(): Violation[] {
+    return this.schema.invariants.flatMap(([invariant, check]) => {
+      let result: boolean | string
+      try {
+        result = check(this)
+      } catch (cause) {
+        result = asError(cause, 'callback_failed', 'It threw').message
+      }
+      return result === true ? [] : [{ invariant, message: result || 'It does not hold.' }]
+    })
+  }
+}

@@ -1,0 +1,35 @@
+import { canonicalJson } from './json.js'
+import type { StoredRecord } from './record.js'
+
+const within = (scope: string) => scope && JSON.stringify(scope)
+
+/** Names for what can be erased. A record dies with any subject that it has, or lists in `about`. */
+export const subjects = {
+  everything: '*',
+  /** Every claim on a key has this. */
+  key: (key: string, scope = '') => `k${within(scope)}:${key}`,
+  /** Every claim on one member of a set or entry of a list has this. */
+  member: (key: string, member: unknown, scope = '') =>
+    `m${within(scope)}:${JSON.stringify(key)}${canonicalJson(member)}`,
+  /** For `about`, on whatever repeats or derives from a key. Erasing the key or any member erases it. */
+  derived: (key: string, scope = '') => `d${within(scope)}:${key}`,
+  /** Every claim in a scope has this. */
+  scope: (scope: string) => `s:${scope}`,
+  /** Every record whose evidence names the message has this. */
+  citing: (messageId: string) => `c:${messageId}`,
+  /** For `about`, on a message or note and whatever repeats it. */
+  message: (messageId: string) => `g:${messageId}`,
+  /** For `about`, on all that belongs to a thread. */
+  thread: (threadId: string) => `t:${threadId}`,
+}
+
+export function subjectsOf(record: StoredRecord): string[] {
+  const { about = [], ev } = record.fields
+  const own = [...about, ...(ev?.messages ?? []).map(subjects.citing)]
+  if (record.type !== 'claim') return own
+  const { key, topic } = record
+  own.push(subjects.key(key, topic))
+  if (topic) own.push(subjects.scope(topic))
+  if (['add', 'remove', 'append'].includes(record.op)) own.push(subjects.member(key, record.value ?? null, topic))
+  return own
+}

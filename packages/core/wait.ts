@@ -1,0 +1,49 @@
+import { FactweaveError, fail } from './errors.js'
+
+export interface WaitOptions {
+  signal?: AbortSignal | undefined
+  timeoutMs?: number | undefined
+}
+
+export type Unsubscribe = () => void
+
+/** Timers overflow past this, and fire at once. */
+const LONGEST_TIMER = 2 ** 31 - 1
+
+/**
+ * Calls `check` now and at each signal from `subscribe`, until it returns something or throws.
+ * `what` completes the sentence "Timed out waiting for …".
+ */
+export function waitUntil<T>(
+  what: string,
+  check: () => T | undefined,
+  subscribe: (wake: () => void) => Unsubscribe,
+  { signal, timeoutMs = Number.POSITIVE_INFINITY }: WaitOptions = {},
+): Promise<T> {
+  return new Promise((resolve, reject) => {
+    if (!(timeoutMs >= 0)) fail('invalid_argument', `timeoutMs is ${timeoutMs}; give 0 or more.`)
+    const stop = (error?: unknown) => {
+      unsubscribe()
+      clearTimeout(timer)
+      signal?.removeEventListener('abort', wake)
+      if (error) reject(error)
+    }
+    const wake = () => {
+      try {
+        if (signal?.aborted)
+          throw new FactweaveError('aborted', `Stopped waiting for ${what}.`, { cause: signal.reason })
+        const result = check()
+        if (result === undefined) return
+        stop()
+        resolve(result)
+      } catch (error) {
+        stop(error)
+      }
+    }
+    const expire = () => stop(new FactweaveError('timeout', `Timed out after ${timeoutMs} ms waiting for ${what}.`))
+    const timer = timeoutMs <= LONGEST_TIMER ? setTimeout(expire, timeoutMs) : undefined
+    const unsubscribe = subscribe(wake)
+    signal?.addEventListener('abort', wake)
+    wake()
+  })
+}

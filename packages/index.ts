@@ -1,0 +1,2 @@
+export * from './client/public.js'
+export * from './core/public.js'
