@@ -1,0 +1,3 @@
+export * from './close-reasons.js'
+export * from './messages.js'
+export * from './wire-limits.js'

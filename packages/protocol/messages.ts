@@ -1,0 +1,179 @@
+import * as decoding from 'lib0/decoding'
+import * as encoding from 'lib0/encoding'
+import { asError, fail, isName, isObject, type Vector } from '../core/index.js'
+
+export const PROTOCOL_VERSION = 1
+/** The only document of a space so far. The handshake names it so that more can follow. */
+export const MAIN_DOCUMENT = 'main'
+
+/** The first message of our own client. Sent again on an open connection, it refreshes the token. */
+export interface Hello {
+  protocol: number
+  document: string
+  token?: string | undefined
+  session?: string | undefined
+}
+
+export interface Welcome {
+  protocol: number
+  epoch: string
+  /** The actor that the token names. Left out without auth. */
+  actor?: string | undefined
+  /** Whether the server takes other actors' records from this connection. */
+  relay: boolean
+  /** When the token expires, in milliseconds from now. */
+  expiresInMs?: number | undefined
+}
+
+export type Message =
+  /** y-websocket's sync step 1: "send what a holder of this vector lacks". */
+  | { type: 'request'; vector: Vector }
+  /** y-websocket's sync step 2. From the server, it is the last piece of the answer to a request. */
+  | { type: 'reply'; update: Uint8Array }
+  /** y-websocket's update: an upload, or a piece of an answer, or a broadcast to a stock provider. */
+  | { type: 'update'; update: Uint8Array }
+  /** y-websocket's awareness and auth messages, and any type from a later version. */
+  | { type: 'ignored' }
+  | { type: 'hello'; hello: Hello }
+  /** Answers each hello. `vector` is what the server has on its disk, as of `seq`. */
+  | { type: 'welcome'; welcome: Welcome; seq: number; vector: Vector }
+  /**
+   * The connection's first `count` uploads are dealt with. `vector` is what is on disk for the writers
+   * in them: short of what was sent, where the server left records out. Follows any refusal's `changes`.
+   */
+  | { type: 'ack'; count: number; seq: number; vector: Vector }
+  /** A broadcast to our own client. It holds only what is on the server's disk. */
+  | { type: 'changes'; seq: number; update: Uint8Array }
+  /** A heartbeat and a barrier: the pong follows the answers to all earlier messages, and all changes up to then. */
+  | { type: 'ping'; id: number }
+  | { type: 'pong'; id: number; seq: number }
+
+// Once the reply to its request has arrived, a client that gets `seq` in an ack, changes or pong has
+// been sent everything up to that seq.
+
+const SYNC = 0
+const SYNC_STEPS = ['request', 'reply', 'update'] as const
+const TYPES = { hello: 100, welcome: 101, ack: 102, changes: 103, ping: 104, pong: 105 } as const
+
+/** Our own message types, for `WebsocketProvider.messageHandlers`. */
+export const CUSTOM_TYPES: readonly number[] = Object.values(TYPES)
+
+function writeVector(encoder: encoding.Encoder, vector: Vector): void {
+  encoding.writeVarUint(encoder, vector.size)
+  for (const [writer, clock] of vector) {
+    encoding.writeVarUint(encoder, writer)
+    encoding.writeVarUint(encoder, clock)
+  }
+}
+
+export function encodeMessage(message: Exclude<Message, { type: 'ignored' }>): Uint8Array {
+  const encoder = encoding.createEncoder()
+  const write = (...numbers: number[]) => {
+    for (const number of numbers) encoding.writeVarUint(encoder, number)
+  }
+  switch (message.type) {
+    case 'request':
+      write(SYNC, 0)
+      encoding.writeVarUint8Array(
+        encoder,
+        encoding.encode((inner) => writeVector(inner, message.vector)),
+      )
+      break
+    case 'reply':
+    case 'update':
+      write(SYNC, SYNC_STEPS.indexOf(message.type))
+      encoding.writeVarUint8Array(encoder, message.update)
+      break
+    case 'hello':
+      write(TYPES.hello)
+      encoding.writeVarString(encoder, JSON.stringify(message.hello))
+      break
+    case 'welcome':
+      write(TYPES.welcome)
+      encoding.writeVarString(encoder, JSON.stringify(message.welcome))
+      write(message.seq)
+      writeVector(encoder, message.vector)
+      break
+    case 'ack':
+      write(TYPES.ack, message.count, message.seq)
+      writeVector(encoder, message.vector)
+      break
+    case 'changes':
+      write(TYPES.changes, message.seq)
+      encoding.writeVarUint8Array(encoder, message.update)
+      break
+    case 'ping':
+      write(TYPES.ping, message.id)
+      break
+    case 'pong':
+      write(TYPES.pong, message.id, message.seq)
+  }
+  return encoding.toUint8Array(encoder)
+}
+
+function readNumber(decoder: decoding.Decoder): number {
+  const number = decoding.readVarUint(decoder)
+  return Number.isSafeInteger(number) ? number : fail('malformed', 'The message holds a number out of range.')
+}
+
+function readBytes(decoder: decoding.Decoder): Uint8Array {
+  const length = readNumber(decoder)
+  if (decoder.pos + length > decoder.arr.length) fail('malformed', 'The message is cut short.')
+  return decoding.readUint8Array(decoder, length)
+}
+
+function readVector(decoder: decoding.Decoder): Vector {
+  const vector = new Map<number, number>()
+  for (let count = readNumber(decoder); count > 0; count--) vector.set(readNumber(decoder), readNumber(decoder))
+  return vector
+}
+
+/** Fields that this version does not know are let through, so that later versions can add some. */
+function readObject<T>(decoder: decoding.Decoder, isValid: (fields: Record<string, unknown>) => boolean): T {
+  let fields: unknown
+  try {
+    fields = JSON.parse(decoding.readVarString(decoder))
+  } catch {
+    // The parser's own message would quote the text, which may hold a token.
+  }
+  const fits = isObject(fields) && typeof fields.protocol === 'number' && isValid(fields)
+  return fits ? (fields as T) : fail('malformed', 'The handshake is not valid.')
+}
+
+function readMessage(decoder: decoding.Decoder): Message {
+  switch (readNumber(decoder)) {
+    case SYNC: {
+      const type = SYNC_STEPS[readNumber(decoder)] ?? fail('malformed', 'The sync message has an unknown step.')
+      const bytes = readBytes(decoder)
+      return type === 'request' ? { type, vector: readVector(decoding.createDecoder(bytes)) } : { type, update: bytes }
+    }
+    case TYPES.hello: {
+      const isHello = ({ document, token = '', session = 'none' }: Record<string, unknown>) =>
+        isName(document) && typeof token === 'string' && isName(session)
+      return { type: 'hello', hello: readObject(decoder, isHello) }
+    }
+    case TYPES.welcome: {
+      const welcome = readObject<Welcome>(decoder, ({ epoch, actor = 'none' }) => isName(epoch) && isName(actor))
+      return { type: 'welcome', welcome, seq: readNumber(decoder), vector: readVector(decoder) }
+    }
+    case TYPES.ack:
+      return { type: 'ack', count: readNumber(decoder), seq: readNumber(decoder), vector: readVector(decoder) }
+    case TYPES.changes:
+      return { type: 'changes', seq: readNumber(decoder), update: readBytes(decoder) }
+    case TYPES.ping:
+      return { type: 'ping', id: readNumber(decoder) }
+    case TYPES.pong:
+      return { type: 'pong', id: readNumber(decoder), seq: readNumber(decoder) }
+    default:
+      return { type: 'ignored' }
+  }
+}
+
+/** Throws `malformed`, and nothing else, on bad bytes. */
+export function decodeMessage(bytes: Uint8Array): Message {
+  try {
+    return readMessage(decoding.createDecoder(bytes))
+  } catch (cause) {
+    throw asError(cause, 'malformed', 'The message does not decode')
+  }
+}
