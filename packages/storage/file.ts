@@ -1,0 +1,108 @@
+import { readdir, readFile, rm } from 'node:fs/promises'
+import { join, resolve } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { fail, hashText, type SpaceStorage, type Storage, type StorageEvents } from '../core/index.js'
+import { ifMissing, makeFolder, replaceFile, syncFolder } from './files/durable.js'
+import { withLock } from './files/lock.js'
+import { Log } from './files/log.js'
+import { stampOf, watchFile } from './files/watch.js'
+import { sealNote, unsealNote } from './note-text.js'
+import { damage, storageError } from './rows.js'
+
+export interface FileStorageOptions {
+  /** How long to wait for another process to finish with a space. Default: 30 s. */
+  timeoutMs?: number | undefined
+}
+
+/** Stores each space in a folder under `dir`, which is created if need be. Several processes may share it. */
+export function fileStorage(dir: string | URL, { timeoutMs = 30_000 }: FileStorageOptions = {}): Storage {
+  const path = dir instanceof URL ? fileURLToPath(dir) : dir
+  if (typeof path !== 'string' || !path) fail('invalid_argument', 'fileStorage needs the path of a folder.')
+  const root = resolve(path)
+  return { open: (space, events) => openSpace(join(root, folderName(space)), space, events, timeoutMs) }
+}
+
+/** The hash keeps names apart on systems that fold case or accents; the rest is for people. */
+function folderName(space: string): string {
+  return `${space.slice(0, 32).replace(/[^a-zA-Z0-9]/g, '_')}-${hashText(space)}`
+}
+
+function openSpace(folder: string, space: string, events: StorageEvents, timeoutMs: number): SpaceStorage {
+  const logPath = join(folder, 'log')
+  const log = new Log(logPath, (what) => events.damaged(damage(space, what)))
+  let stopWatching: (() => void) | undefined
+  let busy = false
+  let stamp = ''
+
+  /** Hints only at others' writes: this handle's own are in `stamp` by the time that it is idle. */
+  function hintIfChanged(): void {
+    if (busy) return
+    const before = stamp
+    stamp = stampOf(logPath)
+    if (stamp !== before || log.unread.length) events.changed()
+  }
+
+  async function locked<T>(work: () => Promise<T>): Promise<T> {
+    busy = true
+    try {
+      if ((await makeFolder(folder)) && log.exists) {
+        // An update appended now would follow a gap, and must not pass for saved.
+        log.restart(undefined, 0)
+        await close()
+        const error = damage(space, `${folder} was deleted while open`)
+        events.damaged(error)
+        throw error
+      }
+      stopWatching ??= watchFile(logPath, hintIfChanged)
+      return await withLock(folder, timeoutMs, async () => {
+        const result = await work()
+        stamp = stampOf(logPath)
+        return result
+      })
+    } catch (error) {
+      throw storageError(error, `File storage in ${folder}`, space)
+    } finally {
+      busy = false
+    }
+  }
+
+  /** Like `locked`, for calls that may come upon others' updates without returning them. */
+  async function lockedThenHint<T>(work: () => Promise<T>): Promise<T> {
+    const result = await locked(work)
+    hintIfChanged()
+    return result
+  }
+
+  async function close(): Promise<void> {
+    stopWatching?.()
+    stopWatching = undefined
+  }
+
+  return {
+    read: () => locked(() => log.read()),
+    append: (update) => lockedThenHint(() => log.append(update)),
+    compact: (merge, options?: { keepDamaged?: boolean }) =>
+      locked(() => log.compact(merge, options?.keepDamaged ?? false)),
+    note: (name, change) =>
+      lockedThenHint(async () => {
+        await log.refresh()
+        const path = join(folder, `note-${hashText(name)}`)
+        const bytes = await readFile(path).catch(ifMissing)
+        const stored = bytes && unsealNote([bytes], space, events)
+        const text = change(stored)
+        if (text === stored) return text
+        if (text !== undefined) await replaceFile(path, sealNote(text))
+        else await rm(path).then(() => syncFolder(folder))
+        return text
+      }),
+    clear: () =>
+      locked(async () => {
+        // The empty lock files stay: another process may be waiting on them.
+        const names = (await readdir(folder)).filter((name) => /^(log|draft$|note-)/.test(name))
+        for (const name of names) await rm(join(folder, name))
+        await syncFolder(folder)
+        log.restart(undefined, 0)
+      }),
+    close,
+  }
+}
