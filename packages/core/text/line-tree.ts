@@ -1,0 +1,97 @@
+import { pushTo } from '../groups.js'
+import { compareText } from '../json.js'
+import { compareIds, type StoredRecord } from '../record.js'
+import { AFTER, BEFORE, endOf, goneOf, INSTEAD, type LineValue, lineOf, type Place, ROOT } from './line-format.js'
+
+export interface Line extends LineValue {
+  /** More than one where devices wrote the same line in the same place. */
+  readonly claims: StoredRecord[]
+}
+
+/** The original lines that this one is a version of. Two lines share one only if they were written concurrently. */
+export const lineageOf = (line: LineValue): readonly string[] => line.of ?? [line.at[0]]
+
+/**
+ * The order of a text's lines, after Weidner and Kleppmann's Fugue: each line hangs before or after
+ * another, and a subtree stays in one piece, so concurrent insertions do not interleave. A third side holds
+ * what replaced a line. It reads unreplaced claims only, so pruning history cannot move a line.
+ */
+export class LineTree {
+  readonly lines: Line[] = []
+  readonly ends: StoredRecord[] = []
+  private readonly places = new Map<string, Place>()
+  private readonly children = new Map<string, string[]>()
+  /** The next place in reading order, deleted or not. */
+  private readonly next = new Map<string, string>()
+
+  constructor(heads: readonly StoredRecord[]) {
+    const live = new Map<string, Line>()
+    for (const claim of [...heads].sort(compareIds)) {
+      const line = lineOf(claim)
+      for (const place of line ? [line.at] : goneOf(claim)) this.add(place)
+      if (!line) {
+        if (endOf(claim) !== undefined) this.ends.push(claim)
+      } else if (!live.get(line.at[0])?.claims.push(claim)) live.set(line.at[0], { ...line, claims: [claim] })
+    }
+    for (const siblings of this.children.values()) siblings.sort(compareText)
+    let previous = ROOT
+    for (const id of this.walk()) {
+      this.next.set(previous, id)
+      previous = id
+      const line = live.get(id)
+      if (line) this.lines.push(line)
+    }
+  }
+
+  /** Where a line must hang to come straight after this place. */
+  anchorAfter(id: string): readonly [parent: string, side: typeof BEFORE | typeof AFTER] {
+    const next = this.next.get(id)
+    const isCovered = this.children.has(INSTEAD + id) || this.children.has(AFTER + id)
+    return isCovered && next !== undefined ? [next, BEFORE] : [id, AFTER]
+  }
+
+  /** Whether a place has this id, or hangs from it. */
+  mentions(id: string): boolean {
+    return this.places.has(id) || [BEFORE, INSTEAD, AFTER].some((side) => this.children.has(side + id))
+  }
+
+  /** Lines that are concurrent versions of one line. */
+  contested(): Line[] {
+    const versions = new Map<string, Line[]>()
+    for (const line of this.lines) for (const origin of new Set(lineageOf(line))) pushTo(versions, origin, line)
+    return this.lines.filter((line) => lineageOf(line).some((origin) => (versions.get(origin)?.length ?? 0) > 1))
+  }
+
+  private add(place: Place): void {
+    const [id, parent, side] = place
+    if (this.places.has(id)) return
+    this.places.set(id, place)
+    pushTo(this.children, side + parent, id)
+  }
+
+  /**
+   * Without recursion, as the tree is as deep as the text is long. Places whose parent was retracted, or has
+   * yet to arrive, follow the rest in the order of their claims; last come any that a forged cycle cut off.
+   */
+  private walk(): string[] {
+    const order: string[] = []
+    const entered = new Set<string>()
+    const orphans = [...this.places.values()].filter(([, parent]) => !this.places.has(parent))
+    const starts = [...(this.children.get(AFTER + ROOT) ?? []), ...orphans.map(([id]) => id), ...this.places.keys()]
+    const stack = starts.reverse().map((id) => ({ id, isDue: false }))
+    const push = (side: number, parent: string) => {
+      for (const id of [...(this.children.get(side + parent) ?? [])].reverse()) stack.push({ id, isDue: false })
+    }
+    for (let step = stack.pop(); step; step = stack.pop()) {
+      const { id, isDue } = step
+      if (isDue) order.push(id)
+      if (entered.has(id)) continue
+      entered.add(id)
+      push(AFTER, id)
+      push(INSTEAD, id)
+      stack.push({ id, isDue: true })
+      push(BEFORE, id)
+    }
+    return order
+  }
+}
