@@ -62,10 +62,10 @@ export function counter(options?: DeclarationOptions): Declaration<'counter', nu
 
 /** The highest number that was `set`. */
 export function max(options?: DeclarationOptions): Declaration<'max', number | undefined, number> {
-  return declare('max', undefined, extremeRule(1), options)
+  return declare('max', undefined, extremeRule('max'), options)
 }
 
 /** The lowest number that was `set`. */
 export function min(options?: DeclarationOptions): Declaration<'min', number | undefined, number> {
-  return declare('min', undefined, extremeRule(-1), options)
+  return declare('min', undefined, extremeRule('min'), options)
 }

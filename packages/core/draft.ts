@@ -1,4 +1,5 @@
 import { markerFor } from './erase-markers.js'
+import { reachOf } from './erase-reach.js'
 import { fail, quote } from './errors.js'
 import { checkName, randomText } from './ids.js'
 import { canonical, type Json, sameJson } from './json.js'
@@ -23,7 +24,8 @@ export interface ClaimPlan {
   force?: boolean | undefined
 }
 
-/** Keeps a retraction of a long history within the size of a record. */
+// These keep a retraction of a long history, and the erasure of a long thread, within the size of a record.
+const TAGS_PER_MARKER = 10_000
 const IDS_PER_RETRACTION = 20_000
 
 const NONE: readonly StoredRecord[] = []
@@ -67,10 +69,10 @@ export class Draft extends StateReader {
   set(key: string, input: unknown, options?: RecordOptions, force = false): void {
     const declaration = this.declared(key)
     const { rule, kind } = declaration
-    const op = rule.ops.includes('offer') ? 'offer' : 'set'
+    const op = kind === 'max' || kind === 'min' ? kind : 'set'
     if (!rule.rewrite) this.declared(key, op)
     const value = checkValue(declaration, key, input)
-    if (op === 'offer' && typeof value !== 'number')
+    if (op !== 'set' && typeof value !== 'number')
       fail('invalid_value', `${quote(key)} is a ${kind}, and takes a number.`)
     for (const plan of rule.rewrite?.(value, this.heads(key, '')) ?? [{ op, value, force }])
       this.claim(key, plan, options)
@@ -122,9 +124,13 @@ export class Draft extends StateReader {
     )
   }
 
-  /** Stages a marker that erases the subjects. Records staged after it in this commit have seen it. */
-  erase(subjects: readonly string[]): StoredRecord {
-    return this.record('erase', markerFor(subjects, randomText(this.basis.replica.writer.random)))
+  /** Stages a marker that erases the subjects, and what derives from them. Records staged after it in this commit have seen it. */
+  erase(subjects: readonly string[]): void {
+    const { ledger, writer } = this.basis.replica
+    const all = reachOf(ledger, subjects).subjects
+    for (let start = 0; start < all.length; start += TAGS_PER_MARKER) {
+      this.record('erase', markerFor(all.slice(start, start + TAGS_PER_MARKER), randomText(writer.random)))
+    }
   }
 
   /** Stages one claim whose value is already checked, unless it repeats an earlier one. */

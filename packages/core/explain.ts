@@ -10,7 +10,7 @@ export function describeClaim(record: StoredRecord): Claim {
   const claim = {
     ...{ id, commit, key, op, value, source, confidence, saidAt, recordedAt, actor, session },
     step: fields.step,
-    evidence: fields.ev,
+    evidence: record.evidence,
     idempotencyKey: fields.once,
     validFrom: fields.from,
     validTo: fields.to,
@@ -34,7 +34,7 @@ function lossOf(claim: StoredRecord, state: KeyState, heads: Set<StoredRecord>, 
   if (rivals.includes(claim)) return 'conflict'
   const winner = rivals[0] ?? rule.winner?.(state.cell(claim.member), state)
   if (!winner || winner === claim)
-    return claim.op === 'offer' && fitsType(declaration, claim.value) ? 'not_extreme' : 'not_understood'
+    return claim.op === declaration.kind && fitsType(declaration, claim.value) ? 'not_extreme' : 'not_understood'
   if (rule.ranked && winner.rank !== claim.rank) return 'source'
   if (winner.saidAt !== claim.saidAt) return 'saidAt'
   return winner.confidence === claim.confidence ? 'id' : 'confidence'

@@ -44,10 +44,14 @@ export class KeyState {
     for (const claim of claims) this.take(claim)
   }
 
+  get isBehind(): boolean {
+    return this.count < this.claims.length
+  }
+
   /** Takes in claims appended since. False if a new state is needed instead. */
   catchUp(claims: readonly StoredRecord[], asOf: number): boolean {
     if (claims !== this.claims) return false
-    while (this.count < claims.length) {
+    while (this.isBehind) {
       const claim = claims[this.count] as StoredRecord
       if (this.firstTry(claim)) return false
       this.noteToken(claim)

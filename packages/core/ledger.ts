@@ -191,6 +191,9 @@ export class Ledger {
     } else if (record.type === 'binding') {
       const { writer, actor } = record.value as SystemValues['binding']
       this.authorOf(writer).actor ??= actor
+    } else if (record.type === 'quote' && record.fields.c?.[0]) {
+      const quoting = this.store.get(idOf(record.writer, record.clock - 1))
+      if (quoting?.fields.ev && !SYSTEM_TYPES.has(quoting.type)) quoting.quote = record
     } else if (record.type === 'erase') this.markers.add(record)
     // Refusals go first, as a refused prune must not act.
     else if (record.type === 'refusal') this.unfinished.unshift(record)
@@ -204,6 +207,7 @@ export class Ledger {
       record.gone = cause
       this.store.remove(record)
       removed.push(record)
+      if (record.quote && !record.quote.gone) remove(record.quote, cause)
     }
     this.unfinished = this.unfinished.filter((order) => {
       if (order.gone) return false

@@ -126,12 +126,12 @@ export const listRule: Rule = {
   value: valuesOf,
 }
 
-/** `sign` is 1 for the maximum and -1 for the minimum. */
-export function extremeRule(sign: number): Rule {
-  const isOffer = (claim: StoredRecord) => claim.op === 'offer' && typeof claim.value === 'number'
+export function extremeRule(op: 'max' | 'min'): Rule {
+  const sign = op === 'max' ? 1 : -1
+  const isOffer = (claim: StoredRecord) => claim.op === op && typeof claim.value === 'number'
   const beyond = (a: Json | undefined, b: Json | undefined) => sign * ((a as number) - (b as number))
   return {
-    ops: ['offer', 'retract'],
+    ops: [op, 'retract'],
     ranked: true,
     standing(state) {
       const best = greatest(state.heads.filter(isOffer), (a, b) => beyond(a.value, b.value) || byRank(a, b))

@@ -12,6 +12,7 @@ const NO_GROUPS: Groups = new Map()
  */
 export class RecordIndex {
   private readonly scopes = new Map<string, Groups>()
+  private readonly windowed = new Map<string, Set<string>>()
   private readonly types = new Map<string, Groups>()
 
   keys(scope: string): ReadonlyMap<string, readonly StoredRecord[]> {
@@ -20,6 +21,11 @@ export class RecordIndex {
 
   claims(scope: string, key: string): readonly StoredRecord[] {
     return this.keys(scope).get(key) ?? NONE
+  }
+
+  /** Keys whose value can change with time alone. It may list some that no longer can. */
+  keysWithWindows(scope: string): Iterable<string> {
+    return this.windowed.get(scope) ?? []
   }
 
   scopeNames(): string[] {
@@ -36,6 +42,9 @@ export class RecordIndex {
 
   add(record: StoredRecord): void {
     pushTo(this.groupsOf(record), nameOf(record), record)
+    if (record.hasWindow && record.type === 'claim') {
+      this.windowed.set(record.topic, (this.windowed.get(record.topic) ?? new Set<string>()).add(record.key))
+    }
   }
 
   /** Drops records that are marked as gone. */

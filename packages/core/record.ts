@@ -1,6 +1,6 @@
 import { idOf } from './ids.js'
 import { canonicalJson, type Json } from './json.js'
-import { type Fields, SOURCES, type Source } from './record-format.js'
+import { type Evidence, type Fields, SOURCES, type Source } from './record-format.js'
 
 /** Who is behind a Yjs client id. Shared by all of its records. */
 export interface Author {
@@ -26,6 +26,8 @@ export class StoredRecord {
   arrival = -1
   /** Set once it has left the ledger. It is never encoded again. */
   gone: RemovalCause | undefined = undefined
+  /** The record, next in its commit, that holds the words that this one quotes from a message. */
+  quote: StoredRecord | undefined = undefined
 
   constructor(writer: number, clock: number, fields: Fields, body = '', id = idOf(writer, clock)) {
     this.id = id
@@ -78,6 +80,10 @@ export class StoredRecord {
   }
   get session(): string | undefined {
     return this.fields.session ?? this.author.session
+  }
+  get evidence(): Evidence | undefined {
+    const quote = this.quote?.gone ? undefined : this.quote?.value
+    return typeof quote === 'string' ? { ...this.fields.ev, quote } : this.fields.ev
   }
   get replaces(): readonly string[] {
     return this.fields.rep ?? NONE

@@ -81,7 +81,9 @@ export class Replica {
       for (const [name, state] of this.states) if (state.claims !== this.claims(name)) this.states.delete(name)
     }
     const cached = this.states.get(key)
-    if (cached?.catchUp(claims, asOf)) return cached
+    // An inferred schema can change its mind about a key when a claim arrives.
+    const isOutdated = cached?.isBehind && cached.declaration !== this.schema.declarationOf(key)
+    if (!isOutdated && cached?.catchUp(claims, asOf)) return cached
     const declaration = claims.length > 0 && this.schema.declarationOf(key)
     if (!declaration) return undefined
     const state = new KeyState(declaration, claims, asOf)

@@ -63,6 +63,15 @@ export class Staging {
       this.markers ??= new EraseMarkers()
       this.markers.add(record)
     }
+    this.splitQuote(record)
     return record
+  }
+
+  /** A message's words go in a record of their own, so that erasing the message takes them and leaves the fact. */
+  private splitQuote({ fields }: StoredRecord): void {
+    const { messages, quote } = fields.ev ?? {}
+    if (!messages?.length || quote === undefined) return
+    fields.ev = Object.freeze({ messages })
+    this.push(this.draft({ f: fields.f, t: 'quote', v: quote, at: this.now, about: messages.map(subjects.message) }))
   }
 }

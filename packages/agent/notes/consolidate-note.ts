@@ -1,0 +1,61 @@
+import {
+  CONSOLIDATED,
+  fail,
+  NOTE,
+  type Note,
+  noteOf,
+  type Replica,
+  type Schema,
+  SOURCES,
+  type Source,
+  type StoredRecord,
+  subjects,
+  type Transaction,
+  type View,
+} from '../../core/index.js'
+
+/** The app's function, usually a model call. It returns the writes to make, or nothing if the note holds no fact. */
+export type Consolidate<S extends Schema = Schema> = (
+  note: Note,
+  context: { view: View<S>; signal: AbortSignal },
+) => Promise<((tx: Transaction<S>) => void) | undefined>
+
+/** The note's record, unless it is erased or consolidated. */
+export function pendingRecord({ ledger }: Replica, id: string): StoredRecord | undefined {
+  if (ledger.index.records(CONSOLIDATED, id).length) return undefined
+  return ledger.index.records(NOTE).find((record) => noteOf(record)?.id === id)
+}
+
+export async function consolidateNote(
+  replica: Replica,
+  note: Note,
+  run: Consolidate,
+  source: Source,
+  signal: AbortSignal,
+): Promise<void> {
+  const view = replica.pin()
+  const write = await run(note, { view, signal })
+  signal.throwIfAborted()
+  // Meanwhile the note may have been erased, or consolidated by another replica.
+  const record = pendingRecord(replica, note.id)
+  if (!record) return
+  const rank = Math.min(SOURCES.indexOf(source), record.rank)
+  replica.commit(
+    (draft) => {
+      const result = write?.(draft)
+      if (draft.staging.records.some((written) => written.rank > record.rank)) {
+        fail('invalid_argument', `A fact cannot be more trusted than its note, which is "${note.source}".`)
+      }
+      draft.record(CONSOLIDATED, null, { topic: note.id, about: [subjects.message(note.id)] })
+      return result
+    },
+    {
+      basedOn: view,
+      source: SOURCES[rank],
+      saidAt: note.saidAt,
+      evidence: { messages: [note.id, ...(record.evidence?.messages ?? [])] },
+      // This is what makes two consolidators count once.
+      idempotencyKey: note.id,
+    },
+  )
+}

@@ -1,0 +1,120 @@
+import { fail, quote } from '../errors.js'
+import { describeClaim } from '../explain.js'
+import { isId, positionOf } from '../ids.js'
+import type { Ledger } from '../ledger.js'
+import { replicaOf } from '../memory.js'
+import type { StoredRecord } from '../record.js'
+import type { Schema } from '../schema.js'
+import type { Claim, Memory } from '../types.js'
+
+/** One commit. */
+export interface AuditEntry {
+  /** The id of its receipt. */
+  readonly commit: string
+  readonly actor: string | undefined
+  readonly session: string | undefined
+  readonly recordedAt: number
+  /** Each with its step, its evidence and what its writer had read. */
+  readonly claims: readonly Claim[]
+  /** How many other records it holds, by type: `erase`, `prune`, `refusal`, `message`, `note` and so on. */
+  readonly others: Readonly<Record<string, number>>
+}
+
+export interface AuditOptions {
+  /** Commits in a page: 1 to 1,000, and 100 by default. */
+  limit?: number | undefined
+  /** The `next` of the page before. It is valid on any replica. */
+  cursor?: string | undefined
+  key?: string | undefined
+  actor?: string | undefined
+}
+
+export interface AuditPage {
+  readonly entries: readonly AuditEntry[]
+  /** Undefined on the last page. */
+  readonly next: string | undefined
+}
+
+interface Place {
+  readonly at: number
+  readonly writer: number
+  readonly clock: number
+}
+
+interface Logged extends Place {
+  readonly records: StoredRecord[]
+}
+
+const MAX_PAGE = 1000
+const BOOKKEEPING = ['writer', 'binding', 'guard', 'quote']
+const compare = (a: Place, b: Place) => a.at - b.at || a.writer - b.writer || a.clock - b.clock
+
+function commitsOf(records: readonly StoredRecord[]): Logged[] {
+  const commits = new Map<string, Logged>()
+  for (const record of records) {
+    if (BOOKKEEPING.includes(record.type)) continue
+    const commit = commits.get(record.commit) ?? { at: record.recordedAt, ...positionOf(record.commit), records: [] }
+    commits.set(record.commit, commit)
+    commit.records.push(record)
+  }
+  return [...commits.values()]
+}
+
+const logs = new WeakMap<Ledger, { size: number; revision: number; commits: Logged[] }>()
+
+/** Oldest first. Kept between calls, so that paging does not sort the space again. */
+function logOf(ledger: Ledger): Logged[] {
+  const { size, revision } = ledger
+  const known = logs.get(ledger)
+  if (known?.revision === revision && known.size === size) return known.commits
+  const commits =
+    known?.revision === revision
+      ? known.commits.concat(commitsOf(ledger.arrivedSince(known.size)))
+      : commitsOf(ledger.arrivedSince(0))
+  logs.set(ledger, { size, revision, commits: commits.sort(compare) })
+  return commits
+}
+
+function parseCursor(cursor: string): Place {
+  const [at, id] = String(cursor).split('~')
+  if (!isId(id) || !/^-?\d+$/.test(at ?? ''))
+    fail('invalid_argument', `${quote(String(cursor))} is not the \`next\` of an audit page.`)
+  return { at: Number(at), ...positionOf(id) }
+}
+
+/** Who changed what and when, newest first. Erased and pruned claims are not in it; their markers are. */
+export function audit<S extends Schema>(
+  memory: Memory<S>,
+  { limit = 100, cursor, key, actor }: AuditOptions = {},
+): AuditPage {
+  if (!Number.isInteger(limit) || limit < 1 || limit > MAX_PAGE)
+    fail('invalid_argument', `limit must be from 1 to ${MAX_PAGE}.`)
+  const replica = replicaOf(memory)
+  const before = cursor === undefined ? undefined : parseCursor(cursor)
+  const log = key === undefined ? logOf(replica.ledger) : commitsOf(replica.claims(key)).sort(compare)
+  const entries: AuditEntry[] = []
+  for (let index = log.length - 1; index >= 0; index--) {
+    const commit = log[index] as Logged
+    if (before && compare(commit, before) >= 0) continue
+    const first = commit.records[0] as StoredRecord
+    if (actor !== undefined && first.actor !== actor) continue
+    const last = entries[limit - 1]
+    if (last) return { entries, next: `${last.recordedAt}~${last.commit}` }
+    const claims: Claim[] = []
+    const others = new Map<string, number>()
+    for (const record of commit.records) {
+      if (record.type === 'claim' && record.topic === replica.scope) claims.push(describeClaim(record))
+      else others.set(record.type, (others.get(record.type) ?? 0) + 1)
+    }
+    const { session, recordedAt } = first
+    entries.push({
+      commit: first.commit,
+      actor: first.actor,
+      session,
+      recordedAt,
+      claims,
+      others: Object.fromEntries(others),
+    })
+  }
+  return { entries, next: undefined }
+}

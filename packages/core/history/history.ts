@@ -1,0 +1,69 @@
+import { fail, quote } from '../errors.js'
+import { describeClaim } from '../explain.js'
+import { checkName } from '../ids.js'
+import { compareText, type Json, sameJson } from '../json.js'
+import type { KeyOf } from '../key-types.js'
+import { replicaOf } from '../memory.js'
+import { compareIds, type StoredRecord } from '../record.js'
+import type { Schema } from '../schema.js'
+import { type Snapshot, snapshotOf } from '../snapshot.js'
+import type { Claim, Memory, View } from '../types.js'
+
+/** The view itself, or the present of a memory. */
+export function presentOf(source: { readonly space: string } | { readonly version: string }): Snapshot {
+  return source && 'space' in source ? replicaOf(source).pin() : snapshotOf(source)
+}
+
+/** In the order of writing: by the writers' clocks, except that no claim precedes one that it replaces. */
+export function inWritingOrder(claims: readonly StoredRecord[]): StoredRecord[] {
+  const unplaced = new Map(claims.map((claim) => [claim.id, claim]))
+  const ordered: StoredRecord[] = []
+  for (const next of [...claims].sort((a, b) => a.recordedAt - b.recordedAt || compareIds(a, b))) {
+    const path = unplaced.delete(next.id) ? [{ claim: next, index: 0 }] : []
+    for (let step = path[0]; step; step = path[path.length - 1]) {
+      const id = step.claim.replaces[step.index++]
+      const parent = id === undefined ? undefined : unplaced.get(id)
+      if (id === undefined) {
+        ordered.push(step.claim)
+        path.pop()
+      } else if (parent && unplaced.delete(id)) path.push({ claim: parent, index: 0 })
+    }
+  }
+  return ordered
+}
+
+/** Every claim on a key that has not been erased or pruned, oldest first. */
+export function history<S extends Schema>(source: Memory<S> | View<S>, key: KeyOf<S>): Claim[] {
+  const view = presentOf(source)
+  if (!view.schema.declarationOf(checkName(key, 'A key')))
+    fail('unknown_key', `The schema does not declare ${quote(key)}.`)
+  return inWritingOrder(view.claims(key)).map(describeClaim)
+}
+
+export interface Difference {
+  readonly key: string
+  /** Undefined where the key has no value. */
+  readonly before: Json | undefined
+  readonly after: Json | undefined
+}
+
+/** Keys that can differ between two views. Between two pins of one replica, that costs only what was written. */
+function keysBetween(a: Snapshot, b: Snapshot): Iterable<string> {
+  const { ledger, scope } = a.replica
+  const sizes = [a, b].map(({ bound }) => (bound.knownAt === undefined ? bound.size : undefined))
+  const [first, second] = sizes
+  if (a.replica !== b.replica || first === undefined || second === undefined) return [...a.keys(), ...b.keys()]
+  const written = ledger
+    .arrivedSince(Math.min(first, second))
+    .filter(({ type, topic }) => type === 'claim' && topic === scope)
+  return [...written.map(({ key }) => key), ...ledger.index.keysWithWindows(scope)]
+}
+
+/** The keys whose values differ between two views, sorted. */
+export function diff<S extends Schema>(from: View<S>, to: View<S> | Memory<S>): Difference[] {
+  const [a, b] = [snapshotOf(from), presentOf(to)]
+  return [...new Set(keysBetween(a, b))]
+    .map((key) => ({ key, before: a.state(key)?.value, after: b.state(key)?.value }))
+    .filter(({ before, after }) => !sameJson(before, after))
+    .sort((x, y) => compareText(x.key, y.key))
+}

@@ -1,0 +1,54 @@
+import { rangesOf } from '../commits.js'
+import type { Draft } from '../draft.js'
+import { pushTo } from '../groups.js'
+import { ANY_TIME, KeyState } from '../key-state.js'
+import type { StoredRecord } from '../record.js'
+import type { Snapshot } from '../snapshot.js'
+
+const RANGES_PER_RECORD = 20_000
+
+function prunableOf(view: Snapshot, key: string, before: number): StoredRecord[] {
+  const { ledger } = view.replica
+  const declaration = view.schema.declarationOf(key)
+  const claims = view.claims(key)
+  // A manual fact falls back on an ancestor when a late write conflicts, so it needs its history.
+  if (!declaration || (declaration.rule.winner && declaration.rule.conflict)) return []
+  const { rule } = declaration
+  const state = new KeyState(declaration, claims, ANY_TIME)
+  const heads = new Set([state.heads, ...(state.members?.values() ?? [])].flat())
+  // Where claims add up, a retraction does nothing once those that it cancelled are gone.
+  const isSpent = (claim: StoredRecord) => !heads.has(claim) || (!rule.winner && claim.op === 'retract')
+
+  // A claim stays if losing it could let another count: one that it replaces, or one that repeats it.
+  const present = new Set(claims.map(({ id }) => id))
+  const repeated = new Set(claims.filter((claim) => state.firstTry(claim)).map((claim) => claim.fields.once))
+  const dependents = new Map<string, StoredRecord[]>()
+  const staying = new Set<StoredRecord>()
+  for (const claim of claims) {
+    const targets = claim.replaces.flatMap((id) => [id, ...state.resolve(id)])
+    for (const id of targets) pushTo(dependents, id, claim)
+    if (repeated.has(claim.fields.once)) pushTo(dependents, `once ${claim.fields.once}`, claim)
+    const awaitsTarget = targets.some((id) => !present.has(id) && (!ledger.has(id) || ledger.store.get(id)))
+    if (awaitsTarget || claim.recordedAt >= before || !rule.ops.includes(claim.op) || !isSpent(claim))
+      staying.add(claim)
+  }
+  for (const claim of staying) {
+    for (const name of [claim.id, `once ${claim.fields.once}`]) {
+      for (const dependent of dependents.get(name) ?? []) staying.add(dependent)
+      dependents.delete(name)
+    }
+  }
+  return claims.filter((claim) => !staying.has(claim))
+}
+
+/** The claims recorded before a time that can go without changing any value, at any time, whatever arrives later. */
+export function prunableClaims(view: Snapshot, before: number): StoredRecord[] {
+  return [...view.keys()].flatMap((key) => prunableOf(view, key, before))
+}
+
+export function stagePrune(draft: Draft, records: readonly StoredRecord[]): void {
+  const ranges = rangesOf(records.flatMap((record) => (record.quote ? [record, record.quote] : record)))
+  for (let start = 0; start < ranges.length; start += RANGES_PER_RECORD) {
+    draft.record('prune', { ranges: ranges.slice(start, start + RANGES_PER_RECORD) })
+  }
+}

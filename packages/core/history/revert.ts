@@ -1,0 +1,154 @@
+import type { Draft } from '../draft.js'
+import { fail, quote } from '../errors.js'
+import { frontierOf, hashText, positionOf } from '../ids.js'
+import { sameJson } from '../json.js'
+import { ANY_TIME, KeyState } from '../key-state.js'
+import type { KeyOf } from '../key-types.js'
+import { replicaOf } from '../memory.js'
+import type { RecordOptions } from '../provenance.js'
+import type { StoredRecord } from '../record.js'
+import type { Declaration, Schema } from '../schema.js'
+import type { Snapshot } from '../snapshot.js'
+import type { Memory, Receipt, WriteOptions } from '../types.js'
+import { inWritingOrder } from './history.js'
+
+export type RevertTarget<S extends Schema = Schema> =
+  /** Undoes the last commit that changed the key, on that key only. */
+  | { key: KeyOf<S> }
+  /** Undoes what still stands of a commit, named by its receipt's id. */
+  | { commit: string }
+  /** Brings every key, or one, back to its value at a version. */
+  | { version: string; key?: KeyOf<S> }
+
+export type RevertOptions = Pick<WriteOptions, 'source' | 'session' | 'step' | 'evidence' | 'basedOn' | 'ifUnchanged'>
+
+type Claims = readonly StoredRecord[]
+
+const bounded = (time: number) => (Number.isFinite(time) ? time : undefined)
+const cellsOf = (state: KeyState) => [state.heads, ...(state.members?.values() ?? [])]
+
+/** Where claims compete: for each stretch of time and each cell, writes what won in `target`. */
+function restoreWinners(draft: Draft, key: string, declaration: Declaration, current: Claims, target: Claims): void {
+  const edges = new Set([...current, ...target].flatMap((claim) => [claim.validFrom, claim.validTo]))
+  const times = [...edges.add(Number.NEGATIVE_INFINITY).add(Number.POSITIVE_INFINITY)].sort((a, b) => a - b)
+  times.slice(1).forEach((end, index) => {
+    const start = times[index] as number
+    const window = { validFrom: bounded(start), validTo: bounded(end) }
+    const standing = (claims: Claims) =>
+      new Map(new KeyState(declaration, claims, start).standing.map((claim) => [claim.member, claim]))
+    const [now, then] = [standing(current), standing(target)]
+    for (const [member, { op, value }] of then) {
+      if (!sameJson(now.get(member)?.value, value)) draft.claim(key, { op, value, force: true }, window)
+    }
+    for (const [member, { value }] of now) {
+      if (!then.has(member))
+        draft.claim(key, member ? { op: 'remove', value, force: true } : { op: 'retract', force: true }, window)
+    }
+  })
+}
+
+/** Where claims add up: cancels those that `target` lacks, and repeats those that were cancelled since. */
+function restoreSum(draft: Draft, key: string, declaration: Declaration, current: Claims, target: Claims): void {
+  const parts = (claims: Claims) =>
+    new KeyState(declaration, claims, ANY_TIME).heads.filter((claim) => claim.op !== 'retract')
+  const [now, then] = [new Set(parts(current)), new Set(parts(target))]
+  const extra = [...now].filter((claim) => !then.has(claim))
+  const missing = [...then].filter((claim) => !now.has(claim))
+  // Two devices that make the same revert must not repeat the claims twice.
+  const idempotencyKey = `revert:${hashText(String([current, target].map((claims) => frontierOf(claims).sort())))}`
+  if (extra.length) draft.claim(key, { op: 'retract', replaces: extra.map(({ id }) => id) }, { idempotencyKey })
+  for (const { op, value, saidAt, fields } of missing) {
+    const options: RecordOptions = { saidAt, validFrom: fields.from, validTo: fields.to, idempotencyKey }
+    draft.claim(key, { op, value }, options)
+  }
+}
+
+function restore(draft: Draft, key: string, target: Claims): void {
+  const declaration = draft.schema.declarationOf(key)
+  const current = draft.basis.claims(key)
+  if (!declaration || (current.length === target.length && current.every((claim, index) => claim === target[index])))
+    return
+  if (declaration.rule.winner) restoreWinners(draft, key, declaration, current, target)
+  else if (!declaration.rule.rewrite) restoreSum(draft, key, declaration, current, target)
+  else {
+    const { value } = new KeyState(declaration, target, draft.basis.asOf)
+    if (value === undefined && draft.basis.get(key) !== undefined) draft.retract(key, undefined, true)
+    else if (value !== undefined) draft.set(key, value)
+  }
+}
+
+/** The key's claims without those of the commit. A claim that was since replaced stays, to keep down what it replaced. */
+function without(view: Snapshot, key: string, commit: string): Claims {
+  const claims = view.claims(key)
+  const declaration = view.schema.declarationOf(key)
+  const heads = new Set(declaration && cellsOf(new KeyState(declaration, claims, ANY_TIME)).flat())
+  return claims.filter((claim) => claim.commit !== commit || !heads.has(claim))
+}
+
+function keysOfCommit(view: Snapshot, commit: string): Set<string> {
+  const { ledger, scope } = view.replica
+  const { writer, clock } = positionOf(commit)
+  if (!ledger.has(commit)) fail('missing_records', `This replica does not have the commit ${commit}. Sync first.`)
+  const records = ledger.store
+    .records([writer, clock, Number.POSITIVE_INFINITY])
+    .filter((record) => record.commit === commit)
+  const keys = records.filter(({ type, topic }) => type === 'claim' && topic === scope).map(({ key }) => key)
+  return keys.length
+    ? new Set(keys)
+    : fail('not_found', `The commit ${commit} holds no claims. An erasure cannot be reverted.`)
+}
+
+/** Refuses to turn "the old value is gone" into "there was no value". */
+function assertIntact(view: Snapshot, key: string, undone: Claims): void {
+  const { ledger } = view.replica
+  if (undone.some((claim) => claim.replaces.some((id) => !ledger.store.get(id)))) {
+    fail(
+      'missing_records',
+      `The earlier value of ${quote(key)} is pruned, erased or not yet here, so it cannot be restored.`,
+    )
+  }
+}
+
+function restoreChecked(draft: Draft, key: string, target: Claims): void {
+  const kept = new Set(target)
+  assertIntact(
+    draft.basis,
+    key,
+    draft.basis.claims(key).filter((claim) => !kept.has(claim)),
+  )
+  restore(draft, key, target)
+}
+
+function undoLast(draft: Draft, key: string): void {
+  const { basis, staging } = draft
+  if (!draft.schema.declarationOf(key)) fail('unknown_key', `The schema does not declare ${quote(key)}.`)
+  const commits = new Set(
+    inWritingOrder(basis.claims(key))
+      .reverse()
+      .map((claim) => claim.commit),
+  )
+  if (!commits.size) fail('not_found', `Nothing was written to ${quote(key)}.`)
+  let target = basis.claims(key)
+  // Commits that changed nothing, such as an outranked guess, are passed over.
+  for (const commit of commits) {
+    target = target.filter((claim) => claim.commit !== commit)
+    restoreChecked(draft, key, target)
+    if (staging.records.length || staging.repeats) return
+  }
+}
+
+/** Goes back by writing new claims, in one commit. History keeps both the change and its undoing. */
+export function revert<S extends Schema>(memory: Memory<S>, target: RevertTarget<S>, options?: RevertOptions): Receipt {
+  const replica = replicaOf(memory)
+  const { key, commit, version }: { key?: string; commit?: string; version?: string } = target ?? {}
+  return replica.commit((draft) => {
+    const { basis } = draft
+    if (version !== undefined) {
+      const past = replica.reopen(version)
+      for (const name of key === undefined ? [...basis.keys()] : [key]) restoreChecked(draft, name, past.claims(name))
+    } else if (commit !== undefined) {
+      for (const name of keysOfCommit(basis, commit)) restoreChecked(draft, name, without(basis, name, commit))
+    } else if (key !== undefined) undoLast(draft, key)
+    else fail('invalid_argument', 'Say what to revert: { key }, { commit } or { version }.')
+  }, options)
+}
