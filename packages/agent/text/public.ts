@@ -1,0 +1,1 @@
+export { type InsertOptions, insertText, replaceText } from './edit-text.js'
