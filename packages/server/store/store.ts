@@ -1,0 +1,66 @@
+import type { Unsubscribe } from '../../core/index.js'
+
+/** The end of a space's log. A space that was never written has `seq` 0. */
+export interface Log {
+  /** The same for the whole store, until a restore. */
+  readonly epoch: string
+  /** When a restore began this epoch, in epoch milliseconds. Undefined if none did. */
+  readonly restoredAt: number | undefined
+  /** The `seq` of the space's last entry. */
+  readonly seq: number
+  /** The entries after the `seq` that was asked for, oldest first. The last has `seq`, and there is no gap. */
+  readonly updates: readonly Uint8Array[]
+}
+
+export interface Entry {
+  /** Opaque to the store. It carries its own version and checksum. */
+  readonly update: Uint8Array
+  /** It holds the whole space: delete every earlier entry, in the same transaction. */
+  readonly compacts?: boolean | undefined
+  /** The deleted entries held erased content: clear it from the store's files too, as far as the store can. */
+  readonly erases?: boolean | undefined
+}
+
+export interface SpaceLog extends Pick<Log, 'seq' | 'updates'> {
+  readonly space: string
+}
+
+/** Ends the tokens that were issued up to `at` and match every other field given. */
+export interface Revocation {
+  readonly tokenId?: string | undefined
+  readonly actor?: string | undefined
+  readonly space?: string | undefined
+  readonly at: number
+}
+
+/** `anything` is for when hints may have been missed, or the store cannot tell what changed. */
+export type Hint =
+  | { readonly type: 'space'; readonly space: string; readonly seq: number }
+  | { readonly type: 'revocations' }
+  | { readonly type: 'anything' }
+
+/**
+ * A log for each space, which any number of processes may share. A store connects and migrates at its
+ * first use. Every method may reject, and must work again once the cause has passed.
+ */
+export interface Store {
+  /** One consistent read, which sees every write that resolved before the call, in any process. */
+  read(space: string, afterSeq: number): Promise<Log>
+  /**
+   * Takes the space's lock, reads as `read` does, and calls `decide` at most once. If that returns an entry,
+   * stores it as `log.seq + 1`. Resolves only when it is on disk. If `decide` throws, stores nothing and
+   * rejects. After any other rejection the entry is stored whole or not at all. A restore waits for the lock.
+   */
+  write(space: string, afterSeq: number, decide: (log: Log) => Entry | undefined): Promise<void>
+  /** Tells of what other processes changed. A hint may be late, lost or needless: it is only a reason to read. */
+  watch(listener: (hint: Hint) => void): Unsubscribe
+  /** Every space that has an entry. */
+  spaces(): Promise<string[]>
+  /** Replaces every space and starts a new epoch, all or nothing. Revocations stay. */
+  restore(spaces: AsyncIterable<SpaceLog> | Iterable<SpaceLog>): Promise<void>
+  /** Storing the same revocation again changes nothing. */
+  revoke(revocation: Revocation): Promise<void>
+  revocations(): Promise<Revocation[]>
+  /** Waits for writes in progress. Closing twice is harmless; any other later call rejects. */
+  close(): Promise<void>
+}
