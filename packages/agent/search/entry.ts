@@ -1,0 +1,33 @@
+import type { StoredRecord } from '../../core/index.js'
+import type { Findable } from './hit.js'
+
+/** What a source hands to the index. */
+export interface Item {
+  readonly found: Findable
+  /** All the words that it can be found by. */
+  readonly words: string
+  /** Set on a remark, which is read together with those said around it in the same stream. */
+  readonly remark?: { readonly stream: string; readonly record: StoredRecord } | undefined
+}
+
+/** An item while it is in the index. */
+export class Entry {
+  item: Item
+  /** How many of its terms are not stop words. */
+  length = 0
+  /** The terms of the name in "Name: text". */
+  speaker: readonly string[] | undefined = undefined
+  asks = false
+  isRemoved = false
+  before: Entry | undefined = undefined
+  after: Entry | undefined = undefined
+
+  // Working space of the ranking, which leaves it as it found it. A map for each query costs several times more.
+  frequency = 0
+  score = 0
+  isMatch = false
+
+  constructor(item: Item) {
+    this.item = item
+  }
+}

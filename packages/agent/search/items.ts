@@ -1,0 +1,66 @@
+import { hashText, type Json, type KeyState, NOTE, noteOf, type Schema, type StoredRecord } from '../../core/index.js'
+import type { Item } from './entry.js'
+import { passagesOf } from './passages.js'
+import { SPEAKER } from './term-index.js'
+
+const SENTENCE = /^(?=(?:\S+\s+){4}).*[.!?](?:\s|$)|[。！？]/s
+
+const textOf = (value: Json) => (typeof value === 'string' ? value : JSON.stringify(value))
+const nameWords = (name: string) => name.replace(/([a-z])([A-Z])/g, '$1 $2')
+
+/** Unlike JSON, this has no escapes to run into the words. */
+function wordsOf(value: Json): string {
+  if (typeof value !== 'object' || value === null) return String(value ?? '')
+  if (Array.isArray(value)) return value.map(wordsOf).join(' ')
+  return Object.entries(value)
+    .map(([name, field]) => `${nameWords(name)} ${wordsOf(field)}`)
+    .join(' ')
+}
+
+/** What a key offers to search: its value, or each of its members, entries or passages. */
+export function keyItems(key: string, state: KeyState | undefined, schema: Schema): Item[] {
+  const standing = state?.standing ?? []
+  const last = standing[standing.length - 1]
+  if (!state || !last) return []
+  const { kind, description, rule } = state.declaration
+  const parted = nameWords(key)
+  // A pattern's description is true of all its keys, and so would tell none apart.
+  const meaning = description && Object.hasOwn(schema.keys, key) ? ` ${description}` : ''
+  const label = (parted === key ? key : `${key} ${parted}`) + meaning
+
+  const factItem = (record: StoredRecord, value: Json): Item => {
+    const { id, source, saidAt } = record
+    const text = textOf(value)
+    const isRemark = typeof value === 'string' && (SPEAKER.test(value) || SENTENCE.test(value))
+    return {
+      found: { kind: 'fact', key, id, text, value, source, saidAt },
+      words: `${label} ${wordsOf(value)}`,
+      remark: isRemark ? { stream: kind === 'list' ? `list ${key}` : 'facts', record } : undefined,
+    }
+  }
+  if (kind === 'set' || kind === 'list') return standing.map((claim) => factItem(claim, claim.value as Json))
+  if (kind !== 'text') return [factItem(last, rule.value(standing))]
+
+  // A passage is trusted no more than the least trusted line of its document.
+  const { source } = standing.reduce((least, line) => (line.rank < least.rank ? line : least))
+  const saidAt = standing.reduce((latest, line) => Math.max(latest, line.saidAt), last.saidAt)
+  return [...new Set(passagesOf(String(state.value ?? '')))].map((text) => ({
+    found: { kind: 'document', key, id: hashText(`${key}\n${text}`), text, value: text, source, saidAt },
+    words: `${label} ${text}`,
+  }))
+}
+
+/** The types of record that `remarkItem` reads. */
+export const REMARK_TYPES = [NOTE]
+
+/** A note or a message. Records that repeat one, as a retry does, give the same `found.id`. */
+export function remarkItem(record: StoredRecord): Item | undefined {
+  const note = record.type === NOTE ? noteOf(record) : undefined
+  if (!note) return undefined
+  const { id, text, source, saidAt } = note
+  return {
+    found: { kind: 'note', key: id, id: `note:${id}`, text, value: text, source, saidAt },
+    words: text,
+    remark: { stream: 'notes', record },
+  }
+}

@@ -1,0 +1,137 @@
+import { compareSaid, type KeyState, type Replica, type StoredRecord } from '../../core/index.js'
+import type { Entry } from './entry.js'
+import { keyItems, REMARK_TYPES, remarkItem } from './items.js'
+import { TermIndex } from './term-index.js'
+
+interface IndexedKey {
+  /** The ledger's list, which is another object after a removal, and how long it was. */
+  readonly claims: readonly StoredRecord[]
+  readonly count: number
+  readonly entries: readonly Entry[]
+}
+
+const recordOf = (entry: Entry) => entry.item.remark?.record as StoredRecord
+
+/**
+ * Keeps a term index level with a replica. It asks the ledger what is new when it is read, so a write
+ * costs nothing, and a subscriber that searches sees the write that woke it.
+ */
+export class MemoryIndex {
+  readonly terms = new TermIndex()
+  private readonly replica: Replica
+  private readonly keys = new Map<string, IndexedKey>()
+  private readonly remarks = new Map<string, Entry>()
+  /** Keys with validity windows, and the times between which their entries hold. */
+  private readonly spans = new Map<string, NonNullable<KeyState['span']>>()
+  private readonly staleKeys = new Set<string>()
+  private readonly unread = new Set<StoredRecord>()
+  private size = 0
+  private revision = -1
+  private asOf = Number.NaN
+
+  constructor(replica: Replica) {
+    this.replica = replica
+    // What is erased must not wait in here for the next search.
+    replica.ledger.subscribe(({ removed }) => removed.length > 0 && this.catchUp())
+  }
+
+  /** Takes in up to `most` keys and records. True once nothing is left. */
+  catchUp(most = Number.POSITIVE_INFINITY): boolean {
+    this.findChanges()
+    if (!this.staleKeys.size && !this.unread.size) return true
+    const known = new Map<string, string>()
+    let left = most
+    for (const key of this.staleKeys) {
+      if (left-- <= 0) return false
+      this.readKey(key, known)
+      this.staleKeys.delete(key)
+    }
+    for (const record of this.unread) {
+      if (left-- <= 0) return false
+      if (!record.gone) this.readRemark(record, known)
+      this.unread.delete(record)
+    }
+    return true
+  }
+
+  /** The entry of the note or message whose hit has this id. */
+  remark(id: string): Entry | undefined {
+    return this.remarks.get(id)
+  }
+
+  private findChanges(): void {
+    const { ledger, scope } = this.replica
+    if (this.revision !== ledger.revision) this.compareAll()
+    else if (this.size < ledger.size)
+      for (const record of ledger.arrivedSince(this.size)) {
+        if (record.type === 'claim' && record.topic === scope) this.staleKeys.add(record.key)
+        else if (!scope && REMARK_TYPES.includes(record.type)) this.unread.add(record)
+      }
+    this.size = ledger.size
+    this.revision = ledger.revision
+    const now = this.replica.now()
+    if (now !== this.asOf)
+      for (const [key, { from, to }] of this.spans) if (now < from || now >= to) this.staleKeys.add(key)
+    this.asOf = now
+  }
+
+  /** At the start, and after records were removed or revived. */
+  private compareAll(): void {
+    const { ledger, scope } = this.replica
+    const held = ledger.index.keys(scope)
+    for (const key of this.keys.keys()) if (!held.has(key)) this.staleKeys.add(key)
+    for (const [key, claims] of held) {
+      const indexed = this.keys.get(key)
+      if (indexed?.claims !== claims || indexed.count !== claims.length) this.staleKeys.add(key)
+    }
+    const standing = new Set<StoredRecord>()
+    for (const [id, entry] of this.remarks) {
+      if (recordOf(entry).gone) {
+        this.terms.remove(entry)
+        this.remarks.delete(id)
+      } else standing.add(recordOf(entry))
+    }
+    for (const type of scope ? [] : REMARK_TYPES)
+      for (const records of ledger.index.topics(type).values())
+        for (const record of records) if (!standing.has(record)) this.unread.add(record)
+  }
+
+  private readKey(key: string, known: Map<string, string>): void {
+    const claims = this.replica.claims(key)
+    const state = this.replica.state(key, this.asOf, claims)
+    const items = keyItems(key, state, this.replica.schema)
+    const before = this.keys.get(key)?.entries
+    const old = before && new Map(before.map((entry) => [entry.item.found.id, entry]))
+    const entries = items.map((item) => {
+      const entry = old?.get(item.found.id)
+      if (entry?.item.words !== item.words) return this.terms.add(item, known)
+      old?.delete(item.found.id)
+      entry.item = item
+      return entry
+    })
+    for (const entry of old?.values() ?? []) this.terms.remove(entry, known)
+    if (claims.length) this.keys.set(key, { claims, count: claims.length, entries })
+    else this.keys.delete(key)
+    if (state?.span) this.spans.set(key, { ...state.span })
+    else this.spans.delete(key)
+  }
+
+  /** Of records that repeat one note or message, the first said counts. */
+  private readRemark(record: StoredRecord, known: Map<string, string>): void {
+    const item = remarkItem(record)
+    if (!item) return
+    const rival = this.remarks.get(item.found.id)
+    if (rival && compareSaid(recordOf(rival), record) <= 0) return
+    if (rival) this.terms.remove(rival, known)
+    this.remarks.set(item.found.id, this.terms.add(item, known))
+  }
+}
+
+const indexes = new WeakMap<Replica, MemoryIndex>()
+
+/** Made at the first use, so an app that never searches pays nothing. */
+export function indexOf(replica: Replica): MemoryIndex {
+  const index = indexes.get(replica) ?? new MemoryIndex(replica)
+  indexes.set(replica, index)
+  return index
+}

@@ -1,0 +1,3 @@
+export type { Embed } from './embeddings.js'
+export type { Findable, Hit, HitKind } from './hit.js'
+export { type SearchOptions, search, warmSearch } from './search.js'

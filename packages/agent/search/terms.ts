@@ -1,0 +1,80 @@
+import { STOP_WORDS, stem } from './english.js'
+
+/** Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: words have no spaces between them, or carry their particles. */
+const UNSPACED =
+  '\\u0e01-\\u0eff\\u1000-\\u109f\\u1780-\\u17ff\\u3005-\\u3007\\u3041-\\u3096\\u30a1-\\u30fa\\u30fc\\u3400-\\u9fff\\uac00-\\ud7a3\\u{20000}-\\u{323af}'
+const TOKEN = new RegExp(`([${UNSPACED}]+|\\p{Extended_Pictographic})|(?:(?![${UNSPACED}])[\\p{L}\\p{N}\\p{M}])+`, 'gu')
+const NOT_ASCII = /[^\t-~]/
+const ASCII_WORD = /[a-z0-9]+/g
+
+/** Accents, the optional vowel marks of Hebrew and Arabic, soft hyphens and emoji selectors. */
+const MARKS = /[\u0300-\u036f]|[\u0591-\u05c7]|[\u064b-\u065f]|\u00ad|\ufe0f/g
+/** Letters that do not decompose, as people type them on a keyboard that lacks them. */
+const PLAIN: Record<string, string> = {
+  ß: 'ss',
+  æ: 'ae',
+  œ: 'oe',
+  ø: 'o',
+  đ: 'd',
+  ð: 'd',
+  þ: 'th',
+  ł: 'l',
+  ı: 'i',
+  ς: 'σ',
+}
+const UNDECOMPOSED = new RegExp(`[${Object.keys(PLAIN).join('')}]`, 'g')
+
+/** A longer run of letters is a hash or an encoded file. Its start is enough to find it by. */
+const LONGEST_WORD = 64
+
+/** Marks a stop word. It is indexed, so that "The Who" can be found, but counts only when a query has nothing else. */
+const WEAK = '~'
+/** A Han character is often a word, unless it is one of these particles and pronouns. A lone syllable seldom is. */
+const MEANINGFUL_ALONE =
+  /^(?![的了是在我你他她它们們吗嗎呢吧和有不这這那个個什么麼私何])[\u3400-\u9fff\ud800-\udbff\u00a9-\u2bff]/
+/** "US", or "Will" in the middle of a sentence. */
+const NAME = /\b[A-Z]{2,}\b|(?<=[a-z,] )[A-Z][a-z]+/g
+
+function fold(text: string): string {
+  const bare = text.normalize('NFKD').toLowerCase().replace(MARKS, '')
+  return bare.replace(UNDECOMPOSED, (letter) => PLAIN[letter] ?? letter).normalize('NFC')
+}
+
+function termOf(word: string): string {
+  return STOP_WORDS.has(word) ? WEAK + word : stem(word.slice(0, LONGEST_WORD))
+}
+
+/**
+ * The terms of a text, in order. Unspaced scripts give each character and each pair, which needs no
+ * dictionary, and so unlike `Intl.Segmenter` is the same on every engine. `known` saves stemming a word twice.
+ */
+export function termsOf(text: string, known?: Map<string, string>): string[] {
+  const terms: string[] = []
+  const addWord = (word: string) => {
+    let term = known?.get(word)
+    if (term === undefined) {
+      term = termOf(word)
+      known?.set(word, term)
+    }
+    terms.push(term)
+  }
+  if (!NOT_ASCII.test(text)) for (const word of text.toLowerCase().match(ASCII_WORD) ?? []) addWord(word)
+  else
+    for (const [token, unspaced] of fold(text).matchAll(TOKEN)) {
+      if (!unspaced) addWord(token)
+      else
+        [...unspaced].forEach((character, index, all) => {
+          terms.push(MEANINGFUL_ALONE.test(character) ? character : WEAK + character)
+          if (index) terms.push(all[index - 1] + character)
+        })
+    }
+  return terms
+}
+
+export const isWeak = (term: string): boolean => term.startsWith(WEAK)
+
+/** The distinct terms that say what a query is about. None, if it has only stop words. */
+export function subjectTerms(query: string): string[] {
+  const names = termsOf(query.match(NAME)?.join(' ') ?? '')
+  return [...new Set(termsOf(query))].filter((term) => !isWeak(term) || names.includes(term))
+}
