@@ -5,6 +5,8 @@ export const wireLimits = {
   chunkBytes: 128 * 1024,
   /** Room for the largest commit, which is never cut. */
   messageBytes: limits.commitBytes + 1024 * 1024,
-  /** A client pings when it has heard nothing for this long. */
+  /** A client pings this often. */
   heartbeatMs: 10_000,
+  /** Characters in a handoff. */
+  handoffLength: 1024 * 1024,
 } as const

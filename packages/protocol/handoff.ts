@@ -1,0 +1,47 @@
+import * as decoding from 'lib0/decoding'
+import * as encoding from 'lib0/encoding'
+import { asError, fail, hashText, isId, quote, seal, unseal } from '../core/index.js'
+import { wireLimits } from './wire-limits.js'
+
+/** What a client puts in an HTTP request, so that the answer cannot miss its writes. */
+export interface Handoff {
+  /** Ids of the commits that the answer must come after. */
+  after: readonly string[]
+  /** The unsent commits, or the first of them if not all fit. The rest can only come over the socket. */
+  update: Uint8Array
+}
+
+const PREFIX = 'fw1.'
+
+/** Keeps one space's writes out of another without naming the space. */
+const tagOf = (space: string) => hashText(space).slice(0, 8)
+
+/** The result is safe in a header, a URL and JSON. */
+export function encodeHandoff(space: string, { after, update }: Handoff): string {
+  const bytes = encoding.encode((encoder) => {
+    encoding.writeVarString(encoder, [tagOf(space), ...after].join(' '))
+    encoding.writeUint8Array(encoder, update)
+  })
+  const base64 = btoa(Array.from(seal(bytes), (byte) => String.fromCharCode(byte)).join(''))
+  return PREFIX + base64.replace(/\+/g, '-').replace(/\//g, '_').replace(/=/g, '')
+}
+
+/** Checks the envelope only: `update` is as untrusted as any upload. */
+export function decodeHandoff(space: string, text: string): Handoff {
+  if (typeof text !== 'string' || !/^fw\d+\./.test(text))
+    fail('malformed', 'That is not a handoff. Pass the string that handoff(memory) returned.')
+  if (!text.startsWith(PREFIX)) fail('unsupported_version', 'The handoff has a later format; upgrade factweave.')
+  if (text.length > wireLimits.handoffLength)
+    fail('limit_exceeded', `The handoff is over ${wireLimits.handoffLength} characters.`)
+  try {
+    const binary = atob(text.slice(PREFIX.length).replace(/-/g, '+').replace(/_/g, '/'))
+    const decoder = decoding.createDecoder(unseal(Uint8Array.from(binary, (character) => character.charCodeAt(0))))
+    const [tag, ...after] = decoding.readVarString(decoder).split(' ')
+    if (decoder.pos > decoder.arr.length || !after.every(isId))
+      fail('malformed', 'The handoff names no valid receipts.')
+    if (tag !== tagOf(space)) fail('invalid_argument', `The handoff was made for another space than ${quote(space)}.`)
+    return { after, update: decoding.readTailAsUint8Array(decoder) }
+  } catch (cause) {
+    throw asError(cause, 'malformed', 'The handoff does not decode')
+  }
+}

@@ -1,0 +1,88 @@
+import {
+  ANY_TIME,
+  type Applied,
+  inferSchema,
+  KeyState,
+  type Ledger,
+  pushTo,
+  type Schema,
+  type StoredRecord,
+  sameJson,
+  type Unsubscribe,
+} from '../core/index.js'
+
+/**
+ * - `writes`: a claim arrived.
+ * - `staleReads`: its key had changed since the view that its writer read.
+ * - `conflicts`: it met a different value, and neither writer had read the other's.
+ * - `outranked`: it lost to a different value on arrival.
+ * - `refused`: the server refused a commit.
+ * - `vanished`: a key lost its value with no retraction, expiry, erasure, refusal or open conflict.
+ */
+export type WriteEvent = 'writes' | 'staleReads' | 'conflicts' | 'outranked' | 'refused' | 'vanished'
+
+type Claims = readonly StoredRecord[]
+
+const differ = (a: StoredRecord, b: StoredRecord) => a.op !== b.op || !sameJson(a.value, b.value)
+const hasRead = (a: StoredRecord, b: StoredRecord) => a.replaces.includes(b.id) || !!a.fields.kept?.includes(b.id)
+const overlap = (a: StoredRecord, b: StoredRecord) => a.validFrom < b.validTo && b.validFrom < a.validTo
+const withdraws = (claim: StoredRecord) => claim.op === 'retract' || claim.op === 'remove'
+
+function hasVanished(state: KeyState, removed: Claims, start: number): boolean {
+  const { declaration, claims } = state
+  if (state.standing.length || declaration.rule.conflict?.(state)) return false
+  if (removed.some((claim) => claim.gone !== 'pruned')) return false
+  if (claims.some((claim) => claim.arrival >= start && withdraws(claim))) return false
+  const before = [...claims, ...removed].filter((claim) => claim.arrival < start)
+  const winner = declaration.rule.winner?.(state.heads, state)
+  return !(winner && withdraws(winner)) && new KeyState(declaration, before, ANY_TIME).standing.length > 0
+}
+
+/**
+ * Tells what happens to the app's keys from now on, in the same terms on a client and a server.
+ * With no schema, every fact is taken to have the default merge.
+ */
+export function watchWrites(
+  ledger: Ledger,
+  count: (event: WriteEvent, key?: string) => void,
+  schema: Schema = inferSchema(ledger),
+): Unsubscribe {
+  const states = new WeakMap<Claims, KeyState>()
+
+  function inspect(key: string, touched: Claims, start: number): void {
+    const claims = ledger.index.claims('', key)
+    const removed = touched.filter((claim) => claim.gone)
+    const declaration = (claims.length > 1 || removed.length > 0) && schema.declarationOf(key)
+    if (!declaration) return
+    let state = states.get(claims)
+    if (state?.declaration !== declaration || !state.catchUp(claims, ANY_TIME)) {
+      state = new KeyState(declaration, claims, ANY_TIME)
+      states.set(claims, state)
+    }
+    const { rule } = declaration
+    for (const claim of rule.winner ? touched : []) {
+      const heads = state.cell(claim.member)
+      if (heads.length < 2 || !heads.includes(claim)) continue
+      const rivals = heads.filter((head) => head.arrival < claim.arrival && overlap(head, claim) && differ(head, claim))
+      if (rivals.some((rival) => !hasRead(claim, rival) && !hasRead(rival, claim))) count('conflicts', key)
+      if (rivals.includes(rule.winner?.(heads, state) as StoredRecord)) count('outranked', key)
+    }
+    // Adding to a set, list or counter cannot empty it, and reading one costs its whole size.
+    if ((removed.length || declaration.kind === 'fact') && hasVanished(state, removed, start)) count('vanished', key)
+  }
+
+  return ledger.subscribe(({ commits, removed, start }: Applied) => {
+    const touched = new Map<string, StoredRecord[]>()
+    for (const { records } of commits) {
+      for (const record of records) {
+        if (record.type === 'refusal') count('refused')
+        if (record.type !== 'claim' || record.topic || record.gone) continue
+        count('writes', record.key)
+        if (record.fields.stale) count('staleReads', record.key)
+        pushTo(touched, record.key, record)
+      }
+    }
+    for (const record of removed) if (record.type === 'claim' && !record.topic) pushTo(touched, record.key, record)
+    for (const [key, claims] of touched) inspect(key, claims, start)
+  })
+}
