@@ -1,0 +1,108 @@
+import { fail, randomText } from '../../core/index.js'
+import type { Store } from '../store/store.js'
+import { Database, type PostgresPool, type Query } from './database.js'
+import { Hints } from './hints.js'
+import { appendLog, BEGIN, idFor, lockSpace, readLog, toText } from './log-tables.js'
+import { migrate } from './migrations.js'
+
+export interface PostgresOptions {
+  /** How often to look for other nodes' writes, in case a notification was lost. Default 1,000. */
+  pollMs?: number | undefined
+  /** Whether to hold one connection for LISTEN. Turn it off behind a pooler in transaction mode. Default true. */
+  listen?: boolean | undefined
+}
+
+/** Erasures within this time share one VACUUM. */
+const VACUUM_DELAY_MS = 10_000
+/** For statements whose time grows with the whole store. */
+const LONG_TIMEOUT_MS = 3_600_000
+
+/** A store in PostgreSQL 13 or later, which any number of nodes may share. An app's own pool is left open. */
+export function postgresStore(urlOrPool: string | PostgresPool, options: PostgresOptions = {}): Store {
+  const { pollMs = 1000, listen = true } = options
+  if (!(pollMs >= 1 && pollMs < 2 ** 31)) fail('invalid_argument', `pollMs is ${pollMs}; give 1 or more milliseconds.`)
+  const database = new Database(urlOrPool)
+  const running = new Set<Promise<unknown>>()
+  let migration: Promise<void> | undefined
+  let closing: Promise<void> | undefined
+  let vacuumTimer: NodeJS.Timeout | undefined
+
+  const migrated = () =>
+    (migration ??= database.use(migrate, LONG_TIMEOUT_MS).catch((error) => {
+      migration = undefined
+      throw error
+    }))
+  const hints = new Hints(database, { pollMs, listen: listen && database.canSpareOne, migrated })
+
+  async function use<T>(work: (query: Query) => Promise<T>, timeoutMs?: number): Promise<T> {
+    if (closing) fail('closed', 'The store is closed.')
+    const result = migrated().then(() => database.use(work, timeoutMs))
+    running.add(result)
+    return result.finally(() => running.delete(result))
+  }
+
+  /** Deleted rows stay readable in the table's files until a vacuum. If this one fails, autovacuum follows. */
+  function vacuum(): Promise<unknown> {
+    clearTimeout(vacuumTimer)
+    vacuumTimer = undefined
+    return use((query) => query('VACUUM (SKIP_LOCKED) factweave_entries'), LONG_TIMEOUT_MS).catch(() => {})
+  }
+
+  return {
+    read: (space, afterSeq) => use((query) => readLog(query, space, afterSeq)),
+
+    write: (space, afterSeq, decide) =>
+      use(async (query) => {
+        const log = await readLog(query, space, afterSeq, lockSpace(space))
+        const entry = decide(log)
+        if (!entry) return void (await query('ROLLBACK'))
+        if (entry.compacts) await query(`DELETE FROM factweave_entries WHERE space = ${idFor(space)}`)
+        await appendLog(query, space, log.seq + 1, [entry.update])
+        await query('COMMIT')
+        hints.send({ type: 'space', space, seq: log.seq + 1 })
+        if (entry.erases) vacuumTimer ??= setTimeout(vacuum, VACUUM_DELAY_MS).unref()
+      }),
+
+    watch: (listener) => hints.watch(listener),
+
+    async spaces() {
+      const rows = await use((query) => query<{ name: string }>('SELECT name FROM factweave_spaces'))
+      return rows.map(({ name }) => JSON.parse(name))
+    },
+
+    restore: (spaces) =>
+      use(async (query) => {
+        // This lock waits for writers and stops new ones. Readers see the old spaces until the commit.
+        await query(`${BEGIN}; LOCK factweave_spaces IN EXCLUSIVE MODE;
+          DELETE FROM factweave_entries; DELETE FROM factweave_spaces`)
+        for await (const { space, seq, updates } of spaces) await appendLog(query, space, seq, updates)
+        await query('UPDATE factweave_store SET epoch = $1, restored_at = $2', [randomText(), Date.now()])
+        await query('COMMIT')
+        hints.send({ type: 'anything' })
+      }, LONG_TIMEOUT_MS),
+
+    revoke: ({ tokenId, actor, space, at }) =>
+      use(async (query) => {
+        const revocation = { tokenId, actor, space, at }
+        await query(BEGIN)
+        await query(`INSERT INTO factweave_revocations VALUES (${idFor(revocation)}, $1) ON CONFLICT DO NOTHING`, [
+          toText(revocation),
+        ])
+        await query('COMMIT')
+        hints.send({ type: 'revocations' })
+      }),
+
+    async revocations() {
+      const rows = await use((query) => query<{ revocation: string }>('SELECT revocation FROM factweave_revocations'))
+      return rows.map(({ revocation }) => JSON.parse(revocation))
+    },
+
+    close() {
+      if (vacuumTimer) vacuum()
+      closing ??= Promise.allSettled(running)
+        .then(() => hints.close())
+        .then(() => database.end())
+      return closing
+    },
+  }
+}

@@ -1,0 +1,2 @@
+export type { PostgresPool } from './database.js'
+export { type PostgresOptions, postgresStore } from './postgres-store.js'
