@@ -1,0 +1,173 @@
+import type {
+  Memory,
+  Receipt,
+  Schema,
+  Time,
+  Transaction,
+  Unsubscribe,
+  View,
+  WaitOptions,
+  WriteOptions,
+} from '../core/index.js'
+import type { Message, ThreadMessage, ToolDefinition, TurnMessage } from './message.js'
+import type { CountTokens } from './tokens.js'
+
+/** Why a turn starts from a new snapshot, and so misses the cache. */
+export type RebaseCause =
+  'instructions' | 'tools' | 'compaction' | 'erasure' | 'pruning' | 'history' | 'budget' | 'cost' | 'missing_records'
+
+/** A named part of the prompt. It is frozen in the snapshot, and written again beside a turn when it changes. */
+export interface Section {
+  /** Unique in the prompt. */
+  readonly name: string
+  /** Default: `section`. */
+  readonly tag?: string | undefined
+  readonly attributes?: Readonly<Record<string, string>> | undefined
+  /** Raw text: it is escaped for you. */
+  readonly text: string
+  /** `often` puts it after the facts instead of before them. */
+  readonly changes?: 'rarely' | 'often' | undefined
+  /** Subjects whose erasure must erase it. */
+  readonly about?: readonly string[] | undefined
+}
+
+export interface SectionContext {
+  readonly view: View
+  readonly threadId: string
+  readonly signal: AbortSignal | undefined
+}
+
+export interface RecallContext extends SectionContext {
+  /** The text of the user messages that are new in this turn. Empty in a tool step. */
+  readonly query: string
+  readonly messages: readonly Message[]
+  /** What the request already holds: `fact:<key>`, `note:<id>`, `message:<id>`, and the ids of items recalled before. */
+  readonly shown: { has(id: string): boolean }
+  readonly tokenBudget: number
+  readonly countTokens: CountTokens
+}
+
+export interface RecallItem {
+  /** With `fact:<key>`, the fact's own line is shown in place of `text`, and kept fresh from then on. */
+  readonly id: string
+  /** Raw text: it is escaped for you. */
+  readonly text: string
+  /** Subjects whose erasure must erase it. */
+  readonly about?: readonly string[] | undefined
+}
+
+/** Returns the best first. */
+export type Recall = (context: RecallContext) => readonly RecallItem[] | Promise<readonly RecallItem[]>
+
+export interface PrepareOptions extends WaitOptions {
+  instructions?: string | undefined
+  tools?: readonly ToolDefinition[] | undefined
+  /** The whole conversation, for an app that keeps its own. Then only the journal is stored. */
+  messages?: readonly Message[] | undefined
+  /** Receipts, or their ids, whose writes the turn must show. It waits for them, 10 s by default. */
+  after?: string | Pick<Receipt, 'id'> | readonly (string | Pick<Receipt, 'id'>)[] | undefined
+  /** The most tokens for facts, their changes and raw notes together. Default: no limit. */
+  tokenBudget?: number | undefined
+  countTokens?: CountTokens | undefined
+  /** The model's context size in tokens, for `turn.pressure`. */
+  contextWindow?: number | undefined
+  /** Keys of this memory for which it returns false stay out of the prompt. */
+  filter?: ((key: string) => boolean) | undefined
+  sections?:
+    | readonly Section[]
+    | ((context: SectionContext) => readonly Section[] | Promise<readonly Section[]>)
+    | undefined
+  recall?: Recall | undefined
+  /** The most tokens that recall may add to one turn. Default 500. */
+  recallBudget?: number | undefined
+}
+
+export interface SystemBlock {
+  readonly kind: 'instructions' | 'shared' | 'memory' | 'thread'
+  readonly text: string
+  /** Place a cache breakpoint after it. */
+  readonly breakpoint?: true | undefined
+}
+
+/** One request, in no provider's format. It has at most four breakpoints. */
+export interface Turn<S extends Schema = Schema> {
+  readonly threadId: string
+  readonly tools: readonly ToolDefinition[]
+  readonly system: readonly SystemBlock[]
+  readonly messages: readonly TurnMessage[]
+  /** What the model is told. Give it as `basedOn` to the writes that come of this turn. */
+  readonly view: View<S>
+  /** Set on a turn that does not extend the one before it. */
+  readonly rebase: RebaseCause | undefined
+  /** The keys whose change is written beside this turn. */
+  readonly changed: readonly string[]
+  /** The keys of this memory that the request does not show, sorted. */
+  readonly omitted: readonly string[]
+  /** How many system blocks and messages repeat the thread's previous request. The rest is new. */
+  readonly prefix: { readonly system: number; readonly messages: number }
+  /** `cached` counts the prefix, with the tools; `memory` what factweave wrote anywhere in the request. */
+  readonly tokens: { readonly total: number; readonly cached: number; readonly memory: number }
+  /** With `contextWindow`: the share of it in use. `high`, from 0.75, is the time to save facts and compact. */
+  readonly pressure: { readonly ratio: number; readonly high: boolean } | undefined
+}
+
+export interface AppendOptions<S extends Schema = Schema> extends WriteOptions {
+  saidAt?: Time | undefined
+  /** Writes the facts taken from the message, in the same commit, with its time and with it as their evidence. */
+  facts?: ((tx: Transaction<S>, message: ThreadMessage) => void) | undefined
+}
+
+export interface Appended extends ThreadMessage {
+  readonly receipt: Receipt
+}
+
+export interface Summary {
+  readonly id: string
+  readonly text: string
+  /** The ids of the messages that it stands in for. */
+  readonly messages: readonly string[]
+}
+
+export interface CompactOptions extends WaitOptions {
+  /** Earlier summaries stand in for their messages here too. */
+  summarize: (messages: readonly Message[], context: { signal: AbortSignal | undefined }) => string | Promise<string>
+  /** How many of the latest messages, at least, stay as they are. Default 4. */
+  keep?: number | undefined
+  /** How many of the first messages, at least, stay as they are. Default 0. */
+  keepFirst?: number | undefined
+  /** As for `prepare`. */
+  messages?: readonly Message[] | undefined
+}
+
+export interface ThreadOptions<T extends Schema = Schema> {
+  /** Memories of other spaces, such as the agent's own, the most widely shared first. They are only read. */
+  shared?: readonly { readonly space: string }[] | undefined
+  /** Declares the facts that belong to this thread alone. */
+  schema?: T | undefined
+}
+
+/** A handle on one branch of a conversation. Its functions need no `this`. */
+export interface Thread<S extends Schema = Schema, T extends Schema = Schema> {
+  readonly id: string
+  /** This branch, then what arrived late from other devices. The same array until it changes. */
+  readonly messages: readonly ThreadMessage[]
+  /** Every summary of the thread, on any branch, oldest first. */
+  readonly summaries: readonly Summary[]
+  /** The facts of this thread alone. It needs `schema` in `openThread`. */
+  readonly facts: Memory<T>
+  append(message: Message, options?: AppendOptions<S>): Appended
+  /** Starts a branch on which the message has other content. The original stays on its own branch. */
+  edit(messageId: string, content: Message['content'], options?: AppendOptions<S>): Appended
+  /** Steps back to just before an assistant message, by default the last reply. What is appended next is its sibling. */
+  regenerate(messageId?: string): void
+  /** The message and those written in its place, oldest first. */
+  siblings(messageId: string): ThreadMessage[]
+  /** Moves this handle to the latest branch through the message. */
+  checkout(messageId: string): void
+  /** Builds the next request. For the same head message it builds the same one again. */
+  prepare(options?: PrepareOptions): Promise<Turn<S>>
+  /** Has older messages summarized. Resolves to undefined if there is nothing new to summarize. */
+  compact(options: CompactOptions): Promise<Summary | undefined>
+  /** Calls the listener when `messages` or `summaries` may have changed. */
+  subscribe(listener: () => void): Unsubscribe
+}
