@@ -81,14 +81,12 @@ function openSpace(folder: string, space: string, events: StorageEvents, timeout
   return {
     read: () => locked(() => log.read()),
     append: (update) => lockedThenHint(() => log.append(update)),
-    compact: (merge, options?: { keepDamaged?: boolean }) =>
-      locked(() => log.compact(merge, options?.keepDamaged ?? false)),
+    compact: (merge, options) => locked(() => log.compact(merge, options?.keepDamaged ?? false)),
     note: (name, change) =>
       lockedThenHint(async () => {
         await log.refresh()
         const path = join(folder, `note-${hashText(name)}`)
-        const bytes = await readFile(path).catch(ifMissing)
-        const stored = bytes && unsealNote([bytes], space, events)
+        const stored = unsealNote(await readFile(path).catch(ifMissing), space, events)
         const text = change(stored)
         if (text === stored) return text
         if (text !== undefined) await replaceFile(path, sealNote(text))

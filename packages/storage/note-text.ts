@@ -8,7 +8,7 @@ export function sealNote(text: string): Uint8Array {
 }
 
 /** A damaged note is reported, and reads as absent. */
-export function unsealNote(rows: readonly unknown[], space: string, events: StorageEvents): string | undefined {
-  const [bytes] = unsealRows(rows, space, events)
+export function unsealNote(row: Uint8Array | undefined, space: string, events: StorageEvents): string | undefined {
+  const [bytes] = unsealRows(row ? [row] : [], space, events)
   return bytes && JSON.parse(decodeUtf8(bytes))
 }
