@@ -73,6 +73,7 @@ export class Embeddings {
       const end = () => resolve(signal.removeEventListener('abort', end))
       signal.addEventListener('abort', end)
       done.then(end, end)
+      if (signal.aborted) end()
     })
     for (const entry of batch) this.pending.set(entry, over)
     await done

@@ -50,6 +50,8 @@ export function keyItems(key: string, state: KeyState | undefined, schema: Schem
   }))
 }
 
+export const noteHitId = (noteId: string) => `note:${noteId}`
+
 /** The types of record that `remarkItem` reads. */
 export const REMARK_TYPES = [NOTE]
 
@@ -59,7 +61,7 @@ export function remarkItem(record: StoredRecord): Item | undefined {
   if (!note) return undefined
   const { id, text, source, saidAt } = note
   return {
-    found: { kind: 'note', key: id, id: `note:${id}`, text, value: text, source, saidAt },
+    found: { kind: 'note', key: id, id: noteHitId(id), text, value: text, source, saidAt },
     words: text,
     remark: { stream: 'notes', record },
   }

@@ -22,6 +22,12 @@ const REPLY = 0.6
 const SPEAKER_BOOST = 1.5
 const PERIOD_BOOST = 2
 
+/** BM25's inverse document frequency. */
+export function rarityOf({ postings, entries }: TermIndex, term: string): number {
+  const having = postings.get(term)?.size ?? 0
+  return Math.log(1 + (entries.size - having + 0.5) / (having + 0.5))
+}
+
 /** Adds one term's BM25 share to every entry that has the term or is near one that does. */
 function scoreTerm(index: TermIndex, term: string, scored: Entry[]): void {
   const posting = index.postings.get(term)
@@ -49,7 +55,7 @@ function scoreTerm(index: TermIndex, term: string, scored: Entry[]): void {
       after = after?.after
     }
   })
-  const rarity = Math.log(1 + (count - posting.size + 0.5) / (posting.size + 0.5))
+  const rarity = rarityOf(index, term)
   for (const entry of touched) {
     if (!entry.score) scored.push(entry)
     entry.score += (rarity * (SATURATION + 1) * entry.frequency) / (entry.frequency + SATURATION * UNIT)

@@ -1,0 +1,109 @@
+import {
+  type ClaimOptions,
+  checkName,
+  type Draft,
+  fail,
+  type Json,
+  quote,
+  type Receipt,
+  type Replica,
+  replicaOf,
+  type Source,
+  type WriteOptions,
+} from '../../core/index.js'
+import { checkCount, type Searchable } from '../search/index.js'
+import { checkEnd, type Edge, edgeOf, type LinkEnd, linkStoreOf, setOf, subjectsOfEnd, valueAt } from './link-store.js'
+
+export interface Link extends Edge {
+  /** The end that following the link leads to, and what it holds now. */
+  readonly other: LinkEnd
+  readonly value: Json
+  /** 1 for a link of the starting end itself. */
+  readonly depth: number
+  readonly source: Source
+  /** On a `similar` link, how alike the ends were. */
+  readonly confidence: number
+}
+
+export interface FollowOptions {
+  relation?: string | undefined
+  /** Default `both`. */
+  direction?: 'out' | 'in' | 'both' | undefined
+  /** How many links in a row to follow. Default 1. */
+  depth?: number | undefined
+}
+
+export type LinkOptions = Omit<WriteOptions, 'ifUnchanged'>
+
+/** The one relation that has no direction. */
+export const SIMILAR = 'similar'
+
+export function mustExist(replica: Replica, end: LinkEnd): Json {
+  const value = valueAt(replica, end)
+  if (value !== undefined) return value
+  const what = typeof end === 'string' ? `The key ${quote(end)} has no value` : `There is no note ${quote(end.note)}`
+  return fail('not_found', `${what}, so it cannot be linked. Write it first.`)
+}
+
+/** `draft` is a commit of the link store. */
+export function stageLink(replica: Replica, draft: Draft, op: 'add' | 'remove', edge: Edge, options?: ClaimOptions) {
+  const ends = [checkEnd(edge.from), checkEnd(edge.to)] as [LinkEnd, LinkEnd]
+  const sets = ends.map(setOf) as [string, string]
+  if (sets[0] === sets[1]) fail('invalid_argument', 'A link needs two different ends.')
+  const relation = checkName(edge.relation, 'A relation')
+  const [from, to] = relation === SIMILAR && sets[0] > sets[1] ? ends.reverse() : ends
+  if (op === 'add') for (const end of ends) mustExist(replica, end)
+  const about = ends.flatMap((end) => subjectsOfEnd(replica, end))
+  for (const key of sets) draft[op](key, { from, relation, to }, { ...options, about })
+}
+
+function write(memory: Searchable, op: 'add' | 'remove', edge: Edge, options?: LinkOptions): Receipt {
+  const replica = replicaOf(memory)
+  const receipt = linkStoreOf(replica).commit((draft) => stageLink(replica, draft, op, edge), options)
+  const keys = [edge.from, edge.to].map((end) => (typeof end === 'string' ? end : end.note)).sort()
+  return { ...receipt, outranked: receipt.outranked.length ? keys : [] }
+}
+
+/** Records that `from` has a relation to `to`, and changes neither. Erasing either end erases the link. */
+export function link(memory: Searchable, from: LinkEnd, relation: string, to: LinkEnd, options?: LinkOptions): Receipt {
+  return write(memory, 'add', { from, relation, to }, options)
+}
+
+/** Withdraws a link. As with any retraction, a stated one holds against a later guess. */
+export function unlink(
+  memory: Searchable,
+  from: LinkEnd,
+  relation: string,
+  to: LinkEnd,
+  options?: LinkOptions,
+): Receipt {
+  return write(memory, 'remove', { from, relation, to }, options)
+}
+
+/** Follows links from an end, nearest first, each once. A link is hidden while one of its ends has no value. */
+export function linksOf(memory: Searchable, start: LinkEnd, options: FollowOptions = {}): Link[] {
+  const replica = replicaOf(memory)
+  const { relation, direction = 'both', depth: deepest = 1 } = options
+  if (!['out', 'in', 'both'].includes(direction)) fail('invalid_argument', 'direction must be "out", "in" or "both".')
+  checkCount(deepest, 'depth')
+  if (valueAt(replica, checkEnd(start)) === undefined) return []
+  const view = linkStoreOf(replica).pin()
+  const links = new Map<string, Link>()
+  // A map visits what is added while it is being walked, which makes this breadth first.
+  const reached = new Map([[setOf(start), 1]])
+  for (const [set, depth] of reached) {
+    if (depth > deepest) break
+    for (const { value: member, member: identity, source, confidence } of view.state(set)?.standing ?? []) {
+      const edge = edgeOf(member)
+      if (!edge || links.has(identity) || (relation !== undefined && edge.relation !== relation)) continue
+      const isOut = setOf(edge.from) === set
+      if (edge.relation !== SIMILAR && direction === (isOut ? 'in' : 'out')) continue
+      const other = isOut ? edge.to : edge.from
+      const value = valueAt(replica, other)
+      if (value === undefined) continue
+      links.set(identity, { ...edge, other, value, depth, source, confidence })
+      if (!reached.has(setOf(other))) reached.set(setOf(other), depth + 1)
+    }
+  }
+  return [...links.values()]
+}
