@@ -1,1 +1,5 @@
+export * from './derive/public.js'
+export * from './links/public.js'
 export * from './notes/public.js'
+export * from './search/public.js'
+export * from './text/public.js'

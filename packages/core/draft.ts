@@ -71,10 +71,14 @@ export class Draft extends StateReader {
     const { rule, kind } = declaration
     const op = kind === 'max' || kind === 'min' ? kind : 'set'
     if (!rule.rewrite) this.declared(key, op)
+    else if ([this.options, options].some((given) => (given?.validFrom ?? given?.validTo) !== undefined)) {
+      fail('invalid_argument', `${quote(key)} is a ${kind}, which takes no validFrom or validTo.`)
+    }
+    this.writtenKeys.add(key)
     const value = checkValue(declaration, key, input)
     if (op !== 'set' && typeof value !== 'number')
       fail('invalid_value', `${quote(key)} is a ${kind}, and takes a number.`)
-    for (const plan of rule.rewrite?.(value, this.heads(key, '')) ?? [{ op, value, force }])
+    for (const plan of rule.rewrite?.(value, this.heads(key, ''), force) ?? [{ op, value, force }])
       this.claim(key, plan, options)
   }
 

@@ -3,6 +3,7 @@ import type { Ledger } from './ledger.js'
 import { factRules, listRule, setRule } from './merge-rules.js'
 import { compareSaid, type StoredRecord } from './record.js'
 import type { Declaration, Schema } from './schema.js'
+import { text } from './text/public.js'
 
 let byOp: Map<string, Declaration> | undefined
 
@@ -15,6 +16,7 @@ function declarationForOp(op: string | undefined): Declaration | undefined {
       counter(),
       max(),
       min(),
+      text(),
     ]
     byOp = new Map(
       declarations.flatMap((one) => one.rule.ops.filter((name) => name !== 'retract').map((name) => [name, one])),

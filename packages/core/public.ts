@@ -9,6 +9,7 @@ export type { InputOf, KeyOf, ValueOf } from './key-types.js'
 export type { Evidence, Source } from './record-format.js'
 export { type Declaration, type DeclarationOptions, defineSchema, type Invariant, type Schema } from './schema.js'
 export type { SpaceStorage, Storage, StorageEvents } from './storage.js'
+export * from './text/public.js'
 export type { Time } from './time.js'
 export type {
   Change,

@@ -119,3 +119,9 @@ export interface Commit {
   readonly size: number
   readonly records: readonly StoredRecord[]
 }
+
+export function countTypes(records: Iterable<StoredRecord>): Record<string, number> {
+  const counts = new Map<string, number>()
+  for (const { type } of records) counts.set(type, (counts.get(type) ?? 0) + 1)
+  return Object.fromEntries(counts)
+}

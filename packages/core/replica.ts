@@ -70,6 +70,11 @@ export class Replica {
     return toMillis((this.options.now ?? Date.now)(), 'now()')
   }
 
+  /** Whether the record is a claim in this replica's scope. */
+  owns(record: StoredRecord): boolean {
+    return record.type === 'claim' && record.topic === this.scope
+  }
+
   claims(key: string): readonly StoredRecord[] {
     return this.ledger.index.claims(this.scope, key)
   }
@@ -137,7 +142,7 @@ export class Replica {
   keysIn({ commits, removed, revived }: Applied): string[] {
     const keys = new Set<string>()
     for (const records of [removed, revived, ...commits.map((commit) => commit.records)]) {
-      for (const { type, topic, key } of records) if (type === 'claim' && topic === this.scope) keys.add(key)
+      for (const record of records) if (this.owns(record)) keys.add(record.key)
     }
     return [...keys].filter((key) => this.schema.declarationOf(key)).sort()
   }
@@ -204,7 +209,7 @@ export class Replica {
   }
 
   private isOutranked(claim: StoredRecord, now: number): boolean {
-    if (claim.type !== 'claim' || claim.topic !== this.scope) return false
+    if (!this.owns(claim)) return false
     if (claim.gone) return true
     const claims = this.claims(claim.key)
     if (claims.length === 1) return false

@@ -33,8 +33,12 @@ export interface Rule {
   extend?(value: Json, claim: StoredRecord): Json | undefined
   /** Claims that a person should choose between. */
   conflict?(state: KeyState): StoredRecord[] | undefined
-  /** Stores a `set` as other claims, given the unreplaced claims that the writer read. */
-  rewrite?(value: Json, heads: readonly StoredRecord[]): { op: string; value?: Json; replaces: string[] }[]
+  /** Stores a `set` as other claims, given the unreplaced claims that the writer read. `resolve` passes `settle`. */
+  rewrite?(
+    value: Json,
+    heads: readonly StoredRecord[],
+    settle?: boolean,
+  ): { op: string; value?: Json; replaces: string[] }[]
 }
 
 export interface Declaration<Kind extends string = string, Value = unknown, Input = unknown>

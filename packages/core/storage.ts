@@ -25,8 +25,9 @@ export interface SpaceStorage {
   /**
    * Replaces the log, atomically and against all other handles, with what `merge` returns when given
    * the unread updates. Afterwards no byte of the old log is left within this storage's reach.
+   * With `keepDamaged`, rows that failed their checksum may be set aside for recovery; never pass it when erasing.
    */
-  compact(merge: (unread: Uint8Array[]) => Uint8Array): Promise<void>
+  compact(merge: (unread: Uint8Array[]) => Uint8Array, options?: { keepDamaged?: boolean }): Promise<void>
   /**
    * Changes one small named text beside the log, atomically against other handles, and returns it.
    * `undefined` means absent. If `change` returns what it was given, nothing is written.

@@ -33,3 +33,6 @@ export function subjectsOf(record: StoredRecord): string[] {
   if (['add', 'remove', 'append'].includes(record.op)) own.push(subjects.member(key, record.value ?? null, topic))
   return own
 }
+
+/** The scope of a thread's own facts. */
+export const threadScope = (threadId: string) => `thread:${threadId}`

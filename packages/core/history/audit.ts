@@ -3,7 +3,7 @@ import { describeClaim } from '../explain.js'
 import { isId, positionOf } from '../ids.js'
 import type { Ledger } from '../ledger.js'
 import { replicaOf } from '../memory.js'
-import type { StoredRecord } from '../record.js'
+import { countTypes, type StoredRecord } from '../record.js'
 import type { Schema } from '../schema.js'
 import type { Claim, Memory } from '../types.js'
 
@@ -100,12 +100,8 @@ export function audit<S extends Schema>(
     if (actor !== undefined && first.actor !== actor) continue
     const last = entries[limit - 1]
     if (last) return { entries, next: `${last.recordedAt}~${last.commit}` }
-    const claims: Claim[] = []
-    const others = new Map<string, number>()
-    for (const record of commit.records) {
-      if (record.type === 'claim' && record.topic === replica.scope) claims.push(describeClaim(record))
-      else others.set(record.type, (others.get(record.type) ?? 0) + 1)
-    }
+    const claims = commit.records.filter((record) => replica.owns(record)).map(describeClaim)
+    const others = countTypes(commit.records.filter((record) => !replica.owns(record)))
     const { session, recordedAt } = first
     entries.push({
       commit: first.commit,
@@ -113,7 +109,7 @@ export function audit<S extends Schema>(
       session,
       recordedAt,
       claims,
-      others: Object.fromEntries(others),
+      others,
     })
   }
   return { entries, next: undefined }

@@ -4,9 +4,10 @@ import { checkName } from '../ids.js'
 import { isObject } from '../json.js'
 import type { KeyOf } from '../key-types.js'
 import { replicaOf, subjectsToErase } from '../memory.js'
+import { countTypes } from '../record.js'
 import type { Replica } from '../replica.js'
 import type { Schema } from '../schema.js'
-import { subjects } from '../subjects.js'
+import { subjects, threadScope } from '../subjects.js'
 import type { Memory, Receipt } from '../types.js'
 
 export type EraseTarget<S extends Schema = Schema> =
@@ -50,7 +51,11 @@ function subjectsFor(replica: Replica, target: EraseTarget, options: EraseOption
   if ('message' in target) return ofMessage(checkName(target.message, 'A message id'))
   if ('thread' in target) {
     const thread = checkName(target.thread, 'A thread id')
-    return [subjects.thread(thread), ...messagesOf(replica, thread).flatMap(ofMessage)]
+    return [
+      subjects.thread(thread),
+      subjects.scope(threadScope(thread)),
+      ...messagesOf(replica, thread).flatMap(ofMessage),
+    ]
   }
   if ('space' in target) {
     if (target.space !== replica.options.space)
@@ -71,12 +76,8 @@ export function erase<S extends Schema>(
 ): Erasure {
   const replica = replicaOf(memory)
   const erased = subjectsFor(replica, target, options)
-  const keys = new Set<string>()
-  const records = new Map<string, number>()
-  for (const { type, key, topic } of reachOf(replica.ledger, erased).records) {
-    if (type === 'claim' && topic === replica.scope) keys.add(key)
-    records.set(type, (records.get(type) ?? 0) + 1)
-  }
+  const { records } = reachOf(replica.ledger, erased)
+  const keys = new Set(records.filter((record) => replica.owns(record)).map(({ key }) => key))
   const receipt = options.dryRun ? undefined : replica.commit((draft) => draft.erase(erased))
-  return { receipt, keys: [...keys].sort(), records: Object.fromEntries(records) }
+  return { receipt, keys: [...keys].sort(), records: countTypes(records) }
 }

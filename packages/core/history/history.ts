@@ -53,9 +53,7 @@ function keysBetween(a: Snapshot, b: Snapshot): Iterable<string> {
   const sizes = [a, b].map(({ bound }) => (bound.knownAt === undefined ? bound.size : undefined))
   const [first, second] = sizes
   if (a.replica !== b.replica || first === undefined || second === undefined) return [...a.keys(), ...b.keys()]
-  const written = ledger
-    .arrivedSince(Math.min(first, second))
-    .filter(({ type, topic }) => type === 'claim' && topic === scope)
+  const written = ledger.arrivedSince(Math.min(first, second)).filter((record) => a.replica.owns(record))
   return [...written.map(({ key }) => key), ...ledger.index.keysWithWindows(scope)]
 }
 

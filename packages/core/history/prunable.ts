@@ -17,7 +17,8 @@ function prunableOf(view: Snapshot, key: string, before: number): StoredRecord[]
   const state = new KeyState(declaration, claims, ANY_TIME)
   const heads = new Set([state.heads, ...(state.members?.values() ?? [])].flat())
   // Where claims add up, a retraction does nothing once those that it cancelled are gone.
-  const isSpent = (claim: StoredRecord) => !heads.has(claim) || (!rule.winner && claim.op === 'retract')
+  const isSpent = (claim: StoredRecord) =>
+    !heads.has(claim) || (!rule.winner && !rule.rewrite && claim.op === 'retract')
 
   // A claim stays if losing it could let another count: one that it replaces, or one that repeats it.
   const present = new Set(claims.map(({ id }) => id))
@@ -29,7 +30,9 @@ function prunableOf(view: Snapshot, key: string, before: number): StoredRecord[]
     for (const id of targets) pushTo(dependents, id, claim)
     if (repeated.has(claim.fields.once)) pushTo(dependents, `once ${claim.fields.once}`, claim)
     const awaitsTarget = targets.some((id) => !present.has(id) && (!ledger.has(id) || ledger.store.get(id)))
-    if (awaitsTarget || claim.recordedAt >= before || !rule.ops.includes(claim.op) || !isSpent(claim))
+    // An erasure that has not arrived could kill the claim that replaced this one.
+    const awaitsMarker = claim.fields.saw?.some((id) => !ledger.has(id))
+    if (awaitsTarget || awaitsMarker || claim.recordedAt >= before || !rule.ops.includes(claim.op) || !isSpent(claim))
       staying.add(claim)
   }
   for (const claim of staying) {

@@ -86,13 +86,13 @@ function without(view: Snapshot, key: string, commit: string): Claims {
 }
 
 function keysOfCommit(view: Snapshot, commit: string): Set<string> {
-  const { ledger, scope } = view.replica
+  const { ledger } = view.replica
   const { writer, clock } = positionOf(commit)
   if (!ledger.has(commit)) fail('missing_records', `This replica does not have the commit ${commit}. Sync first.`)
   const records = ledger.store
     .records([writer, clock, Number.POSITIVE_INFINITY])
     .filter((record) => record.commit === commit)
-  const keys = records.filter(({ type, topic }) => type === 'claim' && topic === scope).map(({ key }) => key)
+  const keys = records.filter((record) => view.replica.owns(record)).map(({ key }) => key)
   return keys.length
     ? new Set(keys)
     : fail('not_found', `The commit ${commit} holds no claims. An erasure cannot be reverted.`)
