@@ -1,1 +1,6 @@
-export {}
+export { type Counters, countWrites, type WriteCounter } from './counters.js'
+export { type ClearOptions, clearDevice } from './device.js'
+export { type HandoffOptions, handoff } from './handoff.js'
+export { openMemory } from './open-memory.js'
+export type { Auth, OpenOptions } from './options.js'
+export { dismissRefused, type RefusedWrite, refusedWrites, retryRefused } from './refused-writes.js'

@@ -1,0 +1,210 @@
+import { asError, type ErrorCode, FactweaveError, fail, type Report, type Unsubscribe } from '../core/index.js'
+import {
+  CLOSE,
+  decodeMessage,
+  encodeMessage,
+  isFatalClose,
+  MAIN_DOCUMENT,
+  type Message,
+  PROTOCOL_VERSION,
+  wireLimits,
+} from '../protocol/index.js'
+import type { Auth } from './options.js'
+import { backOff, type Platform } from './platform.js'
+import type { Transport } from './transport.js'
+
+/**
+ *     stopped --start--> opening --socket opens--> open
+ *     opening, open --failure--> waiting --back-off or wake--> opening
+ *     any --stop or fatal close--> stopped
+ */
+export type ConnectionState = 'stopped' | 'opening' | 'open' | 'waiting'
+
+/** What speaks over a connection. */
+export interface Speaker {
+  /** Whatever was under way on the last socket is over. */
+  entered(state: ConnectionState): void
+  /** A throw drops the connection. */
+  received(message: Message): void
+  /** Ask the server for a sign of life. Returns how many bytes it must read before it can give one. */
+  probe(): number
+}
+
+export interface ConnectionOptions {
+  transport: Transport
+  platform: Platform
+  report: Report
+  auth?: Auth | undefined
+  session?: string | undefined
+}
+
+const CONNECT_MS = 10_000
+const WAKE_PROBE_MS = 2000
+/** The slowest upload that is not taken for a dead socket: 4 kB a second. */
+const BYTES_PER_MS = 4
+
+const FATAL_CODES: Record<number, ErrorCode> = {
+  [CLOSE.unauthorized]: 'unauthorized',
+  [CLOSE.forbidden]: 'forbidden',
+  [CLOSE.malformed]: 'malformed',
+  [CLOSE.unsupportedVersion]: 'unsupported_version',
+}
+
+/** Keeps an authenticated socket open. It knows nothing of records. */
+export class Connection {
+  state: ConnectionState = 'stopped'
+  /** Why the server turned this client away for good, until the next `start`. */
+  fatal: FactweaveError | undefined
+  /** The last failure, until a connection does useful work. */
+  error: FactweaveError | undefined
+  private readonly options: ConnectionOptions
+  private readonly speaker: Speaker
+  /** Counts changes of state, so that a token which arrives late is dropped. */
+  private turn = 0
+  private since = 0
+  private failures = 0
+  /** Sockets in a row that fell silent. Each doubles the patience, as one large message looks like silence. */
+  private silences = 0
+  private wasRejected = false
+  /** Counts messages. */
+  private heard = 0
+  private heardAt = 0
+  private readonly timers = new Map<string, Unsubscribe>()
+
+  constructor(options: ConnectionOptions, speaker: Speaker) {
+    this.options = options
+    this.speaker = speaker
+  }
+
+  start(): void {
+    if (this.state !== 'stopped' && this.state !== 'waiting') return
+    this.fatal = undefined
+    this.enter('opening')
+    this.schedule('state', CONNECT_MS, () => this.drop(`No connection within ${CONNECT_MS} ms.`))
+    this.withToken((token) =>
+      this.options.transport.open({
+        opened: () => {
+          this.enter('open')
+          this.hello(token)
+          this.beat()
+        },
+        received: (bytes) => this.receive(bytes),
+        closed: (code, reason) => this.closed(code, reason),
+      }),
+    )
+  }
+
+  stop(): void {
+    this.enter('stopped')
+  }
+
+  restart(): void {
+    this.enter('waiting')
+    this.start()
+  }
+
+  /** The device has woken or changed networks, so the socket may be dead, or a retry may now work. */
+  wake(): void {
+    const now = this.options.platform.now()
+    if (this.state === 'waiting' || (this.state === 'opening' && now - this.since > WAKE_PROBE_MS)) this.restart()
+    else if (this.state !== 'open') return
+    else if (now - this.heardAt > this.patience + WAKE_PROBE_MS) this.restart()
+    else this.expectAnswer('wake', WAKE_PROBE_MS, (answered) => answered || this.restart())
+  }
+
+  /** The connection has done useful work. Merely opening one is not that, or a failing upload would loop. */
+  succeeded(): void {
+    this.failures = this.silences = 0
+    this.error = undefined
+  }
+
+  send(message: Parameters<typeof encodeMessage>[0]): void {
+    this.options.transport.send(encodeMessage(message))
+  }
+
+  private get patience(): number {
+    return wireLimits.heartbeatMs * 2 ** Math.min(this.silences, 8)
+  }
+
+  private enter(state: ConnectionState): void {
+    for (const cancel of this.timers.values()) cancel()
+    if (state !== 'open') this.options.transport.close()
+    this.state = state
+    this.turn++
+    this.since = this.heardAt = this.options.platform.now()
+    this.speaker.entered(state)
+  }
+
+  private schedule(name: string, ms: number, call: () => void): void {
+    this.timers.get(name)?.()
+    this.timers.set(name, this.options.platform.after(ms, call))
+  }
+
+  private expectAnswer(timer: string, ms: number, then: (answered: boolean) => void): void {
+    const { heard } = this
+    this.schedule(timer, ms + this.speaker.probe() / BYTES_PER_MS, () => then(this.heard > heard))
+  }
+
+  private beat(): void {
+    this.expectAnswer('state', this.patience, (answered) => {
+      if (answered) return this.beat()
+      this.silences++
+      this.drop('The server fell silent.')
+    })
+  }
+
+  private async withToken(use: (token: string | undefined) => void): Promise<void> {
+    const { turn } = this
+    const { auth } = this.options
+    let code: ErrorCode = 'unauthorized'
+    try {
+      const token = await (typeof auth === 'function' ? auth() : auth)
+      if (auth && typeof token !== 'string') fail(code, 'The auth function must return a token as a string.')
+      code = 'connection_failed'
+      if (turn === this.turn) use(token)
+    } catch (cause) {
+      if (turn === this.turn) this.drop(asError(cause, code, 'Could not connect'))
+    }
+  }
+
+  private hello(token: string | undefined): void {
+    const { session } = this.options
+    this.send({ type: 'hello', hello: { protocol: PROTOCOL_VERSION, document: MAIN_DOCUMENT, token, session } })
+  }
+
+  private receive(bytes: Uint8Array): void {
+    this.heard++
+    this.heardAt = this.options.platform.now()
+    try {
+      const message = decodeMessage(bytes)
+      if (message.type === 'welcome') {
+        this.wasRejected = false
+        const { expiresInMs } = message.welcome
+        if (expiresInMs !== undefined && typeof this.options.auth === 'function') {
+          const refresh = () => this.withToken((token) => this.hello(token))
+          this.schedule('token', Math.max(expiresInMs * 0.8, expiresInMs - 60_000, 500), refresh)
+        }
+      }
+      this.speaker.received(message)
+    } catch (cause) {
+      this.drop(asError(cause, 'malformed', 'A message from the server was not understood'))
+    }
+  }
+
+  private closed(code: number, reason: string): void {
+    const kind = FATAL_CODES[code] ?? (code === CLOSE.quota ? 'limit_exceeded' : 'connection_failed')
+    const error = new FactweaveError(kind, `The connection closed with code ${code}. ${reason}`.trim())
+    // A revoked token earns one more try, as the auth function may have a new one.
+    const mayRefresh = code === CLOSE.unauthorized && typeof this.options.auth === 'function' && !this.wasRejected
+    if (isFatalClose(code) && !mayRefresh) this.fatal = error
+    if (code === CLOSE.unauthorized) this.wasRejected = mayRefresh
+    this.drop(error)
+  }
+
+  private drop(error: FactweaveError | string): void {
+    this.enter(this.fatal ? 'stopped' : 'waiting')
+    if (!this.fatal) this.schedule('state', backOff(this.options.platform, this.failures++), () => this.start())
+    this.error = typeof error === 'string' ? new FactweaveError('connection_failed', error) : error
+    this.options.report(this.error)
+  }
+}

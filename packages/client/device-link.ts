@@ -1,0 +1,245 @@
+import {
+  type Applied,
+  Emitter,
+  FactweaveError,
+  fail,
+  Ledger,
+  type Link,
+  LOCAL,
+  positionOf,
+  quote,
+  replicaOf,
+  type Status,
+  type SyncPoint,
+  type Unsubscribe,
+  type WaitOptions,
+  Writer,
+  waitUntil,
+} from '../core/index.js'
+import type { Welcome } from '../protocol/index.js'
+import { Disk } from './disk.js'
+import { actorInToken, type OpenOptions } from './options.js'
+import { onBrowserWake, type Platform } from './platform.js'
+import { Refusals } from './refusals.js'
+import { ServerSync } from './server-sync.js'
+import { checkSync, checkSynced } from './server-waits.js'
+import { StatusBoard } from './status-board.js'
+import { SyncNote } from './sync-note.js'
+import { providerTransport } from './transport.js'
+
+const CONNECTIONS = { stopped: 'disconnected', opening: 'connecting', open: 'connecting', waiting: 'offline' } as const
+
+/** How long opening and closing wait for a storage that does not answer. */
+const STORAGE_MS = 10_000
+
+/** Joins one ledger to a device's storage and to a server. Either may be absent, and neither waits for the other. */
+export class DeviceLink implements Link {
+  readonly options: OpenOptions
+  readonly ledger = new Ledger((error) => this.report(error))
+  readonly refusals = new Refusals(this.ledger)
+  readonly writer: Writer
+  readonly server: ServerSync | undefined
+  readonly disk: Disk | undefined
+  readonly note: SyncNote
+  /** The last commit of each writer id that this handle has used. */
+  readonly written = new Map<number, number>()
+  private readonly board: StatusBoard
+  private readonly ticks = new Emitter<void>(this.ledger.report)
+  private readonly stops: (Unsubscribe | undefined)[] = []
+  private phase: 'open' | 'closing' | 'closed' = 'open'
+  private closing: Promise<void> | undefined
+  private isDue = false
+
+  constructor(options: OpenOptions, platform: Platform) {
+    const { space, url, auth, session, storage } = options
+    const { ledger, refusals } = this
+    const changed = () => this.changed()
+    this.options = options
+    this.board = new StatusBoard(() => this.read(), options.onError)
+    this.writer = new Writer({ actor: options.actor ?? actorInToken(auth), session }, platform.random)
+    if (url) {
+      const transport = providerTransport(ledger, url, space, options.WebSocket)
+      const now = () => Number((options.now ?? Date.now)())
+      const welcomed = (welcome: Welcome) => this.welcomed(welcome)
+      const shared = { ledger, refusals, platform, changed, report: ledger.report }
+      this.server = new ServerSync({ ...shared, transport, auth, session, now, welcomed })
+    }
+    const note = new SyncNote({
+      platform,
+      server: this.server,
+      isDamaged: () => !!this.disk?.isDamaged,
+      remembered: (actor) => auth && !this.writer.author.actor && this.writer.rename(actor),
+      cleared: () => {
+        this.disk?.stop()
+        this.report(new FactweaveError('closed', 'This memory was closed, as its storage was cleared elsewhere.'))
+        this.close()
+      },
+      due: changed,
+    })
+    this.note = note
+    this.disk = storage && new Disk({ storage, space, ledger, refusals, platform, note, changed })
+    ledger.subscribe((applied) => this.applied(applied))
+  }
+
+  /** Loads what the device holds, then connects. */
+  async open(): Promise<void> {
+    const { server, disk, options } = this
+    const { signal, timeoutMs = STORAGE_MS } = options
+    await this.waitForStorage(disk?.pass(), { signal, timeoutMs })
+    if (!server) return
+    const wake = () => server.connection.wake()
+    this.stops.push(onBrowserWake(wake), options.onWake?.(wake))
+    this.connect()
+  }
+
+  get status(): Status {
+    return this.board.status
+  }
+
+  onStatus(listener: (status: Status) => void): Unsubscribe {
+    return this.board.subscribe(listener)
+  }
+
+  async saved(commit: string, options?: WaitOptions): Promise<void> {
+    const { disk, server } = this
+    if (!disk) {
+      if (!server) fail('no_storage', 'This memory has nowhere to save. Give openMemory a storage or a url.')
+      return void (await this.synced(commit, options))
+    }
+    const position = positionOf(commit)
+    const earlier = disk.failure
+    if (earlier && disk.lacks(position)) disk.pass()
+    const check = () => {
+      if (this.ledger.has(commit) && !disk.lacks(position)) return true
+      if (disk.failure && disk.failure !== earlier) throw disk.failure
+      return undefined
+    }
+    await this.wait(`${commit} to be saved`, check, options, 'closed')
+  }
+
+  async synced(commit: string, options?: WaitOptions): Promise<SyncPoint> {
+    return this.wait(`${commit} to reach the server`, checkSynced(this.ledger, this.needServer(), commit), options)
+  }
+
+  async sync(options?: WaitOptions): Promise<SyncPoint> {
+    return this.wait('the server', checkSync(this.ledger, this.needServer(), this.written), options)
+  }
+
+  connect(): void {
+    if (this.phase === 'open') this.server?.connection.start()
+  }
+
+  disconnect(): void {
+    this.server?.flush()
+    this.server?.connection.stop()
+  }
+
+  close(): Promise<void> {
+    if (this.phase === 'open') {
+      this.phase = 'closing'
+      this.closing = this.release()
+      this.board.announce()
+    }
+    return this.closing as Promise<void>
+  }
+
+  private async release(): Promise<void> {
+    const { disk } = this
+    for (const stop of this.stops) stop?.()
+    this.server?.flush(true)
+    this.disconnect()
+    this.note.finish()
+    const closed = disk?.pass().then(() => {
+      disk.stop()
+      return disk.run((storage) => storage.close()).catch(this.ledger.report)
+    })
+    await this.waitForStorage(closed, { timeoutMs: STORAGE_MS })
+    disk?.stop()
+    this.phase = 'closed'
+    this.ticks.emit()
+  }
+
+  private async waitForStorage(work: Promise<unknown> | undefined, options: WaitOptions): Promise<void> {
+    let isDone = !work
+    const subscribe = (wake: () => void) => {
+      work?.then(() => {
+        isDone = true
+        wake()
+      })
+      return () => {}
+    }
+    await waitUntil('the storage', () => isDone || undefined, subscribe, options).catch((error: FactweaveError) => {
+      if (error.code !== 'timeout') throw error
+      this.report(new FactweaveError('storage_failed', error.message))
+    })
+  }
+
+  private needServer(): ServerSync {
+    return this.server ?? fail('no_server', 'This memory has no server. Give openMemory a url.')
+  }
+
+  private wait<T>(what: string, check: () => T | undefined, options?: WaitOptions, until = 'closing'): Promise<T> {
+    const checkOpen = () => {
+      const result = check()
+      const isOver = this.phase === 'closed' || this.phase === until
+      return result ?? (isOver ? fail('closed', `The memory was closed while waiting for ${what}.`) : undefined)
+    }
+    return waitUntil(what, checkOpen, (wake) => this.ticks.subscribe(wake), options)
+  }
+
+  private read() {
+    const { server, disk, written } = this
+    const live = server?.uploader ? 'connected' : server ? CONNECTIONS[server.connection.state] : 'local'
+    return {
+      connection: this.phase === 'open' ? live : 'closed',
+      unsaved: disk?.count ?? 0,
+      unsent: server?.outbox.count((writer) => written.has(writer) || !server.isForeign(writer)) ?? 0,
+      covered: server?.covered,
+      coveredAt: server?.coveredAt,
+      troubles: [disk?.failure, server?.connection.error],
+    } satisfies Omit<Status, 'lastError'> & { troubles: unknown }
+  }
+
+  private welcomed({ actor, relay }: Welcome): void {
+    const given = this.options.actor
+    this.note.name(actor)
+    if (!actor || (given && relay)) return
+    this.writer.rename(actor)
+    if (!given || given === actor) return
+    const message = `This memory was opened as ${quote(given)}, but its token names ${quote(actor)}, who writes from now on.`
+    this.report(new FactweaveError('forbidden', message))
+  }
+
+  private applied(applied: Applied): void {
+    if (applied.origin === LOCAL) for (const { writer, clock } of applied.commits) this.written.set(writer, clock)
+    this.disk?.applied(applied)
+    this.server?.applied(applied)
+    this.refusals.applied(applied)
+    this.changed()
+  }
+
+  private report(error: FactweaveError): void {
+    this.board.report(error)
+    this.changed()
+  }
+
+  /** All that happens in one task is saved, sent and announced together, with no timer in the way. */
+  private changed(): void {
+    if (this.isDue) return
+    this.isDue = true
+    Promise.resolve().then(() => {
+      this.isDue = false
+      this.server?.flush()
+      this.disk?.flush()
+      this.ticks.emit()
+      this.board.announce()
+    })
+  }
+}
+
+export function linkOf(memory: { readonly space: string }): DeviceLink {
+  const { link } = replicaOf(memory)
+  return link instanceof DeviceLink
+    ? link
+    : fail('invalid_argument', 'Expected a memory from openMemory, not one that a server opened in process.')
+}

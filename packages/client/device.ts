@@ -1,0 +1,38 @@
+import { fail, type Memory } from '../core/index.js'
+import { linkOf } from './device-link.js'
+
+export interface ClearOptions {
+  /** Clear even though that loses writes which the server has not acknowledged. */
+  discardUnsent?: boolean | undefined
+}
+
+/** Takes in what other tabs and processes have saved, without waiting for the storage to say so. */
+export async function reload(memory: Pick<Memory, 'space'>): Promise<void> {
+  const { disk } = linkOf(memory)
+  await disk?.pass(true)
+  if (disk?.failure) throw disk.failure
+}
+
+/**
+ * For signing out: closes the memory, here and in other tabs, and deletes the space from this device.
+ * The server keeps its copy. Fails with `unsent_writes`, changing nothing, if that would lose a write.
+ */
+export async function clearDevice(memory: Pick<Memory, 'space'>, { discardUnsent }: ClearOptions = {}): Promise<void> {
+  const link = linkOf(memory)
+  const { ledger, server, note, options } = link
+  if (!discardUnsent) {
+    await reload(memory)
+    const unsent = ledger.since(server?.outbox.vector ?? note.vector).filter(({ clock }) => clock > 0).length
+    if (unsent) {
+      const advice = 'Await memory.sync() first, or pass { discardUnsent: true }.'
+      fail('unsent_writes', `This device holds ${unsent} commit(s) that the server does not. ${advice}`)
+    }
+  }
+  await link.close()
+  const storage = options.storage?.open(options.space, { changed() {}, damaged() {} })
+  try {
+    await storage?.clear()
+  } finally {
+    await storage?.close()
+  }
+}

@@ -1,0 +1,249 @@
+import {
+  type Applied,
+  asError,
+  type Commit,
+  encodeUpdate,
+  type FactweaveError,
+  type Ledger,
+  type Position,
+  type SpaceStorage,
+  type Storage,
+  type Unsubscribe,
+} from '../core/index.js'
+import { backOff, type Platform } from './platform.js'
+import type { Refusals } from './refusals.js'
+import type { SyncNote } from './sync-note.js'
+
+const FROM_DISK = Symbol('disk')
+
+/** A log is rewritten once its rows cost more than its contents: each row counts as this many bytes. */
+const ROW_BYTES = 512
+const SLACK_BYTES = 256 * 1024
+
+export interface DiskOptions {
+  storage: Storage
+  space: string
+  ledger: Ledger
+  refusals: Refusals
+  platform: Platform
+  note: SyncNote
+  changed(): void
+}
+
+/** Keeps a ledger and a storage in step, one call at a time. What fails is tried again, in order. */
+export class Disk {
+  /** Unsaved commits, less writers' first records, which are no writes of the app's. */
+  count = 0
+  /** A new error for each pass that fails. Unset once one succeeds. */
+  failure: FactweaveError | undefined
+  /** Set when the storage reports a loss, until the log has been written afresh. */
+  isDamaged = false
+  private readonly options: DiskOptions
+  private readonly storage: SpaceStorage
+  private readonly firstUnsaved = new Map<number, number>()
+  private readonly unsaved: Commit[] = []
+  private tail: Promise<unknown> = Promise.resolve()
+  private nextPass: Promise<void> | undefined
+  private cancelRetry: Unsubscribe | undefined
+  private failures = 0
+  private isStale = true
+  private isStopped = false
+  /** The log holds records that have since been removed. */
+  private needsPurge = false
+  /** The log may lack records that an append would not bring. */
+  private needsRewrite = false
+  private largestRow = 0
+  private logBytes = 0
+
+  constructor(options: DiskOptions) {
+    this.options = options
+    this.storage = options.storage.open(options.space, {
+      changed: () => {
+        this.isStale = true
+        this.flush()
+      },
+      damaged: (error) => this.damaged(error),
+    })
+  }
+
+  applied({ commits, removed, revived, start, origin }: Applied): void {
+    if (origin !== FROM_DISK) {
+      for (const commit of commits) this.unsaved.push(commit)
+      this.track(commits)
+    }
+    this.needsPurge ||= removed.some(({ arrival }) => origin === FROM_DISK || arrival < start)
+    this.needsRewrite ||= revived.length > 0 && origin !== FROM_DISK
+  }
+
+  lacks({ writer, clock }: Position): boolean {
+    const first = this.firstUnsaved.get(writer)
+    return first !== undefined && first <= clock
+  }
+
+  /** Does whatever is due, unless a retry is already set. */
+  flush(): void {
+    const { refusals, note } = this.options
+    const isDue = this.unsaved.length || this.isStale || refusals.isDirty || note.isDue || this.isRewriteDue
+    if (isDue && !this.failure && !this.isStopped) this.pass()
+  }
+
+  /** Brings both sides up to date now. Never rejects: see `failure`. */
+  pass(read = false): Promise<void> {
+    this.isStale ||= read
+    this.nextPass ??= this.run(async () => {
+      this.nextPass = undefined
+      if (this.isStopped) return
+      this.cancelRetry?.()
+      try {
+        await this.work()
+        this.failure = undefined
+        this.failures = 0
+      } catch (cause) {
+        if (this.isStopped) return
+        this.needsRewrite ||= !this.isStale
+        this.failure = asError(cause, 'storage_failed', 'The storage failed')
+        this.cancelRetry = this.options.platform.after(backOff(this.options.platform, this.failures++), () =>
+          this.pass(),
+        )
+        this.options.ledger.report(this.failure)
+      }
+      this.options.changed()
+    })
+    return this.nextPass
+  }
+
+  /** Gives a task the storage to itself. */
+  run<T>(task: (storage: SpaceStorage) => Promise<T>): Promise<T> {
+    const result = this.tail.then(() => task(this.storage))
+    this.tail = result.catch(() => {})
+    return result
+  }
+
+  /** No pass starts after this. */
+  stop(): void {
+    this.isStopped = true
+    this.cancelRetry?.()
+  }
+
+  private get isRewriteDue(): boolean {
+    const hasGrown = this.logBytes > 3 * this.largestRow + SLACK_BYTES
+    return hasGrown || this.needsPurge || this.needsRewrite || this.options.refusals.repaying.length > 0
+  }
+
+  private damaged(error: FactweaveError): void {
+    this.isDamaged = this.needsRewrite = true
+    this.options.ledger.report(error)
+  }
+
+  private async work(): Promise<void> {
+    const { refusals } = this.options
+    if (this.isStale) await this.read()
+    let failure: unknown
+    if (this.isRewriteDue) {
+      // Appends may work where a rewrite has no room, and they matter more.
+      failure = await this.rewrite().catch((cause) => cause)
+    }
+    while (refusals.isDirty) await refusals.save(this.storage)
+    const count = this.unsaved.length
+    if (count && !this.isStopped) {
+      const update = encodeUpdate(this.unsaved)
+      await this.storage.append(update)
+      this.grow(update)
+      this.saved(count)
+    }
+    if (failure) throw failure
+    if (!this.unsaved.length && !this.isStopped) await this.options.note.write(this.storage)
+  }
+
+  private async read(): Promise<void> {
+    this.isStale = false
+    try {
+      const done = await this.options.note.read(this.storage)
+      if (this.isStopped) return
+      this.take(await this.storage.read())
+      done()
+    } catch (error) {
+      this.isStale = true
+      throw error
+    }
+  }
+
+  private take(updates: Uint8Array[]): void {
+    const { ledger } = this.options
+    const apply = (some: Uint8Array[]) => {
+      ledger.merge(some, FROM_DISK)
+      // Another tab may have fetched what a refused erasure took. A rewrite from here must not lose it again.
+      if (ledger.index.topics('refusal').size) for (const update of some) ledger.revive(update, FROM_DISK)
+    }
+    for (const update of updates) this.grow(update)
+    try {
+      apply(updates)
+    } catch {
+      for (const update of updates) {
+        try {
+          apply([update])
+        } catch (cause) {
+          this.damaged(asError(cause, 'storage_failed', 'A stored row was skipped'))
+        }
+      }
+    }
+  }
+
+  private async rewrite(): Promise<void> {
+    const { ledger, refusals } = this.options
+    for (let isPostponed = true; isPostponed && !this.isStopped; ) {
+      while (refusals.isDirty) await refusals.save(this.storage)
+      isPostponed = false
+      const isPurge = this.needsPurge
+      let done = () => {}
+      try {
+        await this.storage.compact(
+          (unread) => {
+            this.take(unread)
+            isPostponed = refusals.isDirty
+            if (isPostponed) throw new Error('A refusal must be noted first.')
+            const snapshot = ledger.snapshot()
+            const [count, repaid] = [this.unsaved.length, refusals.repaying.length]
+            // Damage that was set aside may hold what these updates have just erased, so that takes a second round.
+            this.needsPurge &&= !isPurge
+            this.needsRewrite = false
+            done = () => {
+              this.isDamaged = false
+              this.logBytes = this.largestRow = snapshot.length
+              refusals.settle(repaid)
+              this.saved(count)
+            }
+            return snapshot
+          },
+          { keepDamaged: !isPurge },
+        )
+        done()
+        isPostponed = this.needsPurge
+      } catch (error) {
+        this.needsRewrite = true
+        this.needsPurge ||= isPurge
+        if (!isPostponed) throw error
+      }
+    }
+  }
+
+  private grow({ length }: Uint8Array): void {
+    this.logBytes += length + ROW_BYTES
+    this.largestRow = Math.max(this.largestRow, length)
+  }
+
+  private saved(count: number): void {
+    this.unsaved.splice(0, count)
+    this.firstUnsaved.clear()
+    this.count = 0
+    this.track(this.unsaved)
+    this.options.changed()
+  }
+
+  private track(commits: readonly Commit[]): void {
+    for (const { writer, clock } of commits) {
+      if (!this.firstUnsaved.has(writer)) this.firstUnsaved.set(writer, clock)
+      if (clock) this.count++
+    }
+  }
+}

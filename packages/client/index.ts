@@ -1,0 +1,2 @@
+export { reload } from './device.js'
+export * from './public.js'

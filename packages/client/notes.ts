@@ -1,0 +1,28 @@
+import { isObject, type SpaceStorage } from '../core/index.js'
+
+const NOTE_FORMAT = 1
+
+/**
+ * Changes a JSON note beside the log, and returns it. `change` gets `{}` for one that is absent or
+ * damaged, and returns undefined to leave it be. A note of a later format is neither read nor replaced.
+ */
+export async function changeNote<Note extends object>(
+  storage: SpaceStorage,
+  name: string,
+  change: (note: Partial<Note>, isAbsent: boolean) => Note | undefined,
+): Promise<Partial<Note>> {
+  let result: Partial<Note> = {}
+  await storage.note(name, (text) => {
+    let note: unknown
+    try {
+      note = JSON.parse(text ?? '')
+    } catch {}
+    if (isObject(note) && note.v !== NOTE_FORMAT) return text
+    result = isObject(note) ? (note as Partial<Note>) : {}
+    const changed = change(result, text === undefined)
+    if (!changed) return text
+    result = changed
+    return JSON.stringify({ v: NOTE_FORMAT, ...changed })
+  })
+  return result
+}

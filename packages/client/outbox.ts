@@ -1,0 +1,42 @@
+import { type Commit, type Ledger, pushTo, type Vector } from '../core/index.js'
+
+/** The commits of a ledger that the server is not known to have on its disk. */
+export class Outbox {
+  /** What the server is known to have. */
+  vector = new Map<number, number>()
+  /** By writer, in order. No list is empty. */
+  readonly commits = new Map<number, Commit[]>()
+
+  lacks = ({ writer, clock, size }: Commit): boolean => clock + size > (this.vector.get(writer) ?? 0)
+
+  add(commits: readonly Commit[]): void {
+    for (const commit of commits) pushTo(this.commits, commit.writer, commit)
+  }
+
+  advance(vector: Iterable<readonly [number, number]>): void {
+    for (const [writer, clock] of vector) {
+      if (clock <= (this.vector.get(writer) ?? 0)) continue
+      this.vector.set(writer, clock)
+      const own = this.commits.get(writer) ?? []
+      const held = own.findIndex(this.lacks)
+      if (held < 0) this.commits.delete(writer)
+      else own.splice(0, held)
+    }
+  }
+
+  /** Forgets whatever is not within `vector`, as after a restore, and looks again for what is missing. */
+  retreat(vector: Vector, ledger: Ledger): void {
+    this.vector = new Map(
+      Array.from(this.vector, ([writer, clock]) => [writer, Math.min(clock, vector.get(writer) ?? 0)]),
+    )
+    this.commits.clear()
+    this.add(ledger.since(this.vector))
+  }
+
+  /** A writer's first record is no write of the app's, and does not count. */
+  count(counts: (writer: number) => boolean = () => true): number {
+    let count = 0
+    for (const [writer, own] of this.commits) if (counts(writer)) count += own.length - (own[0]?.clock ? 0 : 1)
+    return count
+  }
+}

@@ -1,0 +1,105 @@
+import {
+  type Applied,
+  FactweaveError,
+  type Ledger,
+  positionOf,
+  type SpaceStorage,
+  StoredRecord,
+} from '../core/index.js'
+import { changeNote } from './notes.js'
+
+interface RefusedNote {
+  /** The id and body of each record set aside. */
+  records: [string, string][]
+  /** Refused erasures and prunes whose victims are yet to be fetched again. */
+  owed: string[]
+}
+
+export function refusalError(ledger: Ledger, commit: string): FactweaveError | undefined {
+  const refusal = ledger.refusalOf(commit)
+  return refusal && new FactweaveError('refused', `The server refused ${commit} (${refusal.code}): ${refusal.message}`)
+}
+
+/** What a refusal leaves to do on a device. All of it is noted on the disk before the refusal itself is. */
+export class Refusals {
+  /** Refused records, by id. */
+  readonly copies = new Map<string, StoredRecord>()
+  /** Commits whose refused erasure or prune this device had already carried out. */
+  readonly owed = new Set<string>()
+  /** Whether the note is behind. */
+  isDirty = true
+  private readonly ledger: Ledger
+  /** Copies that the note is yet to get. Any other that it lacks was dismissed by another tab. */
+  private readonly unnoted = new Set<string>()
+  private readonly dismissed = new Set<string>()
+  private readonly repaid = new Set<string>()
+  /** Made good in memory, and not yet on the disk. */
+  readonly repaying: string[] = []
+
+  constructor(ledger: Ledger) {
+    this.ledger = ledger
+  }
+
+  applied({ commits, removed }: Applied): void {
+    const refused = removed.filter((record) => record.gone === 'refused')
+    for (const record of refused) {
+      if (record.type === 'erase' || record.type === 'prune') this.owed.add(record.commit)
+      this.copies.set(record.id, record)
+      this.unnoted.add(record.id)
+    }
+    if (refused.length || commits.some(({ records }) => records.some((record) => record.type === 'erase'))) this.drop()
+    for (const commit of new Set(refused.map((record) => record.commit))) {
+      const error = refusalError(this.ledger, commit)
+      if (error) this.ledger.report(error)
+    }
+  }
+
+  madeGood(commits: readonly string[]): void {
+    for (const commit of commits) if (this.owed.delete(commit)) this.repaying.push(commit)
+  }
+
+  /** The log on the disk now holds what these commits had destroyed. */
+  settle(count: number): void {
+    for (const commit of this.repaying.splice(0, count)) this.repaid.add(commit)
+    this.isDirty ||= count > 0
+  }
+
+  /** Drops the copies that are erased, and those of a dismissed commit. */
+  drop(commit?: string): void {
+    if (commit) this.dismissed.add(commit)
+    for (const [id, record] of this.copies) if (!this.keeps(record)) this.copies.delete(id)
+    this.isDirty = true
+  }
+
+  /** Makes the note and this object agree. */
+  async save(storage: SpaceStorage): Promise<void> {
+    let noted: string[] = []
+    this.isDirty = false
+    try {
+      await changeNote<RefusedNote>(storage, 'refused', ({ records = [], owed = [] }) => {
+        noted = [...this.unnoted]
+        for (const id of this.copies.keys()) if (!this.unnoted.has(id)) this.copies.delete(id)
+        for (const [id, body] of records) {
+          const { writer, clock } = positionOf(id)
+          const record = new StoredRecord(writer, clock, JSON.parse(body), body)
+          if (this.keeps(record)) this.copies.set(id, record)
+        }
+        for (const commit of owed)
+          if (!this.repaid.has(commit) && !this.repaying.includes(commit)) this.owed.add(commit)
+        if (!records.length && !owed.length && !this.copies.size && !this.owed.size && !this.repaying.length) return
+        return {
+          records: Array.from(this.copies, ([id, { body }]) => [id, body]),
+          owed: [...this.owed, ...this.repaying],
+        }
+      })
+    } catch (error) {
+      this.isDirty = true
+      throw error
+    }
+    for (const id of noted) this.unnoted.delete(id)
+  }
+
+  private keeps(record: StoredRecord): boolean {
+    return !this.dismissed.has(record.commit) && !this.ledger.isErased(record)
+  }
+}

@@ -1,0 +1,98 @@
+import {
+  type Claim,
+  describeClaim,
+  fail,
+  type Memory,
+  pushTo,
+  quote,
+  type Receipt,
+  replicaOf,
+  SOURCES,
+  type Source,
+  type StoredRecord,
+} from '../core/index.js'
+import { linkOf } from './device-link.js'
+
+type Handle = Pick<Memory, 'space'>
+
+/** A commit that the server refused, as this device kept it. */
+export interface RefusedWrite {
+  /** The id of its receipt. */
+  readonly id: string
+  /** The server's reason, such as `forbidden` or `invalid_value`. */
+  readonly code: string
+  readonly message: string
+  readonly claims: readonly Claim[]
+  /** The types of its other records, such as `erase` or `message`. */
+  readonly otherRecords: readonly string[]
+}
+
+async function copiesOf(memory: Handle): Promise<Map<string, StoredRecord[]>> {
+  const { disk, refusals, ledger } = linkOf(memory)
+  replicaOf(memory).assertOpen()
+  // A failing storage is in the status, and the copies in memory are still worth having.
+  await disk?.run((storage) => refusals.save(storage)).catch(() => {})
+  const commits = new Map<string, StoredRecord[]>()
+  for (const record of [...refusals.copies.values()].sort((a, b) => a.recordedAt - b.recordedAt || a.clock - b.clock)) {
+    record.author = ledger.authorOf(record.writer)
+    // A crash can leave a copy whose refusal is yet to arrive again.
+    if (ledger.refusalOf(record.commit)) pushTo(commits, record.commit, record)
+  }
+  for (const records of commits.values()) {
+    records.forEach((record, index) => {
+      const next = records[index + 1]
+      if (next?.type === 'quote' && next.clock === record.clock + 1) record.quote = unrefused(next)
+    })
+  }
+  return commits
+}
+
+/** A copy that does not count as removed. */
+const unrefused = (record: StoredRecord): StoredRecord => Object.create(record, { gone: { value: undefined } })
+
+/** Oldest first. They stay, across reloads, until they are retried, dismissed or erased. */
+export async function refusedWrites(memory: Handle): Promise<RefusedWrite[]> {
+  const { ledger } = replicaOf(memory)
+  return Array.from(await copiesOf(memory), ([id, records]) => {
+    const { code = '', message = '' } = ledger.refusalOf(id) ?? {}
+    const claims = records.filter(({ type }) => type === 'claim').map(describeClaim)
+    const otherRecords = records.map(({ type }) => type).filter((type) => type !== 'claim' && type !== 'quote')
+    return { id, code, message, claims, otherRecords }
+  })
+}
+
+/**
+ * Writes a refused commit again, for when the grant has changed or with a lower `source`. It keeps
+ * its `saidAt` and what it had read, so it does not undo what was said since.
+ */
+export async function retryRefused(memory: Handle, id: string, { source }: { source?: Source } = {}): Promise<Receipt> {
+  if (source !== undefined && !SOURCES.includes(source))
+    fail('invalid_argument', `source is ${quote(String(source))}; give "stated", "observed" or "inferred".`)
+  const records =
+    (await copiesOf(memory)).get(id) ?? fail('not_found', `This device keeps no refused commit ${quote(String(id))}.`)
+  const receipt = replicaOf(memory).commit(({ staging }) => {
+    const renamed = new Map<string, string>()
+    for (const record of records) {
+      if (record.type === 'guard') continue
+      const fields = { ...record.fields, c: undefined, saw: undefined, at: staging.now }
+      if (source && fields.src !== undefined) fields.src = SOURCES.indexOf(source)
+      fields.said = record.saidAt
+      fields.rep &&= fields.rep.map((replaced) => renamed.get(replaced) ?? replaced)
+      // Two tabs that both retry count once.
+      if (record.type === 'claim') fields.once ??= `retry:${id}`
+      renamed.set(record.id, staging.push(staging.draft(fields)).id)
+    }
+  })
+  // The copy goes only once its successor is safe.
+  if (linkOf(memory).disk) await receipt.saved()
+  await dismissRefused(memory, id)
+  return receipt
+}
+
+/** Deletes this device's copy of a refused commit. */
+export async function dismissRefused(memory: Handle, id: string): Promise<void> {
+  const { disk, refusals } = linkOf(memory)
+  replicaOf(memory).assertOpen()
+  refusals.drop(id)
+  await disk?.run((storage) => refusals.save(storage))
+}

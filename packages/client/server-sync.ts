@@ -1,0 +1,160 @@
+import { type Applied, decodeUpdate, type Ledger, type SyncPoint, type Vector } from '../core/index.js'
+import type { Message, Welcome } from '../protocol/index.js'
+import { Connection, type ConnectionOptions, type Speaker } from './connection.js'
+import { Outbox } from './outbox.js'
+import type { Refusals } from './refusals.js'
+import { Uploader } from './uploader.js'
+
+const FROM_SERVER = Symbol('server')
+
+export interface ServerSyncOptions extends ConnectionOptions {
+  ledger: Ledger
+  refusals: Refusals
+  now(): number
+  welcomed(welcome: Welcome): void
+  changed(): void
+}
+
+/** The conversation with the server: what it has, what is on its way there, and how current this replica is. */
+export class ServerSync implements Speaker {
+  readonly connection: Connection
+  readonly outbox = new Outbox()
+  covered: SyncPoint | undefined
+  coveredAt: number | undefined
+  /** False while records have arrived that `covered` may not yet reach, or a refusal may be on its way. */
+  isSettled = true
+  /** The ids of the last ping sent, and the last answered. They go on counting across sockets. */
+  pinged = 0
+  ponged = 0
+  welcome: Welcome | undefined
+  /** Set once this socket has caught up. */
+  uploader: Uploader | undefined
+  private readonly options: ServerSyncOptions
+  private welcomed: Vector = new Map()
+  /** The refused erasures that the answer now arriving makes good. */
+  private reviving: string[] | undefined
+
+  constructor(options: ServerSyncOptions) {
+    this.options = options
+    this.connection = new Connection(options, this)
+  }
+
+  /** Whether records that a refused erasure took are yet to come back. */
+  get isOwed(): boolean {
+    return this.options.refusals.owed.size > 0
+  }
+
+  /** Whether this connection cannot deliver the writer's records, as they are another actor's. */
+  isForeign(writer: number): boolean {
+    const { actor, relay } = this.welcome ?? {}
+    const author = this.options.ledger.authorOf(writer).actor
+    return !!this.uploader?.leftOut.has(writer) || (!!actor && !relay && !!author && author !== actor)
+  }
+
+  /** Takes what an earlier run, or another tab, had heard from the server. */
+  recall(point: SyncPoint, at: number | undefined, vector: Iterable<[number, number]>): void {
+    const { covered } = this
+    if (this.welcome || (covered && (covered.epoch !== point.epoch || covered.seq >= point.seq))) return
+    this.outbox.advance(vector)
+    this.covered = point
+    this.coveredAt = at
+  }
+
+  applied({ commits }: Applied): void {
+    const unsent = commits.filter(this.outbox.lacks)
+    this.outbox.add(unsent)
+    this.uploader?.add(unsent.filter(({ writer }) => !this.isForeign(writer)))
+  }
+
+  flush(all?: boolean): void {
+    if (this.uploader && this.isOwed && !this.reviving) {
+      this.reviving = [...this.options.refusals.owed]
+      this.connection.send({ type: 'request', vector: new Map() })
+      this.ping()
+    }
+    this.uploader?.flush(all)
+  }
+
+  /** The pong follows the answers to all that was sent before. */
+  ping(): number {
+    this.connection.send({ type: 'ping', id: ++this.pinged })
+    return this.pinged
+  }
+
+  probe(): number {
+    if (this.welcome) this.ping()
+    return this.uploader?.bytesInFlight ?? 0
+  }
+
+  entered(): void {
+    this.welcome = this.uploader = this.reviving = undefined
+    this.options.changed()
+  }
+
+  received(message: Message): void {
+    switch (message.type) {
+      case 'welcome':
+        this.greet(message.welcome, message.vector)
+        break
+      case 'update':
+      case 'reply':
+        if (this.reviving) this.isSettled = false
+        this.take(message.update)
+        if (message.type === 'reply') this.answered()
+        break
+      case 'changes':
+        this.take(message.update)
+        break
+      case 'ack':
+        this.outbox.advance(message.vector)
+        if (this.uploader?.acknowledge(message.count)) this.connection.succeeded()
+        break
+      case 'pong':
+        this.ponged = message.id
+        if (this.uploader?.bytesInFlight === 0) this.connection.succeeded()
+    }
+    if (this.welcome && this.uploader && 'seq' in message && message.type !== 'welcome') {
+      const { epoch } = this.welcome
+      if (message.seq !== this.covered?.seq) this.covered = { seq: message.seq, epoch }
+      this.coveredAt = this.options.now()
+      this.isSettled = true
+    }
+    this.options.changed()
+  }
+
+  private greet(welcome: Welcome, vector: Vector): void {
+    const before = this.welcome
+    this.welcome = welcome
+    if (before) {
+      // A new token with other rights changes what can be sent.
+      if (before.actor !== welcome.actor || before.relay !== welcome.relay) this.connection.restart()
+      return
+    }
+    if (welcome.epoch !== this.covered?.epoch) this.covered = this.coveredAt = undefined
+    this.isSettled = false
+    // The rest of the vector counts only after the reply, which may hold refusals of what it covers.
+    this.welcomed = vector
+    this.outbox.retreat(vector, this.options.ledger)
+    this.ping()
+    this.options.welcomed(welcome)
+  }
+
+  private take(update: Uint8Array): void {
+    const { ledger } = this.options
+    for (const { writer, clock, entries } of decodeUpdate(update)) {
+      const end = entries.reduce<number>((sum, entry) => sum + (typeof entry === 'number' ? entry : 1), clock)
+      this.outbox.advance([[writer, end]])
+    }
+    ledger.merge([update], FROM_SERVER)
+    if (this.reviving) ledger.revive(update, FROM_SERVER)
+  }
+
+  private answered(): void {
+    if (this.reviving) this.options.refusals.madeGood(this.reviving)
+    this.reviving = undefined
+    if (this.uploader || !this.welcome) return
+    this.outbox.advance(this.welcomed)
+    this.uploader = new Uploader(this.outbox, (update) => this.connection.send({ type: 'update', update }))
+    for (const [writer, commits] of this.outbox.commits) if (!this.isForeign(writer)) this.uploader.add(commits)
+  }
+}

@@ -1,0 +1,64 @@
+import {
+  type Commit,
+  covers,
+  fail,
+  idOf,
+  type Ledger,
+  positionOf,
+  quote,
+  type SyncPoint,
+  type Vector,
+} from '../core/index.js'
+import { refusalError } from './refusals.js'
+import type { ServerSync } from './server-sync.js'
+
+/** Asked again at each change: undefined means "not yet". */
+type Check = () => SyncPoint | undefined
+
+function failLeftOut(ledger: Ledger, server: ServerSync, writer: number, commit: string): never {
+  const { actor = '' } = ledger.authorOf(writer)
+  return fail(
+    'forbidden',
+    `The server does not take ${commit}, written as ${quote(actor)}, from ${quote(server.welcome?.actor ?? '')}. ` +
+      'It stays on this device. Connect with a token for its actor.',
+  )
+}
+
+export function checkSynced(ledger: Ledger, server: ServerSync, commit: string): Check {
+  const position = positionOf(commit)
+  return () => {
+    const refusal = refusalError(ledger, commit)
+    if (refusal) throw refusal
+    if (covers(server.outbox.vector, position)) {
+      if (server.isSettled) return server.covered
+    } else if (server.uploader && server.isForeign(position.writer))
+      failLeftOut(ledger, server, position.writer, commit)
+    if (server.connection.fatal) throw server.connection.fatal
+    return undefined
+  }
+}
+
+/** First all that was unsent at the call is acknowledged. Then a ping, whose pong follows all that the server has. */
+export function checkSync(ledger: Ledger, server: ServerSync, ownWriters: Vector): Check {
+  let socket: unknown
+  let unsent: Commit[] = []
+  let ping = 0
+  return () => {
+    const { uploader, outbox, connection } = server
+    if (connection.fatal) throw connection.fatal
+    if (!uploader) return undefined
+    // Each socket starts over: after a restore, the server lacks some of what it had.
+    if (socket !== uploader) {
+      socket = uploader
+      unsent = [...outbox.commits.values()].flatMap((commits) => commits.slice(-1))
+      ping = 0
+    }
+    unsent = unsent.filter(outbox.lacks)
+    for (const { writer, clock } of unsent) {
+      if (!server.isForeign(writer)) return undefined
+      if (ownWriters.has(writer)) failLeftOut(ledger, server, writer, idOf(writer, clock))
+    }
+    ping ||= server.ping()
+    return server.ponged >= ping && server.isSettled && !server.isOwed ? server.covered : undefined
+  }
+}

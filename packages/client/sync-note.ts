@@ -1,0 +1,107 @@
+import { randomText, type SpaceStorage, type SyncPoint, type Unsubscribe, type Vector } from '../core/index.js'
+import { changeNote } from './notes.js'
+import type { Platform } from './platform.js'
+import type { ServerSync } from './server-sync.js'
+
+interface Fields {
+  /** Tells this log from one that was made after a sign-out. */
+  log: string
+  actor?: string | undefined
+  epoch?: string
+  seq?: number
+  at?: number | undefined
+  /** What the server had at `seq`. The log holds all of it. */
+  vector?: [number, number][]
+}
+
+export interface SyncNoteOptions {
+  platform: Platform
+  server: ServerSync | undefined
+  isDamaged(): boolean
+  /** The last token on this device named this actor. */
+  remembered(actor: string): void
+  /** Another handle cleared the storage. */
+  cleared(): void
+  /** A write that was held back can now be made. */
+  due(): void
+}
+
+/** A busy connection writes the note this often at most. Being behind only counts some sent commits as unsent. */
+const PAUSE_MS = 500
+
+/** Remembers, beside the log, what the server was last known to have, so that the status is right offline. */
+export class SyncNote {
+  vector: Vector = new Map()
+  /** Set while writes are held back. */
+  private cancelPause: Unsubscribe | undefined
+  private readonly options: SyncNoteOptions
+  private log: string | undefined
+  private actor: string | undefined
+  private written: { covered?: SyncPoint; actor?: string | undefined } = {}
+  private isFinal = false
+
+  constructor(options: SyncNoteOptions) {
+    this.options = options
+  }
+
+  /** Call it before reading the log, and its result after: the note must not be ahead of what was read. */
+  async read(storage: SpaceStorage): Promise<() => void> {
+    const { server, platform, isDamaged } = this.options
+    let wasCleared = false
+    let isEmpty = false
+    const note = await changeNote<Fields>(storage, 'sync', ({ log }, isAbsent) => {
+      isEmpty = isAbsent
+      wasCleared = !!this.log && (log ? log !== this.log : isAbsent) && !isDamaged()
+      return log || wasCleared ? undefined : { log: this.log ?? randomText(platform.random) }
+    })
+    if (wasCleared) {
+      this.options.cleared()
+      // This handle may have appended before it heard.
+      if (isEmpty) await storage.clear()
+    }
+    this.log = note.log
+    if (note.actor) this.options.remembered(note.actor)
+    return () => {
+      const { epoch, seq = 0, at, vector = [] } = note
+      this.vector = new Map(vector)
+      if (epoch && !isDamaged()) server?.recall({ seq, epoch }, at, vector)
+    }
+  }
+
+  get isDue(): boolean {
+    const { server } = this.options
+    // Until its first pong, this handle knows only what the note told it.
+    if (!server?.covered || !server.isSettled || !server.ponged || this.cancelPause) return false
+    return server.covered !== this.written.covered || this.actor !== this.written.actor
+  }
+
+  name(actor: string | undefined): void {
+    this.actor = actor
+  }
+
+  /** Call it only while the disk has all that the ledger has. */
+  async write(storage: SpaceStorage): Promise<void> {
+    const { server, platform } = this.options
+    const { actor } = this
+    if (!server?.covered || !this.isDue) return
+    const { covered, coveredAt: at } = server
+    const vector = [...server.outbox.vector]
+    await changeNote<Fields>(storage, 'sync', ({ log, ...old }) => {
+      const isKnown = old.epoch === covered.epoch && (old.seq ?? 0) >= covered.seq && old.actor === actor
+      return !log || log !== this.log || isKnown ? undefined : { log, actor, ...covered, at, vector }
+    })
+    this.written = { covered, actor }
+    if (this.isFinal) return
+    this.cancelPause = platform.after(PAUSE_MS, () => {
+      this.cancelPause = undefined
+      this.options.due()
+    })
+  }
+
+  /** Holds back no more writes, and leaves no timer. */
+  finish(): void {
+    this.isFinal = true
+    this.cancelPause?.()
+    this.cancelPause = undefined
+  }
+}
