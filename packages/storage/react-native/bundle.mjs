@@ -27,6 +27,8 @@ await build({
   target: 'es2022',
   external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !INLINED.includes(name)),
   alias: { 'lib0/webcrypto': './packages/storage/react-native/webcrypto.ts' },
+  inject: ['./packages/storage/react-native/stringify.ts'],
+  define: { 'JSON.stringify': 'wellFormedStringify' },
   logLevel: 'warning',
 })
 
