@@ -23,10 +23,7 @@ const SPEAKER_BOOST = 1.5
 const PERIOD_BOOST = 2
 
 /** BM25's inverse document frequency. */
-export function rarityOf({ postings, entries }: TermIndex, term: string): number {
-  const having = postings.get(term)?.size ?? 0
-  return Math.log(1 + (entries.size - having + 0.5) / (having + 0.5))
-}
+export const rarityAmong = (all: number, having: number) => Math.log(1 + (all - having + 0.5) / (having + 0.5))
 
 /** Adds one term's BM25 share to every entry that has the term or is near one that does. */
 function scoreTerm(index: TermIndex, term: string, scored: Entry[]): void {
@@ -55,7 +52,7 @@ function scoreTerm(index: TermIndex, term: string, scored: Entry[]): void {
       after = after?.after
     }
   })
-  const rarity = rarityOf(index, term)
+  const rarity = rarityAmong(count, posting.size)
   for (const entry of touched) {
     if (!entry.score) scored.push(entry)
     entry.score += (rarity * (SATURATION + 1) * entry.frequency) / (entry.frequency + SATURATION * UNIT)

@@ -1,5 +1,5 @@
 import type { Findable } from './hit.js'
-import { best, matches, rarityOf } from './rank.js'
+import { best, matches, rarityAmong } from './rank.js'
 import type { TermIndex } from './term-index.js'
 import { isWeak, termsOf } from './terms.js'
 
@@ -10,7 +10,8 @@ const distinctTerms = (text: string) => new Set(termsOf(text).filter((term) => !
 
 /** What shares words with a text, most alike first, with the cosine of their terms weighted by rarity: 0 to 1. */
 export function similarTo(index: TermIndex, text: string, accepts: (found: Findable) => boolean) {
-  const weigh = (terms: Iterable<string>) => [...terms].reduce((sum, term) => sum + rarityOf(index, term) ** 2, 0)
+  const rarityOf = (term: string) => rarityAmong(index.entries.size, index.postings.get(term)?.size ?? 0)
+  const weigh = (terms: Iterable<string>) => [...terms].reduce((sum, term) => sum + rarityOf(term) ** 2, 0)
   const own = distinctTerms(text)
   const ownWeight = weigh(own)
   return best(matches(index, [...own], ''), CANDIDATES, accepts)

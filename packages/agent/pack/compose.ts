@@ -1,0 +1,108 @@
+import {
+  canonicalJson,
+  fail,
+  isObject,
+  pendingNotes,
+  pushTo,
+  type Snapshot,
+  type StoredRecord,
+} from '../../core/index.js'
+import { type CountTokens, catalogOf, factOf, inertJson } from '../../prompt/index.js'
+import { type Hit, remarkItem } from '../search/index.js'
+import { excerptOf, type Line, lineOfNote, Page, type Piece } from './page.js'
+
+export interface Wanted {
+  /** Shown whatever the ranking, or else it is an error. */
+  readonly demanded: readonly StoredRecord[]
+  /** Shown first, if there is room. */
+  readonly preferred: readonly StoredRecord[]
+  readonly hits: readonly Hit[]
+}
+
+/** Kinds of key whose parts make sense alone. */
+const DIVISIBLE = ['set', 'list', 'text']
+/** A set, list or document that one hit is part of is shown whole if it takes no more of the budget than this. */
+const WHOLE_SHARE = 1 / 4
+/** The search for smaller pieces to fill the last gap ends here, so that it never walks a whole large space. */
+const MOST_MISSES = 64
+
+/** Takes from each in turn while the first lasts, and leaves the rest of the second to be read on. */
+function* alternate<T>(first: Iterable<T>, second: Iterator<T>): Generator<T> {
+  for (const item of first) {
+    yield item
+    const next = second.next()
+    if (!next.done) yield next.value
+  }
+}
+
+/** The parts of a key that these claims wrote, and that still stand. */
+function excerptsOf(view: Snapshot, key: string, claims: readonly StoredRecord[]): Line[] {
+  const state = view.state(key)
+  const isText = state?.declaration.kind === 'text'
+  const partOf = ({ value = null }: StoredRecord) => (isText && isObject(value) ? (value.text ?? null) : value)
+  const written = new Set(claims.map((claim) => canonicalJson(partOf(claim))))
+  return (state?.standing ?? [])
+    .filter((claim) => written.has(canonicalJson(partOf(claim))))
+    .map((claim) => excerptOf(key, partOf(claim), claim.source))
+}
+
+function piecesOf(view: Snapshot, records: readonly StoredRecord[], notes: Map<string, Line>, whole: boolean): Piece[] {
+  const claims = new Map<string, StoredRecord[]>()
+  const lines: Line[] = []
+  for (const record of records) {
+    const { type, topic, key } = record
+    if (type === 'claim' && topic === view.replica.scope) pushTo(claims, key, record)
+    const said = view.replica.scope ? undefined : remarkItem(record)?.found
+    if (said?.kind === 'note') lines.push(notes.get(said.key) ?? lineOfNote(said, -1))
+    else if (said) lines.push({ block: 'excerpts', text: `${said.role} said: ${inertJson(said.text)}`, order: 1 })
+  }
+  const facts = [...claims].flatMap(([key, written]): Piece[] => {
+    const fact = factOf(view, key)
+    if (!fact) return []
+    return whole || !DIVISIBLE.includes(fact.kind) ? [fact] : excerptsOf(view, key, written)
+  })
+  return [...facts, ...lines]
+}
+
+/** Spends the budget on what is demanded, then on keys with a priority, hits, raw notes and the other facts. */
+export function compose(view: Snapshot, wanted: Wanted, budget: number, count: CountTokens) {
+  const pending = view.replica.scope ? [] : pendingNotes(view)
+  const notes = new Map(pending.map((note, order) => [note.id, lineOfNote(note, order)]))
+
+  const start = (whole: boolean) => {
+    const page = new Page(view, budget, count)
+    for (const piece of piecesOf(view, wanted.demanded, notes, whole)) page.add(piece, true)
+    return { page, needed: page.finish(page.size).tokens }
+  }
+  const withWholeKeys = start(true)
+  const { page, needed } = withWholeKeys.needed <= budget ? withWholeKeys : start(false)
+  if (needed > budget) {
+    const least = Math.min(needed, withWholeKeys.needed)
+    fail('over_budget', `The writes named in after need ${least} tokens, and tokenBudget is ${budget}. Raise it.`)
+  }
+  const demanded = page.size
+
+  const offer = (pieces: Iterable<Piece>) => {
+    let misses = 0
+    for (const piece of pieces) if (!page.add(piece) && ++misses > MOST_MISSES) return
+  }
+  const catalog = catalogOf(view)
+  const found = wanted.hits.flatMap(({ kind, key, value, source }): Piece | Piece[] => {
+    if (kind === 'note') return notes.get(key) ?? []
+    const fact = catalog.get(key)
+    if (!fact || !DIVISIBLE.includes(fact.kind)) return fact ?? []
+    return fact.tokens(count) <= budget * WHOLE_SHARE ? fact : excerptOf(key, value, source)
+  })
+  const { ranked } = catalog
+  const ordinary = ranked.findIndex(({ priority }) => priority <= 0)
+  // Both are read on from where they were left, so that neither many notes nor many facts crowd out the other.
+  const newestNotes = [...notes.values()].reverse().values()
+  const facts = ranked.values()
+
+  offer(piecesOf(view, wanted.preferred, notes, true))
+  offer(ordinary < 0 ? [] : ranked.slice(0, ordinary))
+  offer(alternate<Piece>(found, newestNotes))
+  offer(alternate<Piece>(newestNotes, facts))
+  offer(facts)
+  return { ...page.finish(demanded), showsWhole: (key: string) => page.showsWhole(key) }
+}

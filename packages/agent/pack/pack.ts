@@ -1,0 +1,88 @@
+import { CONSOLIDATED, fail, replicaOf, type Status } from '../../core/index.js'
+import { type CountTokens, checkBudget, counterOf } from '../../prompt/index.js'
+import { keysLeftOut } from '../../prompt/render.js'
+import { checkQuery, type Embed, type Findable, type Searchable, search } from '../search/index.js'
+import { compose } from './compose.js'
+import { assertNotRefused, awaitDemand, type DemandOptions, demandOf } from './demand.js'
+import { latestCommit, writtenBy } from './written.js'
+
+export interface PackOptions extends DemandOptions {
+  /** What matches it claims the budget first. */
+  query?: string | undefined
+  /** The most tokens that the text may take. Default: no limit. */
+  tokenBudget?: number | undefined
+  /** Default: `estimateTokens`. */
+  countTokens?: CountTokens | undefined
+  /** As for `search`. */
+  embed?: Embed | undefined
+}
+
+export interface Pack {
+  /** Facts and raw notes, escaped, for a prompt. */
+  readonly text: string
+  readonly tokens: number
+  /** The text was made from all that the server had committed up to here. 0 if no server has confirmed anything. */
+  readonly coveredSeq: number
+  /** The epoch of `coveredSeq`. */
+  readonly epoch: string | undefined
+  /**
+   * How long ago the server last confirmed that this replica lacked nothing. It grows while offline.
+   * It is 0 for a memory with no server, and Infinity for one whose server has never answered.
+   */
+  readonly freshnessLagMs: number
+  /** The view that was read. Give it as `basedOn` to the writes that come of this pack. */
+  readonly version: string
+  /** The keys that the budget left out or shows only in part, sorted. `search` still finds them. */
+  readonly omitted: readonly string[]
+}
+
+const MOST_HITS = 200
+/** A commit of more records is an import, which should not push out the hits. */
+const FEW = 16
+
+function lagOf({ connection, coveredAt }: Status, now: number): number {
+  if (connection === 'local') return 0
+  return coveredAt === undefined ? Number.POSITIVE_INFINITY : Math.max(0, now - coveredAt)
+}
+
+/** Memory as text for one model call. It waits, 10 s by default, for the writes demanded, and fails rather than lack one. */
+export async function pack(memory: Searchable, options: PackOptions = {}): Promise<Pack> {
+  const replica = replicaOf(memory)
+  if (typeof options !== 'object' || !options) fail('invalid_argument', 'Give the options as an object: { query }.')
+  const { query = '', embed, signal, timeoutMs } = options
+  const budget = checkBudget(options.tokenBudget)
+  const count = counterOf(options.countTokens)
+  const demand = demandOf(options)
+  checkQuery(query)
+  await awaitDemand(replica, demand, options)
+
+  const { ledger, link } = replica
+  // A message or a consolidated note may say what has since been corrected, so neither is a candidate.
+  const filter = ({ kind, key }: Findable) =>
+    kind === 'note' ? !ledger.index.records(CONSOLIDATED, key).length : kind !== 'message'
+  // Where everything fits there is nothing to rank.
+  const limit = budget === Number.POSITIVE_INFINITY ? 0 : MOST_HITS
+  const found = search(memory, query, { limit, filter, embed, signal, timeoutMs })
+  const hits = Array.isArray(found) ? found : await found
+
+  assertNotRefused(replica, demand)
+  const view = replica.pin()
+  const { status } = link
+  // A replica cannot tell which write a seq stands for. The latest is the likeliest.
+  const preferred = writtenBy(view, demand.seq && !demand.commits.length ? latestCommit(ledger) : [])
+  const wanted = { demanded: writtenBy(view, demand.commits), preferred: preferred.length > FEW ? [] : preferred, hits }
+  const { text, tokens, showsWhole } = compose(view, wanted, budget, count)
+  let omitted: string[] | undefined
+  return {
+    text,
+    tokens,
+    coveredSeq: status.covered?.seq ?? 0,
+    epoch: status.covered?.epoch,
+    freshnessLagMs: lagOf(status, view.asOf),
+    version: view.version,
+    get omitted() {
+      omitted ??= keysLeftOut(view, showsWhole)
+      return omitted
+    },
+  }
+}

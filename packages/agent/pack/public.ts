@@ -1,0 +1,1 @@
+export { type Pack, type PackOptions, pack } from './pack.js'

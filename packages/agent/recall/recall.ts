@@ -1,0 +1,42 @@
+import { fail, replicaOf, snapshotOf, subjects } from '../../core/index.js'
+import { factOf, type Recall, type RecallItem } from '../../prompt/index.js'
+import type { Findable, Hit, Searchable } from '../search/index.js'
+import { type RecallOptions, relevant, shownIdOf } from './relevant.js'
+
+const partIdOf = ({ id }: Findable) => `part:${id}`
+
+/** Dated, as what was said once may no longer hold. */
+function itemOf(hit: Hit, scope: string): RecallItem {
+  const { kind, key, text, source, thread } = hit
+  const day = new Date(hit.saidAt).toISOString().slice(0, 10)
+  if (kind === 'note') return { id: shownIdOf(hit), text: `Note, ${day}: ${text}`, about: [subjects.message(key)] }
+  if (thread !== undefined) {
+    const about = [subjects.message(key), subjects.thread(thread)]
+    return { id: shownIdOf(hit), text: `The ${hit.role} said, ${day}: ${text}`, about }
+  }
+  return {
+    id: partIdOf(hit),
+    text: `${key} includes${source === 'inferred' ? ' (unconfirmed)' : ''}: ${text}`,
+    about: [subjects.derived(key, scope), subjects.key(key, scope)],
+  }
+}
+
+/** For `prepare({ recall })`: offers what bears on the new user message and is not yet in the request. */
+export function recall(memory: Searchable, options: RecallOptions = {}): Recall {
+  const replica = replicaOf(memory)
+  const { scope } = replica
+  return ({ view, query, shown, tokenBudget, countTokens }) => {
+    const isNew = (found: Findable) => !shown.has(shownIdOf(found)) && !shown.has(partIdOf(found))
+    const snapshot = snapshotOf(view)
+    // Erasure in one space cannot reach the journal of another.
+    if (snapshot.replica !== replica)
+      fail('invalid_argument', 'recall() must be given the memory that the thread is in.')
+    const items = relevant(memory, query, isNew, options).map((hit) => {
+      // A whole fact is better than a part, as the thread then reports its changes.
+      const fact = (hit.kind === 'fact' || hit.kind === 'document') && factOf(snapshot, hit.key)
+      const isWhole = fact && (fact.kind === 'fact' || fact.tokens(countTokens) <= tokenBudget / 2)
+      return isWhole ? { ...itemOf(hit, scope), id: shownIdOf(hit) } : itemOf(hit, scope)
+    })
+    return [...new Map(items.map((item) => [item.id, item])).values()]
+  }
+}
