@@ -107,9 +107,12 @@ it('deletes the draft that a crash left, along with the old log', async () => {
   }
 })
 
-it('does not call an append saved when the folder was deleted under it', async () => {
+it.each([
+  ['folder', (dir) => dir],
+  ['log', logIn],
+])('does not call an append saved when the %s was deleted under it', async (_, pathIn) => {
   const { dir, open, handle } = await filled('one')
-  rmSync(dir, { recursive: true })
+  rmSync(pathIn(dir), { recursive: true })
   await expect(handle.append(bytesOf('two'))).rejects.toThrow(withCode('storage_failed', /deleted/))
   await handle.compact(() => bytesOf('all'))
   expect(await open().texts()).toEqual(['all'])

@@ -32,27 +32,22 @@ function openSpace(folder: string, space: string, events: StorageEvents, timeout
   const log = new Log(logPath, (what) => events.damaged(damage(space, what)))
   let stopWatching: (() => void) | undefined
   let busy = false
-  let stamp = ''
+  let stamp: string | undefined
 
   /** Hints only at others' writes: this handle's own are in `stamp` by the time that it is idle. */
   function hintIfChanged(): void {
     if (busy) return
     const before = stamp
     stamp = stampOf(logPath)
-    if (stamp !== before || log.unread.length) events.changed()
+    // A folder that is being deleted is left alone until there is something to save.
+    if (stamp && (stamp !== before || log.unread.length)) events.changed()
   }
 
   async function locked<T>(work: () => Promise<T>): Promise<T> {
     busy = true
     try {
-      if ((await makeFolder(folder)) && log.exists) {
-        // An update appended now would follow a gap, and must not pass for saved.
-        log.restart(undefined, 0)
-        await close()
-        const error = damage(space, `${folder} was deleted while open`)
-        events.damaged(error)
-        throw error
-      }
+      // A watch ends with the folder that it was on.
+      if (await makeFolder(folder)) await close()
       stopWatching ??= watchFile(logPath, hintIfChanged)
       return await withLock(folder, timeoutMs, async () => {
         const result = await work()
@@ -96,10 +91,8 @@ function openSpace(folder: string, space: string, events: StorageEvents, timeout
     clear: () =>
       locked(async () => {
         // The empty lock files stay: another process may be waiting on them.
-        const names = (await readdir(folder)).filter((name) => /^(log|draft$|note-)/.test(name))
-        for (const name of names) await rm(join(folder, name))
-        await syncFolder(folder)
-        log.restart(undefined, 0)
+        for (const name of await readdir(folder)) if (name.startsWith('note-')) await rm(join(folder, name))
+        await log.clear()
       }),
     close,
   }

@@ -27,6 +27,7 @@ function openSpace(name: string, space: string, events: StorageEvents, timeoutMs
   let channel: BroadcastChannel | undefined
   /** This handle has read or written every row up to this key. Keys only grow, even across `clear`. */
   let lastKey = 0
+  let hasOpened = false
   let deleted = false
 
   const disconnect = () => {
@@ -45,7 +46,7 @@ function openSpace(name: string, space: string, events: StorageEvents, timeoutMs
       request.onupgradeneeded = () => {
         request.result.createObjectStore(UPDATES, { autoIncrement: true })
         request.result.createObjectStore(NOTES)
-        deleted ||= lastKey > 0
+        deleted ||= hasOpened
       }
       request.onerror = () => {
         clearTimeout(timer)
@@ -74,6 +75,7 @@ function openSpace(name: string, space: string, events: StorageEvents, timeoutMs
       ;(channel as { unref?(): void }).unref?.()
     }
     database = await connect()
+    hasOpened = true
     lastKey = 0
     if (deleted) {
       // An update appended now would follow a gap, and must not pass for saved.

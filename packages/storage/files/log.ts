@@ -21,15 +21,13 @@ export class Log {
   private end = 0
   private damaged: Buffer[] = []
   private readonly path: string
+  private readonly aside: string
   private readonly onDamage: (what: string) => void
 
   constructor(path: string, onDamage: (what: string) => void) {
     this.path = path
+    this.aside = `${path}.damaged`
     this.onDamage = onDamage
-  }
-
-  get exists(): boolean {
-    return this.header !== undefined
   }
 
   async read(): Promise<Uint8Array[]> {
@@ -56,6 +54,7 @@ export class Log {
       this.end += frame.length
       return true
     }).catch(ifMissing)
+    if (appended === undefined) this.foundMissing()
     if (!appended) await this.replace(frame)
   }
 
@@ -63,10 +62,9 @@ export class Log {
   async compact(merge: (unread: Uint8Array[]) => Uint8Array, keepDamaged: boolean): Promise<void> {
     await this.refresh()
     const frame = frameOf(merge([...this.unread]))
-    const aside = `${this.path}.damaged`
-    if (!keepDamaged) await rm(aside, { force: true })
+    if (!keepDamaged) await rm(this.aside, { force: true })
     else if (this.damaged.length) {
-      await withFile(aside, 'a', async (file) => {
+      await withFile(this.aside, 'a', async (file) => {
         await file.writeFile(Buffer.concat(this.damaged))
         await file.sync()
       })
@@ -77,10 +75,24 @@ export class Log {
   /** Takes in what other handles have done to the file. Throws if a later release wrote it. */
   async refresh(): Promise<void> {
     const size = await withFile(this.path, 'r', (file) => this.catchUp(file)).catch(ifMissing)
-    if (size === undefined) this.restart(undefined, 0)
+    if (size === undefined) this.foundMissing()
   }
 
-  restart(header: Buffer | undefined, end: number): void {
+  /** Leaves an empty log, so that other handles can tell this from a deletion. */
+  async clear(): Promise<void> {
+    await rm(this.aside, { force: true })
+    await this.replace(Buffer.alloc(0))
+  }
+
+  /** Fails once if the log was there before: an update appended now would follow a gap, and must not pass for saved. */
+  private foundMissing(): void {
+    if (!this.header) return
+    this.restart(undefined, 0)
+    this.onDamage(`${this.path} was deleted while open`)
+    throw new Error('the log was deleted')
+  }
+
+  private restart(header: Buffer | undefined, end: number): void {
     this.header = header
     this.end = end
     this.unread = []

@@ -3,13 +3,13 @@ import { basename, dirname } from 'node:path'
 
 const POLL_MS = 1000
 
-/** Differs whenever the file was written, replaced or removed. */
-export function stampOf(path: string): string {
+/** Differs whenever the file was written or replaced. Undefined if it is missing. */
+export function stampOf(path: string): string | undefined {
   try {
     const { ino, size, mtimeMs } = statSync(path)
     return `${ino} ${size} ${mtimeMs}`
   } catch {
-    return 'unreadable'
+    return undefined
   }
 }
 
