@@ -1,8 +1,25 @@
 import { readFileSync } from 'node:fs'
 import { Command } from 'commander'
+import { registerBackup } from './commands/backup.js'
+import { registerCopy } from './commands/copy.js'
+import { registerInspect } from './commands/inspect.js'
+import { registerProbe } from './commands/probe.js'
+import { registerRestore } from './commands/restore.js'
+import { registerRevoke } from './commands/revoke.js'
+import { registerServe } from './commands/serve.js'
+import { registerToken } from './commands/token.js'
 
 /** A command's file holds its flags. Its action imports the rest, so no command pays for another's modules. */
-const COMMANDS: ((program: Command) => void)[] = []
+const COMMANDS: ((program: Command) => void)[] = [
+  registerServe,
+  registerToken,
+  registerRevoke,
+  registerInspect,
+  registerProbe,
+  registerBackup,
+  registerRestore,
+  registerCopy,
+]
 
 export function createProgram(): Command {
   const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'))

@@ -1,0 +1,20 @@
+import type { Command } from 'commander'
+import { defineCommand, flags } from '../flags.js'
+import { printData } from '../output.js'
+import { withStoreFlags } from '../server-flags.js'
+import { type CopyFlags, describeCopied, replaceFlag } from './backup.js'
+
+export function registerRestore(program: Command): void {
+  const summary = 'Fill a store from a backup, under a new epoch'
+  withStoreFlags(defineCommand(program, 'restore <file>', summary, ['restore monday.db --data ./data --replace']))
+    .addOption(replaceFlag())
+    .addOption(flags.json())
+    .action(async (file: string, options: CopyFlags) => {
+      const { closing, storeFor } = await import('../stores.js')
+      const { openBackup, replaceSpaces } = await import('../backups.js')
+      const copied = await closing(await openBackup(file), (backup) =>
+        closing(storeFor(options), (store) => replaceSpaces(backup, store, !!options.replace)),
+      )
+      printData(options, copied, () => `Restored ${describeCopied(copied)}. Devices will upload what is newer.`)
+    })
+}

@@ -1,0 +1,27 @@
+import { FactweaveError, type Memory, type Schema, type Source } from '../core/index.js'
+import { openMemory } from '../index.node.js'
+
+export interface RemoteFlags {
+  url: string
+  space: string
+  token?: string | undefined
+  timeout: number
+}
+
+/** A memory with no storage that holds all that the server has. */
+export async function openSynced(
+  { url, space, token, timeout }: RemoteFlags,
+  options: { schema: Schema; session?: string; source?: Source },
+): Promise<Memory> {
+  const memory = await openMemory({ ...options, url, space, auth: token, onError() {} })
+  try {
+    await memory.sync({ timeoutMs: timeout })
+    return memory
+  } catch (error) {
+    const { lastError } = memory.status
+    await memory.close()
+    if (!(error instanceof FactweaveError && error.code === 'timeout')) throw error
+    const message = `No answer from ${url} in ${timeout} ms. ${lastError?.message ?? ''}`.trim()
+    throw new FactweaveError(lastError?.code ?? 'timeout', message)
+  }
+}

@@ -1,0 +1,62 @@
+import { pino } from 'pino'
+import { fail } from '../core/index.js'
+import { type AuthOptions, createServer, loadSecret } from '../server/index.js'
+import { loadSchema } from './load-schema.js'
+import { print } from './output.js'
+import { untilStopped } from './stop-signal.js'
+import { closing, type StoreFlags, storeFor } from './stores.js'
+
+export interface ServeFlags extends StoreFlags {
+  port: number
+  host: string
+  path?: string
+  schema?: string
+  auth: boolean
+  secret?: string
+  jwks?: string
+  issuer?: string
+  audience?: string
+  origin?: string[]
+  limit?: Record<string, number>
+  metricsToken?: string
+  logLevel: string
+}
+
+async function authOf(options: ServeFlags, namesData: boolean): Promise<AuthOptions> {
+  const { secret, jwks, issuer, audience } = options
+  if (!options.auth) return false
+  if (jwks !== undefined) return { jwks, issuer, audience }
+  // Each node would make a secret of its own, and turn away the others' tokens.
+  if (secret === undefined && options.databaseUrl !== undefined && !namesData)
+    fail('invalid_argument', 'Nodes on PostgreSQL must share a key. Set FACTWEAVE_SECRET, or give --jwks or --data.')
+  return { secret: secret ?? (await loadSecret(options.data)), issuer, audience }
+}
+
+/** Resolves once a signal has stopped the server and its store is closed. */
+export async function runServer(options: ServeFlags, namesData: boolean): Promise<void> {
+  const { port, host, path, limit: { requestsPerSecond, ...limits } = {} } = options
+  const logger = pino(
+    {
+      level: options.logLevel,
+      formatters: { level: (level) => ({ level }) },
+      timestamp: pino.stdTimeFunctions.isoTime,
+    },
+    process.stderr,
+  )
+  // A log collector that goes away must not take the server with it.
+  process.stderr.on('error', () => {})
+  const schema = options.schema === undefined ? undefined : await loadSchema(options.schema)
+  const auth = await authOf(options, namesData)
+  const hasMetrics = !auth || options.metricsToken !== undefined
+  const metrics = hasMetrics && { token: options.metricsToken, process: true }
+  const settings = { auth, schema, path, limits, origins: options.origin, http: { requestsPerSecond }, metrics, logger }
+  await closing(await createServer({ store: storeFor(options), ...settings }), async (server) => {
+    await server.ready()
+    const url = await server.listen({ port, host })
+    const stopped = untilStopped()
+    const store = options.databaseUrl === undefined ? 'sqlite' : 'postgres'
+    logger.info({ event: 'listening', url, store, auth: !!auth, schema: !!schema }, 'The server is ready')
+    print(url)
+    logger.info({ event: 'stopping', signal: await stopped }, 'The server is stopping')
+  })
+}

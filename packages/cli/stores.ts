@@ -1,0 +1,33 @@
+import { existsSync } from 'node:fs'
+import { resolve } from 'node:path'
+import { fail } from '../core/index.js'
+import { databaseIn, type Store, sqliteStore } from '../server/index.js'
+import { postgresStore } from '../server/postgres/public.js'
+
+export interface StoreFlags {
+  data: string
+  databaseUrl?: string | undefined
+}
+
+/** PostgreSQL if it is named, or else SQLite in the data folder. */
+export function storeFor({ data, databaseUrl }: StoreFlags): Store {
+  return databaseUrl === undefined ? sqliteStore(databaseIn(data)) : postgresStore(databaseUrl)
+}
+
+/** For commands that must not take a mistyped folder for an empty store. */
+export function existingStore(flags: StoreFlags): Store {
+  if (flags.databaseUrl === undefined && !existsSync(databaseIn(flags.data)))
+    fail('not_found', `There is no store in ${resolve(flags.data)}. Give the server's --data or --database-url.`)
+  return storeFor(flags)
+}
+
+export async function closing<Resource extends { close(): Promise<void> }, T>(
+  resource: Resource,
+  work: (resource: Resource) => Promise<T>,
+): Promise<T> {
+  try {
+    return await work(resource)
+  } finally {
+    await resource.close()
+  }
+}

@@ -1,0 +1,87 @@
+import type { IncomingMessage, ServerResponse } from 'node:http'
+import { checkName, fail } from '../../core/index.js'
+import type { Hub } from '../hub.js'
+import type { Monitor } from '../metrics/index.js'
+import { RequestLimiter } from './request-limiter.js'
+import { bearerOf, readJson, requireMethod } from './requests.js'
+import { sendError, sendJson } from './responses.js'
+import { fromQuery, type Route } from './route.js'
+import { ROUTES } from './routes.js'
+import { Spaces } from './spaces.js'
+
+export type Api = (
+  request: IncomingMessage,
+  response: ServerResponse,
+  path: string,
+  isForeign: boolean,
+) => Promise<void>
+
+/** Split by hand: `URL` would resolve a space named `..`. */
+function parsePath(path: string): { space: string; route: Route; query: string } {
+  const [, encoded = '', name, query = ''] = /^\/v1\/spaces\/([^/?]+)\/([a-z]+)(?:\?(.*))?$/.exec(path) ?? []
+  const route =
+    ROUTES.find((route) => route.name === name) ??
+    fail('not_found', `The paths are /v1/spaces/{space}/ and then ${ROUTES.map((route) => route.name).join(', ')}.`)
+  let space: string
+  try {
+    space = decodeURIComponent(encoded)
+  } catch {
+    fail('invalid_argument', 'The space in the path must be percent-encoded UTF-8.')
+  }
+  return { space: checkName(space, 'A space'), route, query }
+}
+
+/** Lets the pages of a trusted origin read answers. True if the request only asked whether they may. */
+function answerCors(request: IncomingMessage, response: ServerResponse, isForeign: boolean): boolean {
+  const { origin } = request.headers
+  if (origin && !isForeign) response.setHeader('access-control-allow-origin', origin).setHeader('vary', 'origin')
+  if (request.method !== 'OPTIONS') return false
+  const allowed = { 'access-control-allow-headers': 'authorization, content-type', 'access-control-max-age': '600' }
+  response.writeHead(204, allowed).end()
+  return true
+}
+
+export function createApi(hub: Hub, requestsPerSecond: number, monitor: Monitor | undefined): Api {
+  const limiter = new RequestLimiter(requestsPerSecond, hub.limits)
+  const spaces = new Spaces(hub)
+
+  return async (request, response, path, isForeign) => {
+    if (answerCors(request, response, isForeign)) return
+    const { space, route, query } = parsePath(path)
+    const start = performance.now()
+    const departure = new AbortController()
+    const { signal } = departure
+    if (request.socket.destroyed) return
+    response.on('close', () => response.writableEnded || departure.abort())
+    let actor: string | undefined
+    let error: Error | undefined
+    let leave: (() => void) | undefined
+    try {
+      requireMethod(request, route.method)
+      // Before the body is read, so that a stranger costs no memory.
+      const headers = isForeign ? undefined : request.headers
+      const grant = await hub.authorize({ space, token: bearerOf(request), headers })
+      actor = grant?.actor
+      leave = limiter.enter(space, actor)
+      if (route.method === 'POST' && query) fail('invalid_argument', 'Put the fields in the body, not in the URL.')
+      const input =
+        route.method === 'GET' ? fromQuery(route, query) : await readJson(request, hub.limits.messageBytes, signal)
+      sendJson(response, 200, await route.run(input, { hub, spaces, space, grant, signal }))
+    } catch (cause) {
+      error = cause instanceof Error ? cause : undefined
+      sendError(response, cause)
+    } finally {
+      leave?.()
+    }
+    const durationMs = performance.now() - start
+    monitor?.record({
+      type: 'request',
+      route: route.name,
+      status: response.statusCode,
+      durationMs,
+      space,
+      actor,
+      error,
+    })
+  }
+}

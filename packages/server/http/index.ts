@@ -1,0 +1,1 @@
+export { createHttpHandler, type HttpOptions, isOurPath } from './handler.js'

@@ -1,0 +1,50 @@
+import { z } from 'zod'
+import type { Route } from './route.js'
+import { ROUTES } from './routes.js'
+import { failure, name } from './shapes.js'
+
+/** OpenAPI 3.1 takes JSON Schema as it is. `input` leaves answers open to the fields of later versions. */
+function schemaOf(type: z.ZodType) {
+  const { $schema, ...schema } = z.toJSONSchema(type, { io: 'input' })
+  return schema
+}
+
+const jsonOf = (schema: object) => ({ 'application/json': { schema } })
+
+function operationOf({ name: operationId, method, summary, input, output }: Route) {
+  const fields = schemaOf(input)
+  const query = Object.entries(fields.properties ?? {}).map(([name, schema]) => ({ name, in: 'query', schema }))
+  return {
+    operationId,
+    summary,
+    parameters: [
+      { name: 'space', in: 'path', required: true, schema: schemaOf(name) },
+      ...(method === 'GET' ? query : []),
+    ],
+    ...(method === 'POST' && { requestBody: { required: true, content: jsonOf(fields) } }),
+    responses: {
+      200: { description: 'Done.', content: jsonOf(schemaOf(output)) },
+      default: { description: 'An error.', content: jsonOf({ $ref: '#/components/schemas/Failure' }) },
+    },
+  }
+}
+
+let document: object | undefined
+
+export function openApiDocument(): object {
+  document ??= {
+    openapi: '3.1.0',
+    info: { title: 'factweave', version: '1' },
+    // Relative to this document, so it holds under any prefix or proxy.
+    servers: [{ url: '.' }],
+    security: [{ token: [] }],
+    paths: Object.fromEntries(
+      ROUTES.map((route) => [`/v1/spaces/{space}/${route.name}`, { [route.method.toLowerCase()]: operationOf(route) }]),
+    ),
+    components: {
+      securitySchemes: { token: { type: 'http', scheme: 'bearer' } },
+      schemas: { Failure: schemaOf(failure) },
+    },
+  }
+  return document
+}

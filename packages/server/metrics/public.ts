@@ -1,0 +1,2 @@
+export type { Logger } from './logs.js'
+export type { MetricsOptions } from './monitor.js'
