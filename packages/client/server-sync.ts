@@ -33,6 +33,8 @@ export class ServerSync implements Speaker {
   private welcomed: Vector = new Map()
   /** The refused erasures that the answer now arriving makes good. */
   private reviving: string[] | undefined
+  /** Those that this socket has already fetched for. */
+  private fetched: string[] = []
 
   constructor(options: ServerSyncOptions) {
     this.options = options
@@ -41,7 +43,7 @@ export class ServerSync implements Speaker {
 
   /** Whether records that a refused erasure took are yet to come back. */
   get isOwed(): boolean {
-    return this.options.refusals.owed.size > 0
+    return [...this.options.refusals.owed].some((commit) => !this.fetched.includes(commit))
   }
 
   /** Whether this connection cannot deliver the writer's records, as they are another actor's. */
@@ -88,6 +90,7 @@ export class ServerSync implements Speaker {
 
   entered(): void {
     this.welcome = this.uploader = this.reviving = undefined
+    this.fetched = []
     this.options.changed()
   }
 
@@ -146,11 +149,16 @@ export class ServerSync implements Speaker {
       this.outbox.advance([[writer, end]])
     }
     ledger.merge([update], FROM_SERVER)
-    if (this.reviving) ledger.revive(update, FROM_SERVER)
+    if (this.options.refusals.owed.size) ledger.revive(update, FROM_SERVER)
   }
 
   private answered(): void {
-    if (this.reviving) this.options.refusals.madeGood(this.reviving)
+    if (this.reviving) {
+      this.fetched.push(...this.reviving)
+      // A restored server may yet get from others what was taken here, so then the next socket asks again.
+      const isWhole = ![...this.outbox.commits.keys()].some((writer) => this.isForeign(writer))
+      if (isWhole) this.options.refusals.madeGood(this.reviving)
+    }
     this.reviving = undefined
     if (this.uploader || !this.welcome) return
     this.outbox.advance(this.welcomed)

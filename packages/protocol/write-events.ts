@@ -44,7 +44,7 @@ function hasVanished(state: KeyState, removed: Claims, start: number): boolean {
  */
 export function watchWrites(
   ledger: Ledger,
-  count: (event: WriteEvent, key?: string) => void,
+  count: (event: WriteEvent, key?: string, record?: StoredRecord) => void,
   schema: Schema = inferSchema(ledger),
 ): Unsubscribe {
   const states = new WeakMap<Claims, KeyState>()
@@ -64,8 +64,8 @@ export function watchWrites(
       const heads = state.cell(claim.member)
       if (heads.length < 2 || !heads.includes(claim)) continue
       const rivals = heads.filter((head) => head.arrival < claim.arrival && overlap(head, claim) && differ(head, claim))
-      if (rivals.some((rival) => !hasRead(claim, rival) && !hasRead(rival, claim))) count('conflicts', key)
-      if (rivals.includes(rule.winner?.(heads, state) as StoredRecord)) count('outranked', key)
+      if (rivals.some((rival) => !hasRead(claim, rival) && !hasRead(rival, claim))) count('conflicts', key, claim)
+      if (rivals.includes(rule.winner?.(heads, state) as StoredRecord)) count('outranked', key, claim)
     }
     // Adding to a set, list or counter cannot empty it, and reading one costs its whole size.
     if ((removed.length || declaration.kind === 'fact') && hasVanished(state, removed, start)) count('vanished', key)
@@ -75,10 +75,10 @@ export function watchWrites(
     const touched = new Map<string, StoredRecord[]>()
     for (const { records } of commits) {
       for (const record of records) {
-        if (record.type === 'refusal') count('refused')
+        if (record.type === 'refusal') count('refused', undefined, record)
         if (record.type !== 'claim' || record.topic || record.gone) continue
-        count('writes', record.key)
-        if (record.fields.stale) count('staleReads', record.key)
+        count('writes', record.key, record)
+        if (record.fields.stale) count('staleReads', record.key, record)
         pushTo(touched, record.key, record)
       }
     }

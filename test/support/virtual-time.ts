@@ -1,0 +1,54 @@
+const drainPromises = () => new Promise((resolve) => setImmediate(resolve))
+
+/** A clock that moves only when told to, and runs what is due in a fixed order. */
+export function virtualTime(start = Date.UTC(2030, 0, 1)) {
+  let now = start
+  /** Latest first, so that the next is at the end. */
+  const timers: { at: number; call?: () => void }[] = []
+
+  function after(ms: number, call: () => void) {
+    const timer = { at: now + Math.max(0, Math.round(ms)), call }
+    const index = timers.findLastIndex(({ at }) => at > timer.at)
+    timers.splice(index + 1, 0, timer)
+    return () => {
+      timer.call = undefined
+    }
+  }
+
+  /** Runs for `ms`, or until `isDone`. */
+  async function advance(ms: number, isDone = () => false) {
+    const end = now + ms
+    await drainPromises()
+    while (!isDone() && timers.length && timers.at(-1).at <= end) {
+      const { at, call } = timers.pop()
+      if (!call) continue
+      now = Math.max(now, at)
+      call()
+      await drainPromises()
+    }
+    if (!isDone()) now = end
+  }
+
+  return {
+    now: () => now,
+    after,
+    advance,
+    sleep: (ms: number) => new Promise<void>((resolve) => after(ms, resolve)),
+    pending: () => timers.filter(({ call }) => call).length,
+    /** Moves on with no timer running, as for a phone asleep. */
+    jump(ms: number) {
+      now += ms
+    },
+    /** Lets time pass until the promise settles. */
+    async until<T>(promise: Promise<T>, limitMs = 3_600_000): Promise<T> {
+      let isSettled = false
+      const settle = () => {
+        isSettled = true
+      }
+      promise.then(settle, settle)
+      await advance(limitMs, () => isSettled)
+      if (!isSettled) throw new Error(`Still waiting after ${limitMs} ms of virtual time.`)
+      return promise
+    },
+  }
+}
