@@ -28,21 +28,24 @@ test('an offline write survives closing the page, and a later page sends it', as
   context,
   otherContext,
   openTab,
-  server: { url },
+  server,
 }) => {
+  const { url } = server
+  // Chromium's offline mode is not enough here: a write still reached the server when the page closed.
+  await server.stop()
   const closing = await openTab(context, { url })
-  const watcher = await openTab(otherContext, { url })
-  await context.setOffline(true)
   await closing.evaluate(() => memory.set('city', 'Lisbon').saved())
   await closing.close()
-  await context.setOffline(false)
 
-  const local = await openTab(context)
-  expect(await factsIn(local)).toEqual({ city: 'Lisbon' })
-  await local.close()
+  const reopened = await openTab(context, { url })
+  expect(await factsIn(reopened)).toEqual({ city: 'Lisbon' })
+  expect(await statusOf(reopened)).toMatchObject({ unsent: 1 })
+  await reopened.close()
+
+  await server.start()
+  const watcher = await openTab(otherContext, { url })
   await sync(watcher)
   expect(await factsIn(watcher)).toEqual({})
-
   await openTab(context, { url })
   await expect.poll(() => factsIn(watcher)).toEqual({ city: 'Lisbon' })
 })

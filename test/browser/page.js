@@ -1,7 +1,7 @@
 // The page under test. Specs reach these as `app.*`, and the open memory as `memory`.
 import { counter, defineSchema, fact, openMemory, set } from 'factweave'
 import { indexedDbStorage } from 'factweave/storage/indexeddb'
-import { z } from 'zod'
+import * as z from 'zod'
 
 export { render } from 'factweave/prompt'
 
