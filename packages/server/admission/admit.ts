@@ -1,0 +1,177 @@
+import {
+  type Commit,
+  decodeUpdate,
+  FactweaveError,
+  type Fields,
+  groupCommits,
+  guardsHold,
+  idOf,
+  type Ledger,
+  parseRuns,
+  positionOf,
+  pushTo,
+  refusalFields,
+  type Schema,
+  type StoredRecord,
+  type Writer,
+} from '../../core/index.js'
+import type { Limits } from '../limits.js'
+import { type Authorship, authorshipOf, bindingsIn } from './authorship.js'
+import { isDeletion } from './deletions.js'
+import { type Objection, objectionTo } from './objections.js'
+import type { Rights } from './rights.js'
+
+export interface Upload {
+  readonly update: Uint8Array
+  readonly rights: Rights | undefined
+  /** Writers of this sender that were left out before. Their later pieces are left out too, and are no gap. */
+  readonly leftOut: Set<number>
+  /** An in-process peer checks the quota itself, before it writes. */
+  readonly isExempt?: boolean
+}
+
+export interface Space {
+  readonly ledger: Ledger
+  /** Signs refusals and bindings. */
+  readonly writer: Writer
+  readonly schema: Schema | undefined
+  readonly limits: Limits
+  readonly now: number
+  readonly isHealing: boolean
+  readonly storedBytes: number
+}
+
+/** What an upload did to the ledger. */
+export interface Admitted {
+  /** Every writer that it named. */
+  readonly writers: number[]
+  readonly accepted: Commit[]
+  /** The server's own records, and the tombstones of what it refused. */
+  readonly issued: Commit[]
+  readonly removed: StoredRecord[]
+  readonly refusals: { readonly commit: string; readonly code: string }[]
+  leftOut: number
+  /** Some of what was left out may be let in later. */
+  isDeferred: boolean
+}
+
+/** The upload changed nothing. */
+export interface Rejected {
+  readonly reason: 'malformed' | 'gap' | 'quota'
+  readonly error: FactweaveError
+}
+
+const STALE: Objection = { code: 'stale_read', message: 'A key has changed since it was read. Read it again.' }
+
+export function quotaError({ spaceBytes }: Limits): FactweaveError {
+  return new FactweaveError('limit_exceeded', `The space is at its limit of ${spaceBytes} bytes. Erase or prune some.`)
+}
+
+function inspect(space: Space, upload: Upload): { writers: number[]; ready: Commit[] } | Rejected {
+  const { ledger, limits } = space
+  const runs = decodeUpdate(upload.update)
+  const { ready, waiting } = groupCommits(parseRuns(runs, ledger.clockOf), ledger.clockOf)
+  if (waiting.some(({ writer }) => !upload.leftOut.has(writer))) {
+    const error = new FactweaveError('missing_records', 'The update does not follow on from what the server holds.')
+    return { reason: 'gap', error }
+  }
+  const excess = space.storedBytes + upload.update.length - limits.spaceBytes
+  if (excess > 0 && ready.length && !upload.isExempt) {
+    // The way to make room must stay open, with whatever its writer had queued before it.
+    const mayDelete = (upload.rights?.grant.erase ?? !upload.rights) && excess <= limits.messageBytes
+    if (!mayDelete || !ready.some(({ records }) => records.some(isDeletion)))
+      return { reason: 'quota', error: quotaError(limits) }
+  }
+  return { writers: runs.map((run) => run.writer), ready }
+}
+
+/** Applies the commits of one upload, writer by writer. */
+class Admission {
+  readonly result: Admitted
+  private readonly space: Space
+  private readonly rights: Rights | undefined
+
+  constructor(space: Space, rights: Rights | undefined, writers: number[]) {
+    this.space = space
+    this.rights = rights
+    this.result = { writers, accepted: [], issued: [], removed: [], refusals: [], leftOut: 0, isDeferred: false }
+  }
+
+  /** Returns the commits that it left out, and whether they only have to wait. */
+  take(commits: Commit[], authorship: Authorship): { rest: Commit[]; waits: boolean } | undefined {
+    if (authorship === 'foreign' || authorship === 'disputed')
+      return { rest: commits, waits: authorship === 'disputed' }
+    const { ledger, schema, limits } = this.space
+    const { rights } = this
+    const rules = { rights, schema, recordBytes: limits.recordBytes }
+    if (authorship === 'unbound')
+      this.issue([], { t: 'binding', v: { writer: (commits[0] as Commit).writer, actor: rights?.grant.actor ?? '' } })
+
+    for (const [index, commit] of commits.entries()) {
+      const isChecked = commit.clock > 0 && authorship !== 'server'
+      const objection = isChecked ? objectionTo(ledger, commit.records, rules) : undefined
+      // A relay's own limits must never cost another actor a record.
+      const hasTombstones = commit.records.length < commit.size
+      if (authorship === 'relayed' && (objection?.code === 'forbidden' || (hasTombstones && !rights?.erasesAnything)))
+        return { rest: commits.slice(index), waits: false }
+      if (!objection && this.looksAhead(commit)) return { rest: commits.slice(index), waits: true }
+      const refusal = objection ?? (guardsHold(ledger, commit) ? undefined : STALE)
+      if (refusal) {
+        this.issue([{ ...commit, records: [] }], refusalFields(commit, refusal.code, refusal.message))
+        this.result.refusals.push({ commit: idOf(commit.writer, commit.clock), code: refusal.code })
+      } else this.add([commit], this.result.accepted)
+    }
+    return undefined
+  }
+
+  /** A record that claims to have seen markers yet to be written would outlive every later erasure. */
+  private looksAhead({ writer, clock, size, records }: Commit): boolean {
+    if (!this.rights || this.rights.erasesAnything) return false
+    const isPast = (id: string) => {
+      const seen = positionOf(id)
+      return seen.clock < (seen.writer === writer ? clock + size : this.space.ledger.clockOf(seen.writer))
+    }
+    return records.some(({ fields }) => fields.saw?.every(isPast) === false)
+  }
+
+  private issue(tombstones: Commit[], fields: Omit<Fields, 'f' | 'at'>): void {
+    const { ledger, writer, now } = this.space
+    this.add([...tombstones, ...writer.write(ledger, now, [fields])], this.result.issued)
+  }
+
+  private add(commits: Commit[], list: Commit[]): void {
+    for (const record of this.space.ledger.add(commits).removed) this.result.removed.push(record)
+    list.push(...commits)
+  }
+}
+
+/** Checks an upload, and applies what may be applied. A rejected one changes nothing. */
+export function admit(space: Space, upload: Upload): Admitted | Rejected {
+  let inspected: ReturnType<typeof inspect>
+  try {
+    inspected = inspect(space, upload)
+  } catch (error) {
+    if (error instanceof FactweaveError) return { reason: 'malformed', error }
+    throw error
+  }
+  if ('reason' in inspected) return inspected
+
+  const { rights, leftOut } = upload
+  const admission = new Admission(space, rights, inspected.writers)
+  const { result } = admission
+  const claimant = { rights, isHealing: space.isHealing, bindings: bindingsIn(inspected.ready) }
+  const take = (commits: Commit[]) =>
+    admission.take(commits, authorshipOf(space.ledger, commits[0] as Commit, claimant))
+  const byWriter = new Map<number, Commit[]>()
+  for (const commit of inspected.ready) pushTo(byWriter, commit.writer, commit)
+
+  for (const first of Array.from(byWriter.values(), take)) {
+    // What it waited for may have come later in the same upload.
+    const left = first?.waits ? take(first.rest) : first
+    if (!left) continue
+    leftOut.add((left.rest[0] as Commit).writer)
+    result.leftOut += left.rest.length
+    result.isDeferred ||= left.waits
+  }
+  return result
+}

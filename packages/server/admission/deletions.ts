@@ -1,0 +1,54 @@
+import { hashText, type Ledger, type StoredRecord, type SystemValues, subjects } from '../../core/index.js'
+import type { Rights } from './rights.js'
+
+/** The subjects that the server can name, and that lie within the grant's keys. */
+function* subjectsWithin(ledger: Ledger, rights: Rights): Iterable<string> {
+  for (const scope of new Set(['', ...ledger.index.scopeNames()])) {
+    if (scope && rights.coversScope(scope)) yield subjects.scope(scope)
+    const named = scope ? [] : (rights.grant.writeKeys ?? [])
+    for (const key of new Set([...named, ...ledger.index.keys(scope).keys()])) {
+      if (!rights.coversKey(key, scope)) continue
+      yield subjects.key(key, scope)
+      yield subjects.derived(key, scope)
+      for (const { op, value } of ledger.index.claims(scope, key)) {
+        if (op === 'add' || op === 'remove' || op === 'append') yield subjects.member(key, value ?? null, scope)
+      }
+    }
+  }
+}
+
+// A marker also kills records that have yet to arrive, so what it would remove today proves nothing.
+// Each of its tags must be shown to stand for a subject of the grant's own.
+function objectionToErase(ledger: Ledger, marker: SystemValues['erase'], rights: Rights): string | undefined {
+  if (!rights.maxSourceIsStated) return 'Erasing removes statements too, so it needs a grant whose source is "stated".'
+  const unproven = new Set(marker.tags.map(([, tag]) => tag))
+  for (const subject of subjectsWithin(ledger, rights)) {
+    if (!unproven.size) break
+    unproven.delete(hashText(marker.salt + subject))
+  }
+  if (marker.all || unproven.size) return 'A limited grant may erase only stored keys that it may write.'
+  return undefined
+}
+
+function objectionToPrune(ledger: Ledger, { ranges }: SystemValues['prune'], rights: Rights): string | undefined {
+  // Overlapping ranges could make this check cost many times the size of the space.
+  const isHeld =
+    ranges.every(([writer, clock, length]) => clock + length <= ledger.clockOf(writer)) &&
+    ranges.reduce((sum, range) => sum + range[2], 0) <= ledger.size
+  const isOwn = (record: StoredRecord) => record.type === 'guard' || !rights.objectionTo(record)
+  if (isHeld && ranges.every((range) => ledger.store.records(range).every(isOwn))) return undefined
+  return 'A limited grant may prune only stored records that it could have written.'
+}
+
+/** Why the grant may not write this erase or prune record. */
+export function objectionToDeletion(ledger: Ledger, record: StoredRecord, rights: Rights): string | undefined {
+  if (!rights.grant.erase) return 'The grant lacks the right "erase".'
+  if (rights.isUnlimited) return undefined
+  return record.type === 'erase'
+    ? objectionToErase(ledger, record.value as SystemValues['erase'], rights)
+    : objectionToPrune(ledger, record.value as SystemValues['prune'], rights)
+}
+
+export function isDeletion({ type }: StoredRecord): boolean {
+  return type === 'erase' || type === 'prune'
+}

@@ -1,0 +1,70 @@
+import {
+  byteLength,
+  type ErrorCode,
+  fitsType,
+  type Ledger,
+  limits,
+  type Schema,
+  type StoredRecord,
+  SYSTEM_TYPES,
+} from '../../core/index.js'
+import { isDeletion, objectionToDeletion } from './deletions.js'
+import type { Rights } from './rights.js'
+
+/** Why a commit is not allowed. It goes into a refusal, which cannot be erased, so it names no key and no value. */
+export interface Objection {
+  readonly code: ErrorCode
+  readonly message: string
+  /** The record at fault, if it is one. */
+  readonly record?: StoredRecord
+}
+
+export interface Rules {
+  /** Left out where everything is allowed: with auth off, and for the app's own code. */
+  readonly rights: Rights | undefined
+  readonly schema: Schema | undefined
+  readonly recordBytes: number
+}
+
+/** A key or an operation that the schema does not know may come from a later version of the app, and passes. */
+function fitsSchema({ type, topic, key, op, value }: StoredRecord, schema: Schema): boolean {
+  const declaration = type === 'claim' && !topic ? schema.declarationOf(key) : undefined
+  if (!declaration?.rule.ops.includes(op)) return true
+  if (op === 'increment') return Number.isSafeInteger(value)
+  if (op === 'max' || op === 'min') return typeof value === 'number'
+  return (op !== 'set' && op !== 'add' && op !== 'append') || fitsType(declaration, value)
+}
+
+function forbids(ledger: Ledger, record: StoredRecord, previous: StoredRecord | undefined, rights: Rights) {
+  if (rights.grant.readOnly) return 'The grant is read-only.'
+  if (isDeletion(record)) return objectionToDeletion(ledger, record, rights)
+  // These only qualify the commit's other records.
+  if (record.type === 'guard' || (record.type === 'quote' && previous?.fields.ev)) return undefined
+  // A record's type keeps its meaning in every format.
+  if (record.fields.t === 'unknown' && !rights.erasesAnything && SYSTEM_TYPES.has(JSON.parse(record.body).t))
+    return 'The grant lacks the right "erase".'
+  return rights.objectionTo(record)
+}
+
+/** Checks the records of one commit, which need not be encoded yet, against the grant, the schema and the limits. */
+export function objectionTo(ledger: Ledger, records: readonly StoredRecord[], rules: Rules): Objection | undefined {
+  const { rights, schema, recordBytes } = rules
+  let previous: StoredRecord | undefined
+  let bytes = 0
+  for (const record of records) {
+    if (record.type === 'refusal' || record.type === 'binding')
+      return { code: 'forbidden', message: 'Only a server writes refusals and bindings.', record }
+    const message = rights && forbids(ledger, record, previous, rights)
+    if (message) return { code: 'forbidden', message, record }
+    if (schema && !fitsSchema(record, schema))
+      return { code: 'invalid_value', message: "A value does not fit the server's schema.", record }
+    const body = record.body || JSON.stringify(record.fields)
+    if (body.length * 3 > recordBytes && byteLength(body) > recordBytes)
+      return { code: 'limit_exceeded', message: `A record is over this server's ${recordBytes} bytes.`, record }
+    bytes += body.length
+    previous = record
+  }
+  if (bytes > limits.commitBytes)
+    return { code: 'limit_exceeded', message: `The commit is over ${limits.commitBytes} bytes; split it.` }
+  return undefined
+}

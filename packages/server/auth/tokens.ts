@@ -1,0 +1,94 @@
+import { randomUUID } from 'node:crypto'
+import type { JSONWebKeySet, JWTPayload, JWTVerifyGetKey } from 'jose'
+import { asError, FactweaveError, fail, isObject } from '../../core/index.js'
+import { checkGrant, type Grant } from './grant.js'
+
+export type Secret = string | Uint8Array
+
+export type TokenOptions = ({ secret: Secret } | { jwks: string | URL | { keys: object[] } }) & {
+  /** If given, a token must name it. */
+  issuer?: string | undefined
+  audience?: string | undefined
+}
+
+export interface SignOptions {
+  secret: Secret
+  /** Default: the grant's `expiresAt`, or else one hour. */
+  expiresInMs?: number | undefined
+  issuer?: string | undefined
+  audience?: string | undefined
+}
+
+/** Unlike any other `unauthorized`, a new token may mend this. */
+export class ExpiredError extends FactweaveError {
+  constructor() {
+    super('unauthorized', 'The token has expired. Fetch another.')
+  }
+}
+
+const LEAST_SECRET_BYTES = 32
+const DEFAULT_LIFETIME_MS = 3_600_000
+/** Faults of the key set or of the way to it, for which the token is not to blame. */
+const KEY_SET_ERRORS = ['ERR_JOSE_GENERIC', 'ERR_JWKS_TIMEOUT', 'ERR_JWKS_INVALID']
+
+function keyOf(secret: Secret): Uint8Array {
+  const key = typeof secret === 'string' ? new TextEncoder().encode(secret) : secret
+  if (key?.length >= LEAST_SECRET_BYTES) return key
+  return fail('invalid_argument', `The secret must have at least ${LEAST_SECRET_BYTES} bytes. Use a random one.`)
+}
+
+/** A JWT (HS256) that carries the grant. */
+export async function signToken(grant: Grant, options: SignOptions): Promise<string> {
+  const { actor, tokenId = randomUUID(), issuedAt = Date.now(), expiresAt, ...rights } = checkGrant(grant)
+  const { expiresInMs, issuer: iss, audience: aud } = options
+  if (expiresInMs !== undefined && !Number.isFinite(expiresInMs))
+    fail('invalid_argument', 'expiresInMs must be a finite number.')
+  const end = expiresInMs === undefined ? (expiresAt ?? issuedAt + DEFAULT_LIFETIME_MS) : issuedAt + expiresInMs
+  const { SignJWT } = await import('jose')
+  // Fractions of a second tell a token issued just after a revocation from one issued just before.
+  return new SignJWT({ sub: actor, jti: tokenId, iat: issuedAt / 1000, exp: end / 1000, iss, aud, factweave: rights })
+    .setProtectedHeader({ alg: 'HS256' })
+    .sign(keyOf(options.secret))
+}
+
+function grantIn({ sub, jti, iat = 0, exp = 0, factweave }: JWTPayload): Grant {
+  try {
+    if (!isObject(factweave)) fail('unauthorized', 'It has no "factweave" claim.')
+    const times = { issuedAt: Math.round(iat * 1000), expiresAt: Math.round(exp * 1000) }
+    return checkGrant({ ...factweave, actor: sub, tokenId: jti, ...times })
+  } catch (error) {
+    return fail('unauthorized', `The token holds no grant. ${(error as Error).message}`)
+  }
+}
+
+/** Checks the options at once, and loads jose at the first token. */
+export function tokenVerifier(options: TokenOptions, now: () => number): (token: string) => Promise<Grant> {
+  const { issuer, audience } = options
+  const secret = 'secret' in options ? keyOf(options.secret) : undefined
+  const jwks = 'jwks' in options ? options.jwks : undefined
+  if (typeof jwks === 'string' ? !URL.canParse(jwks) : !secret && !(jwks instanceof URL) && !Array.isArray(jwks?.keys))
+    fail('invalid_argument', 'auth.jwks must be a URL, or a key set with "keys".')
+  let keys: JWTVerifyGetKey | undefined
+
+  return async (token) => {
+    const jose = await import('jose')
+    if (secret) keys ??= () => secret
+    else if (typeof jwks === 'string' || jwks instanceof URL) keys ??= jose.createRemoteJWKSet(new URL(jwks))
+    else keys ??= jose.createLocalJWKSet(jwks as JSONWebKeySet)
+    const { payload } = await jose
+      .jwtVerify(token, keys, {
+        issuer,
+        audience,
+        algorithms: secret && ['HS256', 'HS384', 'HS512'],
+        requiredClaims: ['sub', 'exp'],
+        currentDate: new Date(now()),
+      })
+      .catch((cause) => {
+        if (cause instanceof jose.errors.JWTExpired) throw new ExpiredError()
+        if (cause instanceof jose.errors.JOSEError && !KEY_SET_ERRORS.includes(cause.code))
+          fail('unauthorized', `The token is not valid: ${cause.message}.`)
+        throw asError(cause, 'connection_failed', 'The key set could not be fetched')
+      })
+    return grantIn(payload)
+  }
+}

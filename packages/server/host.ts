@@ -1,0 +1,17 @@
+import type { Random, Schema, Writer } from '../core/index.js'
+import type { Clock } from './clock.js'
+import type { Observer } from './events.js'
+import type { Limits } from './limits.js'
+import type { Store } from './store/store.js'
+
+/** What the parts of one server share. */
+export interface Host {
+  readonly store: Store
+  readonly clock: Clock
+  readonly limits: Limits
+  readonly random: Random
+  readonly emit: Observer
+  schemaOf(space: string): Schema | undefined
+  /** The same writer each time, also after the space was unloaded: each new id costs every replica for ever. */
+  writerOf(space: string, actor: string): Writer
+}

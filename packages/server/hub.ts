@@ -1,0 +1,207 @@
+import {
+  asError,
+  checkName,
+  Emitter,
+  fail,
+  type Memory,
+  quote,
+  type Random,
+  type Schema,
+  systemRandom,
+  type Unsubscribe,
+  Writer,
+} from '../core/index.js'
+import { type AuthOptions, Gate, type RevokeTarget } from './auth/gate.js'
+import { checkGrant, type Grant, SERVER_ACTOR } from './auth/grant.js'
+import { type Clock, systemClock } from './clock.js'
+import type { Observer, ServerEvent } from './events.js'
+import type { Host } from './host.js'
+import { type LimitOptions, type Limits, resolveLimits } from './limits.js'
+import { type AdmitOptions, admitHandoff, type Handed } from './peer/admit-handoff.js'
+import { memoryOn, type OpenOptions } from './peer/open-peer.js'
+import { PeerLink } from './peer/peer-link.js'
+import { checkSpace, Rooms } from './rooms.js'
+import { Sessions } from './session/sessions.js'
+import type { Credentials, Socket, SocketListener } from './session/socket.js'
+import type { Store } from './store/store.js'
+
+export interface HubOptions {
+  store: Store
+  auth: AuthOptions
+  /** Values of declared keys are checked against it. Other keys pass, as they may come from a later app. */
+  schema?: Schema | ((space: string) => Schema | undefined) | undefined
+  limits?: LimitOptions | undefined
+  clock?: Clock | undefined
+  random?: Random | undefined
+}
+
+const TICK_MS = 2_500
+/** Writers are kept, at about 300 bytes each, for this many of the most recent pairs of space and actor. */
+const REMEMBERED_WRITERS = 100_000
+
+/** The whole server, less its sockets, its HTTP and its real timers. */
+export class Hub implements Host {
+  readonly store: Store
+  readonly clock: Clock
+  readonly limits: Limits
+  readonly random: Random
+  private readonly schema: HubOptions['schema']
+  private readonly gate: Gate
+  private readonly rooms = new Rooms(this)
+  private readonly sessions: Sessions
+  private readonly links = new Set<PeerLink>()
+  private readonly writers = new Map<string, Writer>()
+  private readonly events = new Emitter<ServerEvent>((error) => process.emitWarning(error))
+  private readonly unwatch: Unsubscribe
+  private cancelTick: () => void
+  private closing: Promise<void> | undefined
+
+  constructor({ store, auth, schema, limits, clock = systemClock, random = systemRandom }: HubOptions) {
+    if (schema !== undefined && typeof schema !== 'function' && typeof schema?.declarationOf !== 'function')
+      fail('invalid_schema', 'schema must come from defineSchema(), or be a function that returns one.')
+    this.store = store
+    this.clock = clock
+    this.random = random
+    this.schema = schema
+    this.limits = resolveLimits(limits)
+    this.gate = new Gate(auth, store, clock)
+    this.sessions = new Sessions(this, this.gate, this.rooms)
+    this.cancelTick = clock.after(TICK_MS, () => this.tick())
+    this.unwatch = store.watch((hint) => {
+      if (this.closing) return
+      this.rooms.hint(hint)
+      if (hint.type !== 'space') this.refreshRevocations()
+    })
+  }
+
+  get hasAuth(): boolean {
+    return !this.gate.isOff
+  }
+
+  readonly emit: Observer = (event) => this.events.emit(event)
+
+  observe(observer: Observer): Unsubscribe {
+    return this.events.subscribe(observer)
+  }
+
+  schemaOf(space: string): Schema | undefined {
+    try {
+      return typeof this.schema === 'function' ? this.schema(space) : this.schema
+    } catch (cause) {
+      throw asError(cause, 'callback_failed', 'The schema function threw')
+    }
+  }
+
+  writerOf(space: string, actor: string): Writer {
+    const { writers } = this
+    const name = `${space}\n${actor}`
+    const writer = writers.get(name) ?? new Writer({ actor }, this.random)
+    writers.delete(name)
+    writers.set(name, writer)
+    if (writers.size > REMEMBERED_WRITERS) writers.delete(writers.keys().next().value as string)
+    return writer
+  }
+
+  connect(socket: Socket, credentials: Credentials): SocketListener {
+    return this.sessions.connect(socket, credentials)
+  }
+
+  async authorize(credentials: Credentials): Promise<Grant | undefined> {
+    checkSpace(credentials.space)
+    return this.gate.authorize(credentials)
+  }
+
+  async open<S extends Schema>(options: OpenOptions<S>): Promise<Memory<S>> {
+    const { space, grant, actor = grant?.actor ?? 'server' } = options
+    await this.checkAccess(space, grant)
+    if (checkName(actor, 'An actor') === SERVER_ACTOR || (grant && actor !== grant.actor))
+      fail('invalid_argument', `The actor ${quote(actor)} is ${grant ? "not the grant's" : 'reserved'}.`)
+    const peer = this.rooms.peer(space, actor)
+    const link = new PeerLink(peer, () => this.links.delete(link))
+    this.links.add(link)
+    try {
+      const memory = memoryOn(peer, link, options, this, this.gate)
+      await link.sync(options)
+      return memory
+    } catch (error) {
+      link.close().catch(() => {})
+      throw error
+    }
+  }
+
+  async admit(options: AdmitOptions): Promise<Handed> {
+    const { space, token } = options
+    const grant = options.grant ?? (await this.authorize({ space, token }))
+    await this.checkAccess(space, grant)
+    return admitHandoff(this.rooms.room(space), grant, options)
+  }
+
+  async revoke(target: RevokeTarget): Promise<void> {
+    await this.gate.revoke(target)
+    this.endRevoked()
+  }
+
+  /** Rejects unless the store answers and the server is not stopping. */
+  async ready(): Promise<void> {
+    this.assertOpen()
+    await this.gate.refresh()
+  }
+
+  stats(): { connections: number; rooms: Map<string, number> } {
+    const rooms = new Map(this.rooms.all().map(({ space }) => [space, this.sessions.countIn(space)]))
+    return { connections: this.sessions.open.size, rooms }
+  }
+
+  /** Stores and acknowledges what it has taken in, then closes every connection and the store. */
+  close(): Promise<void> {
+    this.closing ??= this.stop()
+    return this.closing
+  }
+
+  private async stop(): Promise<void> {
+    this.cancelTick()
+    this.unwatch()
+    this.sessions.stopReading()
+    // A handle that was closed while the store failed may have left commits with its peer.
+    const handles = this.rooms.peers().map((peer) => new PeerLink(peer, () => {}))
+    const closed = await Promise.allSettled([...this.links, ...handles].map((link) => link.close()))
+    const isLost = this.rooms.peers().some((peer) => peer.status.unsent)
+    await Promise.all(this.rooms.all().map((room) => room.idle()))
+    for (const session of this.sessions.open) session.close('shuttingDown', 'The server is stopping.')
+    this.rooms.clear()
+    await this.store.close()
+    const cause = closed.find((result) => result.status === 'rejected')?.reason
+    if (isLost) fail('unsent_writes', `Writes made in this process were never stored. ${cause?.message ?? ''}`)
+  }
+
+  private assertOpen(): void {
+    if (this.closing) fail('closed', 'The server is stopping, or has stopped.')
+  }
+
+  private async checkAccess(space: string, grant: Grant | undefined): Promise<void> {
+    this.assertOpen()
+    checkSpace(space)
+    if (grant) await this.gate.admit(checkGrant(grant), space)
+    this.assertOpen()
+  }
+
+  private tick(): void {
+    const now = this.clock.now()
+    this.cancelTick = this.clock.after(TICK_MS, () => this.tick())
+    for (const session of this.sessions.open) session.tick(now)
+    this.rooms.tick(now)
+    this.refreshRevocations()
+  }
+
+  private refreshRevocations(): void {
+    if (!this.gate.isInUse) return
+    this.gate.refresh().then(
+      () => this.endRevoked(),
+      (error) => this.closing || this.emit({ type: 'error', space: undefined, error }),
+    )
+  }
+
+  private endRevoked(): void {
+    for (const session of this.sessions.open) session.checkRevocation()
+  }
+}

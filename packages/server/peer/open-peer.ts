@@ -1,0 +1,96 @@
+import {
+  type Change,
+  type Commit,
+  createMemory,
+  type Fields,
+  fail,
+  type Ledger,
+  type Memory,
+  quote,
+  Replica,
+  type Schema,
+  type Source,
+  type StoredRecord,
+  type Unsubscribe,
+  type WaitOptions,
+  Writer,
+} from '../../core/index.js'
+import { quotaError } from '../admission/admit.js'
+import { isDeletion } from '../admission/deletions.js'
+import { objectionTo } from '../admission/objections.js'
+import { Rights } from '../admission/rights.js'
+import type { Gate } from '../auth/gate.js'
+import type { Grant } from '../auth/grant.js'
+import type { Host } from '../host.js'
+import type { Peer } from './peer.js'
+import type { PeerLink } from './peer-link.js'
+
+export interface OpenOptions<S extends Schema = Schema> extends WaitOptions {
+  schema: S
+  space: string
+  /** Default: the grant's, or else `server`. */
+  actor?: string | undefined
+  /** The default for this handle's writes. */
+  source?: Source | undefined
+  session?: string | undefined
+  now?: (() => number) | undefined
+  /** Limits the handle to a caller's rights: a write beyond them throws `forbidden`, and writes nothing. */
+  grant?: Grant | undefined
+}
+
+/** Lends a shared writer to one handle, and has each commit checked before any clock is used up. */
+class CheckedWriter extends Writer {
+  private readonly shared: Writer
+  private readonly check: (records: readonly StoredRecord[]) => void
+
+  constructor(shared: Writer, check: CheckedWriter['check']) {
+    super(shared.author, shared.random)
+    this.shared = shared
+    this.check = check
+  }
+
+  override draft(ledger: Ledger, index: number, fields: Fields): StoredRecord {
+    return this.shared.draft(ledger, index, fields)
+  }
+
+  override finish(records: readonly StoredRecord[]): Commit[] {
+    this.check(records)
+    return this.shared.finish(records)
+  }
+}
+
+/** Its subscriptions end with its link. */
+class PeerReplica extends Replica {
+  override subscribe(listener: (change: Change) => void): Unsubscribe {
+    return (this.link as PeerLink).own(super.subscribe(listener))
+  }
+
+  override scoped(scope: string, schema: Schema): Replica {
+    return new PeerReplica(super.scoped(scope, schema).options)
+  }
+}
+
+export function memoryOn<S extends Schema>(
+  peer: Peer,
+  link: PeerLink,
+  { schema, space, source, session, now, grant }: OpenOptions<S>,
+  host: Host,
+  gate: Gate,
+): Memory<S> {
+  const { ledger, room } = peer
+  const { limits, clock } = host
+  const rights = grant && new Rights(grant)
+  const writer = new CheckedWriter(peer.writer, (records) => {
+    if (grant) gate.check(grant, space)
+    const objection = objectionTo(ledger, records, { rights, schema: host.schemaOf(space), ...limits })
+    const key = objection?.record?.key
+    if (objection) fail(objection.code, (key ? `Cannot write ${quote(key)}. ` : '') + objection.message)
+    if (room.storedBytes > limits.spaceBytes && !records.some(isDeletion)) throw quotaError(limits)
+  })
+  const options = { space, schema, ledger, writer, link, source, session, now: now ?? (() => clock.now()) }
+  const memory = createMemory<S>(new PeerReplica({ ...options, guarded: true }))
+  if (!grant) return memory
+  return Object.assign(memory, {
+    merge: () => fail('forbidden', 'A memory opened under a grant cannot merge. Use server.admit for a handoff.'),
+  })
+}

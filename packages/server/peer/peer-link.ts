@@ -1,0 +1,110 @@
+import {
+  Emitter,
+  fail,
+  type Link,
+  type Status,
+  type SyncPoint,
+  type Unsubscribe,
+  type WaitOptions,
+  waitUntil,
+} from '../../core/index.js'
+import type { Peer } from './peer.js'
+
+/** One handle's share of a peer. The server's disk is its only disk, so saved means synced. */
+export class PeerLink implements Link {
+  private closedStatus: Status | undefined
+  private closing: Promise<void> | undefined
+  private readonly statuses: Emitter<Status>
+  /** What to undo at close, as the peer's ledger outlives the handle. */
+  private readonly stops = new Set<Unsubscribe>()
+  private readonly peer: Peer
+  private readonly onClosed: () => void
+
+  constructor(peer: Peer, onClosed: () => void) {
+    this.peer = peer
+    this.onClosed = onClosed
+    peer.handles++
+    this.statuses = new Emitter(peer.ledger.report)
+    this.own(peer.statuses.subscribe((status) => this.statuses.emit(status)))
+  }
+
+  get status(): Status {
+    return this.closedStatus ?? this.peer.status
+  }
+
+  onStatus(listener: (status: Status) => void): Unsubscribe {
+    return this.statuses.subscribe(listener)
+  }
+
+  /** Ends a subscription when the handle closes, if not before. */
+  own(stop: Unsubscribe): Unsubscribe {
+    this.stops.add(stop)
+    return () => {
+      this.stops.delete(stop)
+      stop()
+    }
+  }
+
+  async saved(commit: string, options?: WaitOptions): Promise<void> {
+    await this.synced(commit, options)
+  }
+
+  async synced(commit: string, options?: WaitOptions): Promise<SyncPoint> {
+    const { peer } = this
+    const isStored = () => {
+      const refusal = peer.ledger.refusalOf(commit)
+      if (refusal) fail(refusal.code === 'stale_read' ? 'stale_read' : 'refused', refusal.message)
+      return !peer.isUnsent(commit)
+    }
+    if (peer.status.lastError && peer.isUnsent(commit)) peer.requestRound()
+    return this.wait('the commit to be stored', isStored, peer.rounds.failed, options)
+  }
+
+  async sync(options?: WaitOptions): Promise<SyncPoint> {
+    if (this.closedStatus) fail('closed', 'This memory is closed.')
+    return this.round(options)
+  }
+
+  connect(): void {}
+
+  disconnect(): void {
+    fail('invalid_argument', 'A memory opened in the server has no connection to drop. Close it instead.')
+  }
+
+  /** Rejects if the store fails. The commits then stay queued, for as long as the server runs. */
+  close(): Promise<void> {
+    this.closing ??= this.finish()
+    return this.closing
+  }
+
+  private async finish(): Promise<void> {
+    const { peer } = this
+    this.closedStatus = { ...peer.status, connection: 'closed' }
+    for (const stop of this.stops) stop()
+    this.statuses.emit(this.closedStatus)
+    try {
+      if (peer.status.unsent) await this.round()
+    } finally {
+      peer.handles--
+      this.onClosed()
+    }
+  }
+
+  private round(options?: WaitOptions): Promise<SyncPoint> {
+    const { peer } = this
+    const round = peer.requestRound()
+    return this.wait('the store', () => peer.rounds.succeeded >= round, round - 1, options)
+  }
+
+  /** Rejects as soon as a round after `failedBefore` fails. */
+  private wait(what: string, isDone: () => boolean, failedBefore: number, options?: WaitOptions): Promise<SyncPoint> {
+    const { peer } = this
+    const check = () => {
+      if (isDone()) return peer.status.covered
+      const { lastError } = peer.status
+      if (lastError && peer.rounds.failed > failedBefore) throw lastError
+      return undefined
+    }
+    return waitUntil(what, check, (wake) => peer.statuses.subscribe(wake), options)
+  }
+}

@@ -1,0 +1,97 @@
+import { checkName, fail } from '../core/index.js'
+import type { Host } from './host.js'
+import { Peer } from './peer/peer.js'
+import { Room } from './room/room.js'
+import type { Hint } from './store/store.js'
+
+/** A room in use reads the store at least this often, in case a hint was lost. */
+const POLL_MS = 5_000
+
+interface Resident {
+  readonly room: Room
+  readonly peers: Map<string, { peer: Peer; usedAt: number }>
+  usedAt: number
+}
+
+/** A name must reach every store unchanged, and be safe to print. */
+export function checkSpace(space: unknown): string {
+  const name = checkName(space, 'A space')
+  if (/[\p{Cc}\p{Cs}]/u.test(name)) fail('invalid_argument', 'A space may hold no control character or lone surrogate.')
+  return name
+}
+
+/** The spaces that are in memory, with their in-process peers. */
+export class Rooms {
+  private readonly residents = new Map<string, Resident>()
+  private readonly host: Host
+
+  constructor(host: Host) {
+    this.host = host
+  }
+
+  all(): Room[] {
+    return Array.from(this.residents.values(), ({ room }) => room)
+  }
+
+  peers(): Peer[] {
+    return [...this.residents.values()].flatMap(({ peers }) => Array.from(peers.values(), ({ peer }) => peer))
+  }
+
+  /** Join it or give it a task at once, or it may be unloaded. */
+  room(space: string): Room {
+    return this.resident(space).room
+  }
+
+  peer(space: string, actor: string): Peer {
+    const { room, peers, usedAt } = this.resident(space)
+    const known = peers.get(actor)?.peer
+    const peer = known && room.members.has(known) ? known : new Peer(room, actor, this.host)
+    room.members.add(peer)
+    peers.set(actor, { peer, usedAt })
+    return peer
+  }
+
+  hint(hint: Hint): void {
+    if (hint.type === 'space') {
+      const room = this.residents.get(hint.space)?.room
+      if (room?.members.size && hint.seq !== room.point.seq) room.poll()
+    } else if (hint.type === 'anything') for (const room of this.all()) if (room.members.size) room.poll()
+  }
+
+  /** Called every few seconds. */
+  tick(now: number): void {
+    const { idleMs } = this.host.limits
+    for (const [space, resident] of this.residents) {
+      const { room, peers } = resident
+      for (const [actor, entry] of peers) {
+        if (!entry.peer.isIdle) entry.usedAt = now
+        else if (now - entry.usedAt >= idleMs) {
+          entry.peer.stop()
+          peers.delete(actor)
+        }
+      }
+      const idlePeers = [...peers.values()].filter(({ peer }) => peer.isIdle && room.members.has(peer)).length
+      if (room.isBusy) continue
+      if (room.members.size > idlePeers) {
+        resident.usedAt = now
+        if (now - room.confirmedAt >= POLL_MS) room.poll()
+      } else if (!peers.size && now - resident.usedAt >= idleMs) {
+        room.unload()
+        this.residents.delete(space)
+      }
+    }
+  }
+
+  clear(): void {
+    for (const peer of this.peers()) peer.stop()
+    for (const room of this.all()) room.unload()
+    this.residents.clear()
+  }
+
+  private resident(space: string): Resident {
+    const resident = this.residents.get(space) ?? { room: new Room(space, this.host), peers: new Map(), usedAt: 0 }
+    resident.usedAt = this.host.clock.now()
+    this.residents.set(space, resident)
+    return resident
+  }
+}

@@ -1,0 +1,104 @@
+import type { Server as HttpServer, IncomingMessage, ServerResponse } from 'node:http'
+import type { Duplex } from 'node:stream'
+import { type FactweaveError, fail, type Memory, type Schema } from '../core/index.js'
+import type { RevokeTarget } from './auth/gate.js'
+import type { Grant } from './auth/grant.js'
+import type { Observer } from './events.js'
+import { createHttpHandler, type HttpOptions } from './http/index.js'
+import { Hub, type HubOptions } from './hub.js'
+import type { MonitorOptions } from './metrics/index.js'
+import { checkPath, Endpoint, type ListenOptions } from './net/endpoint.js'
+import { checkOrigins } from './net/origins.js'
+import type { AdmitOptions, Handed } from './peer/admit-handoff.js'
+import type { OpenOptions } from './peer/open-peer.js'
+import type { Credentials } from './session/socket.js'
+import { databaseIn, sqliteStore } from './store/sqlite-store.js'
+import type { Store } from './store/store.js'
+
+export interface ServerOptions extends Pick<HubOptions, 'auth' | 'schema' | 'limits'>, MonitorOptions {
+  /** A folder for the SQLite store. Give this or `store`. */
+  data?: string | undefined
+  /** The server closes it. */
+  store?: Store | undefined
+  /** What every URL of the server starts with, such as `/sync`. */
+  path?: string | undefined
+  /** Web origins, besides the server's own, whose cookies count, and that are let in with auth off. */
+  origins?: readonly string[] | undefined
+  /** The HTTP API and the health checks. */
+  http?: false | HttpOptions | undefined
+  /** Hears of failures that the server outlives. Default: the logger, or else standard error. */
+  onError?: ((error: FactweaveError) => void) | undefined
+  /** @internal */
+  observers?: readonly Observer[] | undefined
+}
+
+export interface Server {
+  /** The `url` for clients, once `listen` has resolved. */
+  readonly url: string | undefined
+  /** Serves on a port of its own, and resolves to `url`. */
+  listen(options?: ListenOptions): Promise<string>
+  /** Takes an HTTP server's WebSocket upgrades under `path`. */
+  attach(server: HttpServer): void
+  /** These return false, and do nothing, for a request that is not this server's. */
+  handleRequest(request: IncomingMessage, response: ServerResponse): boolean
+  handleUpgrade(request: IncomingMessage, socket: Duplex, head: Buffer): boolean
+
+  /** A memory in this process that holds all that the store does. It is cheap to open for each request. Close it. */
+  open<S extends Schema>(options: OpenOptions<S>): Promise<Memory<S>>
+  /** Resolves once the writes that a device's `handoff` names are on disk. */
+  admit(options: AdmitOptions): Promise<Handed>
+  /** The caller's grant, or undefined with auth off. Throws `unauthorized` or `forbidden`. */
+  authorize(credentials: Credentials): Promise<Grant | undefined>
+  /** Ends a token, or all that were issued so far to an actor or for a space, on every node. */
+  revoke(target: RevokeTarget): Promise<void>
+  /** Stores and acknowledges what it has taken in, then closes every connection and the store. */
+  close(): Promise<void>
+}
+
+function storeFor({ data, store }: ServerOptions): Store {
+  if (store && data === undefined) return store
+  if (!store && typeof data === 'string' && data) return sqliteStore(databaseIn(data))
+  return fail('invalid_argument', 'Give createServer either `data`, a folder, or `store`.')
+}
+
+/** Resolves once the store answers. */
+export async function createServer(options: ServerOptions): Promise<Server> {
+  const { auth, schema, limits, http, metrics, logger, observers = [] } = options
+  const path = checkPath(options.path)
+  const origins = checkOrigins(options.origins)
+  const hub = new Hub({ store: storeFor(options), auth, schema, limits })
+  const onError = options.onError ?? (logger ? undefined : ({ message }) => console.error(`factweave: ${message}`))
+  if (onError) hub.observe((event) => event.type === 'error' && onError(event.error))
+  for (const observer of observers) hub.observe(observer)
+
+  let endpoint: Endpoint
+  try {
+    const monitor =
+      metrics || logger ? await (await import('./metrics/index.js')).startMonitor(hub, options) : undefined
+    const handler = http === false ? undefined : createHttpHandler(hub, { ...http, monitor })
+    await hub.ready()
+    endpoint = new Endpoint(hub, { path, origins, handler })
+  } catch (error) {
+    await hub.close()
+    throw error
+  }
+
+  let closing: Promise<void> | undefined
+  return {
+    get url() {
+      return endpoint.url
+    },
+    listen: (where) => endpoint.listen(where),
+    attach: (server) => endpoint.attach(server),
+    handleRequest: (request, response) => endpoint.handleRequest(request, response),
+    handleUpgrade: (request, socket, head) => endpoint.handleUpgrade(request, socket, head),
+    open: (what) => hub.open(what),
+    admit: (what) => hub.admit(what),
+    authorize: (credentials) => hub.authorize(credentials),
+    revoke: (target) => hub.revoke(target),
+    close() {
+      closing ??= endpoint.close()
+      return closing
+    },
+  }
+}

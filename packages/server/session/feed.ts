@@ -1,0 +1,186 @@
+import type { Vector } from '../../core/index.js'
+import { type CloseReason, encodeMessage, type Message, type Welcome, wireLimits } from '../../protocol/index.js'
+import type { Admitted, Rejected } from '../admission/admit.js'
+import type { Rights } from '../admission/rights.js'
+import type { Host } from '../host.js'
+import type { Broadcast } from '../room/broadcast.js'
+import type { Member, Room, Task } from '../room/room.js'
+import { type Lazy, Outbox } from './outbox.js'
+import { answerTo, HEARTBEAT, newsOf } from './pieces.js'
+import type { Socket } from './socket.js'
+
+/** What one connection may have waiting for the store. Past it, the socket is not read. */
+const PENDING_TASKS = 2_000
+const PENDING_BYTES = 4 * 1024 * 1024
+/** Time for the largest message to cross a slow link. */
+const STALL_MS = 5 * 60_000
+/** How soon a client is made to offer again what had to wait. */
+const RETRY_DEFERRED_MS = 60_000
+/** In the rate limit, sending this many records costs as much as one message. */
+const RECORDS_PER_MESSAGE = 10
+
+export interface FeedOwner {
+  close(reason: CloseReason, detail: string): void
+  /** The feed may be ready for more. */
+  flow(): void
+  charge(messages: number): void
+}
+
+/** The sync protocol between one room and one connection that was let in. */
+export class Feed implements Member {
+  readonly room: Room
+  /** A y-websocket provider, which knows none of our own messages. */
+  isStock = true
+  private readonly outbox: Outbox
+  private readonly leftOut = new Set<number>()
+  private isOpen = true
+  private isFollowing = false
+  private isAnswering = false
+  private answerLength = 0
+  private pendingTasks = 0
+  private pendingBytes = 0
+  private uploads = 0
+  /** The writers of the uploads that are dealt with but not yet acknowledged. */
+  private unacknowledged: number[] | undefined
+  private deferredAt: number | undefined
+  private progress: { sent: number; at: number }
+  private readonly host: Host
+  private readonly owner: FeedOwner
+
+  constructor(room: Room, socket: Socket, host: Host, owner: FeedOwner) {
+    this.room = room
+    this.host = host
+    this.owner = owner
+    this.outbox = new Outbox(socket)
+    this.progress = { sent: 0, at: host.clock.now() }
+    room.members.add(this)
+  }
+
+  isReadyFor(type: Message['type']): boolean {
+    if (type === 'request' && (this.isAnswering || this.outbox.length)) return false
+    return this.pendingTasks < PENDING_TASKS && this.pendingBytes < PENDING_BYTES
+  }
+
+  welcome(welcome: () => Omit<Welcome, 'epoch'>): void {
+    this.enqueue(() => {
+      const { seq, epoch } = this.room.point
+      this.send({ type: 'welcome', welcome: { ...welcome(), epoch }, seq, vector: this.room.ledger.vector() })
+    })
+  }
+
+  answer(vector: Vector): void {
+    this.isAnswering = true
+    this.enqueue(() => {
+      const { ledger } = this.room
+      const pieces = answerTo(ledger, vector, this.isStock)
+      for (const piece of pieces) this.push(piece)
+      if (this.isStock && !this.isFollowing) this.send({ type: 'request', vector: ledger.vector() })
+      this.isFollowing = true
+      this.isAnswering = false
+      this.answerLength = pieces.length
+      let lacking = 0
+      for (const [writer, clock] of ledger.vector()) lacking += Math.max(0, clock - (vector.get(writer) ?? 0))
+      this.owner.charge(Math.min(lacking, ledger.size - ledger.tombstones) / RECORDS_PER_MESSAGE)
+    })
+  }
+
+  pong(id: number): void {
+    this.enqueue(() => this.send({ type: 'pong', id, seq: this.room.point.seq }))
+  }
+
+  upload(update: Uint8Array, rights: Rights | undefined): void {
+    this.enqueue((outcome) => this.uploaded(outcome as Admitted | Rejected), { update, rights, leftOut: this.leftOut })
+  }
+
+  changed(broadcast: Broadcast): void {
+    if (!this.isFollowing) return
+    for (const piece of newsOf(broadcast, this, this.room.point.seq, this.isStock)) this.push(piece)
+  }
+
+  settled(): void {
+    this.acknowledge()
+    this.flush()
+  }
+
+  reset(reason: 'restored' | 'unavailable'): void {
+    this.outbox.clear()
+    this.owner.close(reason, reason === 'restored' ? 'The store was restored.' : 'The store failed.')
+  }
+
+  flush(): void {
+    if (this.room.isAhead || !this.isOpen) return
+    this.outbox.flush()
+    if (this.outbox.length > this.host.limits.queuedMessages + this.answerLength)
+      this.owner.close('tooSlow', 'The client does not keep up with the changes.')
+    else this.owner.flow()
+  }
+
+  /** Called every few seconds. */
+  tick(now: number): void {
+    const { sent, length } = this.outbox
+    if (sent !== this.progress.sent) this.progress = { sent, at: now }
+    const silence = now - this.progress.at
+    if (length && silence > STALL_MS) this.owner.close('tooSlow', 'The client has stopped reading.')
+    else if (now - (this.deferredAt ?? now) > RETRY_DEFERRED_MS) this.owner.close('gap', 'Some commits had to wait.')
+    else if (!length && this.isFollowing && silence >= wireLimits.heartbeatMs) {
+      this.outbox.push(HEARTBEAT)
+      this.flush()
+    }
+  }
+
+  leave(): void {
+    this.isOpen = false
+    this.outbox.clear()
+    this.room.members.delete(this)
+  }
+
+  private uploaded(outcome: Admitted | Rejected): void {
+    if ('reason' in outcome) {
+      // What came before it in this turn is stored, and may be what the client was waiting for.
+      this.acknowledge()
+      this.outbox.flush()
+      this.owner.close(outcome.reason, outcome.error.message)
+      return
+    }
+    this.uploads++
+    this.unacknowledged ??= []
+    for (const writer of outcome.writers) this.unacknowledged.push(writer)
+    if (outcome.isDeferred) this.deferredAt ??= this.host.clock.now()
+    if (outcome.refusals.length) this.owner.charge(outcome.refusals.length)
+  }
+
+  /** One acknowledgement covers a turn's uploads. */
+  private acknowledge(): void {
+    const writers = this.unacknowledged
+    this.unacknowledged = undefined
+    if (!writers || this.isStock) return
+    const { ledger, point } = this.room
+    const vector = new Map(writers.map((writer) => [writer, ledger.clockOf(writer)]))
+    this.send({ type: 'ack', count: this.uploads, seq: point.seq, vector })
+  }
+
+  private send(message: Parameters<typeof encodeMessage>[0]): void {
+    this.push(() => encodeMessage(message))
+  }
+
+  private push(message: Lazy): void {
+    this.acknowledge()
+    this.outbox.push(message)
+  }
+
+  private enqueue(done: Task['done'], upload?: Task['upload']): void {
+    const bytes = upload?.update.length ?? 0
+    this.pendingTasks++
+    this.pendingBytes += bytes
+    this.room.enqueue({
+      upload,
+      sender: this,
+      done: (outcome) => {
+        this.pendingTasks--
+        this.pendingBytes -= bytes
+        if (this.isOpen) done(outcome)
+      },
+      failed: () => this.owner.close('unavailable', 'The store failed.'),
+    })
+  }
+}

@@ -1,0 +1,46 @@
+import { type Commit, chunkCommits, encodeUpdate, type Ledger, type Range, type Vector } from '../../core/index.js'
+import { encodeMessage, wireLimits } from '../../protocol/index.js'
+import type { Broadcast } from '../room/broadcast.js'
+import type { Lazy } from './outbox.js'
+
+type Last = { type: 'reply' } | { type: 'update' } | { type: 'changes'; seq: number }
+
+/** Plain updates, and then a last message that says what is now complete. */
+function piecesOf(commits: readonly Commit[], last: Last, deletes: readonly Range[] = []): Lazy[] {
+  const chunks = commits.length > 1 ? chunkCommits(commits, wireLimits.chunkBytes) : [commits]
+  return chunks.map((chunk, index) =>
+    index < chunks.length - 1
+      ? () => encodeMessage({ type: 'update', update: encodeUpdate(chunk) })
+      : () => encodeMessage({ ...last, update: encodeUpdate(chunk, deletes) }),
+  )
+}
+
+function once(encode: Lazy): Lazy {
+  let bytes: Uint8Array | undefined
+  return () => {
+    bytes ??= encode()
+    return bytes
+  }
+}
+
+/** What a holder of `vector` lacks. A stock provider cannot derive deletes, so it is told them. */
+export function answerTo(ledger: Ledger, vector: Vector, isStock: boolean): Lazy[] {
+  return piecesOf(ledger.since(vector), { type: 'reply' }, isStock ? ledger.store.deleted(vector) : [])
+}
+
+/** Encoded once for all members that are sent the same. */
+export function newsOf(broadcast: Broadcast, member: object, seq: number, isStock: boolean): Lazy[] {
+  const commits = broadcast.newsFor(member)
+  const make = () =>
+    isStock ? piecesOf(commits, { type: 'update' }, broadcast.deletes()) : piecesOf(commits, { type: 'changes', seq })
+  if (commits !== broadcast.commits) return commits.length || (isStock && broadcast.removed.length) ? make() : []
+  const kind = isStock ? 'stock' : 'own'
+  const shared = broadcast.encodings.get(kind) ?? make().map(once)
+  broadcast.encodings.set(kind, shared)
+  return shared
+}
+
+const EMPTY_UPDATE = encodeMessage({ type: 'update', update: encodeUpdate([]) })
+
+/** A stock provider drops a connection that has sent it no message for 30 s. */
+export const HEARTBEAT: Lazy = () => EMPTY_UPDATE

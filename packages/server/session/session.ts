@@ -1,0 +1,225 @@
+import { asError, type FactweaveError } from '../../core/index.js'
+import {
+  CLOSE,
+  type CloseReason,
+  decodeMessage,
+  type Hello,
+  MAIN_DOCUMENT,
+  type Message,
+  PROTOCOL_VERSION,
+} from '../../protocol/index.js'
+import { Rights } from '../admission/rights.js'
+import type { Gate } from '../auth/gate.js'
+import type { Grant } from '../auth/grant.js'
+import { ExpiredError } from '../auth/tokens.js'
+import type { Host } from '../host.js'
+import type { Room } from '../room/room.js'
+import { Feed } from './feed.js'
+import { Inbox } from './inbox.js'
+import type { Credentials, Socket, SocketListener } from './socket.js'
+
+/** In the rate limit, checking a token costs as much as this many messages. */
+const HELLO_COST = 100
+/** How often the app's hook is asked again about an open connection. */
+const RECHECK_MS = 60_000
+
+export interface Lobby {
+  readonly gate: Gate
+  /** The space's room, unless it is full. */
+  enter(session: Session): Room | undefined
+  leave(session: Session, reason: CloseReason | undefined): void
+}
+
+function reasonFor(error: FactweaveError): CloseReason {
+  if (error instanceof ExpiredError) return 'tokenExpired'
+  return error.code === 'unauthorized' || error.code === 'forbidden' ? error.code : 'unavailable'
+}
+
+/** One connection: who it is, and for how long. */
+export class Session implements SocketListener {
+  readonly space: string
+  /** What the client calls this session. */
+  name: string | undefined
+  private credentials: Credentials
+  private rights: Rights | undefined
+  private feed: Feed | undefined
+  private isOpen = true
+  private isAuthorizing = false
+  private checkedAt = 0
+  private cancelDeadline: (() => void) | undefined
+  private readonly inbox: Inbox
+  private readonly socket: Socket
+  private readonly host: Host
+  private readonly lobby: Lobby
+
+  constructor(socket: Socket, credentials: Credentials, host: Host, lobby: Lobby) {
+    this.socket = socket
+    this.credentials = credentials
+    this.space = credentials.space
+    this.host = host
+    this.lobby = lobby
+    this.inbox = new Inbox(socket, host, {
+      take: (bytes) => this.take(bytes),
+      throttled: () => host.emit({ type: 'throttled', space: this.space, actor: this.actor }),
+    })
+    this.cancelDeadline = host.clock.after(host.limits.handshakeMs, () =>
+      this.close('tooSlow', 'The handshake took too long.'),
+    )
+  }
+
+  get actor(): string | undefined {
+    return this.rights?.grant.actor
+  }
+
+  receive(message: Uint8Array): void {
+    this.inbox.push(message)
+  }
+
+  drained(): void {
+    this.feed?.flush()
+  }
+
+  closed(): void {
+    this.end(undefined)
+  }
+
+  close(reason: CloseReason, detail: string): void {
+    if (this.end(reason)) this.socket.close(CLOSE[reason], detail)
+  }
+
+  /** What was already taken in is still stored and acknowledged. */
+  stopReading(): void {
+    this.inbox.stop()
+  }
+
+  /** Called every few seconds. */
+  tick(now: number): void {
+    this.feed?.tick(now)
+    const { gate } = this.lobby
+    if (!gate.hasHook || !this.feed || now - this.checkedAt < RECHECK_MS) return
+    this.checkedAt = now
+    const { credentials } = this
+    gate.authorize(credentials).then(
+      (grant) => this.isOpen && credentials === this.credentials && this.adopt(grant),
+      // A hook that is down ends nobody's session.
+      (error) => reasonFor(error) !== 'unavailable' && credentials === this.credentials && this.lapse(error.message),
+    )
+  }
+
+  checkRevocation(): void {
+    if (this.rights && this.lobby.gate.isRevoked(this.rights.grant, this.space)) this.lapse('The token was revoked.')
+  }
+
+  /** The client is to fetch another token and come back. */
+  private lapse(detail: string): void {
+    this.close('tokenExpired', detail)
+  }
+
+  private end(reason: CloseReason | undefined): boolean {
+    if (!this.isOpen) return false
+    this.isOpen = false
+    this.cancelDeadline?.()
+    this.inbox.stop()
+    this.feed?.leave()
+    this.lobby.leave(this, reason)
+    return true
+  }
+
+  private take(bytes: Uint8Array): boolean {
+    if (this.isAuthorizing) return false
+    let message: Message
+    try {
+      message = decodeMessage(bytes)
+    } catch (error) {
+      this.close('malformed', (error as FactweaveError).message)
+      return true
+    }
+    const { feed, rights } = this
+    if (feed && !feed.isReadyFor(message.type)) return false
+    if (message.type === 'hello') this.greet(message.hello)
+    else if (!feed) {
+      this.authorize(false)
+      return false
+    } else if (this.hasExpired) this.lapse('The token has expired.')
+    else if (message.type === 'update' || message.type === 'reply') feed.upload(message.update, rights)
+    else if (message.type === 'request') feed.answer(message.vector)
+    else if (message.type === 'ping') feed.pong(message.id)
+    return true
+  }
+
+  private get hasExpired(): boolean {
+    const expiresAt = this.rights?.grant.expiresAt
+    return expiresAt !== undefined && this.host.clock.now() >= expiresAt
+  }
+
+  private greet({ protocol, document, token, session }: Hello): void {
+    if (protocol !== PROTOCOL_VERSION || document !== MAIN_DOCUMENT) {
+      this.close('unsupportedVersion', `This server speaks protocol ${PROTOCOL_VERSION}, for the main document only.`)
+      return
+    }
+    this.credentials = { ...this.credentials, token: token || this.credentials.token }
+    this.name ??= session
+    this.authorize(true)
+    if (this.feed) this.inbox.charge(HELLO_COST, 0)
+  }
+
+  private authorize(saidHello: boolean): void {
+    const { host, space } = this
+    this.isAuthorizing = true
+    this.lobby.gate
+      .authorize(this.credentials)
+      .then((grant) => {
+        if (!this.isOpen) return
+        this.adopt(grant)
+        if (this.isOpen) this.enter(saidHello)
+        this.isAuthorizing = false
+        this.inbox.flow()
+      })
+      .catch((cause) => {
+        const error = asError(cause, 'callback_failed', 'The connection could not be let in')
+        const reason = reasonFor(error)
+        if (reason === 'unavailable') host.emit({ type: 'error', space, error })
+        this.close(reason, reason === 'unavailable' ? 'The token could not be checked.' : error.message)
+      })
+  }
+
+  private adopt(grant: Grant | undefined): void {
+    const { clock } = this.host
+    this.rights = grant && new Rights(grant)
+    this.checkedAt = clock.now()
+    this.cancelDeadline?.()
+    this.cancelDeadline = undefined
+    const expiresAt = grant?.expiresAt
+    if (expiresAt === undefined) return
+    const watch = () => {
+      if (this.hasExpired) this.lapse('The token has expired.')
+      else this.cancelDeadline = clock.after(expiresAt - clock.now(), watch)
+    }
+    watch()
+  }
+
+  private enter(saidHello: boolean): void {
+    const { host, inbox } = this
+    if (!this.feed) {
+      const room = this.lobby.enter(this)
+      if (!room) {
+        this.close('unavailable', 'The space has too many connections.')
+        return
+      }
+      this.feed = new Feed(room, this.socket, host, {
+        close: (reason, detail) => this.close(reason, detail),
+        flow: () => inbox.flow(),
+        charge: (messages) => inbox.charge(messages, 0),
+      })
+    }
+    if (!saidHello) return
+    const grant = this.rights?.grant
+    this.feed.isStock = false
+    this.feed.welcome(() => ({
+      protocol: PROTOCOL_VERSION,
+      actor: grant?.actor,
+      relay: !grant || !!grant.relay,
+      expiresInMs: grant?.expiresAt === undefined ? undefined : Math.max(0, grant.expiresAt - host.clock.now()),
+    }))
+  }
+}

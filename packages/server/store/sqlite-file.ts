@@ -1,0 +1,131 @@
+import { closeSync, existsSync, mkdirSync, openSync } from 'node:fs'
+import { createRequire } from 'node:module'
+import { dirname } from 'node:path'
+import type Database from 'libsql'
+import { randomText } from '../../core/index.js'
+import { paddingFor, prepareDatabase, scalar } from './sqlite-schema.js'
+import type { Log, Revocation } from './store.js'
+
+type Era = Pick<Log, 'epoch' | 'restoredAt'>
+
+/** One connection to the file. Every call is synchronous, and throws at once if another process holds the lock. */
+export class SqliteFile {
+  private readonly db: Database.Database
+  private readonly statements = new Map<string, Database.Statement<unknown[]>>()
+
+  constructor(path: string) {
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
+    // Never open a file that exists: closing it would drop this process's SQLite locks on it.
+    if (!existsSync(path)) closeSync(openSync(path, 'a', 0o600))
+    // Loaded here, so that a server on another store never loads the native module.
+    const Driver: typeof Database = createRequire(import.meta.url)('libsql')
+    this.db = new Driver(path)
+    try {
+      prepareDatabase(this.db)
+    } catch (error) {
+      this.rollback()
+      this.db.close()
+      throw error
+    }
+  }
+
+  /** Changes whenever another connection commits. */
+  dataVersion(): number {
+    return this.row<[number]>('PRAGMA data_version')[0]
+  }
+
+  begin(writes: boolean): void {
+    this.db.exec(writes ? 'BEGIN IMMEDIATE' : 'BEGIN')
+  }
+
+  commit(): void {
+    this.db.exec('COMMIT')
+  }
+
+  rollback(): void {
+    if (this.db.inTransaction) this.db.exec('ROLLBACK')
+  }
+
+  era(): Era {
+    const [epoch, restoredAt] = this.row<[string, number | null]>('SELECT epoch, restored_at FROM era')
+    return { epoch, restoredAt: restoredAt ?? undefined }
+  }
+
+  lastSeq(space: string): number {
+    return this.row<[number | null]>('SELECT max(seq) FROM log WHERE space = ?', space)[0] ?? 0
+  }
+
+  entries(space: string, afterSeq: number): Uint8Array[] {
+    const sql = 'SELECT data FROM log WHERE space = ? AND seq > ? ORDER BY seq'
+    return this.rows<[Uint8Array]>(sql, space, afterSeq).map(([data]) => data)
+  }
+
+  insert(space: string, seq: number, update: Uint8Array): void {
+    this.run('INSERT INTO log VALUES (?, ?, zeroblob(?), ?)', space, seq, paddingFor(space, update.length), update)
+  }
+
+  deleteLog(space: string): void {
+    this.run('DELETE FROM log WHERE space = ?', space)
+  }
+
+  spaces(): string[] {
+    return this.rows<[string]>('SELECT DISTINCT space FROM log').map(([space]) => space)
+  }
+
+  beginEra(): void {
+    this.run('DELETE FROM log')
+    this.run('UPDATE era SET epoch = ?, restored_at = ?', randomText(), Date.now())
+  }
+
+  /** The names are stored as JSON, which keeps any string whole. */
+  revoke({ tokenId, actor, space, at }: Revocation): void {
+    const names = [tokenId, actor, space].map((name) => JSON.stringify(name ?? null))
+    this.run('INSERT OR IGNORE INTO revocations VALUES (?, ?, ?, ?)', ...names, at)
+  }
+
+  revocations(): Revocation[] {
+    const name = (json: string): string | undefined => JSON.parse(json) ?? undefined
+    return this.rows<[string, string, string, number]>('SELECT token_id, actor, space, at FROM revocations').map(
+      ([tokenId, actor, space, at]) => ({ tokenId: name(tokenId), actor: name(actor), space: name(space), at }),
+    )
+  }
+
+  /** Moves the write-ahead log into the file and empties it. False if another connection is in the way. */
+  emptyWal(): boolean {
+    return scalar(this.db, 'PRAGMA wal_checkpoint(TRUNCATE)') === 0
+  }
+
+  close(): void {
+    try {
+      // libsql holds the file open until its statements are collected. This leaves one whole file, and no lock on it.
+      this.db.exec('PRAGMA journal_mode = DELETE')
+    } catch {
+      // Another connection has the file, and the last to close does this.
+    }
+    this.statements.clear()
+    this.db.close()
+  }
+
+  private statement(sql: string): Database.Statement<unknown[]> {
+    let statement = this.statements.get(sql)
+    if (!statement) {
+      statement = this.db.prepare(sql)
+      if (statement.reader) statement.raw()
+      this.statements.set(sql, statement)
+    }
+    return statement
+  }
+
+  // Parameters always go in an array: libsql aborts the process on a lone buffer.
+  private run(sql: string, ...parameters: unknown[]): void {
+    this.statement(sql).run(parameters)
+  }
+
+  private row<Row>(sql: string, ...parameters: unknown[]): Row {
+    return this.statement(sql).get(parameters) as Row
+  }
+
+  private rows<Row>(sql: string, ...parameters: unknown[]): Row[] {
+    return this.statement(sql).all(parameters) as Row[]
+  }
+}

@@ -1,0 +1,238 @@
+import { join } from 'node:path'
+import { asError, FactweaveError, type Unsubscribe } from '../../core/index.js'
+import { SqliteFile } from './sqlite-file.js'
+import type { Entry, Hint, Log, Revocation, SpaceLog, Store } from './store.js'
+
+/** How long to wait for a lock that another process holds. The event loop runs meanwhile. */
+const LOCK_WAIT_MS = 10_000
+const LOCK_RETRY_MS = 2
+/** How often to look for commits by other processes. */
+const WATCH_MS = 50
+
+interface Job {
+  readonly writes: boolean
+  run(file: SqliteFile): unknown
+  resolve(result: unknown): void
+  reject(error: unknown): void
+}
+
+/** The caller's own error, which spoils no other job of the transaction. */
+class Declined {
+  readonly error: unknown
+
+  constructor(error: unknown) {
+    this.error = error
+  }
+}
+
+const isBusy = (error: unknown) => /^SQLITE_(BUSY|LOCKED)/.test(String((error as { code?: string })?.code))
+const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms))
+
+/** Runs all the jobs that gather in one turn of the event loop in one transaction, and so with one fsync. */
+class SqliteStore implements Store {
+  private file: SqliteFile | undefined
+  private jobs: Job[] = []
+  private running: Promise<void> | undefined
+  private closing: Promise<void> | undefined
+  private era: ReturnType<SqliteFile['era']> | undefined
+  /** A crash may have come between an erasure and the clearing, so a start assumes that one did. */
+  private holdsErased = true
+  private readonly watchers = new Set<(hint: Hint) => void>()
+  private timer: NodeJS.Timeout | undefined
+  private dataVersion: number | undefined
+  private readonly path: string
+
+  constructor(path: string) {
+    this.path = path
+  }
+
+  read(space: string, afterSeq: number): Promise<Log> {
+    return this.submit(false, (file) => this.logOf(file, space, afterSeq))
+  }
+
+  write(space: string, afterSeq: number, decide: (log: Log) => Entry | undefined): Promise<void> {
+    return this.submit(true, (file) => {
+      const log = this.logOf(file, space, afterSeq)
+      let entry: Entry | undefined
+      try {
+        entry = decide(log)
+      } catch (error) {
+        return new Declined(error)
+      }
+      if (entry?.compacts) file.deleteLog(space)
+      if (entry) file.insert(space, log.seq + 1, entry.update)
+      if (entry?.erases) this.holdsErased = true
+      return undefined
+    })
+  }
+
+  watch(listener: (hint: Hint) => void): Unsubscribe {
+    this.watchers.add(listener)
+    return () => void this.watchers.delete(listener)
+  }
+
+  spaces(): Promise<string[]> {
+    return this.submit(false, (file) => file.spaces())
+  }
+
+  async restore(spaces: AsyncIterable<SpaceLog> | Iterable<SpaceLog>): Promise<void> {
+    await this.submit(false, () => {})
+    // Its transaction spans many turns of the event loop, so it needs a connection of its own.
+    const file = await this.patiently(() => new SqliteFile(this.path))
+    try {
+      await this.patiently(() => file.begin(true))
+      file.beginEra()
+      for await (const { space, seq, updates } of spaces) {
+        for (const [index, update] of updates.entries()) file.insert(space, seq - updates.length + index + 1, update)
+      }
+      file.commit()
+      this.holdsErased = true
+    } catch (cause) {
+      file.rollback()
+      throw this.failure(cause)
+    } finally {
+      file.close()
+    }
+  }
+
+  revoke(revocation: Revocation): Promise<void> {
+    return this.submit(true, (file) => file.revoke(revocation))
+  }
+
+  revocations(): Promise<Revocation[]> {
+    return this.submit(false, (file) => file.revocations())
+  }
+
+  close(): Promise<void> {
+    this.closing ??= Promise.resolve(this.running).then(() => {
+      clearInterval(this.timer)
+      this.file?.close()
+    })
+    return this.closing
+  }
+
+  private logOf(file: SqliteFile, space: string, afterSeq: number): Log {
+    this.era ??= file.era()
+    const { epoch, restoredAt } = this.era
+    const seq = file.lastSeq(space)
+    return { epoch, restoredAt, seq, updates: seq > afterSeq ? file.entries(space, afterSeq) : [] }
+  }
+
+  private submit<T>(writes: boolean, run: (file: SqliteFile) => T | Declined): Promise<T> {
+    if (this.closing) return Promise.reject(new FactweaveError('closed', 'The store is closed.'))
+    return new Promise((resolve, reject) => {
+      this.jobs.push({ writes, run, resolve: resolve as Job['resolve'], reject })
+      this.running ??= this.drain()
+    })
+  }
+
+  private async drain(): Promise<void> {
+    for (let blockedAt: number | undefined; this.jobs.length; ) {
+      await (blockedAt ? pause(LOCK_RETRY_MS) : new Promise(setImmediate))
+      const jobs = this.jobs.splice(0)
+      const blocked = this.attempt(jobs)
+      // Readers need no lock, so they do not wait with the writers.
+      if (!blocked) blockedAt = undefined
+      else {
+        blockedAt ??= Date.now()
+        const reads = jobs.filter((job) => !job.writes)
+        const waiting = reads.length < jobs.length && !this.attempt(reads) ? jobs.filter((job) => job.writes) : jobs
+        if (Date.now() - blockedAt < LOCK_WAIT_MS) this.jobs = waiting
+        else {
+          for (const job of waiting) job.reject(this.failure(blocked))
+          blockedAt = undefined
+        }
+      }
+    }
+    this.running = undefined
+  }
+
+  /** Settles the jobs, unless the lock is taken: then it runs none, and returns that error. */
+  private attempt(jobs: readonly Job[]): unknown {
+    if (!jobs.length) return undefined
+    const writes = jobs.some((job) => job.writes)
+    let hasDecided = false
+    try {
+      const file = this.connect()
+      file.begin(writes)
+      hasDecided = writes
+      this.era = undefined
+      const results = jobs.map((job) => job.run(file))
+      file.commit()
+      this.clearErased(file)
+      for (const [index, job] of jobs.entries()) {
+        const result = results[index]
+        if (result instanceof Declined) job.reject(result.error)
+        else job.resolve(result)
+      }
+    } catch (cause) {
+      this.rollback()
+      if (isBusy(cause) && !hasDecided) return cause
+      for (const job of jobs) job.reject(this.failure(cause))
+    }
+    return undefined
+  }
+
+  private rollback(): void {
+    try {
+      this.file?.rollback()
+    } catch {
+      this.file?.close()
+      this.file = undefined
+    }
+  }
+
+  private connect(): SqliteFile {
+    this.file ??= new SqliteFile(this.path)
+    this.dataVersion ??= this.file.dataVersion()
+    this.timer ??= setInterval(() => this.look(), WATCH_MS).unref()
+    return this.file
+  }
+
+  /** Deleted rows are zeroed in the file, but the write-ahead log keeps earlier copies of their pages. */
+  private clearErased(file: SqliteFile): void {
+    try {
+      if (this.holdsErased) this.holdsErased = !file.emptyWal()
+    } catch {
+      // The commit stands, and `look` tries again.
+    }
+  }
+
+  private look(): void {
+    const { file } = this
+    if (!file) return
+    this.clearErased(file)
+    try {
+      const version = file.dataVersion()
+      if (version === this.dataVersion) return
+      this.dataVersion = version
+    } catch {
+      return
+    }
+    for (const watcher of this.watchers) watcher({ type: 'anything' })
+  }
+
+  private async patiently<T>(work: () => T): Promise<T> {
+    for (const deadline = Date.now() + LOCK_WAIT_MS; ; await pause(LOCK_RETRY_MS)) {
+      try {
+        return work()
+      } catch (cause) {
+        if (!isBusy(cause) || Date.now() > deadline) throw this.failure(cause)
+      }
+    }
+  }
+
+  private failure(cause: unknown): FactweaveError {
+    return asError(cause, 'storage_failed', `SQLite failed on ${this.path}`)
+  }
+}
+
+/** A store in one SQLite file, which is made at first use. Processes on one machine may share it. */
+export function sqliteStore(file: string): Store {
+  return new SqliteStore(file)
+}
+
+/** Where a server keeps its SQLite file in a data folder. */
+export function databaseIn(dataDir: string): string {
+  return join(dataDir, 'factweave.db')
+}
