@@ -51,7 +51,6 @@ export async function runServer(options: ServeFlags, namesData: boolean): Promis
   const metrics = hasMetrics && { token: options.metricsToken, process: true }
   const settings = { auth, schema, path, limits, origins: options.origin, http: { requestsPerSecond }, metrics, logger }
   await closing(await createServer({ store: storeFor(options), ...settings }), async (server) => {
-    await server.ready()
     const url = await server.listen({ port, host })
     const stopped = untilStopped()
     const store = options.databaseUrl === undefined ? 'sqlite' : 'postgres'
