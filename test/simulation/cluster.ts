@@ -1,0 +1,75 @@
+import { Ledger, unseal } from '../../packages/core/index.js'
+import { Hub, memoryStore } from '../../packages/server/index.js'
+
+export const SPACE = 'u1'
+
+/** Timers that stop when their process dies. */
+export function mortalClock(time, isAlive: () => boolean) {
+  return { now: time.now, after: (ms, call) => time.after(ms, () => isAlive() && call()) }
+}
+
+/** Makes a call late, and sometimes fail: before it takes effect, or after. A dead process's calls do nothing. */
+export function faultyGate(world, isAlive: () => boolean) {
+  const { time, random } = world
+  return async (name: string, act: () => unknown) => {
+    const failure = () => new Error(`Injected failure of ${name}`)
+    await time.sleep(random.chance(0.05) ? random.int(800) : random.int(10))
+    if (!isAlive() || random.chance(world.failureRate)) throw failure()
+    const result = await act()
+    await time.sleep(random.int(10))
+    if (!isAlive() || random.chance(world.failureRate)) throw failure()
+    return result
+  }
+}
+
+/** Real servers on one store, which can crash, and be restored from a backup. */
+export function cluster(world, { size, auth }) {
+  const { time, random } = world
+  const store = memoryStore({ random, now: time.now })
+
+  function boot() {
+    const node = { isUp: true, sockets: new Set(), hub: undefined, handle: store.reopen() }
+    const isAlive = () => node.isUp
+    const gate = faultyGate(world, isAlive)
+    const { handle } = node
+    const faulty = {
+      ...handle,
+      read: (...args) => gate('read', () => handle.read(...args)),
+      write: (...args) => gate('write', () => handle.write(...args)),
+      watch: (listener) => handle.watch((hint) => random.chance(world.failureRate) || listener(hint)),
+    }
+    node.hub = new Hub({ store: faulty, auth, clock: mortalClock(time, isAlive), random, limits: { idleMs: 2000 } })
+    return node
+  }
+
+  const nodes = Array.from({ length: size }, boot)
+  let backup = []
+  const servers = {
+    restores: 0,
+    pick: () => random.pick(nodes.filter(({ isUp }) => isUp)),
+    crash({ downMs = random.int(4000), silently = random.chance(0.3) } = {}) {
+      const node = servers.pick()
+      if (!node) return
+      node.isUp = false
+      node.handle.close()
+      for (const socket of node.sockets) socket.cut(silently)
+      time.after(downMs, () => nodes.splice(nodes.indexOf(node), 1, boot()))
+    },
+    async backUp() {
+      const { seq, updates } = await store.read(SPACE, 0)
+      backup = seq ? [{ space: SPACE, seq, updates }] : []
+    },
+    async restore() {
+      servers.restores++
+      await store.restore(backup)
+    },
+    /** What is on the store's disk, read without any server. */
+    async stored() {
+      const { epoch, seq, updates } = await store.read(SPACE, 0)
+      const ledger = new Ledger(() => {})
+      ledger.merge(updates.map(unseal))
+      return { epoch, seq, ledger, text: Buffer.concat(updates).toString('latin1') }
+    },
+  }
+  return servers
+}

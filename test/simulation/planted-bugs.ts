@@ -1,0 +1,56 @@
+import { Disk } from '../../packages/client/disk.js'
+import { Outbox } from '../../packages/client/outbox.js'
+import { Refusals } from '../../packages/client/refusals.js'
+import { ServerSync } from '../../packages/client/server-sync.js'
+import { Ledger } from '../../packages/core/index.js'
+import { Room } from '../../packages/server/room/room.js'
+
+/** `plant` swaps one method of the real code for a faulty one, and returns what puts it back. */
+function bug(breaks: string, { prototype }, method: string, faulty) {
+  return {
+    breaks,
+    plant() {
+      const sound = prototype[method]
+      if (!sound) throw new Error(`There is no method ${method} to plant a bug in.`)
+      prototype[method] = function (...args) {
+        return faulty(this, (...given) => sound.apply(this, given), ...args)
+      }
+      return () => {
+        prototype[method] = sound
+      }
+    },
+  }
+}
+
+export const plantedBugs = {
+  'ack-after-failed-write': bug('no acknowledged loss', Room, 'recover', (room, sound, tasks, ...rest) => {
+    const writers = [...room.ledger.vector().keys()]
+    for (const task of tasks) task.done({ writers, refusals: [] })
+    for (const member of room.members) member.settled()
+    sound([], ...rest)
+  }),
+  'saved-before-the-disk': bug('no acknowledged loss', Disk, 'lacks', () => false),
+  'restore-ignored': bug('no acknowledged loss', Outbox, 'retreat', () => {}),
+  'sync-without-a-barrier': bug('read-your-writes', ServerSync, 'ping', (sync, sound) => {
+    sync.ponged = sound() + 1
+    return sync.pinged
+  }),
+  'late-arrivals-escape-erasure': bug('no resurrection', Ledger, 'enforce', (_, sound, added) =>
+    sound(added.filter(({ type }) => type !== 'claim')),
+  ),
+  'erased-bytes-stay': bug('no resurrection', Disk, 'applied', (_, sound, applied) =>
+    sound({ ...applied, removed: [] }),
+  ),
+  'commits-applied-in-parts': bug('whole commits', Ledger, 'merge', (ledger, sound, updates, origin) => {
+    const { ready } = ledger.inspect(updates.length === 1 ? updates[0] : Uint8Array.of(0, 0))
+    for (const { writer, clock, records } of origin ? ready.slice(0, 1) : []) {
+      if (records.length > 1 && records[0].clock === clock)
+        ledger.add([{ writer, clock, size: 1, records: [records[0]] }], origin)
+    }
+    return sound(updates, origin)
+  }),
+  'refused-erase-not-undone': bug('convergence', Ledger, 'revive', () => {}),
+  'refused-commit-not-kept': bug('refusal', Refusals, 'save', async (refusals) => {
+    refusals.isDirty = false
+  }),
+}
