@@ -2,8 +2,9 @@ import { STOP_WORDS, stem } from './english.js'
 
 /** Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: words have no spaces between them, or carry their particles. */
 const UNSPACED =
-  '\\u0e01-\\u0eff\\u1000-\\u109f\\u1780-\\u17ff\\u3005-\\u3007\\u3041-\\u3096\\u30a1-\\u30fa\\u30fc\\u3400-\\u9fff\\uac00-\\ud7a3\\u{20000}-\\u{323af}'
-const TOKEN = new RegExp(`([${UNSPACED}]+|\\p{Extended_Pictographic})|(?:(?![${UNSPACED}])[\\p{L}\\p{N}\\p{M}])+`, 'gu')
+  /([\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3\u{20000}-\u{323af}]+)/u
+// A literal, which React Native's compiler can rewrite for engines that lack Unicode properties.
+const TOKEN = /[\p{L}\p{N}\p{M}]+|\p{Extended_Pictographic}/gu
 const NOT_ASCII = /[^\t-~]/
 const ASCII_WORD = /[a-z0-9]+/g
 
@@ -30,8 +31,7 @@ const LONGEST_WORD = 64
 /** Marks a stop word. It is indexed, so that "The Who" can be found, but counts only when a query has nothing else. */
 const WEAK = '~'
 /** A Han character is often a word, unless it is one of these particles and pronouns. A lone syllable seldom is. */
-const MEANINGFUL_ALONE =
-  /^(?![的了是在我你他她它们們吗嗎呢吧和有不这這那个個什么麼私何])[\u3400-\u9fff\ud800-\udbff\u00a9-\u2bff]/
+const MEANINGFUL_ALONE = /^(?![的了是在我你他她它们們吗嗎呢吧和有不这這那个個什么麼私何])[\u3400-\u9fff\ud800-\udbff]/
 /** "US", or "Will" in the middle of a sentence. */
 const NAME = /\b[A-Z]{2,}\b|(?<=[a-z,] )[A-Z][a-z]+/g
 
@@ -58,16 +58,17 @@ export function termsOf(text: string, known?: Map<string, string>): string[] {
     }
     terms.push(term)
   }
+  const addCharacter = (character: string, index: number, run: string[]) => {
+    terms.push(MEANINGFUL_ALONE.test(character) ? character : WEAK + character)
+    if (index) terms.push(run[index - 1] + character)
+  }
   if (!NOT_ASCII.test(text)) for (const word of text.toLowerCase().match(ASCII_WORD) ?? []) addWord(word)
   else
-    for (const [token, unspaced] of fold(text).matchAll(TOKEN)) {
-      if (!unspaced) addWord(token)
-      else
-        [...unspaced].forEach((character, index, all) => {
-          terms.push(MEANINGFUL_ALONE.test(character) ? character : WEAK + character)
-          if (index) terms.push(all[index - 1] + character)
-        })
-    }
+    for (const token of fold(text).match(TOKEN) ?? [])
+      for (const [place, part] of token.split(UNSPACED).entries()) {
+        if (place % 2) [...part].forEach(addCharacter)
+        else if (part) addWord(part)
+      }
   return terms
 }
 
@@ -75,6 +76,8 @@ export const isWeak = (term: string): boolean => term.startsWith(WEAK)
 
 /** The distinct terms that say what a query is about. None, if it has only stop words. */
 export function subjectTerms(query: string): string[] {
-  const names = termsOf(query.match(NAME)?.join(' ') ?? '')
-  return [...new Set(termsOf(query))].filter((term) => !isWeak(term) || names.includes(term))
+  const terms = [...new Set(termsOf(query))]
+  if (!terms.some(isWeak)) return terms
+  const names = new Set(termsOf(query.match(NAME)?.join(' ') ?? ''))
+  return terms.filter((term) => !isWeak(term) || names.has(term))
 }
