@@ -1,0 +1,142 @@
+import {
+  FactweaveError,
+  fail,
+  hashText,
+  isName,
+  type Memory,
+  quote,
+  replicaOf,
+  type Schema,
+  snapshotOf,
+  type WaitOptions,
+} from '../../core/index.js'
+import {
+  type CountTokens,
+  counterOf,
+  inertLine,
+  type Section,
+  type SectionContext,
+  type ToolCallPart,
+  type ToolDefinition,
+  type ToolResultPart,
+  type Turn,
+} from '../../prompt/index.js'
+import type { Block } from '../blocks/block.js'
+import { openBlocks } from '../blocks/block-set.js'
+import { minSourceOf } from '../blocks/rules.js'
+import { blockSections, ruleSections } from '../blocks/sections.js'
+import type { SearchOptions } from '../search/index.js'
+import { argumentsOf, type Call, type Setup, TOOL_NAMES, type Tool, type ToolName } from './call.js'
+import { defineTools } from './definitions.js'
+import { edit, knownAt } from './edit.js'
+import { find } from './find.js'
+import { forget } from './forget.js'
+import { load, loadedIn, unload } from './load.js'
+import { remember } from './remember.js'
+
+export interface AgentOptions {
+  blocks?: Readonly<Record<string, Block>> | undefined
+  /** The tools to offer. Default: all that the schema and the blocks have a use for. */
+  tools?: readonly ToolName[] | undefined
+  /** Goes before each tool's name, such as `memory_`. */
+  toolPrefix?: string | undefined
+  /** Measures writable blocks. Default: an estimate that errs high. */
+  countTokens?: CountTokens | undefined
+  /** Makes the search tool hybrid. */
+  embed?: SearchOptions['embed']
+}
+
+export type ToolCall = Pick<ToolCallPart, 'id' | 'name' | 'input'>
+
+/** Append it to the thread as it is, in a message whose role is `tool`. */
+export interface ToolResult extends ToolResultPart {
+  readonly output: string
+  readonly isError: boolean
+}
+
+/** Its functions need no `this`. */
+export interface Agent<S extends Schema = Schema> {
+  readonly tools: readonly ToolDefinition[]
+  /** Spread it into the options of `prepare`. */
+  readonly context: {
+    readonly tools: readonly ToolDefinition[]
+    readonly sections: (context: SectionContext) => Promise<Section[]>
+    readonly filter: (key: string) => boolean
+  }
+  handles(name: string): boolean
+  /** Carries out a call that the model made in reply to `turn`. The model's mistakes come back as a result. */
+  run(call: ToolCall, turn: Turn<S>, options?: WaitOptions): Promise<ToolResult>
+}
+
+const TOOLS: Readonly<Record<ToolName, Tool>> = { remember, forget, search: find, edit, load, unload }
+
+/** What the model is told of an error. One that it cannot act on goes to the app. */
+function explain(cause: unknown, { replica }: Setup): string {
+  if (!(cause instanceof FactweaveError) || cause.code === 'aborted' || cause.code === 'closed') throw cause
+  if (cause.code !== 'callback_failed' && cause.code !== 'timeout') return inertLine(cause.message)
+  // A provider's own error may name hosts or secrets.
+  replica.ledger.report(cause)
+  return 'That is not available right now. Try again later, or go on without it.'
+}
+
+/** The blocks, rules and tools of an agent over a memory. It keeps no state of its own, so one serves every thread. */
+export function createAgent<S extends Schema>(memory: Memory<S>, options: AgentOptions = {}): Agent<S> {
+  const replica = replicaOf(memory)
+  const { schema } = replica
+  const { toolPrefix: prefix = '', tools: wanted = TOOL_NAMES, embed } = options
+  if (!/^([a-zA-Z][\w-]{0,55})?$/.test(prefix)) {
+    fail('invalid_argument', 'toolPrefix must be a letter, then up to 55 letters, digits, _ or -.')
+  }
+  if (!Array.isArray(wanted) || !wanted.every((name) => TOOL_NAMES.includes(name))) {
+    fail('invalid_argument', `tools must be a list of ${TOOL_NAMES.map(quote).join(', ')}.`)
+  }
+  const blocks = openBlocks(schema, options.blocks)
+  const isRules = (key: string) => minSourceOf(schema.declarationOf(key)) !== undefined
+  const clash = blocks.find(({ name }) => isRules(name))
+  if (clash) fail('invalid_argument', `${quote(clash.name)} names both a block and a key of rules. Rename the block.`)
+  const countTokens = counterOf(options.countTokens)
+  const setup: Setup = { memory: memory as unknown as Memory, replica, blocks, prefix, countTokens, embed }
+  const tools = defineTools(
+    setup,
+    TOOL_NAMES.filter((name) => wanted.includes(name)),
+  )
+  const handles = (name: string) => tools.some((tool) => tool.name === name)
+
+  const sections = async ({ view, threadId, signal, messages }: SectionContext) => {
+    const loaded = loadedIn(messages, prefix)
+    const shown = blocks.map(async (block) => {
+      const { text, sections } = await blockSections(block, loaded.get(block.name), { view, threadId, signal })
+      knownAt(view).texts.set(block, text)
+      return sections
+    })
+    return [...ruleSections(snapshotOf(view)), ...(await Promise.all(shown)).flat()]
+  }
+
+  const run: Agent<S>['run'] = async ({ id, name, input }, turn, { signal, timeoutMs } = {}) => {
+    if (!isName(id)) fail('invalid_argument', 'A tool call needs the id that the model gave it.')
+    if (!turn?.view) fail('invalid_argument', 'Pass the turn that the model answered, from `await thread.prepare(…)`.')
+    if (signal?.aborted) throw new FactweaveError('aborted', 'The tool call was aborted.', { cause: signal.reason })
+    replica.assertOpen()
+    const view = replica.reopen(turn.view)
+    const about = new Set<string>()
+    const result = (output: string, isError: boolean): ToolResult => ({
+      ...{ type: 'tool-result', id, output, isError },
+      ...(about.size > 0 && { about: [...about].sort() }),
+    })
+    const args = argumentsOf(input)
+    if (!handles(name)) return result(`There is no such tool. Use ${tools.map((tool) => tool.name).join(', ')}.`, true)
+    if (!args) return result('The arguments must be one JSON object.', true)
+    const { threadId } = turn
+    // Some models number their calls from 0 in every reply, so an id alone does not name a call.
+    const token = `call:${hashText(JSON.stringify([threadId, id, name, args]))}`
+    const call: Call = { ...setup, id, token, turn: turn as unknown as Turn, view, threadId, about, signal, timeoutMs }
+    try {
+      return result(await TOOLS[name.slice(prefix.length) as ToolName](args, call), false)
+    } catch (cause) {
+      return result(explain(cause, setup), true)
+    }
+  }
+
+  const filter = (key: string) => !isRules(key) && !blocks.some((block) => block.owns(key))
+  return { tools, context: { tools, sections, filter }, handles, run }
+}

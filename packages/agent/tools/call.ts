@@ -1,0 +1,82 @@
+import type { Memory } from '../../core/index.js'
+import { type Draft, isObject, type Replica, type Snapshot, subjects, type WaitOptions } from '../../core/index.js'
+import type { CountTokens, Turn } from '../../prompt/index.js'
+import type { OpenBlock } from '../blocks/block-set.js'
+import type { SearchOptions } from '../search/index.js'
+
+export const TOOL_NAMES = ['remember', 'forget', 'search', 'edit', 'load', 'unload'] as const
+export type ToolName = (typeof TOOL_NAMES)[number]
+
+/** What an agent is made of. None of it depends on the facts. */
+export interface Setup {
+  readonly memory: Memory
+  readonly replica: Replica
+  readonly blocks: readonly OpenBlock[]
+  readonly prefix: string
+  readonly countTokens: CountTokens
+  readonly embed: SearchOptions['embed']
+}
+
+/** One tool call in progress. */
+export interface Call extends Setup, WaitOptions {
+  readonly id: string
+  /** Its idempotency key. */
+  readonly token: string
+  readonly turn: Turn
+  readonly view: Snapshot
+  readonly threadId: string
+  /** Subjects whose content the result repeats. A tool adds to it. */
+  readonly about: Set<string>
+}
+
+/** Every argument is a string, and one that was left out is empty. */
+export type Arguments = Readonly<
+  Record<'key' | 'value' | 'quote' | 'query' | 'block' | 'action' | 'target' | 'text' | 'name', string>
+>
+
+/** Returns the text for the model, or throws a `FactweaveError` whose message is that text. */
+export type Tool = (args: Arguments, call: Call) => string | Promise<string>
+
+const NO_ARGUMENTS: Arguments = {
+  key: '',
+  value: '',
+  quote: '',
+  query: '',
+  block: '',
+  action: '',
+  target: '',
+  text: '',
+  name: '',
+}
+
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text)
+  } catch {
+    return undefined
+  }
+}
+
+/** Outside strict mode a model may send a number or an object where JSON text was asked for. */
+export function argumentsOf(input: unknown): Arguments | undefined {
+  const given = typeof input === 'string' ? parseJson(input) : input
+  if (!isObject(given)) return undefined
+  const args: Record<string, string> = { ...NO_ARGUMENTS }
+  for (const name in args) {
+    const value = given[name] ?? ''
+    args[name] = typeof value === 'string' ? value : JSON.stringify(value)
+  }
+  return args as Arguments
+}
+
+export const wasWritten = ({ replica, token }: Call, key: string): boolean =>
+  replica.claims(key).some((claim) => claim.fields.once === token)
+
+/** The record type that marks a call which left no claim to tell its retry by. Its topic is the idempotency key. */
+const TOOL_CALL = 'tool-call'
+
+export const wasDone = ({ replica, token }: Call): boolean => replica.ledger.index.records(TOOL_CALL, token).length > 0
+
+export function stageDone(draft: Draft, { token, threadId }: Call): void {
+  draft.record(TOOL_CALL, null, { topic: token, about: [subjects.thread(threadId)] })
+}

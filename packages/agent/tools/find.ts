@@ -1,0 +1,53 @@
+import { fail, subjects } from '../../core/index.js'
+import { inertKey } from '../../prompt/index.js'
+import type { Kind } from '../blocks/block.js'
+import { ask, MEMORY, type OpenBlock } from '../blocks/block-set.js'
+import { checkQuery, type Hit, search } from '../search/index.js'
+import type { Call, Tool } from './call.js'
+import { repeats } from './keys.js'
+import { shortJson } from './writes.js'
+
+const MOST_HITS = 8
+const LONGEST_HIT = 2000
+
+export function blockOf({ blocks }: Call, kind: Kind, name: string): OpenBlock {
+  const fitting = blocks.filter(({ kinds }) => kinds.includes(kind))
+  const names = fitting.map((block) => `"${block.name}"`).join(', ')
+  return (
+    fitting.find((block) => block.name === name) ??
+    fail('not_found', `${shortJson(name)} is not a ${kind} block. ${names ? `These are: ${names}.` : 'There is none.'}`)
+  )
+}
+
+function hitLine(call: Call, { kind, key, value, source, thread, role }: Hit): string {
+  const text = shortJson(value, LONGEST_HIT)
+  if (kind === 'note' || kind === 'message') call.about.add(subjects.message(key))
+  else repeats(call, key)
+  if (thread) call.about.add(subjects.thread(thread))
+  if (kind === 'message') return `- ${role} said ${text}`
+  const line = kind === 'note' ? `- ${text}` : `${inertKey(key)}: ${text}`
+  return source === 'inferred' ? `${line} (unconfirmed)` : line
+}
+
+async function linesFor(call: Call, query: string, block: OpenBlock | undefined): Promise<string[]> {
+  if (block && !block.synced) {
+    const found = await ask(block, call, (provider, context) => provider.search?.(query, context))
+    if (!Array.isArray(found)) fail('callback_failed', `search() of the block "${block.name}" must give an array.`)
+    return found.slice(0, MOST_HITS).map((passage) => `- ${shortJson(passage, LONGEST_HIT)}`)
+  }
+  const { memory, blocks, embed, signal, timeoutMs, turn } = call
+  const shown = new Set(turn.messages.map((message) => message.id))
+  const filter = ({ kind, key }: Pick<Hit, 'kind' | 'key'>) => {
+    if (kind === 'note' || kind === 'message') return !block && !shown.has(key)
+    return block ? block.owns(key) : !blocks.some((other) => other.owns(key))
+  }
+  const hits = await search(memory, query, { limit: MOST_HITS, filter, embed, signal, timeoutMs })
+  return hits.map((hit) => hitLine(call, hit))
+}
+
+export const find: Tool = async ({ query, block }, call) => {
+  checkQuery(query)
+  if (!query.trim()) fail('invalid_argument', 'Give some words to search for.')
+  const lines = await linesFor(call, query, block && block !== MEMORY ? blockOf(call, 'searchable', block) : undefined)
+  return lines.join('\n') || 'Nothing found. Try other words.'
+}

@@ -1,0 +1,100 @@
+import { fail, fitsType, hashText, NOTE, noteOf, subjects } from '../../core/index.js'
+import { inertKey, partsOf, partText } from '../../prompt/index.js'
+import { note } from '../notes/public.js'
+import { search } from '../search/index.js'
+import { type Call, parseJson, stageDone } from './call.js'
+import { plain } from './quote.js'
+import { type Grounds, isGuess, provenanceOf } from './writes.js'
+
+/** Free-form memories are this set's members, where the schema declares it. Otherwise they are notes. */
+export const MEMORIES = 'memories'
+
+const LONGEST_MEMORY = 20_000
+/** Marks that a prompt or a search result puts around what it recalls. */
+const FRAME = /^(<\/?[\w-]+( [^<>]*)?>|# unconfirmed)$/
+
+export function hasMemories({ view, blocks }: Call): boolean {
+  const declaration = view.schema.declarationOf(MEMORIES)
+  return (
+    declaration?.kind === 'set' && fitsType(declaration, 'A memory.') && !blocks.some((block) => block.owns(MEMORIES))
+  )
+}
+
+/** Equal for two spellings of one memory, with or without the bullet and quotation marks of a prompt. */
+function essenceOf(text: string): string {
+  const bare = text.trim().replace(/^- | \(unconfirmed\)$/g, '')
+  const parsed = parseJson(bare)
+  return plain(typeof parsed === 'string' ? parsed : bare).replace(/[.!。]$/, '')
+}
+
+export function sameMember({ view }: Call, text: string): string | undefined {
+  const essence = essenceOf(text)
+  return (view.get(MEMORIES) as unknown[]).find(
+    (member): member is string => typeof member === 'string' && essenceOf(member) === essence,
+  )
+}
+
+/** The lines that the request took from the memory: in its snapshot, beside a turn, or as a search result. */
+function recalledLines({ turn, prefix }: Call): Set<string> {
+  const parts = turn.messages.flatMap(partsOf)
+  const searches = new Set(parts.map((part) => part.type === 'tool-call' && part.name === `${prefix}search` && part.id))
+  const texts = [
+    ...turn.system.filter(({ kind }) => kind !== 'instructions').map(({ text }) => text),
+    ...parts
+      .filter((part) => (part.type === 'text' && part.memory) || (part.type === 'tool-result' && searches.has(part.id)))
+      .map(partText),
+  ]
+  // An indented line is part of a block or a text, and may well be worth keeping by itself.
+  return new Set(
+    texts.flatMap((text) =>
+      text
+        .split('\n')
+        .filter((line) => /^\S/.test(line))
+        .map((line) => line.trim()),
+    ),
+  )
+}
+
+function isStored({ memory }: Call, text: string): boolean {
+  const essence = essenceOf(text)
+  return search(memory, text, { kinds: ['fact', 'note'] }).some(({ key, text, value }) =>
+    [text, `${key}: ${text}`, `${inertKey(key)}: ${JSON.stringify(value)}`].some((form) => essenceOf(form) === essence),
+  )
+}
+
+/** The text without the lines that only repeat the memory. Empty if that is all of them. */
+export function newsIn(call: Call, text: string): string {
+  if (text.length > LONGEST_MEMORY)
+    fail('limit_exceeded', `A memory has at most ${LONGEST_MEMORY} characters. Shorten it.`)
+  if (isStored(call, text)) return ''
+  const recalled = recalledLines(call)
+  const isOld = (line: string) => recalled.has(line.trim()) || FRAME.test(plain(line)) || isStored(call, line)
+  return text
+    .split('\n')
+    .filter((line) => !line.trim() || !isOld(line))
+    .join('\n')
+    .trim()
+}
+
+export function rememberNote({ memory }: Call, text: string, grounds: Grounds): void {
+  note(memory, text, { ...provenanceOf(grounds), idempotencyKey: `memory:${hashText(essenceOf(text))}` })
+}
+
+/** A note cannot be retracted, so it is erased. False if no note has this text. */
+export function forgetNote(call: Call, text: string, grounds: Grounds): boolean {
+  const { view, replica } = call
+  const essence = essenceOf(text)
+  const found = view
+    .records(NOTE)
+    .flatMap((record) => noteOf(record) ?? [])
+    .filter((held) => essenceOf(held.text) === essence)
+  if (isGuess(grounds) && found.some(({ source }) => source !== 'inferred')) {
+    fail('refused', `Not applied: only the user can withdraw that, and ${grounds}. Quote their words, or ask them.`)
+  }
+  if (!found.length) return false
+  replica.commit((draft) => {
+    draft.erase(found.map(({ id }) => subjects.message(id)))
+    stageDone(draft, call)
+  })
+  return true
+}

@@ -1,0 +1,40 @@
+import { fail } from '../../core/index.js'
+import { type Message, partsOf, type ToolCallPart } from '../../prompt/index.js'
+import { itemsOfBlock } from '../blocks/block-set.js'
+import { argumentsOf, type Tool } from './call.js'
+import { blockOf } from './find.js'
+import { shortJson } from './writes.js'
+
+/**
+ * The loaded items of each block, read from the calls that succeeded along a path. So it needs no record of its own:
+ * it syncs with the messages, and an edit or a regeneration that leaves a call behind leaves its effect behind too.
+ */
+export function loadedIn(messages: readonly Message[], prefix: string): Map<string, Set<string>> {
+  const loaded = new Map<string, Set<string>>()
+  const calls = new Map<string, ToolCallPart>()
+  for (const part of messages.flatMap(partsOf)) {
+    if (part.type === 'tool-call') calls.set(part.id, part)
+    const call = part.type === 'tool-result' && !part.isError ? calls.get(part.id) : undefined
+    const isLoad = call?.name === `${prefix}load`
+    const args = (isLoad || call?.name === `${prefix}unload`) && argumentsOf(call?.input)
+    if (!args) continue
+    const items = loaded.get(args.block) ?? new Set()
+    loaded.set(args.block, items)
+    if (isLoad) items.add(args.name)
+    else items.delete(args.name)
+  }
+  return loaded
+}
+
+export const load: Tool = async ({ block, name }, call) => {
+  const items = await itemsOfBlock(blockOf(call, 'loadable', block), call)
+  if (!items.some((item) => item.name === name)) {
+    fail('not_found', `The block "${block}" lists no ${shortJson(name)}. Copy a name from its list.`)
+  }
+  return 'Loaded. It is shown in a <loaded> section until you unload it.'
+}
+
+export const unload: Tool = ({ block }, call) => {
+  blockOf(call, 'loadable', block)
+  return 'Unloaded.'
+}

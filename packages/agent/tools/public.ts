@@ -1,0 +1,1 @@
+export { type Agent, type AgentOptions, createAgent, type ToolCall, type ToolResult } from './agent.js'

@@ -1,0 +1,79 @@
+import { checkValue, type Declaration, fail, type Json, SOURCES, sameJson } from '../../core/index.js'
+import { inertJson, jsonText } from '../../prompt/index.js'
+import { minSourceOf } from '../blocks/rules.js'
+import { type Call, type Tool, wasWritten } from './call.js'
+import { hasMemories, MEMORIES, newsIn, rememberNote, sameMember } from './free-form.js'
+import { chosenPart, nearKeys, writableKey } from './keys.js'
+import { findStatement, overlap } from './quote.js'
+import { commitWrite, type Grounds, isGuess, valuesIn } from './writes.js'
+
+const KNOWN = 'Already in memory; nothing changed.'
+
+/** Whether the write would only feed back what the turn's view holds, making it longer or better trusted. */
+function isEcho({ view }: Call, key: string, { kind }: Declaration, value: Json, grounds: Grounds): boolean {
+  const state = view.state(key)
+  if (kind === 'counter' && isGuess(grounds)) return value === state?.value
+  return (state?.standing ?? []).some((claim) => {
+    if (!sameJson(claim.value, value)) return false
+    if (isGuess(grounds)) return true
+    if (kind === 'counter' || kind === 'list') {
+      const { quote, messages } = claim.evidence ?? {}
+      return quote === grounds.quote && messages?.[0] === grounds.messageId
+    }
+    if (claim.source === 'stated') return claim.saidAt >= (grounds.saidAt ?? view.asOf)
+    // Any real sentence of the user's would otherwise confirm any guess.
+    return !overlap(`${chosenPart(view.schema, key)} ${jsonText(value)}`, grounds.quote)
+  })
+}
+
+/** A rule steers every later turn, so real words on some other matter cannot vouch for it. */
+function ruleGrounds(declaration: Declaration, rules: readonly Json[], grounds: Grounds): Grounds {
+  const minSource = minSourceOf(declaration)
+  if (!minSource) return grounds
+  const isApart = !isGuess(grounds) && rules.some((rule) => overlap(String(rule), grounds.quote) < 0.5)
+  const checked = isApart ? 'its wording is too far from the quote' : grounds
+  if (isGuess(checked) && SOURCES.indexOf(minSource) > 0) {
+    fail('forbidden', `Not saved: only the user can set a rule, and ${checked}. Keep to their words, or ask them.`)
+  }
+  return checked
+}
+
+const saved = (grounds: Grounds) =>
+  isGuess(grounds) ? `Saved as unconfirmed, as ${grounds}.` : 'Saved as stated by the user.'
+
+function rememberUnder(call: Call, key: string, declaration: Declaration, given: unknown[], quote: string): string {
+  const { kind } = declaration
+  if (kind === 'text') fail('wrong_kind', `${inertJson(key)} is a text. Change it with ${call.prefix}edit.`)
+  const values = given.map((value) => checkValue(declaration, key, value))
+  const found = findStatement(call.turn.conversation, quote, `${key} ${values.map(jsonText).join(' ')}`)
+  const grounds = ruleGrounds(declaration, values, found)
+  if (wasWritten(call, key)) return saved(grounds)
+  const news = given.filter((_, index) => !isEcho(call, key, declaration, values[index] as Json, grounds))
+  if (!news.length) return kind === 'counter' ? `${KNOWN} To add that much more, quote the user.` : KNOWN
+  commitWrite(call, key, grounds, (draft) => {
+    for (const value of news) {
+      if (kind === 'set') draft.add(key, value)
+      else if (kind === 'list') draft.append(key, value)
+      else if (kind === 'counter') draft.increment(key, value as number)
+      else draft.set(key, value)
+    }
+  })
+  const isNewName = chosenPart(call.view.schema, key) && call.view.state(key)?.value === undefined
+  const near = isNewName && nearKeys(call, key)
+  return saved(grounds) + (near ? `${near} If one means the same, keep that one and forget this.` : '')
+}
+
+export const remember: Tool = ({ key, value, quote }, call) => {
+  if (!value.trim()) fail('invalid_value', `Give a value. To withdraw one, use ${call.prefix}forget.`)
+  const isSet = hasMemories(call)
+  if (key && !(isSet && key === MEMORIES && !value.startsWith('['))) {
+    const declaration = writableKey(call, key)
+    return rememberUnder(call, key, declaration, valuesIn(value, declaration), quote)
+  }
+  const text = (isSet && sameMember(call, value)) || newsIn(call, value)
+  if (!text) return KNOWN
+  if (isSet) return rememberUnder(call, MEMORIES, writableKey(call, MEMORIES), [text], quote)
+  const grounds = findStatement(call.turn.conversation, quote, text)
+  rememberNote(call, text, grounds)
+  return saved(grounds)
+}

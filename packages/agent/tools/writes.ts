@@ -1,0 +1,49 @@
+import { type Declaration, type Draft, fail, fitsType, type Json, type WriteOptions } from '../../core/index.js'
+import { inertJson } from '../../prompt/index.js'
+import { type Call, parseJson, wasWritten } from './call.js'
+import { repeats } from './keys.js'
+import type { Statement } from './quote.js'
+
+/** A statement, or the reason why a write is only a guess. */
+export type Grounds = Statement | string
+
+export const isGuess = (grounds: Grounds): grounds is string => typeof grounds === 'string'
+
+const LONGEST_VALUE = 500
+
+export function shortJson(value: unknown, longest = LONGEST_VALUE): string {
+  const text = inertJson(value)
+  return text.length > longest ? `${text.slice(0, longest).replace(/[\ud800-\udbff]$/, '')}… (cut short)` : text
+}
+
+export function provenanceOf(grounds: Grounds): WriteOptions {
+  if (isGuess(grounds)) return { source: 'inferred' }
+  const { quote, messageId, saidAt } = grounds
+  return { source: 'stated', saidAt, evidence: { quote, messages: messageId ? [messageId] : undefined } }
+}
+
+/** The argument as JSON where the type takes that, or else as plain text. An array gives a set or a list several. */
+export function valuesIn(text: string, declaration: Declaration): unknown[] {
+  const parsed = parseJson(text) as Json | undefined
+  if (fitsType(declaration, parsed)) return [parsed]
+  const isMany = declaration.kind === 'set' || declaration.kind === 'list'
+  if (isMany && Array.isArray(parsed) && parsed.every((item) => fitsType(declaration, item))) return parsed
+  return [parsed === undefined || fitsType(declaration, text) ? text : parsed]
+}
+
+/** Commits on the turn's view. A write that was kept but lost is an error to the model, with what it can do. */
+export function commitWrite(call: Call, key: string, grounds: Grounds, write: (draft: Draft) => void): void {
+  const { replica, view, token } = call
+  const { outranked } = replica.commit(write, { ...provenanceOf(grounds), basedOn: view, idempotencyKey: token })
+  if (!outranked.length) return
+  if (!wasWritten(call, key) && replica.ledger.tombstones > view.bound.tombstones) {
+    fail('refused', `Not applied: ${inertJson(key)} was erased after this turn began. Do not save it again.`)
+  }
+  const value = replica.pin().state(key)?.value
+  repeats(call, key)
+  const state = value === undefined ? 'has no value' : `is still ${shortJson(value)}`
+  const why = isGuess(grounds)
+    ? `a more trusted or later write outranks this one, as ${grounds}. Quote the user's words, or ask them.`
+    : 'something said later, or at the same time on another device, stands against it. Ask the user if in doubt.'
+  fail('refused', `Not applied: ${inertJson(key)} ${state}, because ${why}`)
+}
