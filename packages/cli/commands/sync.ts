@@ -1,0 +1,77 @@
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import type { Command } from 'commander'
+import type { Memory } from '../../core/index.js'
+import { OWN_FOLDER } from '../../integrations/folder/paths.js'
+import type { FolderEvent, FolderOptions } from '../../integrations/folder/public.js'
+import { type DeviceFlags, withDeviceFlags } from '../device-flags.js'
+import { EXIT } from '../exit-codes.js'
+import { defineCommand, flags } from '../flags.js'
+import { inert, notify, print } from '../output.js'
+import { untilStopped } from '../stop-signal.js'
+
+type Flags = DeviceFlags & { once?: boolean; json?: boolean }
+type Run = (options?: FolderOptions) => Promise<void>
+
+export function registerSync(program: Command): void {
+  const examples = [
+    'sync ~/.claude --url wss://memory.example.com --token "$TOKEN"',
+    'sync ./memory --data ~/.factweave --once',
+  ]
+  const command = defineCommand(
+    program,
+    'sync <dir>',
+    "Keep a folder's Markdown files and skills the same on several machines",
+    examples,
+  )
+  withDeviceFlags(command, `the folder that holds this machine's copy of the memory (default: <dir>/${OWN_FOLDER})`)
+    .option('--once', 'sync once and exit, instead of watching')
+    .addOption(flags.json())
+    .action(async (dir: string, given: Flags) => {
+      const { withDevice } = await import('../device.js')
+      const { syncFolder } = await import('../../integrations/folder/public.js')
+      const onEvent = (event: FolderEvent) => {
+        if (given.json) print(JSON.stringify(event))
+        else print(inert(`${event.type} ${event.path}${event.reason ? `: ${event.reason}` : ''}`))
+        if (given.once && event.type === 'failed') process.exitCode = EXIT.failed
+      }
+      await withDevice({ ...given, data: given.data ?? ownFolderIn(dir) }, (memory) => {
+        const run: Run = (options) => syncFolder(memory, dir, { stateDir: given.data, onEvent, ...options })
+        return (given.once ? syncOnce : watch)(memory, given, run)
+      })
+    })
+}
+
+/** It holds the whole history, which must not slip into a repository. */
+function ownFolderIn(dir: string): string {
+  const folder = join(dir, OWN_FOLDER)
+  mkdirSync(folder, { recursive: true })
+  if (!existsSync(join(folder, '.gitignore'))) writeFileSync(join(folder, '.gitignore'), '*\n', { flag: 'wx' })
+  return folder
+}
+
+// Both hear from the server first, so that a file that is here and there already is joined, not written twice.
+
+async function syncOnce(memory: Memory, flags: Flags, run: Run): Promise<void> {
+  const { deliver, exchange, keptHere } = await import('../device.js')
+  const { replicaOf } = await import('../../core/index.js')
+  const failure = await exchange(memory, flags).catch((error: Error) => error)
+  const { size } = replicaOf(memory).ledger
+  await run()
+  if (failure) keptHere(failure)
+  await deliver(memory, flags, size).catch(keptHere)
+}
+
+async function watch(memory: Memory, flags: Flags, run: Run): Promise<void> {
+  const { exchange } = await import('../device.js')
+  const stopping = new AbortController()
+  const { signal } = stopping
+  untilStopped().then(() => stopping.abort())
+  await exchange(memory, flags, signal).catch((error) => {
+    if (error.code === 'timeout') notify(`warning: ${error.message} Working offline until it does.`)
+    else if (!signal.aborted) throw error
+  })
+  notify('Watching. Stop with Ctrl-C.')
+  await run({ watch: true, signal })
+  if (memory.status.connection === 'connected') await exchange(memory, flags)
+}

@@ -1,0 +1,26 @@
+import type { Command } from 'commander'
+import { flags, setting } from './flags.js'
+
+/** The flags of the commands that act as a device: mcp, sync, import and export. */
+export interface DeviceFlags {
+  data?: string | undefined
+  space: string
+  url?: string | undefined
+  token?: string | undefined
+  schema?: string | undefined
+  timeout: number
+}
+
+export const DEFAULT_SPACE = 'default'
+
+export function withDeviceFlags(
+  command: Command,
+  data = "the folder that holds this machine's copy of the memory",
+): Command {
+  return command
+    .addOption(setting('--data <dir>', data))
+    .addOption(flags.space().default(DEFAULT_SPACE))
+    .addOption(flags.url())
+    .addOption(flags.token())
+    .addOption(flags.timeout())
+}

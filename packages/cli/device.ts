@@ -1,0 +1,92 @@
+import { existsSync, statSync } from 'node:fs'
+import { join } from 'node:path'
+import {
+  createMemory,
+  defineSchema,
+  FactweaveError,
+  fail,
+  inferSchema,
+  type Memory,
+  Replica,
+  replicaOf,
+} from '../core/index.js'
+import { openMemory } from '../index.node.js'
+import { fileStorage } from '../storage/file.js'
+import type { DeviceFlags } from './device-flags.js'
+import { loadSchema } from './load-schema.js'
+import { inert, notify } from './output.js'
+
+/** A server keeps its spaces in another layout, so its folder would pass for an empty memory. */
+function checkFolder(data: string): void {
+  if (existsSync(data) && !statSync(data).isDirectory())
+    fail('invalid_argument', `--data ${data} is a file. Give a folder; \`factweave import\` reads a file into one.`)
+  if (existsSync(join(data, 'factweave.db')))
+    fail(
+      'invalid_argument',
+      `${data} is the data folder of \`factweave serve\`. Reach that server with --url, and leave out --data or give it another folder.`,
+    )
+}
+
+/** Opens a space as an app would, and closes it after `work`. Without --schema, each key has the kind of its claims. */
+export async function withDevice<T>(flags: DeviceFlags, work: (memory: Memory) => Promise<T>): Promise<T> {
+  const { data, space, url, token } = flags
+  if (data !== undefined) checkFolder(data)
+  const schema = flags.schema ? await loadSchema(flags.schema) : undefined
+  let warn: ((error: FactweaveError) => void) | undefined
+  let early: FactweaveError | undefined
+  const opened = await openMemory({
+    schema: defineSchema({}),
+    space,
+    url,
+    auth: token,
+    storage: data === undefined ? undefined : fileStorage(data),
+    timeoutMs: Number.POSITIVE_INFINITY,
+    onError(error) {
+      if (warn) warn(error)
+      else early ??= error
+    },
+  })
+  try {
+    const said = new Set<string>()
+    warn = ({ message }) => said.has(message) || (said.add(message) && notify(`warning: ${inert(message)}`))
+    const trouble = early ?? opened.status.lastError
+    if (trouble && ['storage_failed', 'unsupported_version'].includes(trouble.code)) throw trouble
+    if (trouble) warn(trouble)
+    const { options, ledger } = replicaOf(opened)
+    return await work(createMemory(new Replica({ ...options, schema: schema ?? inferSchema(ledger) })))
+  } finally {
+    await opened.close()
+  }
+}
+
+export function needPlace({ data, url }: DeviceFlags): void {
+  if (data === undefined && !url) fail('invalid_argument', 'Say where the memory is: give --data, --url or both.')
+}
+
+/** Exchanges all records with the server, if there is one. The timeout starts again while records move. */
+export async function exchange(memory: Memory, { url, timeout }: DeviceFlags, signal?: AbortSignal): Promise<void> {
+  const progress = () => `${memory.status.unsent} ${replicaOf(memory).ledger.size}`
+  for (let before = progress(); url; before = progress()) {
+    try {
+      return void (await memory.sync({ signal, timeoutMs: timeout }))
+    } catch (error) {
+      if (!(error instanceof FactweaveError) || error.code !== 'timeout') throw error
+      if (progress() === before) fail('timeout', `${url} did not answer within ${timeout} ms.`)
+    }
+  }
+}
+
+/** As `exchange`, and fails unless the server took every record that arrived here since the ledger had this size. */
+export async function deliver(memory: Memory, flags: DeviceFlags, size: number): Promise<void> {
+  if (!flags.url) return
+  const replica = replicaOf(memory)
+  const commits = new Set(replica.ledger.arrivedSince(size).map(({ commit }) => commit))
+  await exchange(memory, flags)
+  for (const commit of commits) await replica.receipt(commit).synced({ timeoutMs: flags.timeout })
+}
+
+/** For work that is done on this machine, whatever the server does. */
+export function keptHere(error: unknown): never {
+  if (!(error instanceof FactweaveError) || error.code !== 'timeout') throw error
+  return fail(error.code, `${error.message} The changes are saved on this machine, and go to the server next time.`)
+}

@@ -1,0 +1,1 @@
+export { type CallOptions, type PreparedCall, prepareCall } from './prepare-call.js'

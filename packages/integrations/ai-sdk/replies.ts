@@ -1,0 +1,39 @@
+import type { ModelMessage } from 'ai'
+import type { ToolResult } from '../../agent/tools/public.js'
+import { type Message, partsOf } from '../../prompt/index.js'
+import { fromModelMessage } from './messages.js'
+
+export interface Step {
+  readonly response: { readonly messages: readonly ModelMessage[] }
+}
+
+type Appender = { append(message: Message): unknown }
+
+/** Appends what each step adds to the thread, once. */
+export class Replies {
+  /** Our own tools' results by call id. They say which facts they repeat, so that erasure reaches them. */
+  readonly results = new Map<string, ToolResult>()
+  private readonly thread: Appender
+  private readonly steps = new WeakSet<Step>()
+  private previous = ''
+
+  constructor(thread: Appender) {
+    this.thread = thread
+  }
+
+  append(step: Step): void {
+    if (this.steps.has(step)) return
+    this.steps.add(step)
+    // Version 6 lists the messages of all steps so far, so after an empty reply the last are the previous step's.
+    const { messages } = step.response
+    const own = messages.slice(Math.max(0, messages.map(({ role }) => role).lastIndexOf('assistant')))
+    if (JSON.stringify(own) === this.previous) return
+    this.previous = JSON.stringify(own)
+    for (const message of own.map(fromModelMessage)) {
+      const content = partsOf(message).map((part) =>
+        part.type === 'tool-result' ? { ...this.results.get(part.id), ...part } : part,
+      )
+      this.thread.append({ ...message, content })
+    }
+  }
+}

@@ -1,0 +1,52 @@
+// What every integration needs from the memory that an app hands it.
+import {
+  type Declarations,
+  defineSchema,
+  FactweaveError,
+  type Receipt,
+  Replica,
+  replicaOf,
+  type Schema,
+  type Source,
+  type StoredRecord,
+  type WaitOptions,
+} from '../core/index.js'
+
+/** Any memory, whatever its schema. */
+export interface AnyMemory {
+  readonly space: string
+}
+
+/** A schema that asks `first`, and then `second`. It has no invariants. */
+export function layered(first: Schema, second: Schema): Schema {
+  return {
+    keys: { ...second.keys, ...first.keys },
+    declarationOf: (key) => first.declarationOf(key) ?? second.declarationOf(key),
+    invariants: [],
+  }
+}
+
+/** The same records with more keys declared, so that an integration works whatever the app's schema says. */
+export function withKeys(memory: AnyMemory, keys: Declarations, source: Source): Replica {
+  const { options } = replicaOf(memory)
+  return new Replica({ ...options, source, schema: layered(defineSchema(keys), options.schema) })
+}
+
+/** Hosts take an answer to mean "stored", so it waits for the disk, or else the server, where there is one. */
+export async function durable(receipt: Receipt, { signal, timeoutMs = 60_000 }: WaitOptions = {}): Promise<void> {
+  try {
+    await receipt.saved({ signal, timeoutMs })
+  } catch (error) {
+    if (!(error instanceof FactweaveError && error.code === 'no_storage')) throw error
+  }
+}
+
+/** The order of writing, the same on every replica. */
+export function compareRecorded(a: StoredRecord, b: StoredRecord): number {
+  return a.recordedAt - b.recordedAt || a.writer - b.writer || a.clock - b.clock
+}
+
+/** The rest of each key that starts with `prefix`. */
+export function namesUnder(keys: Iterable<string>, prefix: string): string[] {
+  return [...keys].filter((key) => key.startsWith(prefix)).map((key) => key.slice(prefix.length))
+}

@@ -1,0 +1,1 @@
+export { FactweaveStore, type StoreOptions, storeKeys } from './store.js'

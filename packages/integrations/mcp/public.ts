@@ -1,0 +1,2 @@
+export { graphKeys } from './graph-keys.js'
+export { createMcpServer, type McpOptions } from './server.js'

@@ -1,0 +1,56 @@
+import { quote, toMillis } from '../../core/index.js'
+import type { JsonNode } from './json-node.js'
+
+const MONTHS = 'january february march april may june july august september october november december'.split(' ')
+const WEEKDAY = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? /
+const CLOCK =
+  /(?:t|,? (?:at )?)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([ap]m)? ?(?:z|utc|gmt)? ?(?:([+-]\d\d)(?::?(\d\d))?)?(?: \([\w ]+\))?$/
+
+const pad = (number: number | string) => String(number).padStart(2, '0')
+const monthOf = (name: string) => MONTHS.findIndex((month) => name.length > 2 && month.startsWith(name)) + 1
+
+/** Year, month and day, or undefined. */
+function dayOf(text: string, node: JsonNode): (string | number)[] | undefined {
+  const parts =
+    /^(\d{4})(\d\d)(\d\d)$/.exec(text)?.slice(1) ?? text.replace(/(\d)(st|nd|rd|th)\b/, '$1').split(/[-/., ]+/)
+  const [first = '', second = '', third = ''] = parts
+  if (parts.length !== 3) return undefined
+  if (first.length === 4 && !monthOf(first)) return [first, monthOf(second) || second, third]
+  if (third.length !== 4) return undefined
+  if (monthOf(first)) return [third, monthOf(first), second]
+  if (monthOf(second)) return [third, monthOf(second), first]
+  if (+first <= 12 && +second <= 12 && +first !== +second)
+    node.refuse(`is ${quote(String(node.value))}, where either number could be the month. Write it as YYYY-MM-DD`)
+  return +first > 12 ? [third, second, first] : [third, first, second]
+}
+
+function isoOf(given: string, node: JsonNode): string {
+  const text = given
+    .toLowerCase()
+    .replace(/\s+/g, ' ')
+    .replace(WEEKDAY, '')
+    .replace(/^(\d{8}t\d\d)(\d\d)(\d\d)/, '$1:$2:$3')
+  const clock = CLOCK.exec(text)
+  const [, hour = '0', minute = '00', second = '00', fraction = '0', half, zone, zoneMinutes = '00'] = clock ?? []
+  const [year, month = '', day = ''] = dayOf(text.slice(0, clock?.index), node) ?? []
+  const hours = half ? (+hour % 12) + (half === 'pm' ? 12 : 0) : hour
+  return `${year}-${pad(month)}-${pad(day)}T${pad(hours)}:${minute}:${second}.${fraction}${zone ? `${zone}:${zoneMinutes}` : 'Z'}`
+}
+
+/** Seconds, milliseconds, microseconds or nanoseconds: only one of them gives a date from 1973 to 5138. */
+function epochMillis(number: number): number {
+  const unit = [1e-3, 1, 1e3, 1e6].find((perMilli) => number / perMilli >= 1e11 && number / perMilli < 1e14)
+  return unit ? Math.round(number / unit) : Number.NaN
+}
+
+/** A time as exporters and people spell it, in epoch milliseconds. One with no zone is UTC, as in Python's exports. */
+export function timeOf(node: JsonNode): number | undefined {
+  if (node.isAbsent || node.value === '') return undefined
+  const text = typeof node.value === 'number' ? String(node.value) : node.text().trim()
+  const time = /^\d{9,}(\.\d+)?$/.test(text) ? epochMillis(Number(text)) : isoOf(text, node)
+  try {
+    return toMillis(time, 'time')
+  } catch {
+    return node.refuse(`is ${quote(text)}, which is not a date that can be read. Write it like 2026-01-15T10:30:00Z`)
+  }
+}

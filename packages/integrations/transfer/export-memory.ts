@@ -1,0 +1,20 @@
+import { fail, inferSchema, quote, Replica, replicaOf } from '../../core/index.js'
+import { type AnyMemory, layered } from '../host.js'
+import { exportLines } from './export-format.js'
+import { exportMarkdown } from './export-markdown.js'
+
+export interface ExportOptions {
+  /** `jsonl`, the default, holds every record and imports back. `markdown` is for reading. */
+  format?: 'jsonl' | 'markdown' | undefined
+}
+
+/** The whole space, with keys that the schema does not declare. */
+export function exportMemory(memory: AnyMemory, { format = 'jsonl' }: ExportOptions = {}): string {
+  const { options, ledger, schema, scope } = replicaOf(memory)
+  if (format === 'jsonl') return `${exportLines(memory.space, ledger).join('\n')}\n`
+  if (format !== 'markdown') fail('invalid_argument', `format is ${quote(String(format))}; give "jsonl" or "markdown".`)
+  return exportMarkdown(
+    memory.space,
+    new Replica({ ...options, schema: layered(schema, inferSchema(ledger, scope)) }).pin(),
+  )
+}

@@ -1,0 +1,45 @@
+import { fail, quote, replicaOf } from '../../core/index.js'
+import type { AnyMemory } from '../host.js'
+import { decodeText } from './decode.js'
+import { isMarkdown, jsonFormatOf } from './detect.js'
+import { parseJson } from './json-node.js'
+import { readLettaFile } from './letta-file.js'
+import { readMarkdownFile } from './markdown-file.js'
+import { readMcpFile } from './mcp-file.js'
+import { readMem0File } from './mem0-file.js'
+import { readObjectFile } from './object-file.js'
+import { Rehearsal } from './rehearsal.js'
+import { IMPORT_FORMATS, type ImportOptions, type ImportSummary } from './summary.js'
+import { writeExport } from './write-export.js'
+import { writePlan } from './write-plan.js'
+
+/** Brings a file's content into a memory: all of it, or none if it throws. Importing it again adds nothing. */
+export async function importMemory(
+  memory: AnyMemory,
+  content: Uint8Array | string,
+  options: ImportOptions = {},
+): Promise<ImportSummary> {
+  const { name, dryRun = false, format: given } = options
+  if (given && !IMPORT_FORMATS.includes(given))
+    fail('invalid_argument', `format is ${quote(String(given))}; give one of ${IMPORT_FORMATS.join(', ')}.`)
+  const target = replicaOf(memory)
+  const text = decodeText(content)
+  const isText = given ? given === 'markdown' : isMarkdown(text, name)
+  const nodes = isText ? [] : parseJson(text)
+  const format = isText ? 'markdown' : (given ?? jsonFormatOf(nodes))
+  const readers = {
+    letta: () => readLettaFile(nodes),
+    mcp: () => readMcpFile(nodes),
+    mem0: () => readMem0File(nodes, options.user),
+    markdown: () => readMarkdownFile(text, name),
+    json: () => readObjectFile(nodes, target.schema),
+  }
+  const rehearsal = new Rehearsal(target)
+  const outcome =
+    format === 'factweave'
+      ? writeExport(rehearsal, nodes, options)
+      : await writePlan(rehearsal, readers[format](), format === 'json', options)
+  if (options.signal?.aborted) fail('aborted', 'The import was stopped. Nothing was written.')
+  if (!dryRun) await rehearsal.perform(options)
+  return { format, dryRun, ...outcome }
+}

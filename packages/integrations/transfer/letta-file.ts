@@ -1,0 +1,121 @@
+// Letta agent files. Only text is read: tools, their source code, secrets and model settings never are.
+import { isObject, quote } from '../../core/index.js'
+import { FILE } from '../files.js'
+import { timeOf } from './dates.js'
+import type { JsonNode } from './json-node.js'
+import { BLOCK, MEMORIES, type Plan, plural, type Said, type Write } from './plan.js'
+
+/** The older layout is one agent, with its blocks inside it. */
+const isOlderLayout = (file: JsonNode) => Array.isArray(file.get('core_memory').value) && file.has('agent_type')
+
+export const isLettaFile = ([file]: readonly JsonNode[]) =>
+  !!file && (isOlderLayout(file) || ['agents', 'blocks'].every((field) => Array.isArray(file.get(field).value)))
+
+function objectIn(text: unknown): Record<string, unknown> | undefined {
+  try {
+    const value = typeof text === 'string' ? JSON.parse(text) : text
+    return isObject(value) ? value : undefined
+  } catch {
+    return undefined
+  }
+}
+
+function contentOf(message: JsonNode): string {
+  const content = message.get('content', 'text')
+  if (typeof content.value === 'string') return content.value
+  const parts = content.items().filter((part) => part.get('type').value === 'text')
+  return parts.map((part) => part.get('text').text()).join('\n')
+}
+
+/** What the user and the agent said to each other, and what the agent archived. The rest is the runtime's own traffic. */
+function readMessage(node: JsonNode, thread: string, occurrence: number): (Said | Write)[] {
+  const role = node.get('role').text()
+  const saidAt = timeOf(node.get('created_at'))
+  if (role !== 'user' && role !== 'assistant') return []
+  const say = (text: unknown): Said[] =>
+    typeof text === 'string' && text.trim()
+      ? [{ what: 'message', op: 'say', thread, role, text, saidAt, occurrence, node }]
+      : []
+  const content = contentOf(node)
+  if (role === 'user') {
+    const event = objectIn(content)
+    const isEvent = ['user_message', 'heartbeat', 'login', 'system_alert'].includes(String(event?.type))
+    return say(isEvent ? event?.type === 'user_message' && event.message : content)
+  }
+  const calls = node.get('tool_calls').items()
+  // Beside a call, the text is the agent's inner monologue.
+  if (!calls.length) return say(content)
+  return calls.flatMap((call): (Said | Write)[] => {
+    const name = call.get('function').get('name').value
+    const input = objectIn(call.get('function').get('arguments').value)
+    if (name === 'send_message') return say(input?.message)
+    if (name !== 'archival_memory_insert' || typeof input?.content !== 'string') return []
+    return [{ what: 'fact', op: 'add', key: MEMORIES, value: input.content, saidAt, node }]
+  })
+}
+
+/** The second of two that share a name gets a number, so that neither overwrites the other. */
+function distinct(): (name: string) => string {
+  const counts = new Map<string, number>()
+  return (name) => {
+    const count = (counts.get(name) ?? 0) + 1
+    counts.set(name, count)
+    return count > 1 ? `${name} (${count})` : name
+  }
+}
+
+function blocksOf(agent: JsonNode, shared: readonly JsonNode[]): JsonNode[] {
+  const find = (id: JsonNode) =>
+    shared.find((block) => block.get('id').value === id.value) ??
+    id.refuse(`names the block ${quote(id.text())}, which the file lacks`)
+  return [...agent.get('core_memory', 'memory_blocks').items(), ...agent.get('block_ids').items().map(find)]
+}
+
+export function readLettaFile(nodes: readonly JsonNode[]): Plan {
+  const [file, extra] = nodes as [JsonNode, ...JsonNode[]]
+  extra?.refuse('is a second value, where an agent file has one')
+  const shared = file.get('blocks').items()
+  const unused = new Set(shared)
+  const [agentName, keyName] = [distinct(), distinct()]
+  const items: (Said | Write)[] = []
+  const addText = (what: string, key: string, node: JsonNode, saidAt?: number) =>
+    items.push({ what, op: 'set', key: keyName(key), value: node.optionalText() ?? '', saidAt, node })
+  const addBlock = (owner: string, block: JsonNode) =>
+    addText(
+      'block',
+      `${BLOCK}${owner}.${block.get('label').text()}`,
+      block.get('value'),
+      timeOf(block.get('updated_at')),
+    )
+  let leftOut = 0
+
+  for (const agent of file.has('core_memory') ? [file] : file.get('agents').items()) {
+    const name = agentName(agent.get('name').optionalText() ?? 'agent')
+    for (const block of blocksOf(agent, shared)) {
+      unused.delete(block)
+      addBlock(name, block)
+    }
+    if (agent.get('system').value) addText('block', `${BLOCK}${name}.system`, agent.get('system'))
+    const found = agent
+      .get('messages')
+      .items()
+      .map((message, index) => readMessage(message, `letta:${name}`, index))
+    leftOut += found.filter((one) => !one.length).length
+    // The older layout lists messages in no order.
+    const isDated = found.flat().every(({ saidAt }) => saidAt !== undefined)
+    for (const item of found.flat().sort((a, b) => (isDated ? Number(a.saidAt) - Number(b.saidAt) : 0)))
+      items.push(item)
+  }
+  for (const block of unused) addBlock('shared', block)
+  for (const document of file.get('files').items()) {
+    const content = document.get('content')
+    if (content.value) addText('file', `${FILE}letta/${document.get('file_name', 'id').text()}`, content)
+  }
+
+  const tools = file.get('tools').items().length
+  const warnings = [
+    tools > 0 && `Left out: ${plural(tools, 'tool')}. Code is never imported or run.`,
+    leftOut > 0 && `Left out: ${plural(leftOut, 'message')} of the runtime (system, heartbeats, tool traffic).`,
+  ].filter((warning) => warning !== false)
+  return { items, warnings, source: 'observed' }
+}

@@ -1,0 +1,66 @@
+import { quote } from '../../core/index.js'
+import { ENTITY, OBSERVATIONS, RELATIONS } from '../mcp/graph-keys.js'
+import { timeOf } from './dates.js'
+import type { JsonNode } from './json-node.js'
+import { type Plan, plural, type Write } from './plan.js'
+
+/** Forks of the reference server name the type otherwise, or leave it out. */
+function typeOf(node: JsonNode): unknown {
+  const type = node.get('type', '_type').value
+  if (typeof type === 'string') return type.toLowerCase()
+  if (node.has('relationType')) return 'relation'
+  return node.has('name') && node.has('entityType') ? 'entity' : undefined
+}
+
+const isGraph = (node: JsonNode) =>
+  Array.isArray(node.get('entities').value) && Array.isArray(node.get('relations').value)
+
+/** The lines of memory.jsonl, the same as a list, or a reply of read_graph. */
+function entriesOf(nodes: readonly JsonNode[]): JsonNode[] {
+  return nodes.flatMap((node) => {
+    if (isGraph(node)) return [...node.get('entities').items(), ...node.get('relations').items()]
+    return Array.isArray(node.value) ? node.items() : node
+  })
+}
+
+export const isMcpFile = (nodes: readonly JsonNode[]) =>
+  entriesOf(nodes).some((node) => ['entity', 'relation'].includes(String(typeOf(node))))
+
+const MOST_NAMED = 10
+
+export function readMcpFile(nodes: readonly JsonNode[]): Plan {
+  const entities = new Map<string, Write>()
+  const items: Write[] = []
+  const ends: [name: string, node: JsonNode][] = []
+  const warnings: string[] = []
+  for (const node of entriesOf(nodes)) {
+    const type = typeOf(node)
+    if (type === 'relation') {
+      const [from = '', to = '', relationType] = ['from', 'to', 'relationType'].map((field) => node.get(field).text())
+      items.push({ what: 'relation', op: 'add', key: RELATIONS, value: { from, to, relationType }, node })
+      ends.push([from, node], [to, node])
+    } else if (type === 'entity') {
+      const name = node.get('name').text()
+      const value = node.get('entityType').text()
+      const first = entities.get(name)
+      if (!first) entities.set(name, { what: 'entity', op: 'set', key: ENTITY + name, value, node })
+      else if (first.value !== value)
+        warnings.push(`${quote(name)} has two types; ${quote(String(first.value))} is kept, and not ${quote(value)}.`)
+      for (const item of node.get('observations').items()) {
+        const text = (typeof item.value === 'object' ? item.get('text', 'content') : item).text()
+        const saidAt = timeOf(item.get('timestamp', 'createdAt'))
+        items.push({ what: 'observation', op: 'add', key: OBSERVATIONS + name, value: text, saidAt, node: item })
+      }
+    } else if (typeof type === 'string')
+      warnings.push(`Line ${node.source.line} has the type ${quote(type)}, and was left out.`)
+    else node.refuse('is neither an entity (name, entityType) nor a relation (from, to, relationType)')
+  }
+  const dangling = [...new Map(ends.filter(([name]) => !entities.has(name)))]
+  for (const [name, node] of dangling.slice(0, MOST_NAMED))
+    warnings.push(
+      `Line ${node.line()}: a relation points nowhere, as the file has no entity ${quote(name)}. It is kept.`,
+    )
+  if (dangling.length > MOST_NAMED)
+    warnings.push(`Relations name ${plural(dangling.length - MOST_NAMED, 'more unknown entity')}.`)
+  return { items: [...entities.values(), ...items], warnings, source: 'inferred' }
+}

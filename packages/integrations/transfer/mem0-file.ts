@@ -1,0 +1,54 @@
+import { fail, isObject, quote } from '../../core/index.js'
+import { timeOf } from './dates.js'
+import type { JsonNode } from './json-node.js'
+import { MEMORIES, type Plan, plural, type Write } from './plan.js'
+
+const listIn = (node: JsonNode) => (Array.isArray(node.value) ? node : node.get('results', 'memories'))
+const isEntry = (node: JsonNode) => typeof node.get('memory').value === 'string'
+
+/** A page of the list reply, a bare list, or a memory on each line. */
+function entriesOf(nodes: readonly JsonNode[]): JsonNode[] {
+  return nodes.flatMap((node) => (Array.isArray(listIn(node).value) ? listIn(node).items() : node))
+}
+
+export function isMem0File(nodes: readonly JsonNode[]): boolean {
+  const [first] = nodes
+  if (!first) return false
+  // An app's own record may have a field named `memory`.
+  if (nodes.length === 1 && isEntry(first)) return first.has('id') && first.has('hash')
+  const { value } = first.get('results')
+  return (Array.isArray(value) && !value.length && first.has('next')) || entriesOf(nodes).some(isEntry)
+}
+
+const holdsAny = ({ value }: JsonNode) => (Array.isArray(value) || isObject(value)) && Object.keys(value).length > 0
+
+export function readMem0File(nodes: readonly JsonNode[], user: string | undefined): Plan {
+  const all = entriesOf(nodes)
+  const userOf = (node: JsonNode) => String(node.get('user_id', 'userId').value ?? '')
+  const users = [...new Set(all.map(userOf))].filter(Boolean)
+  const named = users.slice(0, 5).map(quote).join(', ') || 'none'
+  if (user === undefined && users.length > 1)
+    fail('invalid_argument', `The file holds the memories of ${users.length} users (${named}). Choose one with --user.`)
+  if (user !== undefined && !users.includes(user))
+    fail('not_found', `The file has no memory of the user ${quote(user)}. Its users: ${named}.`)
+  const entries = all.filter((node) => user === undefined || userOf(node) === user)
+
+  const memories = new Map<string, Write>()
+  for (const node of entries) {
+    const value = node.get('memory').text().trim()
+    const saidAt = timeOf(node.get('updated_at', 'updatedAt')) ?? timeOf(node.get('created_at', 'createdAt'))
+    const validTo = timeOf(node.get('expiration_date'))
+    const twin = memories.get(value)
+    if (value && (!twin || (saidAt ?? 0) > (twin.saidAt ?? 0)))
+      memories.set(value, { what: 'fact', op: 'add', key: MEMORIES, value, saidAt, validTo, node })
+  }
+  const tagged = entries.filter((node) => holdsAny(node.get('metadata')) || holdsAny(node.get('categories'))).length
+  const warnings = [
+    memories.size < entries.length &&
+      `Left out as repeated or blank: ${plural(entries.length - memories.size, 'memory')}.`,
+    tagged > 0 && `Left out: the categories and metadata of ${plural(tagged, 'memory')}.`,
+    nodes.some((node) => holdsAny(node.get('relations'))) && 'Left out: the relations of its graph.',
+    !!nodes.at(-1)?.get('next').value && 'This is one page of a longer list. Import the other pages too.',
+  ].filter((warning) => warning !== false)
+  return { items: [...memories.values()], warnings, source: 'inferred' }
+}

@@ -1,0 +1,51 @@
+import { z } from 'zod'
+import { type Source, set } from '../../core/index.js'
+import { text } from '../../core/text/public.js'
+import { fileKeys } from '../files.js'
+import { graphKeys } from '../mcp/graph-keys.js'
+import type { JsonNode } from './json-node.js'
+
+export const MEMORIES = 'memories'
+export const BLOCK = 'block.'
+
+/** Where imports go, other than those of a plain JSON object. Spread these into a schema to read them. */
+export const importedKeys = {
+  ...graphKeys,
+  ...fileKeys,
+  memories: set(z.string(), { description: 'Free-form memories' }),
+  'block.*': text({ description: "An agent's memory block" }),
+}
+
+/** One thing to write. `what` is its name in the summary, and `node` its place in the file. */
+interface Found {
+  readonly what: string
+  readonly node?: JsonNode | undefined
+  readonly saidAt?: number | undefined
+  /** Tells apart equal entries of a list, and equal messages with no time. */
+  readonly occurrence?: number | undefined
+}
+
+export interface Write extends Found {
+  readonly op: 'set' | 'add' | 'append' | 'increment'
+  readonly key: string
+  readonly value: unknown
+  readonly validTo?: number | undefined
+}
+
+export interface Said extends Found {
+  readonly op: 'say'
+  readonly thread: string
+  readonly role: 'user' | 'assistant'
+  readonly text: string
+}
+
+/** What a parser makes of a file, before anything is written. */
+export interface Plan {
+  readonly items: readonly (Write | Said)[]
+  readonly warnings: readonly string[]
+  /** How far the format's content is trusted. No import passes for a statement unless the caller says so. */
+  readonly source: Source
+}
+
+export const pluralOf = (noun: string) => `${noun.replace(/(?<!e)y$/, 'ie')}s`
+export const plural = (count: number, noun: string) => `${count} ${count === 1 ? noun : pluralOf(noun)}`

@@ -1,0 +1,38 @@
+import type { Source, WaitOptions } from '../../core/index.js'
+
+/** Engines cannot hold a much longer string. */
+export const MOST_IMPORT_BYTES = 256 * 1024 * 1024
+
+export const IMPORT_FORMATS = ['letta', 'mcp', 'mem0', 'markdown', 'json', 'factweave'] as const
+export type ImportFormat = (typeof IMPORT_FORMATS)[number]
+
+/** `timeoutMs` bounds the wait for the storage, 60 s by default. */
+export interface ImportOptions extends WaitOptions {
+  /** The file's name. It helps to tell the format, and is the path of a Markdown document. */
+  name?: string | undefined
+  /** Default: detected. */
+  format?: ImportFormat | undefined
+  /** Check the file and count, but write nothing. */
+  dryRun?: boolean | undefined
+  /** Default: `inferred` for MCP and Mem0, `observed` for the rest. An export keeps its own. */
+  source?: Source | undefined
+  /** Whose memories to take from a Mem0 list that holds several users'. */
+  user?: string | undefined
+  /** Let an export's erase and prune records delete what the memory holds now. */
+  allowErasure?: boolean | undefined
+  onProgress?: ((progress: { done: number; total: number }) => void) | undefined
+}
+
+export interface ImportSummary {
+  readonly format: ImportFormat
+  readonly dryRun: boolean
+  /** The distinct things in the file, by kind: `{ entities: 3, relations: 2 }`. */
+  readonly found: Readonly<Record<string, number>>
+  /** How many of them were new here, and how many were not. */
+  readonly added: number
+  readonly unchanged: number
+  readonly warnings: readonly string[]
+}
+
+/** The part of a summary that comes of writing. */
+export type Outcome = Omit<ImportSummary, 'format' | 'dryRun'>

@@ -1,0 +1,123 @@
+import {
+  canonicalJson,
+  createMemory,
+  defineSchema,
+  FactweaveError,
+  fail,
+  hashText,
+  inferSchema,
+  quote,
+  type Replica,
+  type Source,
+  sameJson,
+} from '../../core/index.js'
+import { openThread, type Thread } from '../../prompt/index.js'
+import { layered } from '../host.js'
+import { importedKeys, type Plan, plural, pluralOf, type Said, type Write } from './plan.js'
+import type { Rehearsal } from './rehearsal.js'
+import type { ImportOptions, Outcome } from './summary.js'
+
+const TOKEN = 'import:'
+const ITEMS_BETWEEN_PAUSES = 2000
+
+/** Names an item by its content. As an idempotency key, it makes a second import add nothing, on any device. */
+function tokenOf(item: Write | Said): string {
+  const content =
+    item.op === 'say'
+      ? [item.thread, item.role, item.text, item.saidAt ?? item.occurrence]
+      : [item.key, canonicalJson(item.value), item.occurrence]
+  return TOKEN + hashText(JSON.stringify(content))
+}
+
+/** Writes items, and notes the keys that the summary should name. */
+class ItemWriter {
+  readonly outranked = new Set<string>()
+  readonly replaced = new Set<string>()
+  private readonly replica: Replica
+  private readonly source: Source
+  private readonly threads = new Map<string, Thread>()
+
+  constructor(replica: Replica, source: Source) {
+    this.replica = replica
+    this.source = source
+  }
+
+  say({ thread: id, role, text, saidAt }: Said, token: string): void {
+    const thread = this.threads.get(id) ?? openThread(createMemory(this.replica), id)
+    this.threads.set(id, thread)
+    thread.append({ id: token, role, content: text }, { saidAt, source: this.source })
+  }
+
+  write({ op, key, value, saidAt, validTo }: Write, idempotencyKey: string): void {
+    const { replica, source } = this
+    const before = op === 'set' ? replica.pin().get(key) : undefined
+    const { outranked } = replica.commit(
+      (draft) => (op === 'increment' ? draft.increment(key, this.rise(key, value)) : draft[op](key, value)),
+      { source, saidAt, validTo, idempotencyKey },
+    )
+    if (outranked.length) this.outranked.add(key)
+    else if (before !== undefined && !sameJson(before, replica.pin().get(key))) this.replaced.add(key)
+  }
+
+  /** A later copy of a record holds the whole count again. */
+  private rise(key: string, count: unknown): number {
+    if (typeof count !== 'number') fail('invalid_value', `${quote(key)} is a counter, and takes a number.`)
+    const earlier =
+      this.replica
+        .pin()
+        .state(key)
+        ?.standing.filter(({ fields }) => fields.once?.startsWith(TOKEN)) ?? []
+    return earlier.reduce((rest, claim) => rest - Number(claim.value), count)
+  }
+}
+
+function naming(keys: ReadonlySet<string>, what: string): string[] {
+  const named = [...keys].slice(0, 5).map(quote).join(', ') + (keys.size > 5 ? ', …' : '')
+  return keys.size ? [`${what} ${plural(keys.size, 'key')}: ${named}.`] : []
+}
+
+/** `ownKeys`: the file's keys are the app's, so its schema rules them. */
+export async function writePlan(
+  rehearsal: Rehearsal,
+  plan: Plan,
+  ownKeys: boolean,
+  options: ImportOptions,
+): Promise<Outcome> {
+  const { ledger, target } = rehearsal
+  const schema = ownKeys ? layered(target.schema, inferSchema(ledger, target.scope)) : defineSchema(importedKeys)
+  const writer = new ItemWriter(rehearsal.replica(schema), options.source ?? plan.source)
+  const found: Record<string, number> = {}
+  const seen = new Set<string>()
+  const hidden = new Set<string>()
+  let added = 0
+  for (const [done, item] of plan.items.entries()) {
+    if (done && done % ITEMS_BETWEEN_PAUSES === 0) {
+      options.onProgress?.({ done, total: plan.items.length })
+      await new Promise((resolve) => setTimeout(resolve))
+      if (options.signal?.aborted) break
+    }
+    try {
+      const token = tokenOf(item)
+      if (seen.has(token)) continue
+      seen.add(token)
+      found[pluralOf(item.what)] = (found[pluralOf(item.what)] ?? 0) + 1
+      const { size } = ledger
+      if (item.op === 'say') writer.say(item, token)
+      else writer.write(item, token)
+      if (ledger.size > size) added++
+    } catch (error) {
+      if (!(error instanceof FactweaveError) || !item.node) throw error
+      fail(error.code, `Line ${item.node.line()}: ${error.message}`)
+    }
+    // A schema with no keys is inferred from the claims, so it will read whatever a fresh key is given.
+    if (item.op !== 'say' && (Object.keys(target.schema.keys).length || target.claims(item.key).length))
+      if (target.schema.declarationOf(item.key)?.kind !== schema.declarationOf(item.key)?.kind) hidden.add(item.key)
+  }
+  const warnings = [
+    ...plan.warnings,
+    ...naming(writer.replaced, 'History keeps the value that was replaced on'),
+    ...naming(writer.outranked, 'A more trusted or later value stands on'),
+    ...naming(hidden, 'Stored, but not shown until the schema declares'),
+  ]
+  return { found, added, unchanged: seen.size - added, warnings }
+}
