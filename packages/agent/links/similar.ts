@@ -1,4 +1,5 @@
 import { fail, LOCAL, NOTE, noteOf, type Receipt, replicaOf, type Unsubscribe } from '../../core/index.js'
+import { jsonText } from '../../prompt/index.js'
 import { checkCount, type Findable, indexOf, type Searchable, similarTo } from '../search/index.js'
 import { checkEnd, type LinkEnd, linkStoreOf } from './link-store.js'
 import { mustExist, SIMILAR, stageLink } from './links.js'
@@ -27,11 +28,7 @@ export function linkSimilar(memory: Searchable, end: LinkEnd, options?: SimilarO
   const index = indexOf(replica)
   index.catchUp()
   const alike = new Map<string, number>()
-  for (const { found, similarity } of similarTo(
-    index.terms,
-    typeof value === 'string' ? value : JSON.stringify(value),
-    isPeer,
-  )) {
+  for (const { found, similarity } of similarTo(index.terms, jsonText(value), isPeer)) {
     const confidence = Math.round(similarity * 100) / 100
     if (confidence >= minSimilarity && alike.size < limit && !alike.has(found.key)) alike.set(found.key, confidence)
   }

@@ -1,11 +1,11 @@
 import { hashText, type Json, type KeyState, NOTE, noteOf, type Schema, type StoredRecord } from '../../core/index.js'
+import { jsonText, MESSAGE, messageOf, textOf } from '../../prompt/index.js'
 import type { Item } from './entry.js'
 import { passagesOf } from './passages.js'
 import { SPEAKER } from './term-index.js'
 
 const SENTENCE = /^(?=(?:\S+\s+){4}).*[.!?](?:\s|$)|[。！？]/s
 
-const textOf = (value: Json) => (typeof value === 'string' ? value : JSON.stringify(value))
 const nameWords = (name: string) => name.replace(/([a-z])([A-Z])/g, '$1 $2')
 
 /** Unlike JSON, this has no escapes to run into the words. */
@@ -30,7 +30,7 @@ export function keyItems(key: string, state: KeyState | undefined, schema: Schem
 
   const factItem = (record: StoredRecord, value: Json): Item => {
     const { id, source, saidAt } = record
-    const text = textOf(value)
+    const text = jsonText(value)
     const isRemark = typeof value === 'string' && (SPEAKER.test(value) || SENTENCE.test(value))
     return {
       found: { kind: 'fact', key, id, text, value, source, saidAt },
@@ -53,12 +53,37 @@ export function keyItems(key: string, state: KeyState | undefined, schema: Schem
 export const noteHitId = (noteId: string) => `note:${noteId}`
 
 /** The types of record that `remarkItem` reads. */
-export const REMARK_TYPES = [NOTE]
+export const REMARK_TYPES = [NOTE, MESSAGE]
+
+function messageItem(record: StoredRecord): Item | undefined {
+  const message = messageOf(record)
+  const text = message && message.role !== 'tool' && textOf(message)
+  if (!text) return undefined
+  const { id: key, role, saidAt } = message
+  const { topic: thread } = record
+  // Whatever the handle that stored it may state, a model's words are a guess.
+  const source = role === 'user' ? record.source : 'inferred'
+  return {
+    found: {
+      kind: 'message',
+      key,
+      id: `message:${JSON.stringify([thread, key])}`,
+      text,
+      value: text,
+      source,
+      saidAt,
+      thread,
+      role,
+    },
+    words: text,
+    remark: { stream: `thread ${thread}`, record },
+  }
+}
 
 /** A note or a message. Records that repeat one, as a retry does, give the same `found.id`. */
 export function remarkItem(record: StoredRecord): Item | undefined {
   const note = record.type === NOTE ? noteOf(record) : undefined
-  if (!note) return undefined
+  if (!note) return messageItem(record)
   const { id, text, source, saidAt } = note
   return {
     found: { kind: 'note', key: id, id: noteHitId(id), text, value: text, source, saidAt },
