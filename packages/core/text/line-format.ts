@@ -11,8 +11,11 @@ export type Side = typeof BEFORE | typeof INSTEAD | typeof AFTER
 /** The id of the place that the first line hangs from. */
 export const ROOT = ''
 
-/** A place in the tree of lines. Its size is fixed, however long the text's history. */
-export type Place = readonly [id: string, parent: string, side: Side]
+/**
+ * A place in the tree of lines. Its size is fixed, however long the text's history. `near` is the line number at
+ * which it was written, and orders it only once its parent is lost.
+ */
+export type Place = readonly [id: string, parent: string, side: Side, near: number]
 
 /** Op `line`. `of` names the original lines that it is a version of, where it replaced any. */
 export type LineValue = { readonly at: Place; readonly text: string; readonly of?: readonly string[] }
@@ -30,7 +33,8 @@ const isPlace = (value: unknown): value is Place =>
   isString(value[0]) &&
   value[0] !== ROOT &&
   isString(value[1]) &&
-  [BEFORE, INSTEAD, AFTER].includes(value[2])
+  [BEFORE, INSTEAD, AFTER].includes(value[2]) &&
+  Number.isSafeInteger(value[3])
 
 export function lineOf({ op, value }: StoredRecord): LineValue | undefined {
   if (op !== 'line' || !isObject(value) || !isPlace(value.at) || !isString(value.text)) return undefined

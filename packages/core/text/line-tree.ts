@@ -39,7 +39,7 @@ export class LineTree {
       this.next.set(previous, id)
       previous = id
       const line = live.get(id)
-      if (line) this.lines.push(line)
+      if (line) this.lines.push({ ...line, at: this.places.get(id) as Place })
     }
   }
 
@@ -63,20 +63,22 @@ export class LineTree {
   }
 
   private add(place: Place): void {
-    const [id, parent, side] = place
-    if (this.places.has(id)) return
-    this.places.set(id, place)
-    pushTo(this.children, side + parent, id)
+    const [id, parent, side, near] = place
+    const known = this.places.get(id)
+    // The least, and not the first, so that replacing one of the claims that name a place cannot move it.
+    if (!known || near < known[3]) this.places.set(id, known ? [id, known[1], known[2], near] : place)
+    if (!known) pushTo(this.children, side + parent, id)
   }
 
   /**
    * Without recursion, as the tree is as deep as the text is long. Places whose parent was retracted, or has
-   * yet to arrive, follow the rest in the order of their claims; last come any that a forged cycle cut off.
+   * yet to arrive, follow the rest; last come any that a forged cycle cut off.
    */
   private walk(): string[] {
     const order: string[] = []
     const entered = new Set<string>()
     const orphans = [...this.places.values()].filter(([, parent]) => !this.places.has(parent))
+    orphans.sort((a, b) => a[3] - b[3] || compareText(a[0], b[0]))
     const starts = [...(this.children.get(AFTER + ROOT) ?? []), ...orphans.map(([id]) => id), ...this.places.keys()]
     const stack = starts.reverse().map((id) => ({ id, isDue: false }))
     const push = (side: number, parent: string) => {

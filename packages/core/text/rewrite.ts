@@ -2,7 +2,7 @@ import { fail } from '../errors.js'
 import { hashText } from '../ids.js'
 import type { Json } from '../json.js'
 import type { StoredRecord } from '../record.js'
-import { diffLines } from './line-diff.js'
+import { diffLines, type Hunk } from './line-diff.js'
 import { AFTER, endOf, type GoneValue, INSTEAD, type LineValue, ROOT, type Side } from './line-format.js'
 import { type Line, LineTree, lineageOf } from './line-tree.js'
 
@@ -33,7 +33,7 @@ function isEditOf(before: string, after: string): boolean {
 /** Each line hangs from the one before. Ids come from place and content, so equal insertions coincide. */
 function chain(
   tree: LineTree,
-  anchor: readonly [string, Side],
+  anchor: readonly [parent: string, side: Side, near: number],
   added: readonly string[],
   old: readonly Line[],
 ): Plan[] {
@@ -41,14 +41,14 @@ function chain(
   for (let index = seeds.length - 2; index >= 0; index--) {
     if (isPunctuation(added[index] as string)) seeds[index] = hashText(`${added[index]}\n${seeds[index + 1]}`)
   }
-  let [parent, side] = anchor
+  let [parent, side, near] = anchor
   return added.map((text, index) => {
     let id = `${parent}\n${side}\n${seeds[index]}`
     do id = hashText(id).slice(0, 12)
     while (tree.mentions(id))
     const replaced = old.slice(index, index === added.length - 1 ? undefined : index + 1)
     const of = [...new Set(replaced.flatMap(lineageOf))].slice(0, MOST_ORIGINS)
-    const value: LineValue = { at: [id, parent, side], text, ...(of.length > 0 && { of }) }
+    const value: LineValue = { at: [id, parent, side, near], text, ...(of.length > 0 && { of }) }
     parent = id
     side = AFTER
     return { op: 'line', value, replaces: [] }
@@ -56,11 +56,14 @@ function chain(
 }
 
 /** Edited lines stay each in its place. A rewritten passage stays in one piece, in the place of its first line. */
-function replacement(tree: LineTree, old: readonly Line[], added: readonly string[]): Plan[] {
-  const instead = (lines: readonly Line[], texts: readonly string[]) =>
-    chain(tree, [(lines[0] as Line).at[0], INSTEAD], texts, lines)
+function replacement(tree: LineTree, { from, to, added }: Hunk): Plan[] {
+  const old = tree.lines.slice(from, to)
+  const instead = (lines: readonly Line[], texts: readonly string[], near: number) =>
+    chain(tree, [(lines[0] as Line).at[0], INSTEAD, near], texts, lines)
   const isEdit = old.length === added.length && old.every(({ text }, index) => isEditOf(text, added[index] as string))
-  return isEdit ? old.flatMap((line, index) => instead([line], added.slice(index, index + 1))) : instead(old, added)
+  return isEdit
+    ? old.flatMap((line, index) => instead([line], added.slice(index, index + 1), from + index))
+    : instead(old, added, from)
 }
 
 function deletions(lines: readonly Line[]): Plan[] {
@@ -90,8 +93,8 @@ export function rewrite(input: Json, heads: readonly StoredRecord[], settle = fa
   const removed = hunks.flatMap(({ from, to }) => lines.slice(from, to))
   let written = hunks.flatMap(({ from, to, added }) =>
     to > from
-      ? replacement(tree, lines.slice(from, to), added)
-      : chain(tree, tree.anchorAfter(lines[from - 1]?.at[0] ?? ROOT), added, []),
+      ? replacement(tree, { from, to, added })
+      : chain(tree, [...tree.anchorAfter(lines[from - 1]?.at[0] ?? ROOT), from], added, []),
   )
   const contested = settle ? tree.contested() : []
   if (contested.length) {

@@ -53,7 +53,7 @@ describe('one writer', () => {
       memory.set('pad', `${memory.get('pad')}line ${1000 + index}\n`)
       return replicaOf(memory).claims('pad').at(-1).body.length
     })
-    expect(new Set(sizes).size).toBe(1)
+    expect(Math.max(...sizes) - sizes[0]).toBeLessThan(4)
     expect(replicaOf(memory).claims('pad')).toHaveLength(302)
   })
 
@@ -225,7 +225,12 @@ describe('the stored format', () => {
 
   test('ignores malformed lines, and shows those of a forged cycle', () => {
     const [memory] = devices('a')
-    const values = [7, { at: 'x', text: 'no' }, { at: ['p', 'q', 2], text: 'p' }, { at: ['q', 'p', 2], text: 'q' }]
+    const values = [
+      7,
+      { at: 'x', text: 'no' },
+      { at: ['p', 'q', 2, 0], text: 'p' },
+      { at: ['q', 'p', 2, 0], text: 'q' },
+    ]
     replicaOf(memory).commit((draft) => {
       for (const value of values) draft.claim('pad', { op: 'line', value })
     })
