@@ -1,7 +1,18 @@
 import { pushTo } from '../groups.js'
 import { compareText } from '../json.js'
 import { compareIds, type StoredRecord } from '../record.js'
-import { AFTER, BEFORE, endOf, goneOf, INSTEAD, type LineValue, lineOf, type Place, ROOT } from './line-format.js'
+import {
+  AFTER,
+  BEFORE,
+  endOf,
+  goneOf,
+  INSTEAD,
+  type LineValue,
+  lineOf,
+  type Place,
+  ROOT,
+  type Side,
+} from './line-format.js'
 
 export interface Line extends LineValue {
   /** More than one where devices wrote the same line in the same place. */
@@ -44,10 +55,15 @@ export class LineTree {
   }
 
   /** Where a line must hang to come straight after this place. */
-  anchorAfter(id: string): readonly [parent: string, side: typeof BEFORE | typeof AFTER] {
+  anchorAfter(id: string): readonly [parent: string, side: Side] {
     const next = this.next.get(id)
     const isCovered = this.children.has(INSTEAD + id) || this.children.has(AFTER + id)
     return isCovered && next !== undefined ? [next, BEFORE] : [id, AFTER]
+  }
+
+  /** Where a line must hang to take this place. A place that was replaced can be live again, through a twin. */
+  anchorInstead(id: string): readonly [parent: string, side: Side] {
+    return this.children.has(INSTEAD + id) ? this.anchorAfter(id) : [id, INSTEAD]
   }
 
   /** Whether a place has this id, or hangs from it. */

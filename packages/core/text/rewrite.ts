@@ -3,7 +3,7 @@ import { hashText } from '../ids.js'
 import type { Json } from '../json.js'
 import type { StoredRecord } from '../record.js'
 import { diffLines, type Hunk } from './line-diff.js'
-import { AFTER, endOf, type GoneValue, INSTEAD, type LineValue, ROOT, type Side } from './line-format.js'
+import { AFTER, endOf, type GoneValue, type LineValue, ROOT, type Side } from './line-format.js'
 import { type Line, LineTree, lineageOf } from './line-tree.js'
 
 type Plan = { op: string; value?: Json; replaces: string[] }
@@ -59,7 +59,7 @@ function chain(
 function replacement(tree: LineTree, { from, to, added }: Hunk): Plan[] {
   const old = tree.lines.slice(from, to)
   const instead = (lines: readonly Line[], texts: readonly string[], near: number) =>
-    chain(tree, [(lines[0] as Line).at[0], INSTEAD, near], texts, lines)
+    chain(tree, [...tree.anchorInstead((lines[0] as Line).at[0]), near], texts, lines)
   const isEdit = old.length === added.length && old.every(({ text }, index) => isEditOf(text, added[index] as string))
   return isEdit
     ? old.flatMap((line, index) => instead([line], added.slice(index, index + 1), from + index))

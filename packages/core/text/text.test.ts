@@ -167,7 +167,7 @@ function mutate(random, lines, fresh) {
 }
 
 test('property: a write reads back exactly, and replicas converge', () => {
-  for (let seed = 0; seed < 60; seed++) {
+  for (const seed of [...Array(60).keys(), 385]) {
     const random = seeded(seed)
     const all = [0, 1, 2].map(() => localMemory(schema, { random }))
     for (let step = 0; step < 40; step++) {
