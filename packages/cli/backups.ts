@@ -20,10 +20,7 @@ async function copyChecked(from: Store, to: Store): Promise<Copied> {
       try {
         copied.bytes += unseal(update).length
       } catch (cause) {
-        fail(
-          'malformed',
-          `Nothing was copied, as the space ${quote(space)} cannot be read. ${(cause as Error).message}`,
-        )
+        fail('malformed', `No space was copied, as ${quote(space)} cannot be read. ${(cause as Error).message}`)
       }
     }
     copied.spaces++
@@ -40,7 +37,12 @@ export async function backUp(store: Store, file: string): Promise<Copied> {
   const draft = `${file}.${randomUUID()}.partial`
   try {
     await writeFile(draft, '', { mode: 0o600, flag: 'wx' })
-    const copied = await closing(sqliteStore(draft), (backup) => copyChecked(store, backup))
+    const copied = await closing(sqliteStore(draft), async (backup) => {
+      const copied = await copyChecked(store, backup)
+      // The first read after a restore moves the write-ahead log into the file.
+      await backup.spaces()
+      return copied
+    })
     if (statSync(`${draft}-wal`, { throwIfNoEntry: false })?.size)
       fail('storage_failed', `The backup could not be finished. Check the free space in ${dirname(file)}.`)
     await rename(draft, file)

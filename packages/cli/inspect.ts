@@ -2,10 +2,12 @@ import { type AuditPage, audit, type Claim, type Explanation, fail, type Memory,
 import { render } from '../prompt/public.js'
 import { NO_KEYS, withSchema } from '../server/http/with-schema.js'
 import { Hub, type Store } from '../server/index.js'
+import { withDevice } from './device.js'
+import { DEFAULT_SPACE } from './device-flags.js'
 import { loadSchema } from './load-schema.js'
 import { inert, notify, printData, table } from './output.js'
 import { openSynced } from './remote.js'
-import { closing, existingStore, type StoreFlags } from './stores.js'
+import { closing, existingStore, isDeviceFolder, type StoreFlags } from './stores.js'
 
 export interface InspectFlags extends StoreFlags {
   space?: string
@@ -102,6 +104,11 @@ async function showSpaces(store: Store, options: InspectFlags): Promise<void> {
 
 export async function inspect(options: InspectFlags): Promise<void> {
   const { space, url, timeout } = options
+  if (url === undefined && isDeviceFolder(options)) {
+    if (space === undefined)
+      notify(`This is a device's folder. Showing its space "${DEFAULT_SPACE}"; --space names another.`)
+    return withDevice({ ...options, space: space ?? DEFAULT_SPACE }, async (memory) => show(memory, options))
+  }
   if (space === undefined) {
     if (url !== undefined || options.key !== undefined || options.history || options.prompt)
       fail('invalid_argument', 'Name the space with --space.')

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs'
-import { Command } from 'commander'
+import { Command, CommanderError } from 'commander'
 import { registerBackup } from './commands/backup.js'
 import { registerCopy } from './commands/copy.js'
 import { registerExport } from './commands/export.js'
@@ -12,6 +12,8 @@ import { registerRevoke } from './commands/revoke.js'
 import { registerServe } from './commands/serve.js'
 import { registerSync } from './commands/sync.js'
 import { registerToken } from './commands/token.js'
+import { describeFailure, EXIT } from './exit-codes.js'
+import { notify } from './output.js'
 
 /** A command's file holds its flags. Its action imports the rest, so no command pays for another's modules. */
 const COMMANDS: ((program: Command) => void)[] = [
@@ -38,4 +40,18 @@ export function createProgram(): Command {
     .exitOverride()
   for (const register of COMMANDS) register(program)
   return program
+}
+
+/** Sets the exit code, and leaves the process to end once its output is written. */
+export async function runProgram(args: readonly string[]): Promise<void> {
+  try {
+    await createProgram().parseAsync(args, { from: 'user' })
+  } catch (error) {
+    if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.usage
+    else {
+      const { message, exitCode } = describeFailure(error)
+      notify(`error: ${message}`)
+      process.exitCode = exitCode
+    }
+  }
 }

@@ -4,7 +4,7 @@ import { type AuthOptions, createServer, loadSecret } from '../server/index.js'
 import { loadSchema } from './load-schema.js'
 import { print } from './output.js'
 import { untilStopped } from './stop-signal.js'
-import { closing, type StoreFlags, storeFor } from './stores.js'
+import { closing, isDeviceFolder, type StoreFlags, storeFor } from './stores.js'
 
 export interface ServeFlags extends StoreFlags {
   port: number
@@ -43,8 +43,11 @@ export async function runServer(options: ServeFlags, namesData: boolean): Promis
     },
     process.stderr,
   )
-  // A log collector that goes away must not take the server with it.
-  process.stderr.on('error', () => {})
+  if (isDeviceFolder(options))
+    logger.warn(
+      { event: 'device_folder' },
+      "--data holds a device's spaces, which are not served. Upload them with `factweave sync`",
+    )
   const schema = options.schema === undefined ? undefined : await loadSchema(options.schema)
   const auth = await authOf(options, namesData)
   const hasMetrics = !auth || options.metricsToken !== undefined

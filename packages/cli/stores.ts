@@ -1,5 +1,5 @@
-import { existsSync } from 'node:fs'
-import { resolve } from 'node:path'
+import { existsSync, readdirSync } from 'node:fs'
+import { join, resolve } from 'node:path'
 import { fail } from '../core/index.js'
 import { databaseIn, type Store, sqliteStore } from '../server/index.js'
 import { postgresStore } from '../server/postgres/public.js'
@@ -12,6 +12,12 @@ export interface StoreFlags {
 /** PostgreSQL if it is named, or else SQLite in the data folder. */
 export function storeFor({ data, databaseUrl }: StoreFlags): Store {
   return databaseUrl === undefined ? sqliteStore(databaseIn(data)) : postgresStore(databaseUrl)
+}
+
+/** Whether the flags name a device's file storage, such as `factweave import` fills, and not a server's store. */
+export function isDeviceFolder({ data, databaseUrl }: StoreFlags): boolean {
+  if (databaseUrl !== undefined || !existsSync(data) || existsSync(databaseIn(data))) return false
+  return readdirSync(data).some((name) => existsSync(join(data, name, 'log')))
 }
 
 /** For commands that must not take a mistyped folder for an empty store. */

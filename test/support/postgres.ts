@@ -62,7 +62,7 @@ export async function startPostgres() {
   const options = { ...user, cwd: dir, env: { ...process.env, LC_ALL: 'C' } }
   execFileSync(join(bin, 'initdb'), ['-D', dir, '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--no-sync'], options)
   const port = await freePort()
-  const urlOf = (database: string) => `postgres://postgres@127.0.0.1:${port}/${database}`
+  const url = `postgres://postgres@127.0.0.1:${port}/postgres`
   let child
   let databases = 0
 
@@ -74,7 +74,7 @@ export async function startPostgres() {
     child.stderr.on('data', (text) => {
       log = (log + text).slice(-4000)
     })
-    while (!(await query(urlOf('postgres'), 'SELECT 1').catch(() => false))) {
+    while (!(await query(url, 'SELECT 1').catch(() => false))) {
       if (child.exitCode !== null) throw new Error(`PostgreSQL did not start:\n${log}`)
       await sleep(25)
     }
@@ -95,11 +95,11 @@ export async function startPostgres() {
     dir,
     start,
     crash,
-    /** Resolves to the URL of a new, empty database. */
+    /** Resolves to a URL with no tables behind it. It names a new schema, as a real database takes far longer to make. */
     async createDatabase(): Promise<string> {
       const name = `test_${++databases}`
-      await query(urlOf('postgres'), `CREATE DATABASE ${name}`)
-      return urlOf(name)
+      await query(url, `CREATE SCHEMA ${name}`)
+      return `${url}?options=-csearch_path%3D${name}`
     },
     async restart() {
       await crash()
