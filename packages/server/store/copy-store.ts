@@ -1,6 +1,8 @@
 import type { SpaceLog, Store } from './store.js'
 
-async function* logsOf(store: Store): AsyncIterable<SpaceLog> {
+type Source = Pick<Store, 'spaces' | 'read' | 'revocations'>
+
+async function* logsOf(store: Source): AsyncIterable<SpaceLog> {
   for (const space of await store.spaces()) {
     const { seq, updates } = await store.read(space, 0)
     yield { space, seq, updates }
@@ -11,7 +13,7 @@ async function* logsOf(store: Store): AsyncIterable<SpaceLog> {
  * Replaces the spaces of `to` with those of `from`, under a new epoch: a backup, a restore, or a move to another
  * kind of store. Both may be in use. Each space is copied as of one moment.
  */
-export async function copyStore(from: Store, to: Store): Promise<void> {
+export async function copyStore(from: Source, to: Store): Promise<void> {
   for (const revocation of await from.revocations()) await to.revoke(revocation)
   await to.restore(logsOf(from))
 }
