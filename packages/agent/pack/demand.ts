@@ -1,12 +1,5 @@
-import {
-  fail,
-  positionOf,
-  quote,
-  type Receipt,
-  type Replica,
-  type SyncPoint,
-  type WaitOptions,
-} from '../../core/index.js'
+import { fail, quote, type Receipt, type Replica, type SyncPoint, type WaitOptions } from '../../core/index.js'
+import { commitsOf } from '../../prompt/demands.js'
 import { bounded } from '../search/index.js'
 
 const DEFAULT_WAIT_MS = 10_000
@@ -24,9 +17,8 @@ export interface Demand {
   readonly epoch: string | undefined
 }
 
-export function demandOf({ after = [], minSeq = 0 }: DemandOptions): Demand {
-  const commits = [after].flat().map((receipt) => (typeof receipt === 'string' ? receipt : receipt?.id))
-  commits.forEach(positionOf)
+export function demandOf({ after, minSeq = 0 }: DemandOptions): Demand {
+  const commits = commitsOf(after)
   const { seq, epoch } = typeof minSeq === 'object' && minSeq ? minSeq : { seq: minSeq, epoch: undefined }
   if (!Number.isSafeInteger(seq) || seq < 0)
     fail('invalid_argument', `minSeq is ${quote(String(seq))}; give a whole number, 0 or more, or what synced() gave.`)

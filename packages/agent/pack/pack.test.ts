@@ -126,7 +126,7 @@ test('bad options are refused before any wait', async () => {
   const memory = localMemory(schema)
   for (const options of [
     { after: 'x' },
-    { after: null },
+    { after: [null] },
     { minSeq: -1 },
     { minSeq: '3' },
     { tokenBudget: -1 },

@@ -1,11 +1,13 @@
 import { fail } from '../../core/index.js'
-import { type CountTokens, checkBudget, counterOf, type Thread } from '../../prompt/index.js'
+import { type CountTokens, checkBudget, counterOf, type Thread, type Turn } from '../../prompt/index.js'
 import type { Findable, Hit, Searchable } from '../search/index.js'
 import { type RecallOptions, relevant } from './relevant.js'
 
 export interface ObserveOptions extends RecallOptions {
   /** Leaves out the thread's own messages, and what was given for this handle before. */
   thread?: Pick<Thread, 'id' | 'messages'> | undefined
+  /** Leaves out the keys that this request shows. */
+  turn?: Pick<Turn, 'omitted'> | undefined
   /** The most tokens for the hits' texts together. Default 500. */
   tokenBudget?: number | undefined
   countTokens?: CountTokens | undefined
@@ -15,7 +17,7 @@ const given = new WeakMap<object, Set<string>>()
 
 /** The memories that bear on a text, such as a user's message or a tool's result, best first. Often none. */
 export function observe(memory: Searchable, context: string, options: ObserveOptions = {}): Hit[] {
-  const { thread, tokenBudget = 500 } = options
+  const { thread, turn, tokenBudget = 500 } = options
   if (typeof context !== 'string') fail('invalid_argument', 'observe takes the context as a string.')
   if (thread !== undefined && !Array.isArray(thread?.messages))
     fail('invalid_argument', 'thread must be what openThread gave.')
@@ -23,7 +25,12 @@ export function observe(memory: Searchable, context: string, options: ObserveOpt
   const count = counterOf(options.countTokens)
   const before = (thread && given.get(thread)) ?? new Set<string>()
   if (thread) given.set(thread, before)
-  const isNew = (found: Findable) => !before.has(found.id) && !(thread && found.thread === thread.id)
+  const omitted = turn && new Set(turn.omitted)
+  const isShown = (found: Findable) => {
+    if (found.kind === 'message') return found.thread === thread?.id
+    return found.kind !== 'note' && !!omitted && !omitted.has(found.key)
+  }
+  const isNew = (found: Findable) => !before.has(found.id) && !isShown(found)
   return relevant(memory, context, isNew, options).filter((hit) => {
     const tokens = count(hit.text)
     if (tokens > left) return false

@@ -1,4 +1,5 @@
-import { type WaitOptions, waitUntil } from '../../core/index.js'
+import type { WaitOptions } from '../../core/index.js'
+import { settle } from '../../prompt/settle.js'
 
 /** Runs `work` until it ends, the time is up or the caller's signal fires. Its own signal then tells it to stop. */
 export async function bounded<T>(
@@ -7,17 +8,9 @@ export async function bounded<T>(
   options: WaitOptions,
 ): Promise<T> {
   const controller = new AbortController()
-  let running: Promise<T> | undefined
-  let settled: true | undefined
-  const start = (wake: () => void) => {
-    const settle = () => {
-      settled = true
-      wake()
-    }
-    if (!options.signal?.aborted) running = work(controller.signal)
-    running?.then(settle, settle)
-    return () => controller.abort()
+  try {
+    return await settle(what, () => work(controller.signal), options)
+  } finally {
+    controller.abort()
   }
-  await waitUntil(what, () => settled, start, options)
-  return running as Promise<T>
 }
