@@ -1,51 +1,33 @@
-import { fileURLToPath } from 'node:url'
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { gzipSync } from 'node:zlib'
-import { build } from 'esbuild'
 import { expect, it } from 'vitest'
+import { bundleIn, withPortableBuild } from '../support/browser-bundle.js'
 
 const LIMIT_BYTES = 45_000
+const NODE_ONLY = ['./storage/file', './server', './mcp', './folder', './package.json']
+const { exports, peerDependencies } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'))
 
-/** For a browser, esbuild fails on any import of a Node module. */
-async function bundle(contents: string) {
-  const { outputFiles, metafile } = await build({
-    stdin: { contents, resolveDir: fileURLToPath(new URL('../../packages', import.meta.url)) },
-    bundle: true,
-    minify: true,
-    format: 'esm',
-    platform: 'browser',
-    target: 'es2022',
-    external: ['zod', 'react'],
-    metafile: true,
-    write: false,
-    logLevel: 'silent',
-  })
-  const [{ inputs }] = Object.values(metafile.outputs)
-  const parts = new Map<string, number>()
-  for (const [path, { bytesInOutput }] of Object.entries(inputs)) {
-    const part = /.*(?:node_modules|packages)\/([^/]+)/.exec(path)?.[1]
-    if (part && bytesInOutput) parts.set(part, (parts.get(part) ?? 0) + bytesInOutput)
-  }
-  return { gzipped: gzipSync(outputFiles[0].contents, { level: 9 }).length, parts }
-}
+it('bundles openMemory with IndexedDB to at most 45 kB gzipped, zod aside', () =>
+  withPortableBuild(async (app) => {
+    const main = `
+      export { counter, defineSchema, fact, openMemory, set } from 'factweave'
+      export { indexedDbStorage } from 'factweave/storage/indexeddb'`
+    const { outputFiles } = await bundleIn(app, main, { format: 'esm', external: ['zod'] })
+    const gzipped = gzipSync(outputFiles[0].contents, { level: 9 }).length
+    console.log(`openMemory with IndexedDB: ${gzipped} bytes gzipped`)
+    expect(gzipped).toBeLessThanOrEqual(LIMIT_BYTES)
+  }))
 
-it('bundles openMemory with IndexedDB to at most 45 kB gzipped, zod aside', async () => {
-  const { gzipped, parts } = await bundle(`
-    export { counter, defineSchema, fact, openMemory, set } from './index.js'
-    export { indexedDbStorage } from './storage/indexeddb.js'`)
-  const report = `${gzipped} bytes gzipped. Minified: ${[...parts].map((part) => part.join(' ')).join(', ')}`
-  console.log(report)
-  expect([...parts.keys()]).toEqual(expect.arrayContaining(['core', 'client', 'storage', 'yjs']))
-  expect(gzipped, report).toBeLessThanOrEqual(LIMIT_BYTES)
-})
-
-it.each(['index', 'storage/indexeddb', 'storage/native', 'prompt/public', 'agent/public'])(
-  'has no Node module in %s',
-  async (entry) => {
-    const { parts } = await bundle(`export * from './${entry}.js'`)
-    for (const name of ['ws', 'libsql', 'server']) expect(parts.has(name), name).toBe(false)
-  },
-)
-
-it('would notice a Node module', async () => {
-  await expect(bundle(`export * from './storage/file.js'`)).rejects.toThrow(/node:fs/)
-})
+it('gives a browser every other entry point with no Node module, one core, and the licences of what is inside', () =>
+  withPortableBuild(async (app) => {
+    const paths = Object.keys(exports).filter((path) => !NODE_ONLY.includes(path))
+    const main = paths.map((path, index) => `export * as entry${index} from 'factweave${path.slice(1)}'`).join('\n')
+    const options = { format: 'esm', external: Object.keys(peerDependencies), minify: false }
+    const [{ text }] = (await bundleIn(app, main, options)).outputFiles
+    expect(text.match(/Symbol\("replica"\)/g)).toHaveLength(1)
+    expect(readFileSync(join(app, 'node_modules/factweave/dist/portable/LICENSES.txt'), 'utf8')).toMatch(
+      /^yjs\n.*MIT/ms,
+    )
+    await expect(bundleIn(app, `import 'node:fs'`, options)).rejects.toThrow(/node:fs/)
+  }))

@@ -1,11 +1,10 @@
 import { exec, execFile } from 'node:child_process'
-import { mkdtempSync, realpathSync, rmSync, statSync } from 'node:fs'
-import { tmpdir } from 'node:os'
+import { statSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
 import { expect, test } from '@playwright/test'
-import { browserBundle } from '../support/browser-bundle.js'
+import { browserBundle, withPortableBuild } from '../support/browser-bundle.js'
 
 const here = fileURLToPath(new URL('.', import.meta.url))
 const run = promisify(execFile)
@@ -16,16 +15,13 @@ async function onHermes() {
   if (modified('node_modules/.package-lock.json') < modified('package-lock.json')) {
     await promisify(exec)('npm ci --include=dev --ignore-scripts --no-audit --no-fund', { cwd: here })
   }
-  const app = realpathSync(mkdtempSync(join(tmpdir(), 'factweave-')))
-  try {
+  return withPortableBuild(async (app) => {
     await run(process.execPath, ['metro-bundle.mjs', app], { cwd: here })
     const hermes = join(here, 'node_modules/hermes-engine-cli', HERMES[process.platform])
     const { stdout } = await run(hermes, ['-w', join(app, 'bundle.js')])
     expect(stdout).toMatch(/^\{/)
     return JSON.parse(stdout)
-  } finally {
-    rmSync(app, { recursive: true, force: true })
-  }
+  })
 }
 
 async function onNode() {

@@ -1,5 +1,4 @@
-// Makes an app in the given folder, with this package installed, and bundles it as React Native would.
-import { execFileSync } from 'node:child_process'
+// Makes an app in the given folder, where factweave is already installed, and bundles it as React Native would.
 import { cpSync, writeFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { join } from 'node:path'
@@ -14,9 +13,6 @@ const { resolve } = createRequire(import.meta.url)
 const install = (name, from) =>
   cpSync(join(from, 'node_modules', name), join(app, 'node_modules', name), { recursive: true })
 
-const factweave = join(app, 'node_modules/factweave')
-execFileSync(process.execPath, [join(root, 'packages/storage/react-native/bundle.mjs'), factweave])
-cpSync(join(root, 'package.json'), join(factweave, 'package.json'))
 for (const name of ['zod', 'diff', 'minisearch', 'stemmer']) install(name, root)
 for (const name of ['@babel/runtime', 'metro-runtime']) install(name, here)
 for (const file of ['scenario.js', 'hermes-main.js', 'hermes-host.js']) cpSync(join(here, file), join(app, file))

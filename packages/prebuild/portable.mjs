@@ -1,23 +1,27 @@
-// Builds the exports that have a "react-native" condition, with Yjs and lib0 inside. Under that condition lib0
-// imports a package that it does not declare, and otherwise it needs a global `crypto`, which Hermes lacks.
-// Usage: node bundle.mjs [package folder to write into]
-import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+// Builds what browsers and React Native import: every export under dist/portable, with Yjs, y-websocket and lib0
+// inside. That lets us cut them down, and spares Metro lib0's need for a crypto polyfill.
+// Usage: node portable.mjs [package folder to write into]
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
+import { cutUnused } from './cut-unused.mjs'
 
 const INLINED = ['lib0', 'yjs', 'y-protocols', 'y-websocket']
-const OUT = './dist/react-native'
+const OUT = './dist/portable'
 
-const root = fileURLToPath(new URL('../../..', import.meta.url))
+const root = fileURLToPath(new URL('../..', import.meta.url))
 const outdir = resolve(process.argv[2] ?? root, OUT)
 const { exports, dependencies, peerDependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
-const targets = Object.values(exports).flatMap((conditions) => conditions['react-native'] ?? [])
+const entryPoints = Object.values(exports)
+  .filter((conditions) => conditions.default?.startsWith(OUT))
+  .map((conditions) => conditions.default.replace(OUT, './packages').replace(/\.js$/, '.ts'))
+  .filter((source) => existsSync(join(root, source)))
 
 rmSync(outdir, { recursive: true, force: true })
 await build({
   absWorkingDir: root,
-  entryPoints: targets.map((target) => target.replace(OUT, './packages').replace(/\.js$/, '.ts')),
+  entryPoints,
   outbase: 'packages',
   outdir,
   bundle: true,
@@ -26,9 +30,10 @@ await build({
   format: 'esm',
   target: 'es2022',
   external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !INLINED.includes(name)),
-  alias: { 'lib0/webcrypto': './packages/storage/react-native/webcrypto.ts' },
-  inject: ['./packages/storage/react-native/stringify.ts'],
+  alias: { 'lib0/webcrypto': './packages/prebuild/webcrypto.ts' },
+  inject: ['./packages/prebuild/stringify.ts'],
   define: { 'JSON.stringify': 'wellFormedStringify' },
+  plugins: [cutUnused],
   logLevel: 'warning',
 })
 
