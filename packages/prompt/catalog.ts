@@ -79,15 +79,15 @@ export class Catalog {
   }
 }
 
-const catalogs = new WeakMap<Replica, Catalog>()
+const catalogs = new WeakMap<Replica['reading'], Catalog>()
 
 /** Use it at once, with no await between: the catalog of a current view is shared, and moves on. */
 export function catalogOf(view: Snapshot): Catalog {
   const { replica, bound } = view
   if (bound.size !== replica.ledger.size || bound.knownAt !== undefined) return new Catalog(view)
-  const known = catalogs.get(replica)
+  const known = catalogs.get(replica.reading)
   if (known?.advance(view)) return known
   const catalog = new Catalog(view)
-  catalogs.set(replica, catalog)
+  catalogs.set(replica.reading, catalog)
   return catalog
 }

@@ -43,6 +43,8 @@ export interface ToolResultPart extends Extensible {
   /** Text, or any JSON. */
   readonly output: unknown
   readonly isError?: boolean | undefined
+  /** What the output repeats, as memory tools report it. Erasing any of that erases this message. */
+  readonly about?: readonly string[] | undefined
 }
 
 /** A reference: the bytes live elsewhere. A small `data:` URL works too. */
@@ -95,6 +97,9 @@ export interface ToolDefinition {
 export function partsOf({ content }: Message): readonly Part[] {
   return typeof content === 'string' ? [{ type: 'text', text: content }] : content
 }
+
+export const subjectsIn = (message: Message): string[] =>
+  partsOf(message).flatMap((part) => (part.type === 'tool-result' && part.about) || [])
 
 /** What was said, without thinking, tool traffic or memory. */
 export function textOf(message: Message): string {

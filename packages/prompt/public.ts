@@ -1,3 +1,5 @@
+export { compareUsage, type UsageReport } from './compare-usage.js'
+export { explainMiss, type Miss } from './explain-miss.js'
 export type {
   AttachmentPart,
   Message,
@@ -10,6 +12,13 @@ export type {
   ToolResultPart,
   TurnMessage,
 } from './message.js'
+export { textOf } from './message.js'
+export { type AnthropicRequest, toAnthropic } from './providers/anthropic.js'
+export { type GeminiRequest, toGemini } from './providers/gemini.js'
+export { type OpenAIOptions, type OpenAIRequest, toOpenAI } from './providers/openai.js'
+export { type OpenAIResponsesRequest, toOpenAIResponses } from './providers/openai-responses.js'
+export { toText } from './providers/text.js'
 export { type Rendered, type RenderOptions, render } from './render.js'
+export { listThreads, openThread, type ThreadInfo } from './thread.js'
 export { type CountTokens, estimateTokens } from './tokens.js'
 export type * from './types.js'

@@ -4,6 +4,3 @@ export const JOURNAL = 'journal'
 export const SUMMARY = 'summary'
 /** Rendered text, shared by threads. Its topic is a digest of its content. */
 export const PIECE = 'piece'
-
-/** The scope of the facts that belong to one thread alone. */
-export const threadScope = (threadId: string): string => `thread:${threadId}`

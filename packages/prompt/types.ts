@@ -34,13 +34,14 @@ export interface Section {
 export interface SectionContext {
   readonly view: View
   readonly threadId: string
+  /** The whole path as it was said, with no summary and no memory. */
+  readonly messages: readonly Message[]
   readonly signal: AbortSignal | undefined
 }
 
 export interface RecallContext extends SectionContext {
   /** The text of the user messages that are new in this turn. Empty in a tool step. */
   readonly query: string
-  readonly messages: readonly Message[]
   /** What the request already holds: `fact:<key>`, `note:<id>`, `message:<id>`, and the ids of items recalled before. */
   readonly shown: { has(id: string): boolean }
   readonly tokenBudget: number
@@ -91,10 +92,13 @@ export interface SystemBlock {
 
 /** One request, in no provider's format. It has at most four breakpoints. */
 export interface Turn<S extends Schema = Schema> {
+  readonly space: string
   readonly threadId: string
   readonly tools: readonly ToolDefinition[]
   readonly system: readonly SystemBlock[]
   readonly messages: readonly TurnMessage[]
+  /** The whole path as it was said, with no summary and no memory. */
+  readonly conversation: readonly Message[]
   /** What the model is told. Give it as `basedOn` to the writes that come of this turn. */
   readonly view: View<S>
   /** Set on a turn that does not extend the one before it. */

@@ -1,0 +1,141 @@
+import { fail, quote } from '../../core/index.js'
+import type { Role } from '../message.js'
+import { lateMessages } from './late-messages.js'
+import { compareNodes, type Links, type Node } from './nodes.js'
+import { callsOf } from './tool-pairs.js'
+import { NAMED_ANCESTORS, type Tree } from './tree.js'
+
+/** A node on a path. A joined one was written on another branch. */
+export interface Stop {
+  readonly node: Node
+  readonly joined: boolean
+}
+
+/** Where a handle is in its thread. It follows what is appended to its branch, and no other. */
+export class Branch {
+  readonly tree: Tree
+  private head: Node | undefined
+  /** Set by a step back, until the next node is written: what that node leaves behind, and the joined messages it keeps. */
+  private fork: { leaving: readonly string[]; keeping: readonly string[] } | undefined
+  /** The end of the request that the model is answering. */
+  private asked: Node | undefined
+  private staged: Node | undefined
+  private cached: { version: number; head: Node | undefined; stops: Stop[]; late: Node[] } | undefined
+
+  constructor(tree: Tree) {
+    this.tree = tree
+  }
+
+  /** The path, and the messages that will join it at the next node. */
+  read(): { stops: readonly Stop[]; late: readonly Node[] } {
+    const { tree } = this
+    const head = this.advance()
+    if (this.cached?.version !== tree.version || this.cached.head !== head) {
+      const stops: Stop[] = []
+      for (const node of tree.pathTo(head)) {
+        for (const joined of this.nodesOf(node.join)) stops.push({ node: joined, joined: true })
+        stops.push({ node, joined: false })
+      }
+      const kept = this.nodesOf(this.fork?.keeping ?? [])
+      const path = stops.map((stop) => stop.node).concat(kept)
+      const late = kept.concat(lateMessages(tree, path, this.fork?.leaving ?? []))
+      this.cached = { version: tree.version, head, stops, late }
+    }
+    return this.cached
+  }
+
+  /** The links of a new message of this role, or of a journal entry. */
+  linksFor(role?: Role): Links {
+    let parent = this.advance()
+    const { tree, fork } = this
+    const isAnswer = role === 'assistant' || role === 'tool'
+    const asked = isAnswer ? tree.survivorOf(this.asked) : undefined
+    // An answer follows what it answers, though another device's user has spoken since. That message is then late.
+    for (let at = asked && parent; at && at !== asked; at = tree.parentOf(at))
+      if (at.message?.role === 'user') parent = tree.parentOf(at)
+    const up: string[] = []
+    for (let at = parent; at && up.length < NAMED_ANCESTORS; at = tree.parentOf(at)) up.push(at.record.id)
+    const join = isAnswer || !tree.hasBranches ? (fork?.keeping ?? []) : this.read().late.map((node) => node.record.id)
+    // Descendants repeat what a fork left behind, so that erasing the fork's first message does not bring it back.
+    return { n: tree.time + 1, up, join, instead: fork?.leaving ?? parent?.instead ?? [] }
+  }
+
+  /** Call with each node that this handle stages. The handle moves there once it lands, before any subscriber reads. */
+  expect(node: Node): void {
+    this.staged = node
+  }
+
+  expectAnswerTo(entry: Node): void {
+    this.asked = entry
+  }
+
+  /** Returns a function that undoes the step. */
+  stepBackBefore(node: Node): () => void {
+    const { stops, late } = this.read()
+    const { tree, head, fork, asked } = this
+    const all = [...stops, ...late.map((one) => ({ node: one, joined: true }))]
+    const index = all.findIndex((stop) => stop.node === node)
+    const before = all.slice(0, index)
+    const keeping: string[] = []
+    while (before[before.length - 1]?.joined) keeping.unshift((before.pop() as Stop).node.record.id)
+    const parent = before[before.length - 1]?.node
+    const kept = new Set([...before.map((stop) => stop.node.record.id), ...keeping])
+    const left = all.slice(index).map((stop) => stop.node)
+    const leftSet = new Set(left)
+    const roots = left.filter((one) => !leftSet.has(tree.parentOf(one) as Node))
+    const leaving = [...tree.childrenOf(parent), ...roots].map((one) => one.record.id).filter((id) => !kept.has(id))
+    this.place(parent, { leaving: [...new Set(leaving)], keeping }, undefined)
+    return () => this.place(head, fork, asked)
+  }
+
+  checkout(messageId: string): void {
+    this.place(this.find(messageId), undefined, undefined)
+  }
+
+  /** The message on this branch, or else on any. */
+  find(messageId: string): Node {
+    const nodes = this.tree.refresh().messages.get(messageId)
+    if (!nodes) fail('not_found', `This thread has no message ${quote(String(messageId))}.`)
+    return nodes.find((node) => this.holds(node)) ?? (nodes[0] as Node)
+  }
+
+  holds(node: Node): boolean {
+    const { stops, late } = this.read()
+    return late.includes(node) || stops.some((stop) => stop.node === node)
+  }
+
+  /** The messages that follow the same message as this one does. */
+  siblingsOf(node: Node): Node[] {
+    const { tree } = this
+    let parent = tree.parentOf(node)
+    while (parent && !parent.message) parent = tree.parentOf(parent)
+    const queue = [...tree.childrenOf(parent)]
+    for (const next of queue) if (!next.message) queue.push(...tree.childrenOf(next))
+    return queue.filter((next) => next.message?.role === node.message?.role).sort(compareNodes)
+  }
+
+  private place(head: Node | undefined, fork: Branch['fork'], asked: Node | undefined): void {
+    this.head = head
+    this.fork = fork
+    this.asked = asked
+    this.staged = undefined
+    this.cached = undefined
+  }
+
+  private advance(): Node | undefined {
+    const tree = this.tree.refresh()
+    const { staged } = this
+    if (staged && tree.nodes.get(staged.record.id) === staged) {
+      const isAwaited = !staged.message || staged.message.role === 'tool' || callsOf(staged.message).length > 0
+      this.place(staged, undefined, isAwaited ? staged : undefined)
+    }
+    const from = tree.survivorOf(this.head)
+    // After a step back it stays put, so that the next node is the sibling that was asked for.
+    this.head = this.fork ? from : tree.latestUnder(from, from === this.head ? [] : this.head?.instead)
+    return this.head
+  }
+
+  private nodesOf(ids: readonly string[]): Node[] {
+    return ids.flatMap((id) => this.tree.nodes.get(id) ?? []).filter((node) => node.message)
+  }
+}

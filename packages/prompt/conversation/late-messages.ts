@@ -1,0 +1,43 @@
+import type { ThreadMessage } from '../message.js'
+import { compareNodes, type Node } from './nodes.js'
+import { openCalls } from './tool-pairs.js'
+import type { Tree } from './tree.js'
+
+const messagesIn = (nodes: readonly Node[]): ThreadMessage[] => nodes.flatMap((node) => node.message ?? [])
+
+/** The ids of a node and of the removed ancestors that it has taken the place of. */
+function namesOf(tree: Tree, node: Node): string[] {
+  return [node.record.id, ...node.up.filter((id) => !tree.nodes.has(id))]
+}
+
+/**
+ * Messages that another device wrote beside this path without knowing of it, each device's run kept
+ * together. Branches made on purpose, by an edit or a regeneration, stay out.
+ */
+export function lateMessages(tree: Tree, path: readonly Node[], leaving: readonly string[]): Node[] {
+  if (!tree.hasBranches || openCalls(messagesIn(path)).calls.length) return []
+  const included = new Set(path.flatMap((node) => namesOf(tree, node)))
+  const barred = new Set([...leaving, ...path.flatMap((node) => node.instead)])
+  const known = new Set(messagesIn(path).map((message) => message.id))
+
+  const offshoots = (parent: Node | undefined) => {
+    const children = tree.childrenOf(parent).filter((child) => !included.has(child.record.id))
+    const welcome = children.filter((child) => !child.instead.some((id) => included.has(id)))
+    for (const child of welcome) for (const id of child.instead) barred.add(id)
+    return welcome.filter((child) => !namesOf(tree, child).some((id) => barred.has(id))).sort(compareNodes)
+  }
+
+  const late: Node[] = []
+  for (const start of [undefined, ...path].flatMap(offshoots)) {
+    const run: Node[] = []
+    for (const stack = [start]; stack.length; ) {
+      const node = stack.pop() as Node
+      if (node.message && !known.has(node.message.id)) run.push(node)
+      if (node.message) known.add(node.message.id)
+      stack.push(...offshoots(node).reverse())
+    }
+    // A tool call that is still running over there joins once it has its result.
+    for (const node of run.slice(0, openCalls(messagesIn(run)).from)) late.push(node)
+  }
+  return late
+}

@@ -1,0 +1,107 @@
+import { fail } from '../../core/index.js'
+import { checkMessage } from '../check-message.js'
+import { digest } from '../digest.js'
+import { type Entry, entryOf } from '../journal/entry.js'
+import { type Message, type Part, partsOf } from '../message.js'
+import type { Branch } from './branch.js'
+import { compareNodes, type Links, type Node } from './nodes.js'
+import type { Tree } from './tree.js'
+
+/** A message on a path. */
+export interface Said {
+  readonly message: Message
+  /** Names it for good, on every device. */
+  readonly key: string
+  /** Written after some other history than this path's. */
+  readonly joined: boolean
+}
+
+/** A conversation and its journal, whoever stores the messages. */
+export interface Transcript {
+  readonly said: readonly Said[]
+  /** Each entry, with the number of messages that now precede it. */
+  readonly entries: readonly { readonly entry: Entry; readonly after: number }[]
+  /** The ids of records that the path names, and that have been removed. */
+  readonly lost: readonly string[]
+  /** Whether the app's messages have parted from those that the journal was kept for. */
+  readonly isRewritten: boolean
+  /** For the next entry. */
+  readonly anchor: string | undefined
+  links(): Links
+  /** Call with the next entry, once it is staged. */
+  expect?(node: Node): void
+}
+
+function lostFrom(tree: Tree, path: readonly Node[]): string[] {
+  const lost: string[] = []
+  for (const { up, join } of path) {
+    if (up[0] && !tree.nodes.has(up[0])) lost.push(up[0])
+    for (const id of join) if (!tree.nodes.has(id)) lost.push(id)
+  }
+  return lost
+}
+
+export function storedTranscript(branch: Branch): Transcript {
+  const { stops, late } = branch.read()
+  const said: Said[] = []
+  const entries: { entry: Entry; after: number }[] = []
+  for (const { node, joined } of [...stops, ...late.map((node) => ({ node, joined: true }))]) {
+    if (node.message) said.push({ message: node.message, key: node.record.id, joined })
+    else entries.push({ entry: entryOf(node.record) as Entry, after: said.length })
+  }
+  const lost = lostFrom(
+    branch.tree,
+    stops.map((stop) => stop.node),
+  )
+  return {
+    said,
+    entries,
+    lost,
+    isRewritten: false,
+    anchor: undefined,
+    links: () => branch.linksFor(),
+    expect: (node) => branch.expect(node),
+  }
+}
+
+/** Only what any store of messages keeps, so that one which drops ids or metadata still finds its journal. */
+function essenceOf(part: Part): string {
+  if (part.type === 'text') return part.text
+  if (part.type === 'attachment') return part.url
+  return part.type === 'tool-call' || part.type === 'tool-result' ? `\0${part.id}` : ''
+}
+
+export function ownTranscript(tree: Tree, messages: readonly Message[]): Transcript {
+  if (!Array.isArray(messages)) fail('invalid_argument', 'messages must be a list of { role, content }.')
+  const anchors = ['0']
+  const said = messages.map((message, index): Said => {
+    checkMessage(message, `messages[${index}]`)
+    const key = digest(`${anchors[index]} ${message.role} ${partsOf(message).map(essenceOf).join('')}`)
+    anchors.push(key)
+    return { message, key, joined: false }
+  })
+  tree.refresh()
+  let last: Node | undefined
+  for (let index = messages.length; index >= 0 && !last; index--)
+    last = [...(tree.anchored.get(anchors[index] as string) ?? [])].sort(compareNodes).pop()
+  const entries = tree.pathTo(last).flatMap((node) => {
+    const entry = entryOf(node.record)
+    return entry && entry.anchor === anchors[entry.messages] ? { entry, after: entry.messages } : []
+  })
+  // Replies that no entry accounts for, where the journal once went further: they answered other requests.
+  const matched = entries[entries.length - 1]?.after ?? -1
+  const hasStrayReply = said.some(
+    ({ message }, index) =>
+      index > matched && message.role === 'assistant' && said[index - 1]?.message.role !== 'assistant',
+  )
+  const wentFurther = () =>
+    [...tree.anchored.values()].some(([node]) => node && (entryOf(node.record)?.messages ?? 0) > matched)
+  return {
+    said,
+    entries,
+    lost: lostFrom(tree, tree.pathTo(last)),
+    isRewritten: (hasStrayReply || !last) && wentFurther(),
+    anchor: anchors[messages.length],
+    links: () => ({ n: tree.time + 1, up: last ? [last.record.id] : [], join: [], instead: [] }),
+  }
+}

@@ -1,0 +1,125 @@
+import { type Ledger, pushTo, type StoredRecord } from '../../core/index.js'
+import { entryOf } from '../journal/entry.js'
+import { JOURNAL, MESSAGE } from '../record-types.js'
+import { compareNodes, type Node, nodeOf } from './nodes.js'
+
+const NONE: readonly Node[] = []
+
+/** The messages and journal entries of one thread. In its methods, `undefined` is the root. */
+export class Tree {
+  /** Counts the times that it has changed. */
+  version = 0
+  /** The greatest Lamport time. */
+  time = 0
+  hasBranches = false
+  readonly nodes = new Map<string, Node>()
+  /** By message id. Two devices may each have stored a message under one id. */
+  readonly messages = new Map<string, Node[]>()
+  /** The entries of apps that keep their own messages, by the digest of the conversation before them. */
+  readonly anchored = new Map<string, Node[]>()
+  private readonly parents = new Map<Node, Node | undefined>()
+  private readonly children = new Map<Node | undefined, Node[]>()
+  private readonly ledger: Ledger
+  private readonly threadId: string
+  private read: { list: readonly StoredRecord[]; count: number }[] = []
+  /** Nodes that name one which has not arrived. */
+  private waiting: Node[] = []
+
+  constructor(ledger: Ledger, threadId: string) {
+    this.ledger = ledger
+    this.threadId = threadId
+  }
+
+  /** Takes in what has arrived, or starts over if a record has left. */
+  refresh(): this {
+    const lists = [MESSAGE, JOURNAL].map((type) => this.ledger.index.records(type, this.threadId))
+    if (this.read.some(({ list, count }, index) => count && list !== lists[index])) this.clear()
+    const fresh = lists.flatMap((list, index) => list.slice(this.read[index]?.count ?? 0))
+    if (!fresh.length && !this.waiting.length) return this
+    this.read = lists.map((list) => ({ list, count: list.length }))
+    const understood = fresh.filter((record) => record.type === MESSAGE || entryOf(record))
+    const candidates = this.waiting.concat(understood.flatMap((record) => nodeOf(record) ?? []))
+    const held = new Set<string>()
+    const isAbsent = (id: string) => held.has(id) || !this.ledger.has(id)
+    this.waiting = candidates.sort(compareNodes).filter((node) => {
+      const waits = node.up.some(isAbsent) || node.join.some(isAbsent)
+      if (waits) held.add(node.record.id)
+      else this.add(node)
+      return waits
+    })
+    return this
+  }
+
+  parentOf(node: Node): Node | undefined {
+    return this.parents.get(node)
+  }
+
+  childrenOf(node: Node | undefined): readonly Node[] {
+    return this.children.get(node) ?? NONE
+  }
+
+  /** From the first node down to this one. */
+  pathTo(node: Node | undefined): Node[] {
+    const path: Node[] = []
+    for (let at = node; at; at = this.parentOf(at)) path.push(at)
+    return path.reverse()
+  }
+
+  /** The latest of the node and its descendants, leaving out the subtrees of those barred. */
+  latestUnder(node: Node | undefined, barred: readonly string[] = []): Node | undefined {
+    let latest = node
+    const queue = [...this.childrenOf(node)]
+    for (const next of queue) {
+      if (barred.includes(next.record.id) || next.up.some((id) => barred.includes(id))) continue
+      if (!latest || compareNodes(next, latest) > 0) latest = next
+      for (const child of this.childrenOf(next)) queue.push(child)
+    }
+    return latest
+  }
+
+  /** The node, or if it has been removed, what is now in its parent's place. */
+  survivorOf(node: Node | undefined): Node | undefined {
+    return node && (this.nodes.get(node.record.id) ?? this.ancestorOf(node))
+  }
+
+  private ancestorOf(node: Node): Node | undefined {
+    for (const id of node.up) {
+      const ancestor = this.nodes.get(id)
+      if (ancestor) return ancestor
+    }
+    if (node.up.length < NAMED_ANCESTORS) return undefined
+    // Every ancestor that it names is gone, so the last node before it is the best guess.
+    let latest: Node | undefined
+    for (const other of this.parents.keys())
+      if (other.n < node.n && !entryOf(other.record)?.anchor && (!latest || compareNodes(other, latest) > 0))
+        latest = other
+    return latest
+  }
+
+  private add(node: Node): void {
+    this.version++
+    this.time = Math.max(this.time, node.n)
+    const anchor = entryOf(node.record)?.anchor
+    const parent = anchor === undefined ? this.ancestorOf(node) : this.nodes.get(node.up[0] ?? '')
+    this.nodes.set(node.record.id, node)
+    this.parents.set(node, parent)
+    if (anchor !== undefined) {
+      pushTo(this.anchored, anchor, node)
+      return
+    }
+    this.hasBranches ||= this.children.has(parent)
+    pushTo(this.children, parent, node)
+    if (node.message) pushTo(this.messages, node.message.id, node)
+  }
+
+  private clear(): void {
+    for (const map of [this.nodes, this.messages, this.anchored, this.parents, this.children]) map.clear()
+    this.version++
+    this.hasBranches = false
+    this.read = []
+    this.waiting = []
+  }
+}
+
+/** Enough to reach from a reply's follow-up back to the journal entry before it, which no message's erasure removes. */
+export const NAMED_ANCESTORS = 3

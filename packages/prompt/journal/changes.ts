@@ -1,0 +1,129 @@
+import { fitsType, type Json, Snapshot, type Vector } from '../../core/index.js'
+import { type Catalog, catalogOf } from '../catalog.js'
+import { digest } from '../digest.js'
+import { inertJson, inertKey } from '../escape.js'
+import { type Fact, factOf } from '../fact.js'
+import { factLines, REMOVED } from './blocks.js'
+import type { Journal, Shown } from './journal.js'
+import { type Layer, tagsOf } from './layers.js'
+import type { Line } from './pieces.js'
+
+/** A layer, pinned for one turn. */
+export interface Reading {
+  readonly layer: Layer
+  readonly view: Snapshot
+  readonly admits: (key: string) => boolean
+  /** Keys that must be shown, whatever the budget. */
+  readonly demanded: ReadonlySet<string>
+}
+
+export interface Change {
+  readonly key: string
+  /** Undefined for a removal. */
+  readonly fact: Fact | undefined
+  readonly lines: readonly Line[]
+  /** Whether the model has an earlier value. */
+  readonly isCorrection: boolean
+}
+
+/** A collection shorter than this is repeated whole, which is easier to read. */
+const SHORTEST_FOR_DIFFERENCE = 200
+
+const sumOf = (fact: Fact) => digest(fact.lines.join('\n'))
+
+export function isShownAs(lines: readonly Line[] | undefined, fact: Fact | undefined): boolean {
+  const first = lines?.[0]
+  if (!first || !fact) return !first && !fact
+  if (first.sum) return first.sum === sumOf(fact)
+  const [sure, guess] = fact.lines
+  if (sure && guess) return first.text === sure && lines[1]?.text === guess
+  return lines.length === 1 && first.text === (sure || guess) && (first.role === 'guess') === !sure
+}
+
+/** A value that this app's type rejects is hidden here, but has not been removed. */
+function isHidden(view: Snapshot, key: string): boolean {
+  const state = view.state(key)
+  if (!state) return !view.schema.declarationOf(key)
+  const { declaration } = state
+  const withdrawals = ['retract', 'remove']
+  const heads = [state.heads, ...(state.members?.values() ?? [])].flat()
+  return (
+    heads.some(
+      (claim) => !withdrawals.includes(claim.op) && !fitsType(declaration, claim.value) && declaration.kind !== 'text',
+    ) || state.claims.some((claim) => !declaration.rule.ops.includes(claim.op))
+  )
+}
+
+function keysWrittenSince({ replica, vector }: Snapshot, before: Vector): Set<string> {
+  const keys = new Set<string>()
+  for (const [writer, clock] of vector) {
+    const from = before.get(writer) ?? 0
+    if (clock <= from) continue
+    for (const record of replica.ledger.store.records([writer, from, clock - from]))
+      if (record.type === 'claim' && record.topic === replica.scope) keys.add(record.key)
+  }
+  return keys
+}
+
+/** The members that came and went, if that is much shorter than the whole. */
+function difference(layer: Layer, old: Fact, fact: Fact): Line[] | undefined {
+  const part = fact.confirmed === undefined ? 'guessed' : 'confirmed'
+  const other = part === 'guessed' ? 'confirmed' : 'guessed'
+  const whole = fact.lines.join('').length
+  if (old[other] !== undefined || fact[other] !== undefined || whole < SHORTEST_FOR_DIFFERENCE) return undefined
+  const [before = [], after = []] = [old, fact].map((one) => (one[part] as readonly Json[]).map(inertJson))
+  const lacking = (members: string[], others: Set<string>) => members.filter((member) => !others.has(member))
+  if (fact.kind === 'list' && before.some((entry, index) => entry !== after[index])) return undefined
+  const added = fact.kind === 'list' ? after.slice(before.length) : lacking(after, new Set(before))
+  const edits = { '+=': added, '-=': lacking(before, new Set(after)) }
+  const text = Object.entries(edits)
+    .flatMap(([sign, members]) => (members.length ? `${inertKey(fact.key)} ${sign} [${members.join(',')}]` : []))
+    .join('\n')
+  const role = part === 'guessed' ? 'guess' : undefined
+  return text && text.length * 2 < whole ? [{ text, role, sum: sumOf(fact), ...tagsOf(layer, fact.key) }] : undefined
+}
+
+function candidatesOf(reading: Reading, catalog: Catalog, journal: Journal, shown: Shown, previous: Snapshot) {
+  const { layer, view, admits, demanded } = reading
+  const written = [...keysWrittenSince(view, previous.vector), ...catalog.keysVaryingAt(previous.asOf)]
+  const keys = new Set(demanded)
+  for (const key of written) {
+    // A fact that the budget left out is news only if its value is.
+    const isNews = () => admits(key) && catalog.get(key)?.lines.join() !== factOf(previous, key)?.lines.join()
+    if (shown.has(layer.prefix + key) || isNews()) keys.add(key)
+  }
+  // A device that lacks records which the last turn had must not take back what they said.
+  if (!layer.replica.ledger.holds(previous.vector)) return keys
+  for (const [id, lines] of shown) {
+    const key = id.startsWith(layer.prefix) && id.slice(layer.prefix.length)
+    if (key && !isShownAs(lines, catalog.get(key))) keys.add(key)
+  }
+  if (!journal.base.partial)
+    for (const { key } of catalog.ranked) if (!shown.has(layer.prefix + key) && admits(key)) keys.add(key)
+  return keys
+}
+
+/** What the model must be told to bring it from the journal's last turn to this view. */
+export function changesOf(reading: Reading, journal: Journal, shown: Shown): Change[] {
+  const { layer, view } = reading
+  const catalog = catalogOf(view)
+  const vector = journal.seen.get(layer.space) ?? new Map<number, number>()
+  const previous = new Snapshot(layer.replica, {
+    vector,
+    asOf: journal.last.entry.asOf,
+    knownAt: undefined,
+    tombstones: 0,
+  })
+  return [...candidatesOf(reading, catalog, journal, shown, previous)].sort().flatMap((key): Change | [] => {
+    const told = shown.get(layer.prefix + key)
+    const fact = catalog.get(key)
+    if (isShownAs(told, fact) || (!fact && isHidden(view, key))) return []
+    if (!fact) {
+      const lines = [{ text: `${inertKey(key)}: ${REMOVED}`, role: 'gone' as const, ...tagsOf(layer, key) }]
+      return { key, fact, lines, isCorrection: true }
+    }
+    const old = told && (fact.kind === 'set' || fact.kind === 'list') ? factOf(previous, key) : undefined
+    const edits = old && isShownAs(told, old) ? difference(layer, old, fact) : undefined
+    return { key, fact, lines: edits ?? factLines(layer, fact), isCorrection: !!told }
+  })
+}

@@ -1,0 +1,128 @@
+import { type Ledger, positionOf, type Range, type StoredRecord } from '../../core/index.js'
+import { type Overlay, overlaysOf } from '../conversation/summaries.js'
+import type { Transcript } from '../conversation/transcript.js'
+import { type CountTokens, countOnce } from '../tokens.js'
+import type { RebaseCause } from '../types.js'
+import type { Base, Entry } from './entry.js'
+import { type Line, readLines } from './pieces.js'
+import { applyClocks, type Seen } from './seen.js'
+
+/** A path's entries since its last snapshot, with their text. */
+export interface Journal {
+  readonly base: Base
+  /** As `base.blocks`. */
+  readonly blocks: readonly (readonly Line[])[]
+  readonly overlays: readonly Overlay[]
+  readonly turns: readonly JournalTurn[]
+  readonly last: JournalTurn
+  readonly seen: Seen
+}
+
+export interface JournalTurn {
+  readonly entry: Entry
+  /** The number of messages before it. */
+  readonly after: number
+  readonly changes: readonly Line[]
+  readonly aside: readonly Line[]
+}
+
+/** The lines that last told the model about each item. */
+export type Shown = Map<string, readonly Line[]>
+
+export const SECTION = 'section:'
+
+export const tokensOf = (lines: readonly Line[], count: CountTokens): number =>
+  lines.reduce((sum, line) => sum + countOnce(line, count, () => `${line.text}\n`), 0)
+
+/** Sections have budgets of their own. */
+export const budgeted = (lines: readonly Line[]): Line[] => lines.filter((line) => !line.id?.startsWith(SECTION))
+
+/** Why a record that a journal names is not here. A tombstone does not say, but prune and refusal records stay. */
+function causeOfLoss(ledger: Ledger, id: string): RebaseCause {
+  if (!ledger.has(id)) return 'missing_records'
+  const { writer, clock } = positionOf(id)
+  const isNamedBy = (type: string) =>
+    [...ledger.index.topics(type).values()].flat().some(({ value }) => {
+      const { range, ranges = range ? [range] : [] } = value as { range?: Range; ranges?: Range[] }
+      return ranges.some((one) => one[0] === writer && one[1] <= clock && clock < one[1] + one[2])
+    })
+  return isNamedBy('prune') ? 'pruning' : isNamedBy('refusal') ? 'missing_records' : 'erasure'
+}
+
+/** The journal; or why the requests that it stood for can no longer be repeated; or undefined before the first one. */
+export function readJournal(ledger: Ledger, transcript: Transcript): Journal | RebaseCause | undefined {
+  const { entries, said, lost } = transcript
+  let start = entries.length - 1
+  while (start >= 0 && !entries[start]?.entry.base) start--
+  const first = entries[start]
+  const base = first?.entry.base
+  if (!first || !base) return lost.length ? causeOfLoss(ledger, lost[0] as string) : undefined
+
+  let missing: string | undefined
+  const read = (id: string | undefined): Line[] => {
+    const lines = id === undefined ? [] : readLines(ledger, id)
+    if (typeof lines !== 'string') return lines
+    missing ??= lines
+    return []
+  }
+  const blocks = base.blocks.map(read)
+  const seen: Seen = new Map()
+  const turns = entries.slice(start).map(({ entry, after }) => {
+    const clocks =
+      typeof entry.seen === 'string' ? read(entry.seen).flatMap(({ text }) => text.split('\n')) : entry.seen
+    applyClocks(seen, positionOf(entry.record.commit), clocks)
+    return { entry, after, changes: read(entry.changes), aside: read(entry.aside) }
+  })
+  const summaries = base.summaries.flatMap((id): StoredRecord | [] => ledger.store.get(id) ?? [])
+  missing ??= base.summaries.find((id) => !ledger.store.get(id))
+  if (missing) return causeOfLoss(ledger, missing)
+  const last = turns[turns.length - 1] as JournalTurn
+  if (last.after !== last.entry.messages)
+    return lost.length ? causeOfLoss(ledger, lost[lost.length - 1] as string) : 'erasure'
+  return { base, blocks, overlays: overlaysOf(summaries, said.slice(0, first.after)), turns, last, seen }
+}
+
+/** Applies one block, and returns the lines that it makes obsolete. */
+export function show(shown: Shown, lines: readonly Line[]): Line[] {
+  const obsolete: Line[] = []
+  const told = new Set<string>()
+  for (const line of lines) {
+    const { id } = line
+    if (!id) continue
+    const earlier = shown.get(id) ?? []
+    if (!told.has(id) && !line.sum) for (const old of earlier) obsolete.push(old)
+    if (line.role === 'gone') shown.delete(id)
+    else shown.set(id, told.has(id) ? [...earlier, line] : [line])
+    told.add(id)
+  }
+  return obsolete
+}
+
+export interface Tally {
+  readonly shown: Shown
+  /** Tokens that count against the budget. */
+  readonly used: number
+  /** Tokens that a new snapshot would drop, and their sum over all the requests that have carried them. */
+  readonly obsolete: number
+  readonly carried: number
+}
+
+export function tally({ blocks, turns }: Journal, count: CountTokens): Tally {
+  const shown: Shown = new Map()
+  let used = 0
+  let obsolete = 0
+  let carried = 0
+  for (const lines of blocks.slice(1)) {
+    show(shown, lines)
+    used += tokensOf(budgeted(lines), count)
+  }
+  for (const { changes, aside } of turns) {
+    if (changes.length) {
+      obsolete += tokensOf(show(shown, changes).concat(changes.filter((line) => !line.id)), count)
+      used += tokensOf(budgeted(changes), count)
+    }
+    if (aside.length) show(shown, aside)
+    carried += obsolete
+  }
+  return { shown, used, obsolete, carried }
+}

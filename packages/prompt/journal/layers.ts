@@ -1,0 +1,84 @@
+import { frontierOf, type Ledger, RECORD_FORMAT, type Replica, StoredRecord, subjects } from '../../core/index.js'
+import { PIECE } from '../record-types.js'
+import { condemned, type Line, pieceOf } from './pieces.js'
+
+/** One memory in a prompt: the user's, the thread's own, or a shared one. */
+export interface Layer {
+  readonly scope: 'shared' | 'user' | 'thread'
+  readonly replica: Replica
+  /** The ids of its items are this, then a key. */
+  readonly prefix: string
+  /** The name of its state vector in `Seen`. Empty unless it is of another space. */
+  readonly space: string
+  readonly attributes: Readonly<Record<string, string>>
+}
+
+export const FACT = 'fact:'
+
+export const userLayer = (replica: Replica): Layer => ({
+  scope: 'user',
+  replica,
+  prefix: FACT,
+  space: '',
+  attributes: {},
+})
+
+export function threadLayer(replica: Replica): Layer {
+  return { scope: 'thread', replica, prefix: 'thread-fact:', space: '', attributes: { scope: 'thread' } }
+}
+
+export function sharedLayer(replica: Replica, home: Ledger): Layer {
+  const { space } = replica.options
+  return {
+    scope: 'shared',
+    replica,
+    prefix: `shared:${JSON.stringify([space, replica.scope])}:`,
+    space: replica.ledger === home ? '' : JSON.stringify(space),
+    attributes: { scope: 'shared', name: replica.scope || space },
+  }
+}
+
+/** Subjects of another space are kept apart from this one's by a prefix. */
+const foreignPrefix = (layer: Layer) => `x${layer.space}:`
+
+/** Stands for a piece in the other space's ledger, which can then say what its markers would do to it. */
+const standIn = (subject: string, saw?: readonly string[]) =>
+  new StoredRecord(0, 0, { f: RECORD_FORMAT, t: PIECE, about: [subject], saw })
+
+/** What lets erasure find a line about this key. */
+export function tagsOf(layer: Layer, key: string): Pick<Line, 'id' | 'about' | 'saw'> {
+  const { ledger, scope } = layer.replica
+  const id = layer.prefix + key
+  const subject = subjects.derived(key, scope)
+  if (!layer.space) return { id, about: layer.scope === 'thread' ? [subject, subjects.scope(scope)] : [subject] }
+  const saw = frontierOf(ledger.markers.matching(standIn(subject))).sort()
+  return { id, about: [foreignPrefix(layer) + subject], saw: saw.length ? saw : undefined }
+}
+
+const checked = new WeakMap<Ledger, WeakMap<Ledger, { markers: number; size: number }>>()
+
+/** A marker acts only in its own space. This erases, here, the pieces that repeat what a shared memory has erased. */
+export function carryErasures(home: Replica, layer: Layer): void {
+  const other = layer.replica.ledger
+  if (!layer.space || other.markers.isEmpty) return
+  const cursors = checked.get(home.ledger) ?? new WeakMap()
+  checked.set(home.ledger, cursors)
+  const cursor = cursors.get(other)
+  const markers = other.index.records('erase').length
+  const records =
+    cursor?.markers === markers
+      ? home.ledger.arrivedSince(cursor.size)
+      : [...home.ledger.index.topics(PIECE).values()].flat()
+  const prefix = foreignPrefix(layer)
+  const erased = new Set<string>()
+  for (const record of records) {
+    const subject = record.fields.about?.find((one) => one.startsWith(prefix))
+    const piece = subject ? pieceOf(record) : undefined
+    if (!subject || !piece || Array.isArray(piece)) continue
+    if (!other.markers.kills(standIn(subject.slice(prefix.length), piece.saw))) continue
+    condemned.add(record)
+    erased.add(subject)
+  }
+  if (erased.size) home.commit((draft) => draft.erase([...erased]))
+  cursors.set(other, { markers, size: home.ledger.size })
+}

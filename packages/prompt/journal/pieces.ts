@@ -1,0 +1,179 @@
+import {
+  type Draft,
+  isId,
+  isObject,
+  type Ledger,
+  type Replica,
+  type Snapshot,
+  type StoredRecord,
+} from '../../core/index.js'
+import { digest } from '../digest.js'
+import { PIECE } from '../record-types.js'
+import { idFrom, isRefs, nextPosition, refTo } from '../refs.js'
+
+/** Rendered text, as a piece stores it. The lines of a block are joined by line breaks. */
+export interface Line {
+  readonly text: string
+  /** The item that it shows, such as `fact:city`. Tags and headings have none. */
+  readonly id?: string | undefined
+  /** `guess`: the item's unconfirmed part. `gone`: says that the item is no more. */
+  readonly role?: 'guess' | 'gone' | undefined
+  /** On a line that tells only a difference: the digest of what the item's whole lines would now be. */
+  readonly sum?: string | undefined
+  /** For an item of another space: the erase markers over there that its writer had seen. */
+  readonly saw?: readonly string[] | undefined
+  /** Continues the piece before it, with no break. */
+  readonly more?: true | undefined
+  readonly about?: readonly string[] | undefined
+}
+
+/** At up to six bytes of JSON each, this many code units fit a record with room to spare. */
+const UNITS_PER_PIECE = 100_000
+const UNITS_PER_COMMIT = 2_000_000
+const FAN_OUT = 5
+const WIDEST = 32
+/** Bounds on reading, as any peer may have written a piece that names itself. */
+const DEEPEST = 40
+const MOST_PIECES = 4_000_000
+
+const isOptionalText = (value: unknown) => value === undefined || typeof value === 'string'
+
+const decoded = new WeakMap<StoredRecord, Line | string[] | undefined>()
+
+function decode(record: StoredRecord): Line | string[] | undefined {
+  const { value } = record
+  if (record.type !== PIECE) return undefined
+  if (isRefs(value)) return value.map((ref) => idFrom(ref, record))
+  if (!isObject(value)) return undefined
+  const { text, id, sum, saw = [] } = value as Record<string, unknown>
+  const isLine =
+    typeof text === 'string' && isOptionalText(id) && isOptionalText(sum) && Array.isArray(saw) && saw.every(isId)
+  return isLine ? { ...(value as unknown as Line), about: record.fields.about } : undefined
+}
+
+/** A line, or the ids of the pieces that it joins. */
+export function pieceOf(record: StoredRecord): Line | string[] | undefined {
+  if (!decoded.has(record)) decoded.set(record, decode(record))
+  return decoded.get(record)
+}
+
+/** Pieces that repeat what another space has erased. They are never read again, even if the server refuses their erasure. */
+export const condemned = new WeakSet<StoredRecord>()
+
+/** The lines under a piece, or the id of the first one that is missing. */
+export function readLines(ledger: Ledger, root: string): Line[] | string {
+  const lines: Line[] = []
+  let visits = 0
+  const visit = (id: string, depth: number): string | undefined => {
+    const record = ledger.store.get(id)
+    const piece = record && !condemned.has(record) ? pieceOf(record) : undefined
+    if (!piece || depth > DEEPEST || ++visits > MOST_PIECES) return id
+    if (Array.isArray(piece)) {
+      for (const child of piece) {
+        const missing = visit(child, depth + 1)
+        if (missing) return missing
+      }
+    } else {
+      const start = piece.more ? lines.pop() : undefined
+      lines.push(start ? { ...start, text: start.text + piece.text } : piece)
+    }
+    return undefined
+  }
+  return visit(root, 0) ?? lines
+}
+
+function cut(line: Line): Line[] {
+  if (line.text.length <= UNITS_PER_PIECE) return [line]
+  return Array.from({ length: Math.ceil(line.text.length / UNITS_PER_PIECE) }, (_, index) => ({
+    ...line,
+    text: line.text.slice(index * UNITS_PER_PIECE, (index + 1) * UNITS_PER_PIECE),
+    more: index ? true : undefined,
+  }))
+}
+
+const sameList = (a: readonly string[] = [], b: readonly string[] = []) =>
+  a.length === b.length && a.every((item, index) => item === b[index])
+
+function samePiece(a: Line | string[] | undefined, b: Line | string[]): boolean {
+  if (!a || Array.isArray(a) || Array.isArray(b)) return Array.isArray(a) && Array.isArray(b) && sameList(a, b)
+  const isSame = a.text === b.text && a.id === b.id && a.role === b.role && a.sum === b.sum && a.more === b.more
+  return isSame && sameList(a.about, b.about) && sameList(a.saw, b.saw)
+}
+
+/**
+ * Stores lines as a tree of pieces, reusing any that the space has. Nodes end where an item's name
+ * says so, not at a count, so one changed fact costs one line and the few nodes above it. Pieces name
+ * each other by id: a digest kept outside a piece would outlive its erasure, and confirm a guess.
+ */
+export class PieceWriter {
+  private readonly draft: Draft
+  private readonly staged = new Map<string, StoredRecord>()
+
+  constructor(draft: Draft) {
+    this.draft = draft
+  }
+
+  /** The id of the root, or undefined for no lines. */
+  write(lines: readonly Line[]): string | undefined {
+    let level = lines.flatMap(cut).map((line) => ({
+      id: this.put(line),
+      edge: Number.parseInt(digest(line.id ?? line.text).slice(-6), 36),
+    }))
+    while (level.length > 1) {
+      const above: typeof level = []
+      let ids: string[] = []
+      level.forEach(({ id, edge }, index) => {
+        const size = ids.push(id)
+        const isEdge = level.length > FAN_OUT * 2 && ((size > 1 && edge % FAN_OUT === 0) || size === WIDEST)
+        if (!isEdge && index < level.length - 1) return
+        above.push({ id: size > 1 ? this.put(ids) : id, edge: Math.floor(edge / FAN_OUT) })
+        ids = []
+      })
+      level = above
+    }
+    return level[0]?.id
+  }
+
+  put(piece: Line | string[]): string {
+    const { draft } = this
+    const topic = digest(Array.isArray(piece) ? piece.join() : piece.text).slice(-6)
+    const isCopy = (record: StoredRecord | undefined) =>
+      record && !condemned.has(record) && samePiece(pieceOf(record), piece)
+    const known = draft.basis.replica.ledger.index.records(PIECE, topic).find(isCopy) ?? this.staged.get(topic)
+    if (known && isCopy(known)) return known.id
+    let record: StoredRecord
+    if (Array.isArray(piece)) {
+      const from = nextPosition(draft)
+      record = draft.record(
+        PIECE,
+        piece.map((id) => refTo(id, from)),
+        { topic },
+      )
+    } else {
+      const { about, ...value } = piece
+      record = draft.record(PIECE, value, { topic, about: about?.length ? about : undefined })
+    }
+    this.staged.set(topic, record)
+    return record.id
+  }
+}
+
+/** Stores the lines of a very large text ahead, in commits of their own, so that the entry's commit stays within its limit. */
+export function storeAhead(replica: Replica, view: Snapshot, lines: readonly Line[]): void {
+  let batch: Line[] = []
+  let units = 0
+  for (const line of lines.flatMap(cut)) {
+    batch.push(line)
+    units += line.text.length + 3 * (line.id?.length ?? 0) + 50
+    if (units < UNITS_PER_COMMIT) continue
+    replica.commit(
+      (draft) => {
+        const writer = new PieceWriter(draft)
+        for (const one of batch) writer.put(one)
+      },
+      { basedOn: view },
+    )
+    batch = []
+    units = 0
+  }
+}

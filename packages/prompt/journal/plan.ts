@@ -1,0 +1,122 @@
+import { catalogOf } from '../catalog.js'
+import { openTag } from '../escape.js'
+import { byImportance, type Fact } from '../fact.js'
+import { fill, frameTokens } from '../render.js'
+import type { CountTokens } from '../tokens.js'
+import { block, memoryBlock } from './blocks.js'
+import { type Change, changesOf, type Reading } from './changes.js'
+import { type Journal, type Tally, tokensOf } from './journal.js'
+import type { Line } from './pieces.js'
+import { notesOf } from './raw-notes.js'
+
+/** The memories of one turn, pinned, and what may be spent on them. */
+export interface Sources {
+  /** The most widely shared first. */
+  readonly readings: readonly Reading[]
+  readonly user: Reading
+  readonly budget: number
+  readonly count: CountTokens
+  /** The commits that the turn must show. */
+  readonly commits: readonly string[]
+}
+
+/** A snapshot leaves the rest of the budget to changes: one that filled it would be rebased by the first. */
+const SNAPSHOT_SHARE = 0.8
+const NOTES_SHARE = 0.25
+/** Of a snapshot's room, the most that facts may take ahead of their rank because they have just changed. */
+const FRESH_SHARE = 0.5
+
+const notesBlock = (lines: readonly Line[]) => block('memory_notes', lines)
+
+function notesFor({ user, budget, count, commits }: Sources) {
+  const frame = tokensOf(notesBlock([{ text: '' }]), count)
+  return notesOf(user.view, budget * NOTES_SHARE - frame, count, commits)
+}
+
+export interface Update {
+  readonly lines: Line[]
+  readonly fits: boolean
+  /** For a rebase to show first. */
+  readonly fresh: ReadonlyMap<Reading, readonly Fact[]>
+  /** Whether any of it is of a demanded commit. */
+  readonly isDemanded: boolean
+}
+
+/** The change blocks and new notes of the next turn. */
+export function planUpdate(sources: Sources, journal: Journal, { shown, used }: Tally): Update {
+  const { readings, budget, count } = sources
+  const all = readings.map((reading) => ({ reading, changes: changesOf(reading, journal, shown) }))
+  const isNew = (line: Line) => !shown.has(line.id as string)
+  const notes = notesFor(sources)
+  const [fitting, demanded] = [notes.fitting.filter(isNew), notes.demanded.filter(isNew)]
+  const linesOf = (keep: (change: Change, reading: Reading) => boolean, withNotes: readonly Line[]) => [
+    ...all.flatMap(({ reading, changes }) => {
+      const lines = changes.flatMap((change) => (keep(change, reading) ? change.lines : []))
+      return block('memory_changes', lines, reading.layer.attributes)
+    }),
+    ...notesBlock(withNotes),
+  ]
+  const isDemanded = (change: Change, reading: Reading) => reading.demanded.has(change.key)
+  const fitsWith = (keep: (change: Change) => boolean) =>
+    used +
+      tokensOf(
+        linesOf((change, reading) => keep(change) && !isDemanded(change, reading), fitting),
+        count,
+      ) <=
+    budget
+  // A new fact too large for even a rebase to put first is no reason for one.
+  const isModest = (change: Change) =>
+    change.isCorrection || tokensOf(change.lines, count) + frameTokens(count) <= budget * SNAPSHOT_SHARE * FRESH_SHARE
+  const keep = budget === Number.POSITIVE_INFINITY || fitsWith(() => true) ? () => true : isModest
+  return {
+    lines: linesOf((change, reading) => keep(change) || isDemanded(change, reading), [...fitting, ...demanded]),
+    fits: keep !== isModest || fitsWith(keep),
+    fresh: new Map(all.map(({ reading, changes }) => [reading, changes.flatMap(({ fact }) => fact ?? [])])),
+    isDemanded:
+      demanded.length > 0 || all.some(({ reading, changes }) => changes.some((change) => isDemanded(change, reading))),
+  }
+}
+
+function select(reading: Reading, fresh: readonly Fact[], tokens: number, count: CountTokens) {
+  const { view, admits, demanded, layer } = reading
+  const catalog = catalogOf(view)
+  const room = tokens - frameTokens(count, openTag('memory', layer.attributes)) - 1
+  const first = fill(fresh.filter(({ key }) => admits(key)).sort(byImportance), room * FRESH_SHARE, count)
+  const taken = new Set(first)
+  let offered = 0
+  function* rest() {
+    for (const fact of catalog.ranked) {
+      if (taken.has(fact) || !admits(fact.key)) continue
+      offered++
+      yield fact
+    }
+  }
+  const ranked = fill(rest(), room - first.reduce((sum, fact) => sum + fact.tokens(count), 0), count)
+  const facts = first.concat(ranked)
+  const exempt = [...demanded].flatMap((key) => catalog.get(key) ?? [])
+  return {
+    lines: memoryBlock(layer, [...new Set(facts.concat(exempt))]),
+    partial: ranked.length < offered,
+  }
+}
+
+/** A new snapshot of each layer, and the notes to go beside the turn. */
+export function planSnapshot(sources: Sources, fresh: Update['fresh'] | undefined) {
+  const { readings, budget, count } = sources
+  const notes = notesFor(sources)
+  const blocks = { shared: [] as Line[], user: [] as Line[], thread: [] as Line[] }
+  const sharing = readings.filter(({ layer }) => layer.scope === 'shared').length
+  const isBounded = budget < Number.POSITIVE_INFINITY
+  let left = (budget - tokensOf(notesBlock(notes.fitting), count)) * SNAPSHOT_SHARE
+  let partial = false
+  for (const reading of [...readings.filter((one) => one !== sources.user), sources.user]) {
+    const { scope } = reading.layer
+    // A shared memory's room depends on nothing of the user's, so that all users' requests start alike.
+    const room = scope === 'shared' ? (budget * SNAPSHOT_SHARE) / 2 / sharing : scope === 'thread' ? left / 2 : left
+    const selection = select(reading, fresh?.get(reading) ?? [], room, count)
+    blocks[scope] = blocks[scope].concat(selection.lines)
+    partial ||= selection.partial
+    if (isBounded) left -= tokensOf(selection.lines, count)
+  }
+  return { blocks, partial, notes: notesBlock([...notes.fitting, ...notes.demanded]) }
+}

@@ -1,0 +1,35 @@
+import { CONSOLIDATED, type Ledger, NOTE, type Note, pendingNotes, type Snapshot } from '../../core/index.js'
+import type { CountTokens } from '../tokens.js'
+import { lineOfNote } from './blocks.js'
+import { tokensOf } from './journal.js'
+import type { Line } from './pieces.js'
+
+const tails = new WeakMap<Ledger, { state: string; notes: { note: Note; line: Line }[] }>()
+
+/** Finding the pending notes walks every note there has been, so it is done only when one comes or goes. */
+function tailOf(view: Snapshot) {
+  const { ledger } = view.replica
+  const state = [ledger.revision, ledger.index.records(NOTE).length, ledger.index.topics(CONSOLIDATED).size].join()
+  let tail = tails.get(ledger)
+  if (tail?.state !== state) {
+    tail = { state, notes: pendingNotes(view).map((note) => ({ note, line: lineOfNote(note) })) }
+    tails.set(ledger, tail)
+  }
+  return tail.notes
+}
+
+/** Of a current view: the newest pending notes that fit the room, and apart from them those of the demanded commits. */
+export function notesOf(view: Snapshot, room: number, count: CountTokens, commits: readonly string[]) {
+  const fitting: Line[] = []
+  const demanded: Line[] = []
+  let left = room
+  for (const { note, line } of [...tailOf(view)].reverse()) {
+    const tokens = tokensOf([line], count)
+    if (commits.includes(note.commit)) demanded.push(line)
+    else if (tokens <= left) {
+      left -= tokens
+      fitting.push(line)
+    }
+  }
+  return { fitting: fitting.reverse(), demanded: demanded.reverse() }
+}

@@ -1,0 +1,54 @@
+import { type Snapshot, type StoredRecord, subjects } from '../../core/index.js'
+import { encodeLinks, type Node, nodeOf } from '../conversation/nodes.js'
+import type { Transcript } from '../conversation/transcript.js'
+import { JOURNAL } from '../record-types.js'
+import { nextPosition } from '../refs.js'
+import type { Reading } from './changes.js'
+import { type Base, encodeEntry } from './entry.js'
+import { type Line, PieceWriter, storeAhead } from './pieces.js'
+import { clockLines, clocksSince, MOST_INLINE, type Seen } from './seen.js'
+
+/** An entry whose text is not yet stored. */
+export interface PlannedEntry {
+  readonly base: (Omit<Base, 'blocks'> & { readonly blocks: readonly (readonly Line[])[] }) | undefined
+  readonly changes: readonly Line[]
+  readonly aside: readonly Line[]
+  /** What the entry before it had seen. Empty for a base. */
+  readonly seen: Seen
+}
+
+/** Based on the view, so that an erasure which the text was written without knowing of still reaches it. */
+export function writeEntry(
+  threadId: string,
+  transcript: Transcript,
+  readings: readonly Reading[],
+  view: Snapshot,
+  { base, changes, aside, seen }: PlannedEntry,
+): StoredRecord {
+  const { replica } = view
+  storeAhead(replica, view, [...(base?.blocks ?? []), changes, aside].flat())
+  const vectors = new Map(readings.map((reading) => [reading.layer.space, reading.view.vector]))
+  let record: StoredRecord | undefined
+  replica.commit(
+    (draft) => {
+      const from = nextPosition(draft)
+      const pieces = new PieceWriter(draft)
+      const clocks = clocksSince(seen, vectors, from)
+      const fields = {
+        messages: transcript.said.length,
+        anchor: transcript.anchor,
+        base: base && { ...base, blocks: base.blocks.map((lines) => pieces.write(lines)) },
+        changes: pieces.write(changes),
+        aside: pieces.write(aside),
+        seen: clocks.length > MOST_INLINE ? (pieces.write(clockLines(clocks)) as string) : clocks,
+        asOf: view.asOf,
+        tombstones: view.bound.tombstones,
+      }
+      const value = { ...encodeLinks(transcript.links(), from), ...encodeEntry(fields, from, draft.staging.now) }
+      record = draft.record(JOURNAL, value, { topic: threadId, about: [subjects.thread(threadId)] })
+      transcript.expect?.(nodeOf(record) as Node)
+    },
+    { basedOn: view },
+  )
+  return record as StoredRecord
+}

@@ -1,0 +1,43 @@
+import { type Snapshot, type StoredRecord, threadScope } from '../core/index.js'
+import { nodeOf } from './conversation/nodes.js'
+import { entryOf, piecesNamedBy } from './journal/entry.js'
+import { pieceOf } from './journal/pieces.js'
+import { JOURNAL, MESSAGE, PIECE, SUMMARY } from './record-types.js'
+
+export interface ThreadRetention {
+  /** Threads last written before this time lose their journals, and rebase if they go on. Epoch milliseconds. */
+  journalsBefore?: number | undefined
+  /** Threads last written before this time go whole: messages, summaries and their own facts too. */
+  threadsBefore?: number | undefined
+}
+
+/** The records that a policy lets go, with the pieces that no remaining journal names. */
+export function prunableRecords(view: Snapshot, policy: ThreadRetention): StoredRecord[] {
+  const { journalsBefore = Number.NEGATIVE_INFINITY, threadsBefore = Number.NEGATIVE_INFINITY } = policy
+  const { index, store } = view.replica.ledger
+  const prunable: (readonly StoredRecord[])[] = []
+  const named = new Set<string>()
+  for (const id of new Set([MESSAGE, JOURNAL, SUMMARY].flatMap((type) => [...index.topics(type).keys()]))) {
+    const entries = index.records(JOURNAL, id)
+    const all = [
+      entries,
+      index.records(MESSAGE, id),
+      index.records(SUMMARY, id),
+      ...index.keys(threadScope(id)).values(),
+    ].flat()
+    const isIdleSince = (time: number) => all.every((record) => record.recordedAt < time)
+    if (isIdleSince(threadsBefore)) prunable.push(all)
+    // An entry that joined late messages is what holds them in their place.
+    else if (isIdleSince(journalsBefore)) prunable.push(entries.filter((record) => !nodeOf(record)?.join.length))
+    else
+      for (const entry of entries.flatMap((record) => entryOf(record) ?? []))
+        for (const piece of piecesNamedBy(entry)) named.add(piece)
+  }
+  for (const id of named) {
+    const record = store.get(id)
+    const piece = record && pieceOf(record)
+    if (Array.isArray(piece)) for (const child of piece) named.add(child)
+  }
+  prunable.push([...index.topics(PIECE).values()].flat().filter((record) => !named.has(record.id)))
+  return prunable.flat().filter((record) => view.sees(record))
+}

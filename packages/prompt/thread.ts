@@ -1,0 +1,183 @@
+import {
+  checkName,
+  compareSaid,
+  compareText,
+  createMemory,
+  Emitter,
+  fail,
+  type Memory,
+  quote,
+  randomText,
+  replicaOf,
+  type Schema,
+  type StoredRecord,
+  subjects,
+  type Transaction,
+  threadScope,
+} from '../core/index.js'
+import { checkMessage } from './check-message.js'
+import { compact } from './compact.js'
+import { Branch } from './conversation/branch.js'
+import { encodeLinks, encodeMessage, type Node, nodeOf } from './conversation/nodes.js'
+import { summaryOf } from './conversation/summaries.js'
+import { Tree } from './conversation/tree.js'
+import { sharedLayer, threadLayer, userLayer } from './journal/layers.js'
+import { type Message, subjectsIn, type ThreadMessage } from './message.js'
+import { prepare } from './prepare.js'
+import { JOURNAL, MESSAGE, SUMMARY } from './record-types.js'
+import { nextPosition } from './refs.js'
+import type { ThreadState } from './thread-state.js'
+import type { Appended, AppendOptions, Summary, Thread, ThreadOptions, Turn } from './types.js'
+
+function append<S extends Schema>(
+  { id: threadId, replica, branch }: ThreadState,
+  given: Message,
+  options: AppendOptions<S> = {},
+): Appended {
+  const { facts, ...writeOptions } = options
+  const id = checkMessage(given).id ?? randomText(replica.writer.random)
+  const [earlier] = branch.tree.refresh().messages.get(id) ?? []
+  if (earlier?.message) return { ...earlier.message, receipt: replica.receipt(earlier.record.commit) }
+  const body = encodeMessage({ ...given, id })
+  const links = branch.linksFor(given.role)
+  const about = [subjects.thread(threadId), subjects.message(id), ...subjectsIn(given)]
+  let node: Node | undefined
+  const receipt = replica.commit(
+    (draft) => {
+      const value = { ...body, ...encodeLinks(links, nextPosition(draft)) }
+      node = nodeOf(draft.record(MESSAGE, value, { topic: threadId, about }))
+      branch.expect(node as Node)
+      return facts?.(draft as unknown as Transaction<S>, node?.message as ThreadMessage)
+    },
+    { ...writeOptions, evidence: { messages: [id], ...writeOptions.evidence } },
+  )
+  return { ...(node?.message as ThreadMessage), receipt }
+}
+
+/** Where the last reply starts: a reply is all that follows a user message, tool steps included. */
+function lastReplyOf(messages: readonly ThreadMessage[]): string {
+  let start = messages.length
+  while (start > 0 && messages[start - 1]?.role !== 'user') start--
+  return messages[start]?.id ?? fail('not_found', 'There is no reply to regenerate. To retry a request, prepare again.')
+}
+
+/** Keeps a list's identity for as long as its items keep theirs. */
+function stable<T>(): (next: readonly T[]) => readonly T[] {
+  let last: readonly T[] = Object.freeze([])
+  return (next) => {
+    if (next.length !== last.length || next.some((item, index) => item !== last[index])) last = Object.freeze(next)
+    return last
+  }
+}
+
+/** Opens a conversation in a memory. It writes nothing, so any id can be opened. */
+export function openThread<S extends Schema, T extends Schema = Schema>(
+  memory: Memory<S>,
+  id: string,
+  options: ThreadOptions<T> = {},
+): Thread<S, T> {
+  const replica = replicaOf(memory)
+  const { ledger } = replica
+  checkName(id, 'A thread id')
+  const own = options.schema && replica.scoped(threadScope(id), options.schema)
+  const shared = (options.shared ?? []).map((other) => sharedLayer(replicaOf(other), ledger))
+  const twice = shared.find((layer, index) => shared.findIndex(({ prefix }) => prefix === layer.prefix) < index)
+  if (twice) fail('invalid_argument', `The space ${quote(twice.replica.options.space)} is in \`shared\` twice.`)
+  const branch = new Branch(new Tree(ledger, id))
+  const state = { id, replica, branch, layers: [...shared, userLayer(replica), ...(own ? [threadLayer(own)] : [])] }
+  // A handle picks its branch when it opens, not when it is first used.
+  branch.read()
+
+  const facts = own && createMemory<T>(own)
+  const moves = new Emitter<void>(ledger.report)
+  const stableMessages = stable<ThreadMessage>()
+  const stableRecords = stable<StoredRecord>()
+  let summaries: { of: readonly StoredRecord[]; list: readonly Summary[] } | undefined
+  const messages = () => {
+    const { stops, late } = branch.read()
+    return stableMessages([...stops.map(({ node }) => node), ...late].flatMap((node) => node.message ?? []))
+  }
+  const onThisBranch = (messageId: string) => {
+    const node = branch.find(messageId)
+    if (!branch.holds(node))
+      fail('not_found', `The message ${quote(messageId)} is on another branch. Check it out first.`)
+    return node
+  }
+
+  return {
+    id,
+    get messages() {
+      return messages()
+    },
+    get summaries() {
+      const records = stableRecords([...ledger.index.records(SUMMARY, id)].sort(compareSaid))
+      if (summaries?.of !== records) summaries = { of: records, list: records.flatMap((one) => summaryOf(one) ?? []) }
+      return summaries.list
+    },
+    get facts() {
+      return (
+        facts ?? fail('invalid_argument', 'This thread has no facts of its own. Give openThread a schema for them.')
+      )
+    },
+    append: (message, given) => append(state, message, given),
+    edit(messageId, content, given) {
+      const node = onThisBranch(messageId)
+      const undo = branch.stepBackBefore(node)
+      try {
+        return append(state, { role: (node.message as Message).role, content }, given)
+      } catch (error) {
+        undo()
+        throw error
+      }
+    },
+    regenerate(messageId = lastReplyOf(messages())) {
+      const node = onThisBranch(messageId)
+      if (node.message?.role !== 'assistant')
+        fail('invalid_argument', `${quote(messageId)} is not an assistant message. Use edit.`)
+      branch.stepBackBefore(node)
+      moves.emit()
+    },
+    siblings: (messageId) => branch.siblingsOf(branch.find(messageId)).flatMap((node) => node.message ?? []),
+    checkout(messageId) {
+      branch.checkout(messageId)
+      moves.emit()
+    },
+    prepare: (given) => prepare(state, given) as Promise<unknown> as Promise<Turn<S>>,
+    compact: (given) => compact(state, given),
+    subscribe(listener) {
+      const isOurs = ({ type, topic }: StoredRecord) => topic === id && [MESSAGE, JOURNAL, SUMMARY].includes(type)
+      const stop = ledger.subscribe(({ commits, removed, revived }) => {
+        if ([removed, revived, ...commits.map(({ records }) => records)].some((records) => records.some(isOurs)))
+          listener()
+      })
+      const stopMoves = moves.subscribe(listener)
+      return () => {
+        stop()
+        stopMoves()
+      }
+    },
+  }
+}
+
+export interface ThreadInfo {
+  readonly id: string
+  /** On all branches. 0 where the app keeps them. */
+  readonly messageCount: number
+  /** When its last message was said, or else its last turn prepared. Epoch milliseconds. */
+  readonly updatedAt: number
+}
+
+/** The threads of a memory, the most recent first. */
+export function listThreads(memory: { readonly space: string }): ThreadInfo[] {
+  const { index } = replicaOf(memory).ledger
+  const ids = new Set([...index.topics(MESSAGE).keys(), ...index.topics(JOURNAL).keys()])
+  return Array.from(ids, (id) => {
+    const messages = index.records(MESSAGE, id)
+    const dated = messages.length ? messages : index.records(JOURNAL, id)
+    return {
+      id,
+      messageCount: messages.length,
+      updatedAt: dated.reduce((last, { saidAt }) => Math.max(last, saidAt), -Infinity),
+    }
+  }).sort((a, b) => b.updatedAt - a.updatedAt || compareText(a.id, b.id))
+}
