@@ -34,6 +34,11 @@ export function duration(text: string): number {
   throw new InvalidArgumentError('Give a duration with its unit, such as 500ms, 90s, 15m, 12h or 30d.')
 }
 
+export function serverUrl(text: string): string {
+  if (/^(ws|http)s?:\/\//.test(text) && URL.canParse(text)) return text
+  throw new InvalidArgumentError('Give the address that `factweave serve` printed, such as ws://127.0.0.1:8787.')
+}
+
 /** For a flag that may be given more than once. */
 export function repeated(text: string, earlier: readonly string[] = []): string[] {
   return [...earlier, text]
@@ -41,7 +46,7 @@ export function repeated(text: string, earlier: readonly string[] = []): string[
 
 /** Flags that mean the same in every command. Each call makes a new `Option`, which the caller may adjust. */
 export const flags = {
-  url: () => setting('--url <url>', "the server's ws:// or wss:// address"),
+  url: () => setting('--url <url>', "the server's ws:// or wss:// address").argParser(serverUrl),
   token: () => setting('--token <token>', 'a token; the environment keeps it out of the process list'),
   space: () => setting('--space <name>', 'the space, usually one user'),
   schema: () => setting('--schema <file>', 'a module that exports the schema, as `schema` or by default'),

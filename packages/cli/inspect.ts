@@ -1,6 +1,15 @@
-import { type AuditPage, audit, type Claim, type Explanation, fail, type Memory, snapshotOf } from '../core/index.js'
+import {
+  type AuditPage,
+  audit,
+  type Claim,
+  type Explanation,
+  fail,
+  type Memory,
+  type Schema,
+  snapshotOf,
+} from '../core/index.js'
 import { render } from '../prompt/public.js'
-import { NO_KEYS, withSchema } from '../server/http/with-schema.js'
+import { openWithSchema } from '../server/http/open-with-schema.js'
 import { Hub, type Store } from '../server/index.js'
 import { withDevice } from './device.js'
 import { DEFAULT_SPACE } from './device-flags.js'
@@ -115,9 +124,10 @@ export async function inspect(options: InspectFlags): Promise<void> {
     return closing(existingStore(options), (store) => showSpaces(store, options))
   }
   const declared = options.schema === undefined ? undefined : await loadSchema(options.schema)
-  const showAndClose = (handle: Memory) => closing(handle, async () => show(withSchema(handle, declared), options))
-  if (url !== undefined) return showAndClose(await openSynced({ ...options, url, space }, { schema: NO_KEYS }))
-  await closing(new Hub({ store: existingStore(options), auth: false }), async (hub) =>
-    showAndClose(await hub.open({ schema: NO_KEYS, space, timeoutMs: timeout })),
+  const showFrom = async (open: (schema: Schema) => Promise<Memory>) =>
+    closing(await openWithSchema(declared, open), async (memory) => show(memory, options))
+  if (url !== undefined) return showFrom((schema) => openSynced({ ...options, url, space }, { schema }))
+  await closing(new Hub({ store: existingStore(options), auth: false }), (hub) =>
+    showFrom((schema) => hub.open({ schema, space, timeoutMs: timeout })),
   )
 }

@@ -17,10 +17,6 @@ import { notify } from './output.js'
 
 /** A command's file holds its flags. Its action imports the rest, so no command pays for another's modules. */
 const COMMANDS: ((program: Command) => void)[] = [
-  registerMcp,
-  registerSync,
-  registerImport,
-  registerExport,
   registerServe,
   registerToken,
   registerRevoke,
@@ -29,6 +25,10 @@ const COMMANDS: ((program: Command) => void)[] = [
   registerBackup,
   registerRestore,
   registerCopy,
+  registerMcp,
+  registerSync,
+  registerImport,
+  registerExport,
 ]
 
 export function createProgram(): Command {

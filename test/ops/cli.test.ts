@@ -79,6 +79,7 @@ test("a user's mistake gets one clear message and an exit code", async () => {
     [['revoke', '--data', join(dir, 'typo'), '--actor', 'a'], 2, /no store/],
     [['inspect', '--data', dir, '--history'], 2, /--space/],
     [['restore', join(dir, 'none.db'), '--data', dir], 2, /none\.db/],
+    [['probe', '--url', 'localhost:8787'], 2, /--url.*ws:/],
     [['probe', '--url', url], 3, /token/],
   ]
   for (const [args, code, message] of cases) {

@@ -1,4 +1,4 @@
-import { handoff } from 'factweave'
+import { counter, defineSchema, handoff } from 'factweave'
 import { describe, expect, test } from 'vitest'
 import { z } from 'zod'
 import { startServer } from '../support/server.js'
@@ -115,6 +115,21 @@ test('a schema refuses unknown keys and bad values, and shows conflicts', async 
   expect(await api.get('facts')).toMatchObject({ facts: [{ value: 'train' }], conflicts: [] })
 })
 
+test("a schema's invariants hold over HTTP, and requests leave no watcher behind", async () => {
+  let checks = 0
+  const invariants = { positive: (state) => ++checks > 0 && state.get('steps') >= 0 }
+  const { api } = await start({ schema: defineSchema({ steps: counter() }, { invariants }) })
+  const checksFor = async (value) => {
+    checks = 0
+    await api.write([{ op: 'increment', key: 'steps', value }])
+    return checks
+  }
+  expect([await checksFor(1), await checksFor(1)]).toEqual(Array(2).fill(await checksFor(1)))
+  expect(await api.write([{ op: 'increment', key: 'steps', value: -4 }])).toMatchObject(
+    failure(409, 'invariant_broken'),
+  )
+})
+
 test('with no schema, a new key takes the kind of its first write', async () => {
   const { api } = await start()
   await api.write([
@@ -184,11 +199,11 @@ describe('pack', () => {
 
   test('honours minSeq, its epoch and the budget', async () => {
     const { api } = await start()
-    await api.write(Array.from({ length: 50 }, (_, index) => ({ op: 'set', key: `k${index}`, value: 'some filler' })))
+    await api.write(Array.from({ length: 150 }, (_, index) => ({ op: 'set', key: `k${index}`, value: 'some filler' })))
     const { seq, epoch, receipt } = await api.set('pet', 'a tortoise')
     const packed = await api.post('pack', { minSeq: seq, epoch, query: 'tortoise', tokenBudget: 40 })
     expect(packed).toMatchObject({ coveredSeq: seq, epoch, text: expect.stringContaining('tortoise') })
-    expect(packed.omitted.length).toBeGreaterThan(40)
+    expect([packed.omitted.length, packed.omittedCount > 140]).toEqual([100, true])
     expect(await api.post('pack', { minSeq: seq + 1, timeoutMs: 300 })).toMatchObject(failure(504, 'timeout'))
     expect(await api.post('pack', { minSeq: seq, epoch: 'old' })).toMatchObject(failure(409, 'stale_read'))
     expect(await api.post('pack', { after: receipt, tokenBudget: 1 })).toMatchObject(failure(422, 'over_budget'))

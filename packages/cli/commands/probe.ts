@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander'
 import { EXIT } from '../exit-codes.js'
-import { defineCommand, duration, flags, wholeNumber } from '../flags.js'
+import { defineCommand, duration, flags, serverUrl, wholeNumber } from '../flags.js'
 import { notify, printData, table } from '../output.js'
 import type { Percentiles, ProbeOptions, ProbeResult } from '../probe.js'
 
@@ -23,7 +23,7 @@ export function registerProbe(program: Command): void {
     'probe --url wss://a.example.com --reader-url wss://b.example.com --max-p99 250ms --json',
   ])
     .addOption(flags.url().default('ws://127.0.0.1:8787'))
-    .option('--reader-url <url>', 'read through another node')
+    .option('--reader-url <url>', 'read through another node', serverUrl)
     .addOption(flags.token())
     .addOption(flags.space().default('factweave-probe'))
     .option('--count <number>', 'how many writes', wholeNumber(1, 100_000), 100)

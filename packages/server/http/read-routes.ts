@@ -4,6 +4,9 @@ import { audit, describeClaim, fail, snapshotOf } from '../../core/index.js'
 import { defineRoute } from './route.js'
 import { claim, json, name, syncPoint, time, timeoutMs } from './shapes.js'
 
+/** A large space would otherwise list far more than the text holds. */
+const MOST_OMITTED = 100
+
 const next = z.string().optional().describe('The `cursor` of the next page. Left out on the last.')
 const version = z.string().describe('Names what was read. Pass it as `basedOn`, or as `version` to read it again.')
 
@@ -127,7 +130,8 @@ export const packRoute = defineRoute(
       freshnessLagMs: z.number(),
       version,
       tokens: z.int(),
-      omitted: z.array(z.string()).describe('Keys that the budget left out.'),
+      omitted: z.array(z.string()).describe(`The first ${MOST_OMITTED} keys that the budget left out.`),
+      omittedCount: z.int(),
     }),
   },
   async ({ handoff, after = [], minSeq: seq = 0, epoch, ...options }, call) => {
@@ -135,6 +139,9 @@ export const packRoute = defineRoute(
     const { timeoutMs } = options
     const handed = handoff === undefined ? [] : (await hub.admit({ space, handoff, grant, signal, timeoutMs })).after
     const demand = { after: [after, handed].flat(), minSeq: epoch === undefined ? seq : { seq, epoch } }
-    return call.spaces.read(call, timeoutMs, (memory) => pack(memory, { ...options, ...demand, signal }))
+    const { omitted, ...packed } = await call.spaces.read(call, timeoutMs, (memory) =>
+      pack(memory, { ...options, ...demand, signal }),
+    )
+    return { ...packed, omitted: omitted.slice(0, MOST_OMITTED), omittedCount: omitted.length }
   },
 )

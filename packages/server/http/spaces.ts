@@ -2,7 +2,7 @@ import { bounded } from '../../agent/search/index.js'
 import type { Memory, Schema, SyncPoint } from '../../core/index.js'
 import type { Grant } from '../auth/grant.js'
 import type { Hub } from '../hub.js'
-import { NO_KEYS, withSchema } from './with-schema.js'
+import { openWithSchema } from './open-with-schema.js'
 
 interface Caller {
   readonly space: string
@@ -11,8 +11,8 @@ interface Caller {
 }
 
 interface Reader {
-  readonly handle: Promise<Memory>
-  typed?: { declared: Schema | undefined; memory: Memory }
+  readonly memory: Promise<Memory>
+  readonly declared: Schema | undefined
   users: number
   cancelExpiry?: () => void
 }
@@ -37,16 +37,12 @@ export class Spaces {
     timeoutMs: number,
     work: (memory: Memory, point: SyncPoint) => Promise<T>,
   ): Promise<T> {
-    const declared = this.hub.schemaOf(space)
     const reader = this.readerOf(space)
     reader.users++
     reader.cancelExpiry?.()
     try {
-      const handle = await bounded('the space to load', () => reader.handle, { signal, timeoutMs })
-      const point = await handle.sync({ signal, timeoutMs })
-      if (!reader.typed || reader.typed.declared !== declared)
-        reader.typed = { declared, memory: withSchema(handle, declared) }
-      return await work(reader.typed.memory, point)
+      const memory = await bounded('the space to load', () => reader.memory, { signal, timeoutMs })
+      return await work(memory, await memory.sync({ signal, timeoutMs }))
     } finally {
       if (--reader.users === 0)
         reader.cancelExpiry = this.hub.clock.after(this.hub.limits.idleMs, () => this.drop(space, reader))
@@ -59,27 +55,31 @@ export class Spaces {
     { timeoutMs, ops }: { timeoutMs: number; ops?: ReadonlyMap<string, string> },
     work: (memory: Memory) => Promise<T>,
   ): Promise<T> {
-    const actor = grant?.actor ?? ANONYMOUS
-    const handle = await this.hub.open({ schema: NO_KEYS, space, grant, actor, signal, timeoutMs })
+    const { hub } = this
+    const options = { space, grant, actor: grant?.actor ?? ANONYMOUS, signal, timeoutMs }
+    const memory = await openWithSchema(hub.schemaOf(space), (schema) => hub.open({ ...options, schema }), ops)
     try {
-      return await work(withSchema(handle, this.hub.schemaOf(space), ops))
+      return await work(memory)
     } finally {
       // The caller has had its answer about the commit, and closing waits for those of other requests too.
-      handle.close().catch(() => {})
+      memory.close().catch(() => {})
     }
   }
 
+  /** A reader whose schema the app has since replaced is left to expire. */
   private readerOf(space: string): Reader {
+    const declared = this.hub.schemaOf(space)
     const known = this.readers.get(space)
-    if (known) return known
-    const reader = { handle: this.hub.open({ schema: NO_KEYS, space, actor: READER }), users: 0 }
-    reader.handle.catch(() => this.drop(space, reader))
+    if (known && known.declared === declared) return known
+    const memory = openWithSchema(declared, (schema) => this.hub.open({ schema, space, actor: READER }))
+    const reader = { memory, declared, users: 0 }
+    memory.catch(() => this.drop(space, reader))
     this.readers.set(space, reader)
     return reader
   }
 
   private drop(space: string, reader: Reader): void {
     if (this.readers.get(space) === reader) this.readers.delete(space)
-    reader.handle.then((handle) => handle.close()).catch(() => {})
+    reader.memory.then((memory) => memory.close()).catch(() => {})
   }
 }

@@ -63,6 +63,8 @@ export class Hints {
     this.isClosed = true
     this.listeners.clear()
     clearTimeout(this.timer)
+    // Once to end a poll that hangs, and again for one that was still connecting.
+    this.hangUp()
     await Promise.all([this.sending, this.polling])
     this.hangUp()
   }
