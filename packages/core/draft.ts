@@ -4,8 +4,9 @@ import { fail, quote } from './errors.js'
 import { checkName, randomText } from './ids.js'
 import { canonical, type Json, sameJson } from './json.js'
 import { ANY_TIME, KeyState } from './key-state.js'
-import { mergeOptions, type RecordOptions, withProvenance } from './provenance.js'
+import { addProvenance, mergeOptions, type RecordOptions } from './provenance.js'
 import type { StoredRecord } from './record.js'
+import { RECORD_FORMAT } from './record-format.js'
 import type { Replica } from './replica.js'
 import { checkValue, type Declaration, type Schema } from './schema.js'
 import { Snapshot } from './snapshot.js'
@@ -37,9 +38,8 @@ export class Draft extends StateReader {
   readonly basis: Snapshot
   readonly staging: Staging
   /** Every key written to, also where the write was needless and staged nothing. */
-  readonly writtenKeys = new Set<string>()
+  readonly writtenKeys: string[] = []
   private readonly options: CommitOptions
-  private readonly staged: Map<string, StoredRecord[]>
 
   constructor(basis: Snapshot, staging: Staging, options: CommitOptions) {
     super()
@@ -47,7 +47,10 @@ export class Draft extends StateReader {
     this.basis = basis
     this.staging = staging
     this.options = options
-    this.staged = staging.claimsIn(basis.replica.scope)
+  }
+
+  private get staged(): ReadonlyMap<string, readonly StoredRecord[]> {
+    return this.staging.claimsIn(this.basis.replica.scope)
   }
 
   /** Writes to another scope of the same space, as part of this commit. */
@@ -74,7 +77,7 @@ export class Draft extends StateReader {
     else if ([this.options, options].some((given) => (given?.validFrom ?? given?.validTo) !== undefined)) {
       fail('invalid_argument', `${quote(key)} is a ${kind}, which takes no validFrom or validTo.`)
     }
-    this.writtenKeys.add(key)
+    this.writtenKeys.push(key)
     const value = checkValue(declaration, key, input)
     if (op !== 'set' && typeof value !== 'number')
       fail('invalid_value', `${quote(key)} is a ${kind}, and takes a number.`)
@@ -122,9 +125,11 @@ export class Draft extends StateReader {
   record(type: string, value: unknown, options: RecordOptions & { topic?: string | undefined } = {}): StoredRecord {
     const { source, saidAt, session, step } = this.options
     const topic = options.topic === undefined ? undefined : checkName(options.topic, `The topic of a ${type}`)
-    const fields = { t: type, topic, v: canonical(value, `The ${type}`), at: this.staging.now }
+    const fields = { f: RECORD_FORMAT, t: type, topic, v: canonical(value, `The ${type}`), at: this.staging.now }
     return this.staging.push(
-      this.staging.draft(withProvenance(fields, mergeOptions({ source, saidAt, session, step }, options))),
+      this.staging.draft(
+        addProvenance(fields, mergeOptions({ source, saidAt, session, step }, options), this.basis.replica.options),
+      ),
     )
   }
 
@@ -142,16 +147,20 @@ export class Draft extends StateReader {
     const { staging, basis } = this
     const { rule } = this.declared(key, plan.op)
     const options = mergeOptions<RecordOptions>(this.options, given)
-    if (!options.source) {
+    if (!(options.source ?? basis.replica.options.source)) {
       fail(
         'missing_source',
         `The write to ${quote(key)} has no source. Give "stated", "observed" or "inferred", here or to openMemory.`,
       )
     }
-    this.writtenKeys.add(key)
+    this.writtenKeys.push(key)
     const topic = basis.replica.scope || undefined
     const claim = staging.draft(
-      withProvenance({ t: 'claim', topic, k: key, op: plan.op, v: plan.value, at: staging.now }, options),
+      addProvenance(
+        { f: RECORD_FORMAT, t: 'claim', topic, k: key, op: plan.op, v: plan.value, at: staging.now },
+        options,
+        basis.replica.options,
+      ),
     )
     const { fields } = claim
     const earlier = this.repeatedBy(claim)
@@ -164,10 +173,9 @@ export class Draft extends StateReader {
       if (!basis.isCurrentFor(key)) fields.stale = true
     }
     let replaces = plan.replaces ?? []
-    if (!plan.replaces && (rule.winner || plan.op === 'retract')) {
-      const read = this.heads(key, claim.member).filter(
-        (head) => head.validFrom < claim.validTo && claim.validFrom < head.validTo,
-      )
+    const heads = !plan.replaces && (rule.winner || plan.op === 'retract') ? this.heads(key, claim.member) : NONE
+    if (heads.length) {
+      const read = heads.filter((head) => head.validFrom < claim.validTo && claim.validFrom < head.validTo)
       const yields = (head: StoredRecord) =>
         (!rule.ranked || head.rank <= claim.rank) &&
         (plan.force || fields.said === undefined || head.saidAt <= fields.said || head.saidAt > staging.now)

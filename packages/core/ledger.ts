@@ -40,6 +40,8 @@ export class Ledger {
   tombstones = 0
   /** Counts the calls that removed or revived a record. */
   revision = 0
+  /** Set while a commit is being drafted. A second one would take the same clocks. */
+  isWriting = false
 
   private readonly events: Emitter<Applied>
   private readonly authors = new Map<number, Author>()

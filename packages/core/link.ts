@@ -5,6 +5,8 @@ import type { Unsubscribe, WaitOptions } from './wait.js'
 export interface Link {
   /** The same object until something in it changes. */
   readonly status: Status
+  /** A cheaper way than `status` to tell that it is closed. Every write asks. */
+  readonly isClosed?: boolean
   onStatus(listener: (status: Status) => void): Unsubscribe
   /** Takes the id of any commit that the ledger has, whoever wrote it. */
   saved(commit: string, options?: WaitOptions): Promise<void>

@@ -29,10 +29,11 @@ export function pendingNotes(view: Snapshot): Note[] {
     const id = noteOf(record)?.id
     return id && !view.records(CONSOLIDATED, id).length
   })
-  const notes = new Map<string, Note>()
-  for (const record of pending.sort(compareSaid)) {
-    const note = noteOf(record) as Note
-    if (!notes.has(note.id)) notes.set(note.id, note)
+  // Of notes that share an id the most trusted counts, so that a guess cannot shadow a statement.
+  const counted = new Map<string, StoredRecord>()
+  for (const record of pending.sort((a, b) => b.rank - a.rank || compareSaid(a, b))) {
+    const { id } = noteOf(record) as Note
+    if (!counted.has(id)) counted.set(id, record)
   }
-  return [...notes.values()]
+  return [...counted.values()].sort(compareSaid).map((record) => noteOf(record) as Note)
 }

@@ -1,6 +1,6 @@
 import { fail, quote } from './errors.js'
 import { canonical } from './json.js'
-import { type Evidence, type Fields, isField, RECORD_FORMAT, SOURCES } from './record-format.js'
+import { type Fields, isField, SOURCES } from './record-format.js'
 import { toMillis } from './time.js'
 import type { ClaimOptions } from './types.js'
 
@@ -10,36 +10,36 @@ export interface RecordOptions extends ClaimOptions {
   about?: readonly string[] | undefined
 }
 
-const PLAIN_OPTIONS = [
-  ['confidence', 'conf', 'a number from 0 to 1'],
-  ['session', 'session', 'a short string'],
-  ['step', 'step', 'a short string or a number'],
-  ['idempotencyKey', 'once', 'a short string'],
-  ['evidence', 'ev', '{ messages?: string[], quote?: string }'],
-  ['about', 'about', 'a list of strings'],
-] as const
+function checked<T>(value: T, option: string, field: keyof Fields, expected: string): T {
+  const copy = typeof value === 'object' ? (canonical(value, option) as T) : value
+  return isField(field, copy) ? copy : fail('invalid_argument', `${option} must be ${expected}.`)
+}
 
-/** Adds the checked options to a record's fields. */
-export function withProvenance(fields: Omit<Fields, 'f'>, options: RecordOptions): Fields {
-  const all: Fields = { f: RECORD_FORMAT, ...fields }
-  const { source, saidAt, validFrom, validTo } = options
-  if (source !== undefined) all.src = SOURCES.indexOf(source)
-  if (all.src === -1)
+/** Adds the checked options to a record's fields, in place. `defaults` are the replica's. */
+export function addProvenance(
+  fields: Fields,
+  options: RecordOptions,
+  defaults: Pick<RecordOptions, 'source' | 'session'>,
+): Fields {
+  const { source = defaults.source, session = defaults.session } = options
+  const { saidAt, validFrom, validTo, confidence, step, idempotencyKey, evidence, about } = options
+  if (source !== undefined) fields.src = SOURCES.indexOf(source)
+  if (fields.src === -1) {
     fail('invalid_argument', `source is ${quote(String(source))}; give "stated", "observed" or "inferred".`)
-  if (saidAt !== undefined) all.said = toMillis(saidAt, 'saidAt')
-  if (validFrom !== undefined) all.from = toMillis(validFrom, 'validFrom')
-  if (validTo !== undefined) all.to = toMillis(validTo, 'validTo')
-  if (all.from !== undefined && all.to !== undefined && all.from >= all.to) {
+  }
+  if (saidAt !== undefined) fields.said = toMillis(saidAt, 'saidAt')
+  if (validFrom !== undefined) fields.from = toMillis(validFrom, 'validFrom')
+  if (validTo !== undefined) fields.to = toMillis(validTo, 'validTo')
+  if (fields.from !== undefined && fields.to !== undefined && fields.from >= fields.to) {
     fail('invalid_argument', 'validTo must be later than validFrom.')
   }
-  for (const [option, field, expected] of PLAIN_OPTIONS) {
-    const given = options[option]
-    if (given === undefined) continue
-    const value = typeof given === 'object' ? (canonical(given, option) as Evidence) : given
-    if (!isField(field, value)) fail('invalid_argument', `${option} must be ${expected}.`)
-    Object.assign(all, { [field]: value })
-  }
-  return all
+  if (confidence !== undefined) fields.conf = checked(confidence, 'confidence', 'conf', 'a number from 0 to 1')
+  if (session !== undefined) fields.session = checked(session, 'session', 'session', 'a short string')
+  if (step !== undefined) fields.step = checked(step, 'step', 'step', 'a short string or a number')
+  if (idempotencyKey !== undefined) fields.once = checked(idempotencyKey, 'idempotencyKey', 'once', 'a short string')
+  if (evidence !== undefined) fields.ev = checked(evidence, 'evidence', 'ev', '{ messages?: string[], quote?: string }')
+  if (about !== undefined) fields.about = checked(about, 'about', 'about', 'a list of strings')
+  return fields
 }
 
 /** `over` wins, except where it is undefined. */

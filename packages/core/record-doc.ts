@@ -4,19 +4,28 @@ import type { Commit, StoredRecord } from './record.js'
 import type { Range } from './record-format.js'
 import { RECORDS_MAP } from './update-codec.js'
 
-/** To Yjs, a string in a map. It also keeps the parsed record at hand. */
-class RecordContent extends Y.ContentAny {
+/** To Yjs, a string in a map. It holds the parsed record in place of an array of its own. */
+class RecordContent {
   readonly record: StoredRecord
 
   constructor(record: StoredRecord) {
-    super([record.body])
     this.record = record
   }
-}
 
+  get arr(): string[] {
+    return [this.record.body]
+  }
+
+  getLength(): number {
+    return 1
+  }
+}
+Object.setPrototypeOf(RecordContent.prototype, Y.ContentAny.prototype)
+
+type Content = RecordContent & Y.ContentAny
 type Struct = Y.Item | Y.GC
 
-const recordIn = (struct: Struct) => (struct instanceof Y.Item ? (struct.content as RecordContent).record : undefined)
+const recordIn = (struct: Struct) => (struct instanceof Y.Item ? (struct.content as Content).record : undefined)
 const tombstones = (writer: number, clock: number, length: number) => new Y.GC(Y.createID(writer, clock), length)
 
 /**
@@ -108,7 +117,7 @@ export class RecordDoc {
 
   private enter(record: StoredRecord): Y.Item {
     const id = Y.createID(record.writer, record.clock)
-    const item = new Y.Item(id, null, null, null, null, this.map, record.id, new RecordContent(record))
+    const item = new Y.Item(id, null, null, null, null, this.map, record.id, new RecordContent(record) as Content)
     this.map._map.set(record.id, item)
     return item
   }

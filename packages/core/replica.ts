@@ -3,10 +3,10 @@ import { fail, quote } from './errors.js'
 import { guardKeys } from './guards.js'
 import { checkName, EMPTY_COMMIT } from './ids.js'
 import { sameJson } from './json.js'
-import { KeyState } from './key-state.js'
+import type { KeyState } from './key-state.js'
 import { type Applied, type Ledger, LOCAL } from './ledger.js'
 import type { Link } from './link.js'
-import { mergeOptions } from './provenance.js'
+import { type Reading, readingOf } from './reading.js'
 import type { StoredRecord } from './record.js'
 import type { Source } from './record-format.js'
 import type { Schema } from './schema.js'
@@ -36,9 +36,6 @@ export interface ReplicaOptions {
 
 const DEFAULT_WAIT_MS = 10_000
 
-/** Ledgers with a commit in progress. A second one would take the same clocks. */
-const writing = new WeakSet<Ledger>()
-
 /** A schema's reading of a ledger, and one writer's way into it. Every feature is a module over this. */
 export class Replica {
   readonly options: ReplicaOptions
@@ -47,8 +44,8 @@ export class Replica {
   readonly writer: Writer
   readonly link: Link
   readonly scope: string
-  private readonly states = new Map<string, KeyState>()
-  private revision = 0
+  /** Shared by all replicas that read one ledger with one schema and scope, so it is the key for what modules cache. */
+  readonly reading: Reading
 
   constructor(options: ReplicaOptions) {
     if (typeof options.schema?.declarationOf !== 'function')
@@ -59,9 +56,10 @@ export class Replica {
     this.writer = options.writer
     this.link = options.link
     this.scope = options.scope ?? ''
+    this.reading = readingOf(this.ledger, this.schema, this.scope)
   }
 
-  /** The same space, writer and link, with keys of its own. Keep the result: it caches what it reads. */
+  /** The same space, writer and link, with keys of its own. */
   scoped(scope: string, schema: Schema): Replica {
     return new Replica({ ...this.options, scope: checkName(scope, 'A scope'), schema })
   }
@@ -81,19 +79,7 @@ export class Replica {
 
   /** The key with all its claims, brought up to date at the cost of those that are new. */
   state(key: string, asOf: number, claims = this.claims(key)): KeyState | undefined {
-    if (this.revision !== this.ledger.revision) {
-      this.revision = this.ledger.revision
-      for (const [name, state] of this.states) if (state.claims !== this.claims(name)) this.states.delete(name)
-    }
-    const cached = this.states.get(key)
-    // An inferred schema can change its mind about a key when a claim arrives.
-    const isOutdated = cached?.isBehind && cached.declaration !== this.schema.declarationOf(key)
-    if (!isOutdated && cached?.catchUp(claims, asOf)) return cached
-    const declaration = claims.length > 0 && this.schema.declarationOf(key)
-    if (!declaration) return undefined
-    const state = new KeyState(declaration, claims, asOf)
-    this.states.set(key, state)
-    return state
+    return this.reading.state(key, asOf, claims)
   }
 
   pin(options: PinOptions = {}): Snapshot {
@@ -155,20 +141,19 @@ export class Replica {
   }
 
   assertOpen(): undefined {
-    if (this.link.status.connection === 'closed')
+    if (this.link.isClosed ?? this.link.status.connection === 'closed')
       fail('closed', 'This memory is closed. Open it again with openMemory.')
   }
 
-  commit(write: (draft: Draft) => unknown, given?: CommitOptions): Receipt {
+  commit(write: (draft: Draft) => unknown, options: CommitOptions = {}): Receipt {
     const { ledger, writer } = this
     this.assertOpen()
-    if (writing.has(ledger)) fail('invalid_argument', 'Inside commit(), write through the transaction, not the memory.')
-    const options = mergeOptions<CommitOptions>({ source: this.options.source, session: this.options.session }, given)
+    if (ledger.isWriting) fail('invalid_argument', 'Inside commit(), write through the transaction, not the memory.')
     const current = this.pin()
     const basis = options.basedOn === undefined ? current : this.reopen(options.basedOn)
     const staging = new Staging(writer, basis, current.asOf)
     const { records } = staging
-    writing.add(ledger)
+    ledger.isWriting = true
     try {
       const draft = new Draft(basis, staging, options)
       const result = write(draft)
@@ -179,18 +164,18 @@ export class Replica {
       }
       const { ifUnchanged } = options
       if (ifUnchanged && (records.length || !staging.repeats || !options.idempotencyKey)) {
-        const keys = ifUnchanged === true ? draft.writtenKeys : ifUnchanged
+        const keys = ifUnchanged === true ? new Set(draft.writtenKeys) : ifUnchanged
         guardKeys(draft, keys, !!this.options.guarded)
       }
       if (this.schema.invariants.length && records.length)
         checkInvariants(current, new Draft(current, staging, options))
     } finally {
       staging.isOpen = false
-      writing.delete(ledger)
+      ledger.isWriting = false
     }
     if (!records.length) return this.receipt(staging.repeats ?? EMPTY_COMMIT)
     ledger.add(writer.finish(records), LOCAL)
-    const outranked = [...staging.outranked]
+    const { outranked } = staging
     for (const record of records) if (this.isOutranked(record, current.asOf)) outranked.push(record.key)
     return this.receipt(
       (records[0] as StoredRecord).id,

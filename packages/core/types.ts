@@ -133,10 +133,9 @@ export interface Writes<S extends Schema, Options, Result> {
 }
 
 /** Its reads see the `basedOn` view, and the writes so far. */
-export interface Transaction<S extends Schema = Schema> extends Writes<S, ClaimOptions, void>, Reader<S> {}
-
-/** The intersection relaxes variance, so that a memory of any schema can be passed as a plain `Memory`. */
-type CommitBody<S extends Schema> = ((tx: Transaction<S>) => void) & { readonly name?: string }
+export interface Transaction<S extends Schema = Schema> extends Writes<S, ClaimOptions, void>, Reader<S> {
+  readonly schema: S
+}
 
 /** Names one commit. */
 export interface Receipt {
@@ -179,7 +178,7 @@ export interface Status {
 export interface Memory<S extends Schema = Schema> extends Inspector<S>, Writes<S, WriteOptions, Receipt> {
   readonly space: string
   /** Runs `write` at once, and applies all that it wrote or nothing. */
-  commit(write: CommitBody<S>, options?: WriteOptions): Receipt
+  commit(write: (tx: Transaction<S>) => void, options?: WriteOptions): Receipt
   /** Deletes every claim on a key, or on one member, and whatever repeats them, on every replica. */
   erase<K extends KeyOf<S>>(key: K, options?: { member?: InputOf<S, K> }): Receipt
   subscribe(listener: (change: Change) => void): Unsubscribe

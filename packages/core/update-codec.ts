@@ -128,6 +128,16 @@ function runsOf(commits: Commit[]): Run[] {
   return runs
 }
 
+const ENTRY_START = String.fromCharCode(LIVE_ENTRY, 1, RECORDS_MAP.length) + RECORDS_MAP
+const BODY_START = String.fromCharCode(1, STRING)
+
+function writeRecord(encoder: encoding.Encoder, id: string, body: string): void {
+  // All of this is ASCII, which needs no text encoder.
+  const head = ENTRY_START + String.fromCharCode(id.length) + id + BODY_START
+  for (let index = 0; index < head.length; index++) encoding.writeUint8(encoder, head.charCodeAt(index))
+  encoding.writeVarString(encoder, body)
+}
+
 function writeRuns(encoder: encoding.Encoder, runs: Run[]): void {
   const { writer, clock: first } = runs[0] as Run
   const prefix = idOf(writer, 0).slice(0, -1)
@@ -145,22 +155,20 @@ function writeRuns(encoder: encoding.Encoder, runs: Run[]): void {
         encoding.writeUint8(encoder, TOMBSTONES)
         encoding.writeVarUint(encoder, entry)
       } else {
-        encoding.writeUint8(encoder, LIVE_ENTRY)
-        encoding.writeUint8(encoder, 1)
-        encoding.writeVarString(encoder, RECORDS_MAP)
-        encoding.writeVarString(encoder, prefix + clock.toString(36))
-        encoding.writeUint8(encoder, 1)
-        encoding.writeUint8(encoder, STRING)
-        encoding.writeVarString(encoder, entry)
+        writeRecord(encoder, prefix + clock.toString(36), entry)
       }
       clock += widthOf(entry)
     }
   }
 }
 
+let scratch: Uint8Array<ArrayBuffer> | undefined
+
 /** A Yjs update. `deletes` matter only to plain Yjs peers, which cannot derive them. */
 export function encodeUpdate(commits: Iterable<Commit>, deletes: Iterable<Range> = []): Uint8Array {
-  const encoder = encoding.createEncoder()
+  // Allocating an encoder's buffer costs more than encoding a commit, so one serves every call.
+  scratch ??= new Uint8Array(16_384)
+  const encoder: encoding.Encoder = { cpos: 0, cbuf: scratch, bufs: [] }
   const byWriter = new Map<number, Commit[]>()
   for (const commit of commits) pushTo(byWriter, commit.writer, commit)
   encoding.writeVarUint(encoder, byWriter.size)
@@ -174,5 +182,5 @@ export function encodeUpdate(commits: Iterable<Commit>, deletes: Iterable<Range>
       encoding.writeVarUint(encoder, number)
     }
   }
-  return encoding.toUint8Array(encoder)
+  return encoder.bufs.length ? encoding.toUint8Array(encoder) : scratch.slice(0, encoder.cpos)
 }

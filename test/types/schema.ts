@@ -43,6 +43,3 @@ const free = defineSchema({ '*': fact(z.string()), steps: counter() })
 declare const open: Memory<typeof free>
 expectTypeOf(open.get(topic)).toEqualTypeOf<string | undefined>()
 expectTypeOf(open.get('steps')).toEqualTypeOf<number>()
-
-// An app's own function can take any memory.
-export const any: Memory = memory

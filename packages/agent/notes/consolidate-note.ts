@@ -23,7 +23,10 @@ export type Consolidate<S extends Schema = Schema> = (
 /** The note's record, unless it is erased or consolidated. */
 export function pendingRecord({ ledger }: Replica, id: string): StoredRecord | undefined {
   if (ledger.index.records(CONSOLIDATED, id).length) return undefined
-  return ledger.index.records(NOTE).find((record) => noteOf(record)?.id === id)
+  return ledger.index
+    .records(NOTE)
+    .filter((record) => noteOf(record)?.id === id)
+    .sort((a, b) => b.rank - a.rank)[0]
 }
 
 export async function consolidateNote(

@@ -1,0 +1,89 @@
+import {
+  CONSOLIDATED,
+  countTypes,
+  fail,
+  inferSchema,
+  type Memory,
+  NOTE,
+  noteOf,
+  prunableClaims,
+  type Receipt,
+  replicaOf,
+  type Schema,
+  type Snapshot,
+  type StoredRecord,
+  stagePrune,
+  type Time,
+  toMillis,
+  type WaitOptions,
+} from '../../core/index.js'
+import { prunableRecords } from '../../prompt/index.js'
+
+/** Each time is a cut-off. What has no cut-off is kept. */
+export interface RetentionPolicy {
+  /** Claims recorded before this that have been replaced. No value changes; history and revert reach less far. */
+  claimsBefore?: Time | undefined
+  /** Notes recorded before this that have been consolidated. */
+  notesBefore?: Time | undefined
+  /** The journals of threads idle since this. Their messages stay, and their next turn is a rebase. */
+  journalsBefore?: Time | undefined
+  /** Whole threads idle since this. */
+  threadsBefore?: Time | undefined
+}
+
+export interface PruneOptions extends WaitOptions {
+  /** Reports what would go, and changes nothing. */
+  dryRun?: boolean | undefined
+}
+
+export interface Pruning {
+  /** Undefined in a dry run, and when there was nothing to prune. */
+  readonly receipt: Receipt | undefined
+  /** How many records go, by type. */
+  readonly records: Readonly<Record<string, number>>
+}
+
+const CUT_OFFS = ['claimsBefore', 'notesBefore', 'journalsBefore', 'threadsBefore'] as const
+const DEFAULT_SYNC_MS = 30_000
+
+function replacedClaims(view: Snapshot, before: number): StoredRecord[] {
+  const { replica } = view
+  const { ledger } = replica
+  const inScope = (scope: string) => replica.scoped(scope, inferSchema(ledger, scope)).reopen(view)
+  const others = replica.scope ? [] : ledger.index.scopeNames().filter(Boolean).map(inScope)
+  return [view, ...others].flatMap((scoped) => prunableClaims(scoped, before))
+}
+
+/** The mark stays, or a copy of the note that arrives late would be consolidated again. */
+function consolidatedNotes(view: Snapshot, before: number): StoredRecord[] {
+  return view.records(NOTE).filter((record) => {
+    const id = noteOf(record)?.id
+    return id && record.recordedAt < before && view.records(CONSOLIDATED, id).length > 0
+  })
+}
+
+/** Deletes old records on every replica. With a server it syncs first, as a write that could still be refused replaces nothing. */
+export async function prune<S extends Schema>(
+  memory: Memory<S>,
+  policy: RetentionPolicy,
+  options: PruneOptions = {},
+): Promise<Pruning> {
+  const replica = replicaOf(memory)
+  const cutOffs = CUT_OFFS.map((name) => (policy?.[name] === undefined ? undefined : toMillis(policy[name], name)))
+  if (cutOffs.every((time) => time === undefined))
+    fail('invalid_argument', `Give at least one of ${CUT_OFFS.join(', ')}.`)
+  const [claimsBefore, notesBefore, journalsBefore, threadsBefore] = cutOffs
+
+  const settled = replica.pin()
+  if (memory.status.connection !== 'local') {
+    await memory.sync({ signal: options.signal, timeoutMs: options.timeoutMs ?? DEFAULT_SYNC_MS })
+  }
+  const doomed = new Set([
+    ...(claimsBefore === undefined ? [] : replacedClaims(settled, claimsBefore)),
+    ...(notesBefore === undefined ? [] : consolidatedNotes(settled, notesBefore)),
+    // Whether a thread is idle depends on the newest records, so this one reads the present.
+    ...prunableRecords(replica.pin(), { journalsBefore, threadsBefore }),
+  ])
+  const receipt = doomed.size && !options.dryRun ? replica.commit((draft) => stagePrune(draft, [...doomed])) : undefined
+  return { receipt, records: countTypes(doomed) }
+}

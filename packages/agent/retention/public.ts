@@ -1,0 +1,1 @@
+export { type PruneOptions, type Pruning, prune, type RetentionPolicy } from './prune.js'
