@@ -23,7 +23,7 @@ export function hasMemories({ view, blocks }: Call): boolean {
 /** Equal for two spellings of one memory, with or without the bullet and quotation marks of a prompt. */
 function essenceOf(text: string): string {
   const bare = text.trim().replace(/^- | \(unconfirmed\)$/g, '')
-  const parsed = parseJson(bare)
+  const parsed = bare.startsWith('"') && parseJson(bare)
   return plain(typeof parsed === 'string' ? parsed : bare).replace(/[.!。]$/, '')
 }
 

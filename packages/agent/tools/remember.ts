@@ -12,17 +12,18 @@ const KNOWN = 'Already in memory; nothing changed.'
 /** Whether the write would only feed back what the turn's view holds, making it longer or better trusted. */
 function isEcho({ view }: Call, key: string, { kind }: Declaration, value: Json, grounds: Grounds): boolean {
   const state = view.state(key)
-  if (kind === 'counter' && isGuess(grounds)) return value === state?.value
+  // Any real sentence of the user's would otherwise confirm any guess.
+  const named = kind === 'counter' ? key : chosenPart(view.schema, key)
+  const isVouched = !isGuess(grounds) && overlap(`${named} ${jsonText(value)}`, grounds.quote) > 0
+  if (kind === 'counter' && !isVouched && value === state?.value) return true
   return (state?.standing ?? []).some((claim) => {
     if (!sameJson(claim.value, value)) return false
-    if (isGuess(grounds)) return true
-    if (kind === 'counter' || kind === 'list') {
-      const { quote, messages } = claim.evidence ?? {}
-      return quote === grounds.quote && messages?.[0] === grounds.messageId
-    }
-    if (claim.source === 'stated') return claim.saidAt >= (grounds.saidAt ?? view.asOf)
-    // Any real sentence of the user's would otherwise confirm any guess.
-    return !overlap(`${chosenPart(view.schema, key)} ${jsonText(value)}`, grounds.quote)
+    if (isGuess(grounds)) return kind !== 'counter'
+    const { quote, messages } = claim.evidence ?? {}
+    const isSameRemark = quote === grounds.quote && messages?.[0] === grounds.messageId
+    if (kind === 'counter') return isSameRemark
+    if (kind === 'list') return isSameRemark || !isVouched
+    return claim.source === 'stated' ? claim.saidAt >= (grounds.saidAt ?? view.asOf) : !isVouched
   })
 }
 
