@@ -1,36 +1,14 @@
 import { onTestFinished } from 'vitest'
 import { Hub, memoryStore } from '../../packages/server/index.js'
+import { virtualTime } from '../support/virtual-time.js'
 import { wireEnd } from './devices.js'
 import { faultyStore } from './faulty-store.js'
 
 /** Lets every pending promise run. */
 export const settle = () => new Promise(setImmediate)
 
-function virtualClock() {
-  const timers = new Set()
-  let now = 1_800_000_000_000
-  return {
-    now: () => now,
-    after(ms, callback) {
-      const timer = { at: now + ms, callback }
-      timers.add(timer)
-      return () => timers.delete(timer)
-    },
-    async advance(ms) {
-      for (const end = now + ms; ; ) {
-        await settle()
-        const [due] = [...timers].filter(({ at }) => at <= end).sort((a, b) => a.at - b.at)
-        now = due?.at ?? end
-        if (!due) return
-        timers.delete(due)
-        due.callback()
-      }
-    },
-  }
-}
-
 /** The real server in virtual time, on a store in memory that can be made to fail. */
-export function virtualHub({ clock = virtualClock(), store = faultyStore(memoryStore(clock)), ...options } = {}) {
+export function virtualHub({ clock = virtualTime(), store = faultyStore(memoryStore(clock)), ...options } = {}) {
   const hub = new Hub({ auth: false, store, clock, ...options })
   const events = []
   hub.observe((event) => events.push(event))

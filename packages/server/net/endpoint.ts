@@ -66,9 +66,9 @@ export class Endpoint {
 
   async listen({ port = 8787, host = '127.0.0.1' }: ListenOptions = {}): Promise<string> {
     if (this.isClosed) fail('closed', 'The server has stopped.')
-    if (this.own) fail('invalid_argument', 'The server is already listening.')
     if (!this.hub.hasAuth && !isLoopback(host))
       fail('invalid_argument', `With auth off the server listens only on loopback, not on ${quote(host)}.`)
+    if (this.own) fail('invalid_argument', 'The server is already listening.')
     const server = createServer((request, response) => {
       if (this.handleRequest(request, response)) return
       response.writeHead(404, { 'content-type': 'text/plain' }).end('This is a factweave server.\n')

@@ -98,6 +98,7 @@ export class SqliteFile {
   close(): void {
     try {
       // libsql holds the file open until its statements are collected. This leaves one whole file, and no lock on it.
+      this.emptyWal()
       this.db.exec('PRAGMA journal_mode = DELETE')
     } catch {
       // Another connection has the file, and the last to close does this.

@@ -1,11 +1,12 @@
-import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { copyFileSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
 import Database from 'libsql'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { storeContract } from '../../../test/server/store-contract.js'
 import { withCode } from '../../../test/support/local-memory.js'
 import { seeded } from '../../../test/support/random.js'
+import { bytesUnder } from '../../../test/support/stored-bytes.js'
 import { tempDir } from '../../../test/support/temp-dir.js'
+import { copyStore } from './copy-store.js'
 import { SqliteFile } from './sqlite-file.js'
 import { databaseIn, sqliteStore } from './sqlite-store.js'
 
@@ -15,10 +16,7 @@ function setUp() {
   const store = sqliteStore(file)
   onTestFinished(() => store.close())
   const append = (space, text, flags = {}) => store.write(space, 0, () => ({ update: Buffer.from(text), ...flags }))
-  const bytes = () =>
-    readdirSync(dir)
-      .map((name) => readFileSync(join(dir, name), 'latin1'))
-      .join('')
+  const bytes = () => bytesUnder(dir)
   return { dir, file, store, append, bytes }
 }
 
@@ -69,6 +67,15 @@ test('a closed store is one file, which only its owner can read', async () => {
   expect(statSync(file).mode & 0o077).toBe(0)
 })
 
+test('a backup is whole in its one file as soon as it is closed', async () => {
+  const [source, backup, moved] = [setUp(), setUp(), setUp()]
+  await source.append('a', 'one')
+  await copyStore(source.store, backup.store)
+  await backup.store.close()
+  copyFileSync(backup.file, moved.file)
+  expect((await moved.store.read('a', 0)).seq).toBe(1)
+})
+
 test.each([
   ['a later format', 'unsupported_version', /later factweave/, 'PRAGMA user_version = 99'],
   ["another program's database", 'storage_failed', /another program/, 'CREATE TABLE theirs (x)'],
@@ -88,7 +95,7 @@ test('erased bytes that a reader pins in the write-ahead log go when it leaves',
   const reader = connect(file)
   reader.exec('BEGIN; CREATE TEMP TABLE pin AS SELECT seq FROM log')
   await append('a', 'clean', { compacts: true, erases: true })
-  expect(bytes()).toContain('the-secret')
+  expect(bytes().includes('the-secret')).toBe(true)
   reader.exec('COMMIT')
   await expect.poll(() => bytes().includes('the-secret')).toBe(false)
 })
