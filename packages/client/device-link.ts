@@ -96,6 +96,10 @@ export class DeviceLink implements Link {
     return this.board.status
   }
 
+  get isClosed(): boolean {
+    return this.phase !== 'open'
+  }
+
   onStatus(listener: (status: Status) => void): Unsubscribe {
     return this.board.subscribe(listener)
   }
@@ -126,7 +130,7 @@ export class DeviceLink implements Link {
   }
 
   connect(): void {
-    if (this.phase === 'open') this.server?.connection.start()
+    if (!this.isClosed) this.server?.connection.start()
   }
 
   disconnect(): void {
@@ -135,7 +139,7 @@ export class DeviceLink implements Link {
   }
 
   close(): Promise<void> {
-    if (this.phase === 'open') {
+    if (!this.isClosed) {
       this.phase = 'closing'
       this.closing = this.release()
       this.board.announce()
@@ -191,7 +195,7 @@ export class DeviceLink implements Link {
     const { server, disk, written } = this
     const live = server?.uploader ? 'connected' : server ? CONNECTIONS[server.connection.state] : 'local'
     return {
-      connection: this.phase === 'open' ? live : 'closed',
+      connection: this.isClosed ? 'closed' : live,
       unsaved: disk?.count ?? 0,
       unsent: server?.outbox.count((writer) => written.has(writer) || !server.isForeign(writer)) ?? 0,
       covered: server?.covered,

@@ -171,9 +171,10 @@ export class Disk {
   private take(updates: Uint8Array[]): void {
     const { ledger } = this.options
     const apply = (some: Uint8Array[]) => {
-      ledger.merge(some, FROM_DISK)
-      // Another tab may have fetched what a refused erasure took. A rewrite from here must not lose it again.
-      if (ledger.index.topics('refusal').size) for (const update of some) ledger.revive(update, FROM_DISK)
+      const { start } = ledger.merge(some, FROM_DISK)
+      // A row may hold a record that is a tombstone here. If another tab fetched it back, a rewrite must not
+      // lose it again. If it is dead, the ledger removes it once more, and that has the row purged.
+      if (start && ledger.tombstones) for (const update of some) ledger.revive(update, FROM_DISK)
     }
     for (const update of updates) this.grow(update)
     try {

@@ -4,6 +4,8 @@ import { type Commit, type Ledger, pushTo, type Vector } from '../core/index.js'
 export class Outbox {
   /** What the server is known to have. */
   vector = new Map<number, number>()
+  /** Counts the changes to `vector`. */
+  revision = 0
   /** By writer, in order. No list is empty. */
   readonly commits = new Map<number, Commit[]>()
 
@@ -17,6 +19,7 @@ export class Outbox {
     for (const [writer, clock] of vector) {
       if (clock <= (this.vector.get(writer) ?? 0)) continue
       this.vector.set(writer, clock)
+      this.revision++
       const own = this.commits.get(writer) ?? []
       const held = own.findIndex(this.lacks)
       if (held < 0) this.commits.delete(writer)

@@ -50,14 +50,16 @@ export class ServerSync implements Speaker {
   isForeign(writer: number): boolean {
     const { actor, relay } = this.welcome ?? {}
     const author = this.options.ledger.authorOf(writer).actor
-    return !!this.uploader?.leftOut.has(writer) || (!!actor && !relay && !!author && author !== actor)
+    // The server leaves out this actor's own records only for now, and closes the socket to have them offered again.
+    return author !== actor && (!!this.uploader?.leftOut.has(writer) || (!!actor && !!author && !relay))
   }
 
   /** Takes what an earlier run, or another tab, had heard from the server. */
   recall(point: SyncPoint, at: number | undefined, vector: Iterable<[number, number]>): void {
     const { covered } = this
-    if (this.welcome || (covered && (covered.epoch !== point.epoch || covered.seq >= point.seq))) return
+    if (this.welcome || (covered && (covered.epoch !== point.epoch || covered.seq > point.seq))) return
     this.outbox.advance(vector)
+    if (covered?.seq === point.seq) return
     this.covered = point
     this.coveredAt = at
   }

@@ -29,6 +29,9 @@ export interface SyncNoteOptions {
 /** A busy connection writes the note this often at most. Being behind only counts some sent commits as unsent. */
 const PAUSE_MS = 500
 
+/** Within an epoch the server only gains records, so the greater sum is the later news. */
+const sumOf = (vector: Fields['vector'] = []) => vector.reduce((sum, [, clock]) => sum + clock, 0)
+
 /** Remembers, beside the log, what the server was last known to have, so that the status is right offline. */
 export class SyncNote {
   vector: Vector = new Map()
@@ -37,7 +40,7 @@ export class SyncNote {
   private readonly options: SyncNoteOptions
   private log: string | undefined
   private actor: string | undefined
-  private written: { covered?: SyncPoint; actor?: string | undefined } = {}
+  private written: { covered?: SyncPoint; revision?: number; actor?: string | undefined } = {}
   private isFinal = false
 
   constructor(options: SyncNoteOptions) {
@@ -72,7 +75,8 @@ export class SyncNote {
     const { server } = this.options
     // Until its first pong, this handle knows only what the note told it.
     if (!server?.covered || !server.isSettled || !server.ponged || this.cancelPause) return false
-    return server.covered !== this.written.covered || this.actor !== this.written.actor
+    const { covered, revision, actor } = this.written
+    return server.covered !== covered || server.outbox.revision !== revision || this.actor !== actor
   }
 
   name(actor: string | undefined): void {
@@ -85,12 +89,13 @@ export class SyncNote {
     const { actor } = this
     if (!server?.covered || !this.isDue) return
     const { covered, coveredAt: at } = server
+    const { revision } = server.outbox
     const vector = [...server.outbox.vector]
     await changeNote<Fields>(storage, 'sync', ({ log, ...old }) => {
-      const isKnown = old.epoch === covered.epoch && (old.seq ?? 0) >= covered.seq && old.actor === actor
+      const isKnown = old.epoch === covered.epoch && old.actor === actor && sumOf(old.vector) >= sumOf(vector)
       return !log || log !== this.log || isKnown ? undefined : { log, actor, ...covered, at, vector }
     })
-    this.written = { covered, actor }
+    this.written = { covered, revision, actor }
     if (this.isFinal) return
     this.cancelPause = platform.after(PAUSE_MS, () => {
       this.cancelPause = undefined
