@@ -62,6 +62,6 @@ export function subjectsOfEnd({ scope }: Replica, end: LinkEnd): string[] {
 export function valueAt(replica: Replica, end: LinkEnd): Json | undefined {
   if (typeof end === 'string') return replica.state(end, replica.now())?.value
   const index = indexOf(replica)
-  index.catchUp()
+  index.catchUp(replica.now())
   return index.remark(noteHitId(end.note))?.item.found.text
 }

@@ -26,7 +26,7 @@ export function linkSimilar(memory: Searchable, end: LinkEnd, options?: SimilarO
   const isPeer = ({ kind, key }: Findable) =>
     isKey ? (kind === 'fact' || kind === 'document') && key !== end : kind === 'note' && key !== end.note
   const index = indexOf(replica)
-  index.catchUp()
+  index.catchUp(replica.now())
   const alike = new Map<string, number>()
   for (const { found, similarity } of similarTo(index.terms, jsonText(value), isPeer)) {
     const confidence = Math.round(similarity * 100) / 100

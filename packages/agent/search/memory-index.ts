@@ -1,4 +1,4 @@
-import { compareSaid, type KeyState, type Replica, type StoredRecord } from '../../core/index.js'
+import { compareSaid, type KeyState, type Ledger, type Replica, type StoredRecord } from '../../core/index.js'
 import type { Entry } from './entry.js'
 import { keyItems, REMARK_TYPES, remarkItem } from './items.js'
 import { TermIndex } from './term-index.js'
@@ -27,17 +27,16 @@ export class MemoryIndex {
   private readonly unread = new Set<StoredRecord>()
   private size = 0
   private revision = -1
-  private asOf = Number.NaN
+  private asOf: number
 
   constructor(replica: Replica) {
     this.replica = replica
-    // What is erased must not wait in here for the next search.
-    replica.ledger.subscribe(({ removed }) => removed.length > 0 && this.catchUp())
+    this.asOf = replica.now()
   }
 
-  /** Takes in up to `most` keys and records. True once nothing is left. */
-  catchUp(most = Number.POSITIVE_INFINITY): boolean {
-    this.findChanges()
+  /** Takes in up to `most` keys and records, as of the caller's clock. True once nothing is left. */
+  catchUp(now = this.asOf, most = Number.POSITIVE_INFINITY): boolean {
+    this.findChanges(now)
     if (!this.staleKeys.size && !this.unread.size) return true
     const known = new Map<string, string>()
     let left = most
@@ -59,7 +58,7 @@ export class MemoryIndex {
     return this.remarks.get(id)
   }
 
-  private findChanges(): void {
+  private findChanges(now: number): void {
     const { ledger, scope } = this.replica
     if (this.revision !== ledger.revision) this.compareAll()
     else if (this.size < ledger.size)
@@ -69,7 +68,6 @@ export class MemoryIndex {
       }
     this.size = ledger.size
     this.revision = ledger.revision
-    const now = this.replica.now()
     if (now !== this.asOf)
       for (const [key, { from, to }] of this.spans) if (now < from || now >= to) this.staleKeys.add(key)
     this.asOf = now
@@ -104,7 +102,8 @@ export class MemoryIndex {
     const old = before && new Map(before.map((entry) => [entry.item.found.id, entry]))
     const entries = items.map((item) => {
       const entry = old?.get(item.found.id)
-      if (entry?.item.words !== item.words) return this.terms.add(item, known)
+      if (entry?.item.words !== item.words || entry.item.remark?.stream !== item.remark?.stream)
+        return this.terms.add(item, known)
       old?.delete(item.found.id)
       entry.item = item
       return entry
@@ -116,22 +115,38 @@ export class MemoryIndex {
     else this.spans.delete(key)
   }
 
-  /** Of records that repeat one note or message, the first said counts. */
+  /** Of records that repeat one note or message, the most trusted counts, then the first said. */
   private readRemark(record: StoredRecord, known: Map<string, string>): void {
     const item = remarkItem(record)
     if (!item) return
     const rival = this.remarks.get(item.found.id)
-    if (rival && compareSaid(recordOf(rival), record) <= 0) return
+    if (rival && (record.rank - recordOf(rival).rank || compareSaid(recordOf(rival), record)) <= 0) return
     if (rival) this.terms.remove(rival, known)
     this.remarks.set(item.found.id, this.terms.add(item, known))
   }
 }
 
-const indexes = new WeakMap<Replica, MemoryIndex>()
+/** What is erased must not wait in an index for the next search. The ledger must not keep an unused index alive. */
+function purgeOnRemoval(ledger: Ledger, held: { deref(): MemoryIndex | undefined }): void {
+  const stop = ledger.subscribe(({ removed }) => {
+    const index = held.deref()
+    if (!index) stop()
+    else if (removed.length) index.catchUp()
+  })
+}
 
-/** Made at the first use, so an app that never searches pays nothing. */
+/** Older React Native engines have no `WeakRef`. */
+const weakly = (index: MemoryIndex) => (typeof WeakRef === 'undefined' ? { deref: () => index } : new WeakRef(index))
+
+const indexes = new WeakMap<Replica['reading'], MemoryIndex>()
+
+/** Made at the first use, and shared by the handles on one ledger, schema and scope, such as a server's requests. */
 export function indexOf(replica: Replica): MemoryIndex {
-  const index = indexes.get(replica) ?? new MemoryIndex(replica)
-  indexes.set(replica, index)
+  let index = indexes.get(replica.reading)
+  if (!index) {
+    index = new MemoryIndex(replica)
+    indexes.set(replica.reading, index)
+    purgeOnRemoval(replica.ledger, weakly(index))
+  }
   return index
 }

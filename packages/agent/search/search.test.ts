@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest'
 import { z } from 'zod'
 import { exchange, localMemory, withCode } from '../../../test/support/local-memory.js'
 import { seeded } from '../../../test/support/random.js'
-import { createMemory, replicaOf } from '../../core/index.js'
+import { createMemory, Replica, replicaOf } from '../../core/index.js'
 import { note } from '../notes/public.js'
 import { indexOf } from './memory-index.js'
 import { search, warmSearch } from './search.js'
@@ -151,6 +151,14 @@ describe('keeping up', () => {
     expect(keys(laptop, 'zanzibar')).toEqual([])
     laptop.set('secret', 'zanzibar')
     expect(keys(laptop, 'zanzibar')).toEqual(['secret'])
+  })
+
+  test('handles on one ledger share an index, and each reads it by its own clock', () => {
+    const early = localMemory(schema, { now: () => 0 })
+    const late = createMemory(new Replica({ ...replicaOf(early).options, now: () => 20 }))
+    early.set('visa', 'permit', { validTo: 10 })
+    expect([early, late, early].map((memory) => keys(memory, 'permit'))).toEqual([['visa'], [], ['visa']])
+    expect(indexOf(replicaOf(late))).toBe(indexOf(replicaOf(early)))
   })
 
   test('a subscriber finds the write that woke it', () => {

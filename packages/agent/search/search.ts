@@ -1,8 +1,8 @@
-import { fail, quote, replicaOf, type WaitOptions } from '../../core/index.js'
+import { fail, quote, type Replica, replicaOf, type WaitOptions } from '../../core/index.js'
 import { bounded } from './bounded.js'
 import { type Embed, embeddingsOf, fuse } from './embeddings.js'
 import { type Findable, HIT_KINDS, type Hit, type HitKind } from './hit.js'
-import { indexOf, type MemoryIndex } from './memory-index.js'
+import { indexOf } from './memory-index.js'
 import { best, matches, type Scored } from './rank.js'
 import { subjectTerms, termsOf } from './terms.js'
 
@@ -57,23 +57,25 @@ function planOf(query: string, { limit = 10, kinds, prefix = '', filter }: Searc
   }
 }
 
-async function build(index: MemoryIndex, signal: AbortSignal): Promise<void> {
-  while (!signal.aborted && !index.catchUp(SLICE)) await new Promise((resolve) => setTimeout(resolve))
+async function build(replica: Replica, signal: AbortSignal): Promise<void> {
+  while (!signal.aborted && !indexOf(replica).catchUp(replica.now(), SLICE))
+    await new Promise((resolve) => setTimeout(resolve))
 }
 
 async function hybridSearch(memory: Searchable, query: string, embed: Embed, options: SearchOptions): Promise<Hit[]> {
-  const index = indexOf(replicaOf(memory))
+  const replica = replicaOf(memory)
+  const index = indexOf(replica)
   const { limit, terms, accepts } = planOf(query, options)
   const embeddings = embeddingsOf(embed)
   if (!limit || !query.trim()) return []
   const work = async (signal: AbortSignal) => {
-    await build(index, signal)
+    await build(replica, signal)
     const entries = [...index.terms.entries].filter(({ item }) => accepts(item.found))
     return embeddings.near(query, entries, signal)
   }
   const near = await bounded('embed', work, { ...options, timeoutMs: options.timeoutMs ?? DEFAULT_WAIT_MS })
   // The memory may have changed while the vectors came.
-  index.catchUp()
+  index.catchUp(replica.now())
   const rankings = [matches(index.terms, terms, query), near.filter(({ entry }) => !entry.isRemoved)]
   const fused = fuse(rankings.map((ranking) => best(ranking, Math.max(limit, FUSION_DEPTH), accepts)))
   return best(fused, limit, () => true).map(toHit)
@@ -89,15 +91,16 @@ export function search(memory: Searchable, query: string, options?: SearchOption
 export function search(memory: Searchable, query: string, options: SearchOptions = {}): Hit[] | Promise<Hit[]> {
   if (typeof options !== 'object' || !options) fail('invalid_argument', 'Give the options as an object: { limit: 5 }.')
   if (options.embed !== undefined) return hybridSearch(memory, query, options.embed, options)
-  const index = indexOf(replicaOf(memory))
+  const replica = replicaOf(memory)
+  const index = indexOf(replica)
   const { limit, terms, accepts } = planOf(query, options)
   if (!limit || !terms.length) return []
-  index.catchUp()
+  index.catchUp(replica.now())
   return best(matches(index.terms, terms, query), limit, accepts).map(toHit)
 }
 
 /** Builds the index a slice at a time, so that the first search of a large memory does not block the page. */
 export async function warmSearch(memory: Searchable, options: WaitOptions = {}): Promise<void> {
-  const index = indexOf(replicaOf(memory))
-  await bounded('the search index', (signal) => build(index, signal), options)
+  const replica = replicaOf(memory)
+  await bounded('the search index', (signal) => build(replica, signal), options)
 }
