@@ -38,7 +38,7 @@ export async function consolidateNote(
 ): Promise<void> {
   const view = replica.pin()
   const write = await run(note, { view, signal })
-  signal.throwIfAborted()
+  if (signal.aborted) return
   // Meanwhile the note may have been erased, or consolidated by another replica.
   const record = pendingRecord(replica, note.id)
   if (!record) return

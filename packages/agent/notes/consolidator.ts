@@ -38,19 +38,26 @@ export interface Consolidator {
 
 const LONGEST_RETRY_MS = 5 * 60_000
 
+/** Ends at the deadline or the abort, also where the app's function ignores its signal. */
 async function withDeadline(controller: AbortController, timeoutMs: number, work: () => Promise<void>): Promise<void> {
-  const { signal } = controller
-  const expire = () => controller.abort(asError(`no answer in ${timeoutMs} ms`, 'timeout', 'The consolidator failed'))
-  const timer = setTimeout(expire, timeoutMs)
-  try {
-    // The app's function may ignore the signal.
-    await Promise.race([
-      work(),
-      new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason))),
-    ])
-  } finally {
-    clearTimeout(timer)
+  let isDone: true | undefined
+  let failure: { cause: unknown } | undefined
+  const check = () => {
+    if (failure) throw asError(failure.cause, 'callback_failed', 'The consolidator threw')
+    return isDone
   }
+  const start = (wake: () => void) => {
+    work()
+      .catch((cause) => {
+        failure = { cause }
+      })
+      .then(() => {
+        isDone = true
+        wake()
+      })
+    return () => controller.abort()
+  }
+  await waitUntil('the consolidator', check, start, { signal: controller.signal, timeoutMs })
 }
 
 /** Turns notes into facts as they arrive, oldest first, in one commit for each note. */
