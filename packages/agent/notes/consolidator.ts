@@ -40,24 +40,14 @@ const LONGEST_RETRY_MS = 5 * 60_000
 
 /** Ends at the deadline or the abort, also where the app's function ignores its signal. */
 async function withDeadline(controller: AbortController, timeoutMs: number, work: () => Promise<void>): Promise<void> {
-  let isDone: true | undefined
-  let failure: { cause: unknown } | undefined
-  const check = () => {
-    if (failure) throw asError(failure.cause, 'callback_failed', 'The consolidator threw')
-    return isDone
+  const aborted = new Promise<false>((resolve) => controller.signal.addEventListener('abort', () => resolve(false)))
+  const timer = setTimeout(() => controller.abort(), timeoutMs)
+  try {
+    if ((await Promise.race([work(), aborted])) === false)
+      fail('timeout', `The consolidator gave no answer in ${timeoutMs} ms.`)
+  } finally {
+    clearTimeout(timer)
   }
-  const start = (wake: () => void) => {
-    work()
-      .catch((cause) => {
-        failure = { cause }
-      })
-      .then(() => {
-        isDone = true
-        wake()
-      })
-    return () => controller.abort()
-  }
-  await waitUntil('the consolidator', check, start, { signal: controller.signal, timeoutMs })
 }
 
 /** Turns notes into facts as they arrive, oldest first, in one commit for each note. */
