@@ -180,7 +180,7 @@ describe('probe', () => {
 
   test('fails when the writes do not reach the reader', async () => {
     const [one, unrelated] = [await startServer(), await startServer()]
-    const args = ['--url', one.url, '--reader-url', unrelated.url, '--count', '3', '--timeout', '2s']
+    const args = ['--url', one.url, '--reader-url', unrelated.url, '--count', '3', '--timeout', '3s']
     expect(await factweave('probe', ...args)).toMatchObject({
       code: 1,
       stdout: expect.stringContaining('0 of 3 writes'),

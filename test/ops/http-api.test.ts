@@ -147,6 +147,15 @@ test('with no schema, a new key takes the kind of its first write', async () => 
   ])
 })
 
+test('with no schema, reads follow a key whose kind changes', async () => {
+  const { api, url } = await start()
+  for (const guess of ['one', 'two']) await api.set('todos', guess, { source: 'inferred' })
+  const packed = async () => (await api.post('pack', { query: 'todos', tokenBudget: 100 })).text
+  expect([await api.values(), await packed()]).toEqual([{ todos: 'two' }, expect.stringContaining('two')])
+  await (await device(url)).add('todos', 'move').synced()
+  expect([await api.values(), await packed()]).toEqual([{ todos: ['move'] }, expect.stringContaining('move')])
+})
+
 test('odd names and values come back as they went in', async () => {
   const { url } = await start()
   const api = httpClient(url, 'a/b?c #é%')

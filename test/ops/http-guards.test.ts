@@ -1,7 +1,8 @@
 import { once } from 'node:events'
-import { request } from 'node:http'
+import { createServer, request } from 'node:http'
+import { json } from 'node:stream/consumers'
 import { memoryStore } from 'factweave/server'
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test } from 'vitest'
 import { startServer } from '../support/server.js'
 import { device } from './devices.js'
 import { failure, httpClient } from './http-client.js'
@@ -29,6 +30,21 @@ test.each(['/v1/spaces/u1/facts', '/metrics'])(
       expect(await statusWith(headers)).toBe(403)
   },
 )
+
+test("in an app's own server, it takes a body that the app has already parsed", async () => {
+  const { server } = await startServer({ path: '/memory' })
+  const app = createServer(async (request, response) => {
+    if (request.method === 'POST') request.body = await json(request)
+    if (!server.handleRequest(request, response)) response.writeHead(418).end()
+  })
+  await once(app.listen(0, '127.0.0.1'), 'listening')
+  onTestFinished(() => app.close().closeAllConnections())
+  const url = `http://127.0.0.1:${app.address().port}`
+  const api = httpClient(`${url}/memory`)
+  await api.set('city', 'Lisbon')
+  expect(await api.values()).toEqual({ city: 'Lisbon' })
+  expect((await raw(`${url}/healthz`)).statusCode).toBe(418)
+})
 
 test('only trusted origins may read answers', async () => {
   const { url } = await startServer({ auth: true, origins: ['https://app.example'] })

@@ -7,7 +7,6 @@ import { bearerOf, readJson, requireMethod } from './requests.js'
 import { sendError, sendJson } from './responses.js'
 import { fromQuery, type Route } from './route.js'
 import { ROUTES } from './routes.js'
-import { Spaces } from './spaces.js'
 
 export type Api = (
   request: IncomingMessage,
@@ -43,7 +42,6 @@ function answerCors(request: IncomingMessage, response: ServerResponse, isForeig
 
 export function createApi(hub: Hub, requestsPerSecond: number, monitor: Monitor | undefined): Api {
   const limiter = new RequestLimiter(requestsPerSecond, hub.limits)
-  const spaces = new Spaces(hub)
 
   return async (request, response, path, isForeign) => {
     if (answerCors(request, response, isForeign)) return
@@ -66,7 +64,7 @@ export function createApi(hub: Hub, requestsPerSecond: number, monitor: Monitor 
       if (route.method === 'POST' && query) fail('invalid_argument', 'Put the fields in the body, not in the URL.')
       const input =
         route.method === 'GET' ? fromQuery(route, query) : await readJson(request, hub.limits.messageBytes, signal)
-      sendJson(response, 200, await route.run(input, { hub, spaces, space, grant, signal }))
+      sendJson(response, 200, await route.run(input, { hub, space, grant, signal }))
     } catch (cause) {
       error = cause instanceof Error ? cause : undefined
       sendError(response, cause)

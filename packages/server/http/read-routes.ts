@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { pack } from '../../agent/pack/public.js'
 import { audit, describeClaim, fail, snapshotOf } from '../../core/index.js'
+import { reading } from './lend-memory.js'
 import { defineRoute } from './route.js'
 import { claim, json, name, syncPoint, time, timeoutMs } from './shapes.js'
 
@@ -40,7 +41,7 @@ export const factsRoute = defineRoute(
   ({ key: only, prefix, explain, asOf, knownAt, version, limit, cursor = '', timeoutMs }, call) => {
     if (version !== undefined && (asOf ?? knownAt) !== undefined)
       fail('invalid_argument', 'A version holds its own times. Leave out asOf and knownAt.')
-    return call.spaces.read(call, timeoutMs, async (memory, point) => {
+    return reading(call, timeoutMs, async (memory, point) => {
       const wait = { signal: call.signal, timeoutMs }
       const view = snapshotOf(version === undefined ? memory.pin({ asOf, knownAt }) : await memory.at(version, wait))
       const keys = [...new Set(only ?? view.keys())].filter((key) => key.startsWith(prefix) && key > cursor).sort()
@@ -100,7 +101,7 @@ export const historyRoute = defineRoute(
     }),
   },
   ({ timeoutMs, ...options }, call) =>
-    call.spaces.read(call, timeoutMs, async (memory, point) => ({ ...audit(memory, options), ...point })),
+    reading(call, timeoutMs, async (memory, point) => ({ ...audit(memory, options), ...point })),
 )
 
 export const packRoute = defineRoute(
@@ -139,7 +140,7 @@ export const packRoute = defineRoute(
     const { timeoutMs } = options
     const handed = handoff === undefined ? [] : (await hub.admit({ space, handoff, grant, signal, timeoutMs })).after
     const demand = { after: [after, handed].flat(), minSeq: epoch === undefined ? seq : { seq, epoch } }
-    const { omitted, ...packed } = await call.spaces.read(call, timeoutMs, (memory) =>
+    const { omitted, ...packed } = await reading(call, timeoutMs, (memory) =>
       pack(memory, { ...options, ...demand, signal }),
     )
     return { ...packed, omitted: omitted.slice(0, MOST_OMITTED), omittedCount: omitted.length }

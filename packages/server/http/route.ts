@@ -2,12 +2,10 @@ import { z } from 'zod'
 import { fail, quote } from '../../core/index.js'
 import type { Grant } from '../auth/grant.js'
 import type { Hub } from '../hub.js'
-import type { Spaces } from './spaces.js'
 
 /** An authorized request for one space. */
 export interface Call {
   readonly hub: Hub
-  readonly spaces: Spaces
   readonly space: string
   /** Undefined with auth off. */
   readonly grant: Grant | undefined

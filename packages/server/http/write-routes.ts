@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { note } from '../../agent/notes/public.js'
 import { type EraseTarget, erase, fail, type Receipt, type Transaction, type WaitOptions } from '../../core/index.js'
+import { writing } from './lend-memory.js'
 import { defineRoute } from './route.js'
 import { claimProvenance, json, name, noteProvenance, source, stored, timeoutMs } from './shapes.js'
 
@@ -73,7 +74,7 @@ export const writeRoute = defineRoute(
       fail('invalid_argument', 'ifUnchanged needs basedOn: the `version` that came with the facts that you read.')
     if (!options.source && writes.some((one) => !one.source))
       fail('missing_source', 'Give a source, for the commit or for each write: "stated", "observed" or "inferred".')
-    return call.spaces.write(call, { timeoutMs, ops: storedOps(writes) }, async (memory) => {
+    return writing(call, { timeoutMs, ops: storedOps(writes) }, async (memory) => {
       const receipt = memory.commit((tx) => {
         for (const one of writes) apply(tx, one)
       }, options)
@@ -91,7 +92,7 @@ export const notesRoute = defineRoute(
     output: z.object({ ...stored, noteId: z.string().describe('What `erase` takes as `message`.') }),
   },
   ({ text, timeoutMs, ...options }, call) =>
-    call.spaces.write(call, { timeoutMs }, async (memory) => {
+    writing(call, { timeoutMs }, async (memory) => {
       const receipt = note(memory, text, options)
       return { ...(await onDisk(receipt, { signal: call.signal, timeoutMs })), noteId: receipt.noteId }
     }),
@@ -122,7 +123,7 @@ export const eraseRoute = defineRoute(
     }),
   },
   ({ timeoutMs, dryRun, citedMessages, citingFacts, ...target }, call) =>
-    call.spaces.write(call, { timeoutMs }, async (memory) => {
+    writing(call, { timeoutMs }, async (memory) => {
       const { receipt, keys, records } = erase(memory, target as EraseTarget, { dryRun, citedMessages, citingFacts })
       return { ...(receipt && (await onDisk(receipt, { signal: call.signal, timeoutMs }))), keys, records }
     }),

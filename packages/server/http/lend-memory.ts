@@ -1,0 +1,46 @@
+import type { Memory, SyncPoint } from '../../core/index.js'
+import type { OpenOptions } from '../peer/open-peer.js'
+import { openWithSchema } from './open-with-schema.js'
+import type { Call } from './route.js'
+
+/** It never writes, so its replica holds only what is on disk. */
+const READER = 'factweave:http-reader'
+/** The writer where auth is off. */
+const ANONYMOUS = 'http'
+
+/** Opening catches up with the store, and so with every node. */
+async function lend<T>(
+  { hub, space, signal }: Call,
+  { ops, ...options }: Pick<OpenOptions, 'actor' | 'grant' | 'timeoutMs'> & { ops?: ReadonlyMap<string, string> },
+  work: (memory: Memory) => Promise<T>,
+): Promise<T> {
+  const memory = await openWithSchema(
+    hub.schemaOf(space),
+    (schema) => hub.open({ ...options, schema, space, signal }),
+    ops,
+  )
+  try {
+    return await work(memory)
+  } finally {
+    // The caller has had its answer about the commit, and closing waits for those of other requests too.
+    memory.close().catch(() => {})
+  }
+}
+
+/** Whoever may open a space may read all of it, so all readers share one replica, and its search index. */
+export function reading<T>(
+  call: Call,
+  timeoutMs: number,
+  work: (memory: Memory, point: SyncPoint) => Promise<T>,
+): Promise<T> {
+  return lend(call, { actor: READER, timeoutMs }, (memory) => work(memory, memory.status.covered as SyncPoint))
+}
+
+/** Under the caller's grant, which the server checks at each commit. */
+export function writing<T>(
+  call: Call,
+  options: { timeoutMs: number; ops?: ReadonlyMap<string, string> },
+  work: (memory: Memory) => Promise<T>,
+): Promise<T> {
+  return lend(call, { ...options, grant: call.grant, actor: call.grant?.actor ?? ANONYMOUS }, work)
+}
