@@ -33,6 +33,13 @@ const ROWS = {
   'maxSource, for a message': [GUESSES, undefined, record('message')],
   'maxSource, for a journal': [GUESSES, undefined, record('journal')],
   'maxSource, for hiding a note': [GUESSES, undefined, record(CONSOLIDATED)],
+  'maxSource, for a derivation': [GUESSES, record('derivation'), record('derivation', 'stated')],
+  'writeKeys, for a derivation': [PREFS, undefined, record('derivation')],
+  'both, for the mark of a tool call': [
+    { ...PREFS, ...GUESSES },
+    stage((draft) => draft.record('tool-call', null, { topic: 'call-1', source: 'inferred' })),
+    record('tool-call'),
+  ],
   'writeKeys, for a note': [PREFS, undefined, record(NOTE)],
   'writeKeys, for a piece of a prompt': [PREFS, undefined, record('piece')],
   'writeKeys, for a lone quote': [PREFS, (memory) => memory.set('pref.tea', 'new', quoted), record('quote')],

@@ -7,6 +7,7 @@ export class Rights {
   readonly maxRank: number
   /** It may write every record that a device can, erasing and pruning aside. */
   readonly isUnlimited: boolean
+  private readonly hasAllKeys: boolean
   private readonly scopes: readonly string[]
   private readonly notes: boolean
   private readonly consolidate: boolean
@@ -17,6 +18,7 @@ export class Rights {
     this.maxRank = SOURCES.indexOf(grant.maxSource ?? 'stated')
     const hasAllKeys = (grant.writeKeys?.includes('*') ?? true) && !grant.readOnlyKeys?.length
     const isTrusted = hasAllKeys && this.maxSourceIsStated
+    this.hasAllKeys = hasAllKeys
     this.scopes = grant.scopes ?? (hasAllKeys ? ['*'] : [])
     this.notes = grant.notes ?? hasAllKeys
     this.consolidate = grant.consolidate ?? isTrusted
@@ -56,6 +58,13 @@ export class Rights {
         return this.notes ? undefined : 'The grant lacks the right "notes".'
       case CONSOLIDATED:
         return this.consolidate ? undefined : 'The grant lacks the right "consolidate".'
+      // An agent's bookkeeping, which no prompt shows. A derivation's run stands for guesses on any key.
+      case 'tool-call':
+        return record.value === null ? undefined : 'The mark of a tool call holds no value.'
+      case 'derivation':
+        return this.hasAllKeys || this.threads
+          ? undefined
+          : 'A grant with limited keys needs the right "threads" to derive.'
       case 'unknown':
         return 'The record is in a later format, which this server cannot check against a limited grant.'
       default:
