@@ -19,8 +19,9 @@ export interface Setting {
 }
 
 export const HIGH_PRESSURE = 0.75
-/** What a chat template adds to each message, and a guess for an image or a file, whose bytes are not here. */
+/** What a chat template adds to a message and to a call or a result, and a guess for an image or a file, whose bytes are not here. */
 const TOKENS_PER_MESSAGE = 4
+const TOKENS_PER_TOOL_PART = 16
 const TOKENS_PER_ATTACHMENT = 1600
 
 const textOfLines = (lines: readonly Line[] = []) => lines.map((line) => line.text).join('\n')
@@ -70,7 +71,10 @@ function systemOf(instructions: string, { blocks }: Journal): SystemBlock[] {
 }
 
 export function messageTokens(messages: readonly Message[], count: CountTokens): number {
-  const tokensOf = (part: Part) => (part.type === 'attachment' ? TOKENS_PER_ATTACHMENT : count(partText(part)))
+  const tokensOf = (part: Part) =>
+    part.type === 'attachment'
+      ? TOKENS_PER_ATTACHMENT
+      : count(partText(part)) + (part.type.startsWith('tool') ? TOKENS_PER_TOOL_PART : 0)
   return messages.flatMap(partsOf).reduce((sum, part) => sum + tokensOf(part), messages.length * TOKENS_PER_MESSAGE)
 }
 

@@ -12,6 +12,13 @@ export interface UsageReport {
   readonly message: string
 }
 
+export interface UsageOptions {
+  /** The usage of the thread's previous request, which makes the expected count exact. */
+  previous?: unknown
+  /** The model's smallest cacheable prefix. Default 1,024. */
+  minimumTokens?: number | undefined
+}
+
 /** The common minimum. Models differ, from 512 to 4,096. */
 const DEFAULT_MINIMUM = 1024
 /** A hit may fall short by this much: counts are scaled, and some providers match in steps of 128 tokens. */
@@ -47,10 +54,11 @@ const CAUSES =
 export function compareUsage(
   turn: Pick<Turn, 'tokens' | 'rebase'>,
   usage: unknown,
-  { minimumTokens = DEFAULT_MINIMUM }: { minimumTokens?: number | undefined } = {},
+  { minimumTokens = DEFAULT_MINIMUM, previous }: UsageOptions = {},
 ): UsageReport {
   const { input, cached } = countsOf(usage)
-  const expected = Math.round((input * turn.tokens.cached) / Math.max(1, turn.tokens.total))
+  const scaled = Math.round((input * turn.tokens.cached) / Math.max(1, turn.tokens.total))
+  const expected = previous && scaled && !turn.rebase ? countsOf(previous).input : scaled
   const report = (verdict: UsageReport['verdict'], detail: string): UsageReport => ({
     inputTokens: input,
     cachedTokens: cached,

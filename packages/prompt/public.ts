@@ -1,4 +1,4 @@
-export { compareUsage, type UsageReport } from './compare-usage.js'
+export { compareUsage, type UsageOptions, type UsageReport } from './compare-usage.js'
 export { explainMiss, type Miss } from './explain-miss.js'
 export type {
   AttachmentPart,

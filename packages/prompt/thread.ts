@@ -39,7 +39,7 @@ function append<S extends Schema>(
   const [earlier] = branch.tree.refresh().messages.get(id) ?? []
   if (earlier?.message) return { ...earlier.message, receipt: replica.receipt(earlier.record.commit) }
   const body = encodeMessage({ ...given, id })
-  const links = branch.linksFor(given.role)
+  const links = branch.linksFor(given)
   const about = [subjects.thread(threadId), subjects.message(id), ...subjectsIn(given)]
   let node: Node | undefined
   const receipt = replica.commit(

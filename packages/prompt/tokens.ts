@@ -27,13 +27,13 @@ export function estimateTokens(text: string): number {
   for (let index = 0; index < text.length; ) {
     const unit = text.charCodeAt(index++)
     if (isUpper(unit) || isLower(unit)) {
-      let word = 5
+      let word = 4
       let consonants = isVowel(unit) ? 0 : 1
       for (; isLower(text.charCodeAt(index)); index++) {
         consonants = isVowel(text.charCodeAt(index)) ? 0 : consonants + 1
         word += consonants > 2 ? 11 : 4
       }
-      twelfths += Math.ceil(word / 12) * 12
+      twelfths += Math.max(12, word + 1)
     } else if (isDigit(unit)) {
       if (isDigit(text.charCodeAt(index))) index++
       twelfths += 12

@@ -1,5 +1,5 @@
 import { fail, quote } from '../../core/index.js'
-import type { Role } from '../message.js'
+import { type Message, partsOf } from '../message.js'
 import { lateMessages } from './late-messages.js'
 import { compareNodes, type Links, type Node } from './nodes.js'
 import { callsOf } from './tool-pairs.js'
@@ -44,15 +44,12 @@ export class Branch {
     return this.cached
   }
 
-  /** The links of a new message of this role, or of a journal entry. */
-  linksFor(role?: Role): Links {
-    let parent = this.advance()
+  /** The links of a new message, or of a journal entry. */
+  linksFor(message?: Message): Links {
+    const head = this.advance()
     const { tree, fork } = this
-    const isAnswer = role === 'assistant' || role === 'tool'
-    const asked = isAnswer ? tree.survivorOf(this.asked) : undefined
-    // An answer follows what it answers, though another device's user has spoken since. That message is then late.
-    for (let at = asked && parent; at && at !== asked; at = tree.parentOf(at))
-      if (at.message?.role === 'user') parent = tree.parentOf(at)
+    const isAnswer = !!message && message.role !== 'user'
+    const parent = isAnswer ? this.placeOfAnswer(message, head) : head
     const up: string[] = []
     for (let at = parent; at && up.length < NAMED_ANCESTORS; at = tree.parentOf(at)) up.push(at.record.id)
     const join = isAnswer || !tree.hasBranches ? (fork?.keeping ?? []) : this.read().late.map((node) => node.record.id)
@@ -114,6 +111,24 @@ export class Branch {
     return queue.filter((next) => next.message?.role === node.message?.role).sort(compareNodes)
   }
 
+  /** An answer follows its request or its call, though another device's user has spoken since. That message is then late. */
+  private placeOfAnswer(answer: Message, head: Node | undefined): Node | undefined {
+    const { tree } = this
+    const results = partsOf(answer).flatMap((part) => (part.type === 'tool-result' ? part.id : []))
+    const asked = tree.survivorOf(this.asked)
+    if (!results.length && !asked) return head
+    const isQuestion = (node: Node) =>
+      results.length ? node.message && callsOf(node.message).some(({ id }) => results.includes(id)) : node === asked
+    let place = head
+    for (let at = head; at; at = tree.parentOf(at)) {
+      if (isQuestion(at)) return place
+      if (at.message?.role === 'user') place = tree.parentOf(at)
+      // Another device has answered it, and the conversation has gone on from there.
+      else if (at.message?.role === 'assistant' && !results.length && tree.parentOf(at) === asked) return head
+    }
+    return head
+  }
+
   private place(head: Node | undefined, fork: Branch['fork'], asked: Node | undefined): void {
     this.head = head
     this.fork = fork
@@ -125,10 +140,8 @@ export class Branch {
   private advance(): Node | undefined {
     const tree = this.tree.refresh()
     const { staged } = this
-    if (staged && tree.nodes.get(staged.record.id) === staged) {
-      const isAwaited = !staged.message || staged.message.role === 'tool' || callsOf(staged.message).length > 0
-      this.place(staged, undefined, isAwaited ? staged : undefined)
-    }
+    if (staged && tree.nodes.get(staged.record.id) === staged)
+      this.place(staged, undefined, staged.message ? undefined : staged)
     const from = tree.survivorOf(this.head)
     // After a step back it stays put, so that the next node is the sibling that was asked for.
     this.head = this.fork ? from : tree.latestUnder(from, from === this.head ? [] : this.head?.instead)

@@ -1,0 +1,140 @@
+import { expect, test, vi } from 'vitest'
+import { call, chat, contents, device, extend, reply, result, thinking, user } from '../../test/prompt/support.js'
+import { exchange, withCode } from '../../test/support/local-memory.js'
+import { erase } from '../core/index.js'
+import { listThreads, openThread, toAnthropic, toText } from './public.js'
+
+async function pair() {
+  const devices = [device(), device()]
+  await chat(openThread(devices[0], 'chat'), 'Hi')
+  exchange(...devices)
+  return { sync: () => exchange(...devices), threads: devices.map((memory) => openThread(memory, 'chat')) }
+}
+
+test('parts reach another device verbatim, from a memory with no default source', async () => {
+  const [one, other] = [device({ source: undefined }), device()]
+  const content = [thinking('Hm'), { ...call('c', { z: 1, a: 2 }), extra: { y: 1, b: 2 } }]
+  const thread = openThread(one, 'chat')
+  await chat(thread, 'Hello')
+  thread.append(reply(content))
+  exchange(one, other)
+  expect(JSON.stringify(openThread(other, 'chat').messages[2].content)).toBe(JSON.stringify(content))
+  expect(listThreads(other)).toMatchObject([{ id: 'chat', messageCount: 3 }])
+})
+
+test('a message and its facts are one commit, or nothing', () => {
+  const memory = device()
+  const thread = openThread(memory, 'chat')
+  const { id, receipt } = thread.append(user('I am Ana'), { saidAt: 5, facts: (tx) => tx.set('name', 'Ana') })
+  expect(memory.explain('name').winner).toMatchObject({ commit: receipt.id, saidAt: 5, evidence: { messages: [id] } })
+  expect(() => thread.append(user('No'), { facts: (tx) => tx.set('name', 7) })).toThrow(withCode('invalid_value'))
+  expect(() => thread.edit(id, 'No', { facts: (tx) => tx.set('name', 7) })).toThrow(withCode('invalid_value'))
+  expect(contents(thread)).toEqual(['I am Ana'])
+})
+
+test('appending an id again adds nothing', () => {
+  const thread = openThread(device(), 'chat')
+  const { receipt } = thread.append(user('Hi', 'm1'))
+  expect(thread.append(user('Hi', 'm1')).receipt.id).toBe(receipt.id)
+  expect(thread.messages).toHaveLength(1)
+})
+
+test('an edit makes a sibling, which new handles pick and open ones ignore', async () => {
+  const {
+    threads: [here, there],
+    sync,
+  } = await pair()
+  const first = await chat(here, 'Old')
+  sync()
+  expect(contents(there)).toHaveLength(4)
+  const old = here.messages[2]
+  const edited = here.edit(old.id, 'New')
+  sync()
+  expect(contents(here)).toEqual(['Hi', 'Re: Hi', 'New'])
+  expect(contents(there)).toEqual(['Hi', 'Re: Hi', 'Old', 'Re: Old'])
+  expect(there.siblings(old.id).map(({ id }) => id)).toEqual([old.id, edited.id])
+  expect(await here.prepare()).toMatchObject({ rebase: undefined, prefix: first.prefix })
+  there.checkout(edited.id)
+  expect(contents(there)).toEqual(contents(here))
+})
+
+test('regenerating repeats the request, and the new reply replaces the old', async () => {
+  const memory = device()
+  const thread = openThread(memory, 'chat')
+  const turn = await chat(thread, 'Hi')
+  memory.set('city', 'Porto')
+  thread.regenerate()
+  expect(toText(await thread.prepare())).toBe(toText(turn))
+  const { id } = thread.append(reply('Better'))
+  expect(contents(openThread(memory, 'chat'))).toEqual(['Hi', 'Better'])
+  expect(thread.siblings(id)).toHaveLength(2)
+  expect(toText(await chat(thread, 'Next'))).toContain('Porto')
+})
+
+test('late messages join at the tail, but not inside a tool call', async () => {
+  const {
+    threads: [here, there],
+    sync,
+  } = await pair()
+  here.append(user('Here'))
+  const first = await here.prepare()
+  here.append(reply([call('c')]))
+  await chat(there, 'There')
+  sync()
+  expect(contents(here)).not.toContain('There')
+  expect(contents(there)).toEqual(['Hi', 'Re: Hi', 'There', 'Re: There', 'Here'])
+  here.append(result('c'))
+  const turn = await here.prepare()
+  expect(extend(turn, first)).toBe(true)
+  expect(toText(turn)).toMatch(/done[\s\S]*There[\s\S]*Re: There[\s\S]*arrived late/)
+  expect(toAnthropic(turn).messages.at(-1).role).toBe('user')
+})
+
+test('a reply follows the request that it answers, though another device spoke meanwhile', async () => {
+  const {
+    threads: [here, there],
+    sync,
+  } = await pair()
+  here.append(user('Question'))
+  await here.prepare()
+  sync()
+  there.append(user('Interruption'))
+  sync()
+  here.append(reply('Answer'))
+  expect(contents(here).slice(2)).toEqual(['Question', 'Answer', 'Interruption'])
+})
+
+test('erasing an edit does not bring back the branch that it left', async () => {
+  const memory = device()
+  const thread = openThread(memory, 'chat')
+  await chat(thread, 'Old')
+  const { id } = thread.edit(thread.messages[0].id, 'New')
+  thread.append(reply('Re: New'))
+  erase(memory, { message: id })
+  expect([contents(thread), contents(openThread(memory, 'chat'))]).toEqual([['Re: New'], ['Re: New']])
+})
+
+test('subscribers see each change, and the array is stable between changes', () => {
+  const memory = device()
+  const thread = openThread(memory, 'chat')
+  const listener = vi.fn(() => contents(thread))
+  const stop = thread.subscribe(listener)
+  thread.edit(thread.append(user('One')).id, 'Two')
+  const { messages } = thread
+  memory.set('city', 'Porto')
+  openThread(memory, 'other').append(user('Elsewhere'))
+  expect(thread.messages).toBe(messages)
+  stop()
+  thread.append(user('Three'))
+  expect(listener.mock.results.map(({ value }) => value)).toEqual([['One'], ['Two']])
+})
+
+test.for([
+  [{ role: 'system', content: 'x' }, /instructions/],
+  [{ role: 'user' }, /content/],
+  [{ role: 'tool', content: 'x' }, /tool-result/],
+  [user([call('c')]), /assistant/],
+  [user([{ type: 'image' }]), /type/],
+])('%j is refused with its cause', ([message, cause]) => {
+  expect(() => openThread(device(), 'chat').append(message)).toThrow(withCode('invalid_argument', cause))
+})
