@@ -51,7 +51,8 @@ export class ServerSync implements Speaker {
     const { actor, relay } = this.welcome ?? {}
     const author = this.options.ledger.authorOf(writer).actor
     // The server leaves out this actor's own records only for now, and closes the socket to have them offered again.
-    return author !== actor && (!!this.uploader?.leftOut.has(writer) || (!!actor && !!author && !relay))
+    if (actor && author === actor) return false
+    return !!this.uploader?.leftOut.has(writer) || (!!actor && !!author && !relay)
   }
 
   /** Takes what an earlier run, or another tab, had heard from the server. */

@@ -55,9 +55,6 @@ const SYNC = 0
 const SYNC_STEPS = ['request', 'reply', 'update'] as const
 const TYPES = { hello: 100, welcome: 101, ack: 102, changes: 103, ping: 104, pong: 105 } as const
 
-/** Our own message types, for `WebsocketProvider.messageHandlers`. */
-export const CUSTOM_TYPES: readonly number[] = Object.values(TYPES)
-
 function writeVector(encoder: encoding.Encoder, vector: Vector): void {
   encoding.writeVarUint(encoder, vector.size)
   for (const [writer, clock] of vector) {

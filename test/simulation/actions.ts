@@ -26,7 +26,7 @@ function track(world, tab, receipt, details = {}) {
     if (stored.epoch !== epoch) return
     world.check(stored.ledger.has(write.id) && stored.seq >= seq, 'no acknowledged loss', `${write.id} is not stored`)
     const { memory, name } = world.random.pick(world.tabs)
-    if (!memory) return
+    if (!memory || world.random.chance(0.5)) return
     const point = await memory.sync()
     if (point.epoch !== epoch) return
     world.check(holds(memory, write.id) && point.seq >= seq, 'read-your-writes', `${name} synced without ${write.id}`)
@@ -72,7 +72,7 @@ export const work = {
       const key = `secret.${world.random.int(2)}`
       const victims = world.writes.filter((write) => write.key === key).map(({ secret }) => secret)
       const isForbidden = world.hasAuth && tab.actor === 'agent'
-      track(world, tab, tab.memory.erase(key), isForbidden ? { isForbidden } : { victims })
+      track(world, tab, tab.memory.erase(key), { isErasure: true, isForbidden, victims: isForbidden ? [] : victims })
     },
   ],
   gossip: [

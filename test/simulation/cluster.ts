@@ -35,7 +35,14 @@ export function cluster(world, { size, auth }) {
     const faulty = {
       ...handle,
       read: (...args) => gate('read', () => handle.read(...args)),
-      write: (...args) => gate('write', () => handle.write(...args)),
+      write: (space, afterSeq, decide) =>
+        gate('write', () =>
+          handle.write(space, afterSeq, (log) => {
+            const entry = decide(log)
+            if (random.chance(world.failureRate)) throw new Error('Injected failure of the commit')
+            return entry
+          }),
+        ),
       watch: (listener) => handle.watch((hint) => random.chance(world.failureRate) || listener(hint)),
     }
     node.hub = new Hub({ store: faulty, auth, clock: mortalClock(time, isAlive), random, limits: { idleMs: 2000 } })
@@ -44,6 +51,7 @@ export function cluster(world, { size, auth }) {
 
   const nodes = Array.from({ length: size }, boot)
   let backup = []
+  let read
   const servers = {
     restores: 0,
     pick: () => random.pick(nodes.filter(({ isUp }) => isUp)),
@@ -66,9 +74,10 @@ export function cluster(world, { size, auth }) {
     /** What is on the store's disk, read without any server. */
     async stored() {
       const { epoch, seq, updates } = await store.read(SPACE, 0)
-      const ledger = new Ledger(() => {})
-      ledger.merge(updates.map(unseal))
-      return { epoch, seq, ledger, text: Buffer.concat(updates).toString('latin1') }
+      if (read?.epoch !== epoch) read = { epoch, seq: 0, ledger: new Ledger(() => {}) }
+      if (seq > read.seq) read.ledger.merge(updates.slice(read.seq - seq).map(unseal))
+      read.seq = seq
+      return { ...read, text: () => Buffer.concat(updates).toString('latin1') }
     },
   }
   return servers

@@ -1,1 +1,41 @@
-export async function converse() {}
+import { openThread } from 'factweave/prompt'
+import { replicaOf } from '../../packages/core/index.js'
+
+const startsWith = (list: unknown[], start: unknown[]) => start.every((item, index) => list[index] === item)
+
+/** A request's parts as text, less the breakpoints, which move on by design. */
+const bytesOf = ({ system, messages }) => [
+  JSON.stringify(system.map(({ text }) => text)),
+  ...messages.map(({ role, content }) => JSON.stringify([role, content])),
+]
+
+const saidIn = ({ messages }) =>
+  messages.flatMap(({ content }) => content.filter(({ memory }) => !memory)).map(({ text }) => text)
+
+/** One turn of a shared thread. Its request must extend that of the turn before it, whichever device built that. */
+export async function converse(world, { name, memory }) {
+  const thread = openThread(memory, 'chat')
+  thread.append({ role: 'user', content: world.unique('question') })
+  const turn = await thread.prepare({ instructions: 'Be brief.' })
+  thread.append({ role: 'assistant', content: world.unique('reply') })
+
+  const [bytes, said] = [bytesOf(turn), saidIn(turn)]
+  const before = world.turns.findLast((earlier) => startsWith(said, earlier.said))
+  const isExtension = !!before && startsWith(bytes, before.bytes)
+  if (before && !isExtension) {
+    const hasCause = turn.rebase && world.writes.some(({ isErasure }) => isErasure)
+    const isBehind = turn.rebase === 'missing_records' && !replicaOf(memory).ledger.holds(before.vector)
+    world.check(
+      hasCause || isBehind,
+      'prefix',
+      `${name} did not extend ${before.name}'s request (rebase: ${turn.rebase})`,
+    )
+  }
+  world.turns.push({
+    name,
+    bytes,
+    said,
+    vector: replicaOf(memory).ledger.vector(),
+    isHandedOver: isExtension && before.name !== name,
+  })
+}

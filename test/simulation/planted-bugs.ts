@@ -2,7 +2,7 @@ import { Disk } from '../../packages/client/disk.js'
 import { Outbox } from '../../packages/client/outbox.js'
 import { Refusals } from '../../packages/client/refusals.js'
 import { ServerSync } from '../../packages/client/server-sync.js'
-import { Ledger } from '../../packages/core/index.js'
+import { Ledger, LOCAL } from '../../packages/core/index.js'
 import { Room } from '../../packages/server/room/room.js'
 
 /** `plant` swaps one method of the real code for a faulty one, and returns what puts it back. */
@@ -25,12 +25,16 @@ function bug(breaks: string, { prototype }, method: string, faulty) {
 export const plantedBugs = {
   'ack-after-failed-write': bug('no acknowledged loss', Room, 'recover', (room, sound, tasks, ...rest) => {
     const writers = [...room.ledger.vector().keys()]
-    for (const task of tasks) task.done({ writers, refusals: [] })
+    const uploads = tasks.filter(({ upload }) => upload)
+    for (const task of uploads) task.done({ writers, refusals: [] })
     for (const member of room.members) member.settled()
-    sound([], ...rest)
+    sound(
+      tasks.filter(({ upload }) => !upload),
+      ...rest,
+    )
   }),
   'saved-before-the-disk': bug('no acknowledged loss', Disk, 'lacks', () => false),
-  'restore-ignored': bug('no acknowledged loss', Outbox, 'retreat', () => {}),
+  'restore-ignored': bug('convergence', Outbox, 'retreat', () => {}),
   'sync-without-a-barrier': bug('read-your-writes', ServerSync, 'ping', (sync, sound) => {
     sync.ponged = sound() + 1
     return sync.pinged
@@ -48,6 +52,13 @@ export const plantedBugs = {
         ledger.add([{ writer, clock, size: 1, records: [records[0]] }], origin)
     }
     return sound(updates, origin)
+  }),
+  'journal-not-shared': bug('prefix', Ledger, 'add', (ledger, sound, commits, origin) => {
+    const applied = sound(commits, origin)
+    const journals = commits.flatMap(({ records }) => records).filter(({ type }) => type === 'journal')
+    for (const journal of origin && origin !== LOCAL ? journals : [])
+      ledger.index.records('journal', journal.topic).pop()
+    return applied
   }),
   'refused-erase-not-undone': bug('convergence', Ledger, 'revive', () => {}),
   'refused-commit-not-kept': bug('refusal', Refusals, 'save', async (refusals) => {

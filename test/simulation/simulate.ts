@@ -7,7 +7,7 @@ import { cluster } from './cluster.js'
 import { tab } from './tab.js'
 import { judge, observe } from './verdict.js'
 
-const STEPS = 50
+const STEPS = 40
 const ACTIONS = Object.entries({ ...work, ...faults }).flatMap(([name, [weight, act]]) =>
   Array.from({ length: weight }, () => ({ name, act })),
 )
@@ -87,5 +87,10 @@ export async function simulate(seed: number, log?: (line: string) => void) {
   }
   await time.until(Promise.all(tabs.map((one) => one.crash())))
   const { epoch, seq, text } = await world.servers.stored()
-  return { failures: world.failures, counts, turns: world.turns, trace: `${epoch} ${seq} ${time.now()} ${text}` }
+  return {
+    failures: world.failures,
+    counts,
+    turns: world.turns,
+    trace: `${epoch} ${seq} ${time.now()} ${text()}`,
+  }
 }

@@ -21,8 +21,9 @@ async function syncAll({ time, tabs }) {
 /** With the faults over, lets everything settle, and checks the end state. Every tab then reloads, and it is checked again. */
 export async function judge(world) {
   const { time, tabs } = world
-  await time.advance(25_000)
-  await syncAll(world)
+  // Long enough for every crashed process to be back.
+  await time.advance(5000)
+  await syncAll(world).catch((error) => world.check(false, 'convergence', `sync() did not succeed: ${error.message}`))
   await checkEnd(world)
   for (const tab of tabs) await time.until(tab.crash())
   for (const tab of tabs) await time.until(tab.start())
@@ -33,7 +34,7 @@ async function checkEnd(world) {
   const { time, tabs, check, writes } = world
   const stored = await world.servers.stored()
   const [first] = tabs
-  const everyByte = stored.text + tabs.map(({ disk }) => disk.text()).join()
+  const everyByte = stored.text() + tabs.map(({ disk }) => disk.text()).join()
 
   for (const { id, tab, item, isForbidden, isSaved, syncedIn, victims } of writes) {
     if (!isSaved && syncedIn !== stored.epoch) continue

@@ -40,7 +40,7 @@ export function virtualTime(start = Date.UTC(2030, 0, 1)) {
       now += ms
     },
     /** Lets time pass until the promise settles. */
-    async until<T>(promise: Promise<T>, limitMs = 3_600_000): Promise<T> {
+    async until<T>(promise: Promise<T>, limitMs = 300_000): Promise<T> {
       let isSettled = false
       const settle = () => {
         isSettled = true

@@ -35,7 +35,7 @@ test('a backlog that takes minutes, with one commit that takes over 30 s, needs 
   expect([phone.path.dials, phone.status.unsent]).toEqual([1, 0])
 
   const tablet = await open({ bytesPerMs: 10 })
-  await time.until(tablet.sync())
+  await time.until(tablet.sync(), 3_600_000)
   expect(tablet.entries()).toHaveLength(100)
   expect(tablet.path.dials).toBeLessThan(8)
 })

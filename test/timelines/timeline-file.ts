@@ -7,7 +7,13 @@ const operation = z.object({
   value: z.json().optional(),
 })
 
-const message = z.object({ at: z.iso.datetime({ offset: true }), ops: z.array(operation).default([]) })
+/** A space for the T and an offset with no colon are common, and leave no doubt about the instant. */
+const time = z
+  .string()
+  .transform((text) => text.replace(' ', 'T').replace(/([+-]\d\d)(\d\d)$/, '$1:$2'))
+  .pipe(z.iso.datetime({ offset: true, error: 'Give a time with its zone, such as 2025-06-01T09:30:00Z.' }))
+
+const message = z.object({ at: time, ops: z.array(operation).default([]) })
 
 const answer = z.union([
   z.object({ key: z.string(), members: z.array(z.json()) }),
@@ -18,7 +24,7 @@ const answer = z.union([
 
 const timeline = z.object({
   name: z.string().optional(),
-  sessions: z.array(z.object({ id: z.union([z.string(), z.number()]), messages: z.array(message) })),
+  sessions: z.array(z.object({ messages: z.array(message) })),
   expected: z.array(answer).min(1),
 })
 
