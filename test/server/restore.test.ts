@@ -109,3 +109,20 @@ test.each(['a hint', 'its next write'])('a running server learns of a restore by
   expect([await storedEntries(hub), await storedEntries(hub, 'u2')]).toEqual([{ city: 'Lisbon', steps: 1 }, {}])
   expect((await peer(hub, { space: 'u2' })).entries()).toEqual([])
 })
+
+test.each(['a device', 'the peer itself'])(
+  'a swap that was won is not decided again when %s heals it',
+  async (healer) => {
+    const { hub, store, joined } = virtualHub()
+    const memory = await peer(hub)
+    await memory.set('city', 'Lisbon', { ifUnchanged: true }).synced()
+    const [document] = (await joined()).updates()
+    if (healer === 'a device') await memory.close()
+    // The backup has a claim that the swap's writer never read.
+    const backup = virtualHub()
+    await (await peer(backup.hub, { source: 'inferred' })).set('city', 'Oslo').synced()
+    await copyStore(backup.store, store.reopen())
+    await (healer === 'a device' ? (await joined()).upload(document) : memory.sync())
+    expect(await storedEntries(hub)).toEqual({ city: 'Lisbon' })
+  },
+)

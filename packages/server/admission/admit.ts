@@ -26,8 +26,11 @@ export interface Upload {
   readonly rights: Rights | undefined
   /** Writers of this sender that were left out before. Their later pieces are left out too, and are no gap. */
   readonly leftOut: Set<number>
-  /** An in-process peer checks the quota itself, before it writes. */
-  readonly isExempt?: boolean
+  /**
+   * From an in-process peer, which checks the quota itself: the commits whose guards decide their fate. Any other
+   * guard was checked when it was first stored, and to check it again after a restore would undo a confirmed write.
+   */
+  readonly swaps?: ReadonlySet<string>
 }
 
 export interface Space {
@@ -76,7 +79,7 @@ function inspect(space: Space, upload: Upload): { writers: number[]; ready: Comm
     return { reason: 'gap', error }
   }
   const excess = space.storedBytes + upload.update.length - limits.spaceBytes
-  if (excess > 0 && ready.length && !upload.isExempt) {
+  if (excess > 0 && ready.length && !upload.swaps) {
     // The way to make room must stay open, with whatever its writer had queued before it.
     const mayDelete = (upload.rights?.grant.erase ?? !upload.rights) && excess <= limits.messageBytes
     if (!mayDelete || !ready.some(({ records }) => records.some(isDeletion)))
@@ -90,10 +93,12 @@ class Admission {
   readonly result: Admitted
   private readonly space: Space
   private readonly rights: Rights | undefined
+  private readonly swaps: Upload['swaps']
 
-  constructor(space: Space, rights: Rights | undefined, writers: number[]) {
+  constructor(space: Space, { rights, swaps }: Upload, writers: number[]) {
     this.space = space
     this.rights = rights
+    this.swaps = swaps
     this.result = { writers, accepted: [], issued: [], removed: [], refusals: [], leftOut: 0, isDeferred: false }
   }
 
@@ -115,7 +120,8 @@ class Admission {
       if (authorship === 'relayed' && (objection?.code === 'forbidden' || (hasTombstones && !rights?.erasesAnything)))
         return { rest: commits.slice(index), waits: false }
       if (!objection && this.looksAhead(commit)) return { rest: commits.slice(index), waits: true }
-      const refusal = objection ?? (guardsHold(ledger, commit) ? undefined : STALE)
+      const isStale = this.swaps?.has(idOf(commit.writer, commit.clock)) && !guardsHold(ledger, commit)
+      const refusal = objection ?? (isStale ? STALE : undefined)
       if (refusal) {
         this.issue([{ ...commit, records: [] }], refusalFields(commit, refusal.code, refusal.message))
         this.result.refusals.push({ commit: idOf(commit.writer, commit.clock), code: refusal.code })
@@ -157,7 +163,7 @@ export function admit(space: Space, upload: Upload): Admitted | Rejected {
   if ('reason' in inspected) return inspected
 
   const { rights, leftOut } = upload
-  const admission = new Admission(space, rights, inspected.writers)
+  const admission = new Admission(space, upload, inspected.writers)
   const { result } = admission
   const claimant = { rights, isHealing: space.isHealing, bindings: bindingsIn(inspected.ready) }
   const take = (commits: Commit[]) =>

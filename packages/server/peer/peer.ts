@@ -3,7 +3,9 @@ import {
   Emitter,
   encodeUpdate,
   type FactweaveError,
+  idOf,
   Ledger,
+  LOCAL,
   positionOf,
   type Status,
   type Writer,
@@ -32,6 +34,8 @@ export class Peer implements Member {
   /** Rounds with the room are numbered: the last that began, that succeeded and that failed. */
   readonly rounds = { begun: 0, succeeded: 0, failed: 0 }
   private unsent: Commit[] = []
+  /** The ids of guarded commits that the store has yet to decide. */
+  private readonly swaps = new Set<string>()
   private isFollowing = false
   private isWanted = false
   private isInRound = false
@@ -49,7 +53,11 @@ export class Peer implements Member {
     this.status = { connection: 'connecting', unsaved: 0, unsent: 0, ...unknown }
     this.ledger.subscribe(({ commits, origin }) => {
       if (origin === FROM_ROOM || !commits.length) return
-      for (const commit of commits) this.unsent.push(commit)
+      for (const commit of commits) {
+        this.unsent.push(commit)
+        if (origin === LOCAL && commit.records.some(({ type }) => type === 'guard'))
+          this.swaps.add(idOf(commit.writer, commit.clock))
+      }
       this.update({})
       if (!this.cancelRetry) this.requestRound()
     })
@@ -109,7 +117,7 @@ export class Peer implements Member {
     this.isInRound = true
     const update = sent.length ? encodeUpdate(sent) : undefined
     room.enqueue({
-      upload: update && { update, rights: undefined, leftOut: new Set(), isExempt: true },
+      upload: update && { update, rights: undefined, leftOut: new Set(), swaps: this.swaps },
       done: (outcome) => {
         // Only a restore can open a gap between a peer and its room. Sending anything else again would never end.
         if (outcome && 'reason' in outcome && this.isFollowing) return this.fail(number, outcome.error)
@@ -137,7 +145,7 @@ export class Peer implements Member {
       this.take(room.ledger.since(ledger.vector()))
       return isLevel
     }
-    this.unsent.splice(0, sent.length)
+    for (const { writer, clock } of this.unsent.splice(0, sent.length)) this.swaps.delete(idOf(writer, clock))
     const wasRefused = outcome && 'refusals' in outcome && outcome.refusals.length > 0
     if (wasRefused && sent.some(({ records }) => records.some(isDeletion)))
       ledger.revive(room.ledger.snapshot(), FROM_ROOM)

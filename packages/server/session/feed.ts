@@ -16,7 +16,7 @@ const PENDING_BYTES = 4 * 1024 * 1024
 const STALL_MS = 5 * 60_000
 /** How soon a client is made to offer again what had to wait. */
 const RETRY_DEFERRED_MS = 60_000
-/** In the rate limit, sending this many records costs as much as one message. */
+/** In the rate limit, sending this many records costs as much as one message, up to a second's worth. */
 const RECORDS_PER_MESSAGE = 10
 
 export interface FeedOwner {
@@ -80,7 +80,7 @@ export class Feed implements Member {
       this.answerLength = pieces.length
       let lacking = 0
       for (const [writer, clock] of ledger.vector()) lacking += Math.max(0, clock - (vector.get(writer) ?? 0))
-      this.owner.charge(Math.min(lacking, ledger.size - ledger.tombstones) / RECORDS_PER_MESSAGE)
+      this.owner.charge(Math.min(lacking / RECORDS_PER_MESSAGE, this.host.limits.messagesPerSecond))
     })
   }
 
