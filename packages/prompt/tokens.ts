@@ -27,7 +27,8 @@ export function estimateTokens(text: string): number {
   for (let index = 0; index < text.length; ) {
     const unit = text.charCodeAt(index++)
     if (isUpper(unit) || isLower(unit)) {
-      let word = 4
+      const isGlued = isDigit(text.charCodeAt(index - 2)) || isLower(text.charCodeAt(index - 2) | 32)
+      let word = isGlued ? 9 : 4
       let consonants = isVowel(unit) ? 0 : 1
       for (; isLower(text.charCodeAt(index)); index++) {
         consonants = isVowel(text.charCodeAt(index)) ? 0 : consonants + 1
