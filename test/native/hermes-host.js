@@ -1,4 +1,6 @@
 // What React Native gives every app, and the bare engine lacks. No crypto, TextDecoder, Buffer or atob.
+import { AbortController } from 'abort-controller/dist/abort-controller'
+
 const host = globalThis
 const soon = host.setTimeout
 const timers = new Map()
@@ -18,3 +20,4 @@ host.queueMicrotask = (call) => void Promise.resolve().then(call)
 host.console = { log: host.print, warn: host.print, error: host.print }
 host.window = host
 host.navigator = { product: 'ReactNative' }
+host.AbortController = AbortController

@@ -14,7 +14,7 @@ const install = (name, from) =>
   cpSync(join(from, 'node_modules', name), join(app, 'node_modules', name), { recursive: true })
 
 for (const name of ['zod', 'diff', 'minisearch', 'stemmer']) install(name, root)
-for (const name of ['@babel/runtime', 'metro-runtime']) install(name, here)
+for (const name of ['@babel/runtime', 'metro-runtime', 'abort-controller', 'event-target-shim']) install(name, here)
 for (const file of ['scenario.js', 'hermes-main.js', 'hermes-host.js']) cpSync(join(here, file), join(app, file))
 writeFileSync(join(app, 'package.json'), '{ "name": "app" }')
 // zod 4 needs this plugin, which Expo's preset has and React Native's lacks.
