@@ -67,7 +67,7 @@ export type Role = 'user' | 'assistant' | 'tool'
 export interface Message extends Extensible {
   readonly role: Role
   readonly content: string | readonly Part[]
-  /** Made up if left out. A message whose id the thread already has is not appended again. */
+  /** Made up if left out. Appending the same message under the same id again adds nothing. */
   readonly id?: string | undefined
 }
 

@@ -157,6 +157,12 @@ test('after waits for a write, and shows it whatever the budget, on a retry too'
   expect(beliefsOf(await openThread(memory, 'new').prepare({ after, tokenBudget: 0 }))).toEqual({ zone: 'UTC' })
 })
 
+test('after does not show a key that is filtered out', async () => {
+  const { memory, thread } = start()
+  const turn = await thread.prepare({ after: memory.set('manual', 'long'), filter: (key) => key !== 'manual' })
+  expect(beliefsOf(turn)).toEqual({ city: 'Lisbon' })
+})
+
 test('after fails for a refused write', async () => {
   const { memory, thread } = start()
   const after = memory.set('city', 'Porto')

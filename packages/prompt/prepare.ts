@@ -43,12 +43,16 @@ class Attempt {
     this.setting = setting
     catchUpOnErasures(thread)
     const asOf = thread.replica.now()
-    const readings = thread.layers.map((layer) => ({
-      layer,
-      view: layer.replica.pin({ asOf }),
-      admits: (layer.scope === 'user' && options.filter) || (() => true),
-      demanded: keysWrittenBy(layer.replica, layer.space ? [] : commits),
-    }))
+    const readings = thread.layers.map((layer) => {
+      const admits = (layer.scope === 'user' && options.filter) || (() => true)
+      const written = [...keysWrittenBy(layer.replica, layer.space ? [] : commits)]
+      return {
+        layer,
+        view: layer.replica.pin({ asOf }),
+        admits,
+        demanded: new Set(written.filter((key) => admits(key))),
+      }
+    })
     const user = readings.find(({ layer }) => layer.scope === 'user') as Reading
     this.sources = { readings, user, commits, budget: checkBudget(options.tokenBudget), count: setting.count }
     this.transcript = transcriptOf(thread, options.messages)

@@ -32,10 +32,11 @@ test('a message and its facts are one commit, or nothing', () => {
   expect(contents(thread)).toEqual(['I am Ana'])
 })
 
-test('appending an id again adds nothing', () => {
+test('appending a message again adds nothing, and its id takes no other', () => {
   const thread = openThread(device(), 'chat')
   const { receipt } = thread.append(user('Hi', 'm1'))
   expect(thread.append(user('Hi', 'm1')).receipt.id).toBe(receipt.id)
+  expect(() => thread.append(user('Other', 'm1'))).toThrow(withCode('invalid_argument', /another message/))
   expect(thread.messages).toHaveLength(1)
 })
 

@@ -5,12 +5,14 @@ import {
   createMemory,
   Emitter,
   fail,
+  type Json,
   type Memory,
   quote,
   randomText,
   replicaOf,
   type Schema,
   type StoredRecord,
+  sameJson,
   subjects,
   type Transaction,
   threadScope,
@@ -37,8 +39,12 @@ function append<S extends Schema>(
   const { facts, ...writeOptions } = options
   const id = checkMessage(given).id ?? randomText(replica.writer.random)
   const [earlier] = branch.tree.refresh().messages.get(id) ?? []
-  if (earlier?.message) return { ...earlier.message, receipt: replica.receipt(earlier.record.commit) }
   const body = encodeMessage({ ...given, id })
+  if (earlier?.message) {
+    if (!sameJson(body as Json, encodeMessage(earlier.message) as Json))
+      fail('invalid_argument', `This thread has another message with the id ${quote(id)}. Give a new id, or use edit.`)
+    return { ...earlier.message, receipt: replica.receipt(earlier.record.commit) }
+  }
   const links = branch.linksFor(given)
   const about = [subjects.thread(threadId), subjects.message(id), ...subjectsIn(given)]
   let node: Node | undefined
