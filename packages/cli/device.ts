@@ -1,16 +1,8 @@
 import { existsSync, statSync } from 'node:fs'
 import { join } from 'node:path'
-import {
-  createMemory,
-  defineSchema,
-  FactweaveError,
-  fail,
-  inferSchema,
-  type Memory,
-  Replica,
-  replicaOf,
-} from '../core/index.js'
+import { FactweaveError, fail, type Memory, replicaOf } from '../core/index.js'
 import { openMemory } from '../index.node.js'
+import { NO_KEYS, withSchema } from '../server/http/with-schema.js'
 import { fileStorage } from '../storage/file.js'
 import type { DeviceFlags } from './device-flags.js'
 import { loadSchema } from './load-schema.js'
@@ -35,7 +27,7 @@ export async function withDevice<T>(flags: DeviceFlags, work: (memory: Memory) =
   let warn: ((error: FactweaveError) => void) | undefined
   let early: FactweaveError | undefined
   const opened = await openMemory({
-    schema: defineSchema({}),
+    schema: NO_KEYS,
     space,
     url,
     auth: token,
@@ -52,8 +44,7 @@ export async function withDevice<T>(flags: DeviceFlags, work: (memory: Memory) =
     const trouble = early ?? opened.status.lastError
     if (trouble && ['storage_failed', 'unsupported_version'].includes(trouble.code)) throw trouble
     if (trouble) warn(trouble)
-    const { options, ledger } = replicaOf(opened)
-    return await work(createMemory(new Replica({ ...options, schema: schema ?? inferSchema(ledger) })))
+    return await work(withSchema(opened, schema))
   } finally {
     await opened.close()
   }

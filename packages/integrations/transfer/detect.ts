@@ -1,6 +1,6 @@
 import { fail, quote } from '../../core/index.js'
 import { isExport } from './export-format.js'
-import type { JsonNode } from './json-node.js'
+import { FENCE, type JsonNode } from './json-node.js'
 import { isLettaFile } from './letta-file.js'
 import { isMcpFile } from './mcp-file.js'
 import { isMem0File } from './mem0-file.js'
@@ -11,7 +11,7 @@ export function isMarkdown(text: string, name = ''): boolean {
   const extension = /\.(\w+)$/.exec(name.replace(/\.txt$/i, ''))?.[1]?.toLowerCase()
   if (extension && ['md', 'mdc', 'mdx', 'markdown'].includes(extension)) return true
   if (extension && ['json', 'jsonl', 'ndjson', 'af'].includes(extension)) return false
-  if (/^("?\{|\[\s*([{"\]]|$))/.test(text.trimStart())) return false
+  if (/^("?\{|\[\s*([{"\]]|$))/.test(text.trimStart()) || FENCE.test(text)) return false
   if (extension)
     fail(
       'malformed',

@@ -30,7 +30,7 @@ export async function importMemory(
   const readers = {
     letta: () => readLettaFile(nodes),
     mcp: () => readMcpFile(nodes),
-    mem0: () => readMem0File(nodes, options.user),
+    mem0: () => readMem0File(nodes, options.user?.normalize()),
     markdown: () => readMarkdownFile(text, name),
     json: () => readObjectFile(nodes, target.schema),
   }

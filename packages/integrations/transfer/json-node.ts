@@ -2,6 +2,8 @@ import { findNodeAtLocation, type ParseError, parseTree, printParseErrorCode } f
 import { type ErrorCode, fail, isObject, quote } from '../../core/index.js'
 import { lineAt } from './decode.js'
 
+export const FENCE = /^\s*```(jsonl?|ndjson|af)\n/
+
 /** One JSON text, and the line of the file on which it starts. */
 interface Source {
   readonly text: string
@@ -92,18 +94,28 @@ function refuseSyntax(source: Source): never {
   const { offset = 0, error } = errors[0] ?? {}
   const { text } = source
   const at = Math.min(offset, text.trimEnd().length)
-  const cause = error
-    ? printParseErrorCode(error)
-        .replace(/\B[A-Z]/g, ' $&')
-        .toLowerCase()
-    : 'bad syntax'
+  const isStrayComma = /^[}\]]/.test(text.slice(at)) && text.slice(0, at).trimEnd().endsWith(',')
+  const cause = isStrayComma
+    ? 'a comma with nothing after it'
+    : error
+      ? printParseErrorCode(error)
+          .replace(/\B[A-Z]/g, ' $&')
+          .toLowerCase()
+      : 'bad syntax'
   const rest = text.slice(at, at + 30).split('\n')[0]
   const place = rest ? `at ${quote(rest)}` : 'at the end, as if it were cut short'
   return fail('malformed', `Line ${source.line + lineAt(text, at) - 1} is not valid JSON: ${cause} ${place}.`)
 }
 
 /** The one value of a JSON file, or the values of a JSON Lines file. */
-export function parseJson(text: string): JsonNode[] {
+export function parseJson(given: string): JsonNode[] {
+  // A file that was pasted from a chat. Its lines keep their numbers.
+  const text = FENCE.test(given)
+    ? given
+        .replace(/```\w*/, '')
+        .trimEnd()
+        .replace(/```$/, '')
+    : given
   const whole = tryParse({ text, line: 1 })
   if (whole) {
     // Some exporters encode their JSON twice.

@@ -3,7 +3,9 @@ import { isObject, quote } from '../../core/index.js'
 import { FILE } from '../files.js'
 import { timeOf } from './dates.js'
 import type { JsonNode } from './json-node.js'
-import { BLOCK, MEMORIES, type Plan, plural, type Said, type Write } from './plan.js'
+import { BLOCK, likenessOf, MEMORIES, type Plan, plural, type Said, type Write } from './plan.js'
+
+const ROLES = ['user', 'assistant', 'system', 'tool', 'function', 'approval', 'summary']
 
 /** The older layout is one agent, with its blocks inside it. */
 const isOlderLayout = (file: JsonNode) => Array.isArray(file.get('core_memory').value) && file.has('agent_type')
@@ -29,7 +31,8 @@ function contentOf(message: JsonNode): string {
 
 /** What the user and the agent said to each other, and what the agent archived. The rest is the runtime's own traffic. */
 function readMessage(node: JsonNode, thread: string, occurrence: number): (Said | Write)[] {
-  const role = node.get('role').text()
+  const role = likenessOf(node.get('role').text())
+  if (!ROLES.includes(role)) node.get('role').refuse(`must be one of ${ROLES.join(', ')}`)
   const saidAt = timeOf(node.get('created_at'))
   if (role !== 'user' && role !== 'assistant') return []
   const say = (text: unknown): Said[] =>

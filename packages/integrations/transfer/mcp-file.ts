@@ -2,7 +2,7 @@ import { quote } from '../../core/index.js'
 import { ENTITY, OBSERVATIONS, RELATIONS } from '../mcp/graph-keys.js'
 import { timeOf } from './dates.js'
 import type { JsonNode } from './json-node.js'
-import { type Plan, plural, type Write } from './plan.js'
+import { likenessOf, type Plan, plural, type Write } from './plan.js'
 
 /** Forks of the reference server name the type otherwise, or leave it out. */
 function typeOf(node: JsonNode): unknown {
@@ -55,12 +55,36 @@ export function readMcpFile(nodes: readonly JsonNode[]): Plan {
       warnings.push(`Line ${node.source.line} has the type ${quote(type)}, and was left out.`)
     else node.refuse('is neither an entity (name, entityType) nor a relation (from, to, relationType)')
   }
+  return {
+    items: [...entities.values(), ...items],
+    warnings: [...warnings, ...doubts(entities, ends)],
+    source: 'inferred',
+  }
+}
+
+/** Names are exact in a graph, so a near miss is another entity. It is kept as it is, and pointed out. */
+function doubts(entities: ReadonlyMap<string, Write>, ends: readonly (readonly [string, JsonNode])[]): string[] {
+  const alike = new Map([...entities.keys()].reverse().map((name) => [likenessOf(name), name]))
+  const twins = [...entities.keys()].filter((name) => alike.get(likenessOf(name)) !== name)
   const dangling = [...new Map(ends.filter(([name]) => !entities.has(name)))]
-  for (const [name, node] of dangling.slice(0, MOST_NAMED))
-    warnings.push(
-      `Line ${node.line()}: a relation points nowhere, as the file has no entity ${quote(name)}. It is kept.`,
-    )
-  if (dangling.length > MOST_NAMED)
-    warnings.push(`Relations name ${plural(dangling.length - MOST_NAMED, 'more unknown entity')}.`)
-  return { items: [...entities.values(), ...items], warnings, source: 'inferred' }
+  const hint = (name: string) => {
+    const other = alike.get(likenessOf(name))
+    return other === undefined ? '' : `, only one spelled ${quote(other)}`
+  }
+  const unnamed = Math.max(0, twins.length - MOST_NAMED) + Math.max(0, dangling.length - MOST_NAMED)
+  return [
+    ...twins
+      .slice(0, MOST_NAMED)
+      .map(
+        (name) =>
+          `${quote(name)} and ${quote(alike.get(likenessOf(name)) ?? '')} are spelled alike, and are kept as two entities.`,
+      ),
+    ...dangling
+      .slice(0, MOST_NAMED)
+      .map(
+        ([name, node]) =>
+          `Line ${node.line()}: a relation points nowhere, as the file has no entity ${quote(name)}${hint(name)}. It is kept.`,
+      ),
+    ...(unnamed ? [`And so for ${plural(unnamed, 'more name')}.`] : []),
+  ]
 }

@@ -1,7 +1,7 @@
 import { fail, isObject, quote } from '../../core/index.js'
 import { timeOf } from './dates.js'
 import type { JsonNode } from './json-node.js'
-import { MEMORIES, type Plan, plural, type Write } from './plan.js'
+import { likenessOf, MEMORIES, type Plan, plural, type Write } from './plan.js'
 
 const listIn = (node: JsonNode) => (Array.isArray(node.value) ? node : node.get('results', 'memories'))
 const isEntry = (node: JsonNode) => typeof node.get('memory').value === 'string'
@@ -24,7 +24,7 @@ const holdsAny = ({ value }: JsonNode) => (Array.isArray(value) || isObject(valu
 
 export function readMem0File(nodes: readonly JsonNode[], user: string | undefined): Plan {
   const all = entriesOf(nodes)
-  const userOf = (node: JsonNode) => String(node.get('user_id', 'userId').value ?? '')
+  const userOf = (node: JsonNode) => String(node.get('user_id', 'userId').value ?? '').normalize()
   const users = [...new Set(all.map(userOf))].filter(Boolean)
   const named = users.slice(0, 5).map(quote).join(', ') || 'none'
   if (user === undefined && users.length > 1)
@@ -38,9 +38,9 @@ export function readMem0File(nodes: readonly JsonNode[], user: string | undefine
     const value = node.get('memory').text().trim()
     const saidAt = timeOf(node.get('updated_at', 'updatedAt')) ?? timeOf(node.get('created_at', 'createdAt'))
     const validTo = timeOf(node.get('expiration_date'))
-    const twin = memories.get(value)
+    const twin = memories.get(likenessOf(value))
     if (value && (!twin || (saidAt ?? 0) > (twin.saidAt ?? 0)))
-      memories.set(value, { what: 'fact', op: 'add', key: MEMORIES, value, saidAt, validTo, node })
+      memories.set(likenessOf(value), { what: 'fact', op: 'add', key: MEMORIES, value, saidAt, validTo, node })
   }
   const tagged = entries.filter((node) => holdsAny(node.get('metadata')) || holdsAny(node.get('categories'))).length
   const warnings = [

@@ -49,3 +49,7 @@ export interface Plan {
 
 export const pluralOf = (noun: string) => `${noun.replace(/(?<!e)y$/, 'ie')}s`
 export const plural = (count: number, noun: string) => `${count} ${count === 1 ? noun : pluralOf(noun)}`
+
+/** The same for texts that differ only as they were typed or pasted: in case, spacing, accents' encoding or a final stop. */
+export const likenessOf = (text: string) =>
+  text.normalize('NFKC').toLowerCase().replace(/\s+/g, ' ').trim().replace(/\.$/, '')

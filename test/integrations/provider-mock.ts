@@ -1,0 +1,60 @@
+import { createServer } from 'node:http'
+import { json } from 'node:stream/consumers'
+import { onTestFinished } from 'vitest'
+
+const usage = { input_tokens: 1, output_tokens: 1, prompt_tokens: 1, completion_tokens: 1 }
+
+function anthropicReply({ text, tool, input }, id, stream) {
+  const block = tool ? { type: 'tool_use', id, name: tool, input } : { type: 'text', text }
+  const stop_reason = tool ? 'tool_use' : 'end_turn'
+  const message = { type: 'message', id, role: 'assistant', model: 'm', content: [block], stop_reason, usage }
+  if (!stream) return message
+  const delta = tool ? { type: 'input_json_delta', partial_json: JSON.stringify(input) } : { type: 'text_delta', text }
+  return [
+    { type: 'message_start', message: { ...message, content: [], stop_reason: null } },
+    { type: 'content_block_start', index: 0, content_block: { ...block, ...(tool ? { input: {} } : { text: '' }) } },
+    { type: 'content_block_delta', index: 0, delta },
+    { type: 'content_block_stop', index: 0 },
+    { type: 'message_delta', delta: { stop_reason }, usage },
+    { type: 'message_stop' },
+  ]
+}
+
+function openaiReply({ text, tool, input }, id, stream) {
+  const call = { index: 0, id, type: 'function', function: { name: tool, arguments: JSON.stringify(input) } }
+  const message = { role: 'assistant', ...(tool ? { tool_calls: [call] } : { content: text }) }
+  const choice = { index: 0, finish_reason: tool ? 'tool_calls' : 'stop', [stream ? 'delta' : 'message']: message }
+  return stream ? [{ id, choices: [choice], usage }] : { id, choices: [choice], usage }
+}
+
+/** Anthropic's Messages and OpenAI's Chat API on loopback. Each request takes the next of `script`. */
+export async function startProvider(script: { text?: string; tool?: string; input?: unknown; overloaded?: true }[]) {
+  const requests = []
+  const server = createServer(async (request, response) => {
+    const body = await json(request)
+    const step = script[requests.push(body) - 1]
+    if (!step || step.overloaded) return response.writeHead(step ? 503 : 400, { 'retry-after-ms': '1' }).end('{}')
+    const reply = (request.url.endsWith('/messages') ? anthropicReply : openaiReply)(
+      step,
+      `call_${requests.length}`,
+      body.stream,
+    )
+    response.writeHead(200, { 'content-type': body.stream ? 'text/event-stream' : 'application/json' })
+    response.end(
+      body.stream ? reply.map((event) => `data: ${JSON.stringify(event)}\n\n`).join('') : JSON.stringify(reply),
+    )
+  })
+  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve))
+  onTestFinished(() => server.close().closeAllConnections())
+  return { baseURL: `http://127.0.0.1:${server.address().port}/v1`, apiKey: 'none', requests }
+}
+
+/** A request as a prompt cache reads it: block after block, without the breakpoint marks. */
+export function promptOf({ tools = [], system = [], messages }): string {
+  const blocks = messages.flatMap(({ content, ...rest }) =>
+    (Array.isArray(content) ? content : [content]).map((block) => [rest, block]),
+  )
+  return [...tools, ...system, ...blocks]
+    .map((block) => `${JSON.stringify(block, (name, value) => (name === 'cache_control' ? undefined : value))}\n`)
+    .join('')
+}
