@@ -1,7 +1,7 @@
 // Builds what browsers and React Native import: every export under dist/portable, with Yjs, y-websocket and lib0
 // inside. That lets us cut them down, and spares Metro lib0's need for a crypto polyfill.
 // Usage: node portable.mjs [package folder to write into]
-import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
@@ -16,7 +16,6 @@ const { exports, dependencies, peerDependencies } = JSON.parse(readFileSync(join
 const entryPoints = Object.values(exports)
   .filter((conditions) => conditions.default?.startsWith(OUT))
   .map((conditions) => conditions.default.replace(OUT, './packages').replace(/\.js$/, '.ts'))
-  .filter((source) => existsSync(join(root, source)))
 
 rmSync(outdir, { recursive: true, force: true })
 await build({
