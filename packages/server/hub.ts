@@ -44,7 +44,7 @@ export class Hub implements Host {
   readonly store: Store
   readonly clock: Clock
   readonly limits: Limits
-  readonly random: Random
+  private readonly random: Random
   private readonly schema: HubOptions['schema']
   private readonly gate: Gate
   private readonly rooms = new Rooms(this)

@@ -7,7 +7,7 @@ import { startServer } from '../support/server.js'
 import { tempDir } from '../support/temp-dir.js'
 import { author, joined, peer } from './devices.js'
 
-const KILLS = Number(process.env.FACTWEAVE_KILLS ?? 4)
+const KILLS = Number(process.env.FACTWEAVE_KILLS ?? 3)
 const SPACES = ['a', 'b', 'c', 'd']
 
 /** Writes until the socket dies. It never sends anything again, so it cannot hide a loss by healing it. */

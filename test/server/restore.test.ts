@@ -122,6 +122,7 @@ test.each(['a device', 'the peer itself'])(
     const backup = virtualHub()
     await (await peer(backup.hub, { source: 'inferred' })).set('city', 'Oslo').synced()
     await copyStore(backup.store, store.reopen())
+    await settle()
     await (healer === 'a device' ? (await joined()).upload(document) : memory.sync())
     expect(await storedEntries(hub)).toEqual({ city: 'Lisbon' })
   },

@@ -20,7 +20,7 @@ export interface Grant {
   /** May mark anyone's note as consolidated. Default: true, unless its keys or its source are limited. */
   readonly consolidate?: boolean | undefined
   /**
-   * May write messages, journals and every other kind of record, and so put any text in a prompt.
+   * May write messages, journals, summaries and records of unknown types, and so put any text in a prompt.
    * Default: true, unless its keys or its source are limited.
    */
   readonly threads?: boolean | undefined

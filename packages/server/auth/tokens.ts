@@ -44,7 +44,7 @@ export async function signToken(grant: Grant, options: SignOptions): Promise<str
   if (expiresInMs !== undefined && !Number.isFinite(expiresInMs))
     fail('invalid_argument', 'expiresInMs must be a finite number.')
   const end = expiresInMs === undefined ? (expiresAt ?? issuedAt + DEFAULT_LIFETIME_MS) : issuedAt + expiresInMs
-  const { SignJWT } = await import('jose')
+  const { SignJWT } = await import('jose/jwt/sign')
   // Fractions of a second tell a token issued just after a revocation from one issued just before.
   return new SignJWT({ sub: actor, jti: tokenId, iat: issuedAt / 1000, exp: end / 1000, iss, aud, factweave: rights })
     .setProtectedHeader({ alg: 'HS256' })
@@ -61,34 +61,36 @@ function grantIn({ sub, jti, iat = 0, exp = 0, factweave }: JWTPayload): Grant {
   }
 }
 
-/** Checks the options at once, and loads jose at the first token. */
+/** Checks the options at once, and loads just the parts of jose that it needs at the first token. */
 export function tokenVerifier(options: TokenOptions, now: () => number): (token: string) => Promise<Grant> {
   const { issuer, audience } = options
   const secret = 'secret' in options ? keyOf(options.secret) : undefined
   const jwks = 'jwks' in options ? options.jwks : undefined
   if (typeof jwks === 'string' ? !URL.canParse(jwks) : !secret && !(jwks instanceof URL) && !Array.isArray(jwks?.keys))
     fail('invalid_argument', 'auth.jwks must be a URL, or a key set with "keys".')
-  let keys: JWTVerifyGetKey | undefined
+  let keys: Promise<JWTVerifyGetKey> | undefined
+  const load = async (): Promise<JWTVerifyGetKey> => {
+    if (secret) return () => secret
+    if (typeof jwks === 'string' || jwks instanceof URL)
+      return (await import('jose/jwks/remote')).createRemoteJWKSet(new URL(jwks))
+    return (await import('jose/jwks/local')).createLocalJWKSet(jwks as JSONWebKeySet)
+  }
 
   return async (token) => {
-    const jose = await import('jose')
-    if (secret) keys ??= () => secret
-    else if (typeof jwks === 'string' || jwks instanceof URL) keys ??= jose.createRemoteJWKSet(new URL(jwks))
-    else keys ??= jose.createLocalJWKSet(jwks as JSONWebKeySet)
-    const { payload } = await jose
-      .jwtVerify(token, keys, {
-        issuer,
-        audience,
-        algorithms: secret && ['HS256', 'HS384', 'HS512'],
-        requiredClaims: ['sub', 'exp'],
-        currentDate: new Date(now()),
-      })
-      .catch((cause) => {
-        if (cause instanceof jose.errors.JWTExpired) throw new ExpiredError()
-        if (cause instanceof jose.errors.JOSEError && !KEY_SET_ERRORS.includes(cause.code))
-          fail('unauthorized', `The token is not valid: ${cause.message}.`)
-        throw asError(cause, 'connection_failed', 'The key set could not be fetched')
-      })
+    const [{ jwtVerify }, errors] = await Promise.all([import('jose/jwt/verify'), import('jose/errors')])
+    keys ??= load()
+    const { payload } = await jwtVerify(token, await keys, {
+      issuer,
+      audience,
+      algorithms: secret && ['HS256', 'HS384', 'HS512'],
+      requiredClaims: ['sub', 'exp'],
+      currentDate: new Date(now()),
+    }).catch((cause) => {
+      if (cause instanceof errors.JWTExpired) throw new ExpiredError()
+      if (cause instanceof errors.JOSEError && !KEY_SET_ERRORS.includes(cause.code))
+        fail('unauthorized', `The token is not valid: ${cause.message}.`)
+      throw asError(cause, 'connection_failed', 'The key set could not be fetched')
+    })
     return grantIn(payload)
   }
 }
