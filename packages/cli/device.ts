@@ -1,8 +1,16 @@
 import { existsSync, statSync } from 'node:fs'
 import { join } from 'node:path'
-import { FactweaveError, fail, type Memory, replicaOf } from '../core/index.js'
+import {
+  createMemory,
+  defineSchema,
+  FactweaveError,
+  fail,
+  inferSchema,
+  type Memory,
+  Replica,
+  replicaOf,
+} from '../core/index.js'
 import { openMemory } from '../index.node.js'
-import { NO_KEYS, withSchema } from '../server/http/with-schema.js'
 import { fileStorage } from '../storage/file.js'
 import type { DeviceFlags } from './device-flags.js'
 import { loadSchema } from './load-schema.js'
@@ -27,7 +35,7 @@ export async function withDevice<T>(flags: DeviceFlags, work: (memory: Memory) =
   let warn: ((error: FactweaveError) => void) | undefined
   let early: FactweaveError | undefined
   const opened = await openMemory({
-    schema: NO_KEYS,
+    schema: defineSchema({}),
     space,
     url,
     auth: token,
@@ -44,7 +52,8 @@ export async function withDevice<T>(flags: DeviceFlags, work: (memory: Memory) =
     const trouble = early ?? opened.status.lastError
     if (trouble && ['storage_failed', 'unsupported_version'].includes(trouble.code)) throw trouble
     if (trouble) warn(trouble)
-    return await work(withSchema(opened, schema))
+    const { options, ledger } = replicaOf(opened)
+    return await work(createMemory(new Replica({ ...options, schema: schema ?? inferSchema(ledger) })))
   } finally {
     await opened.close()
   }

@@ -66,6 +66,7 @@ describe.each([
     async function reply() {
       const call = await prepareCall(thread, {
         instructions: 'Help.',
+        filter: (key) => !key.startsWith('file.'),
         agent,
         tools: { locate },
         messages: store === 'app' ? messages : undefined,
