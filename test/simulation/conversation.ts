@@ -1,5 +1,5 @@
 import { openThread } from 'factweave/prompt'
-import { replicaOf } from '../../packages/core/index.js'
+import { positionOf, replicaOf } from '../../packages/core/index.js'
 
 const startsWith = (list: unknown[], start: unknown[]) => start.every((item, index) => list[index] === item)
 
@@ -17,14 +17,17 @@ export async function converse(world, { name, memory }) {
   const thread = openThread(memory, 'chat')
   thread.append({ role: 'user', content: world.unique('question') })
   const turn = await thread.prepare({ instructions: 'Be brief.' })
-  thread.append({ role: 'assistant', content: world.unique('reply') })
+  const { receipt } = thread.append({ role: 'assistant', content: world.unique('reply') })
+  const { ledger } = replicaOf(memory)
 
   const [bytes, said] = [bytesOf(turn), saidIn(turn)]
-  const before = world.turns.findLast((earlier) => startsWith(said, earlier.said))
+  // A message can arrive ahead of its turn's journal, and no device can repeat a request that it has not heard of.
+  const hasArrived = ({ reply }) => ledger.clockOf(reply.writer) >= reply.clock
+  const before = world.turns.findLast((earlier) => hasArrived(earlier) && startsWith(said, earlier.said))
   const isExtension = !!before && startsWith(bytes, before.bytes)
   if (before && !isExtension) {
     const hasCause = turn.rebase && world.writes.some(({ isErasure }) => isErasure)
-    const isBehind = turn.rebase === 'missing_records' && !replicaOf(memory).ledger.holds(before.vector)
+    const isBehind = turn.rebase === 'missing_records' && !ledger.holds(before.vector)
     world.check(
       hasCause || isBehind,
       'prefix',
@@ -35,7 +38,8 @@ export async function converse(world, { name, memory }) {
     name,
     bytes,
     said,
-    vector: replicaOf(memory).ledger.vector(),
+    reply: positionOf(receipt.id),
+    vector: ledger.vector(),
     isHandedOver: isExtension && before.name !== name,
   })
 }

@@ -8,8 +8,13 @@ export function virtualTime(start = Date.UTC(2030, 0, 1)) {
 
   function after(ms: number, call: () => void) {
     const timer = { at: now + Math.max(0, Math.round(ms)), call }
-    const index = timers.findLastIndex(({ at }) => at > timer.at)
-    timers.splice(index + 1, 0, timer)
+    let [low, high] = [0, timers.length]
+    while (low < high) {
+      const middle = (low + high) >> 1
+      if (timers[middle].at > timer.at) low = middle + 1
+      else high = middle
+    }
+    timers.splice(low, 0, timer)
     return () => {
       timer.call = undefined
     }

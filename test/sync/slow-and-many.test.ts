@@ -75,7 +75,7 @@ test('after a restart, 1,000 clients return spread out, with no duplicates', asy
     )
   }
   await syncAll()
-  await syncAll()
+  await time.advance(2000)
   const perTenth = new Map()
   for (const at of returns.values()) perTenth.set(Math.floor(at / 100), (perTenth.get(Math.floor(at / 100)) ?? 0) + 1)
   expect(returns.size).toBe(1000)
