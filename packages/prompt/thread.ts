@@ -5,14 +5,12 @@ import {
   createMemory,
   Emitter,
   fail,
-  type Json,
   type Memory,
   quote,
   randomText,
   replicaOf,
   type Schema,
   type StoredRecord,
-  sameJson,
   subjects,
   type Transaction,
   threadScope,
@@ -41,7 +39,7 @@ function append<S extends Schema>(
   const [earlier] = branch.tree.refresh().messages.get(id) ?? []
   const body = encodeMessage({ ...given, id })
   if (earlier?.message) {
-    if (!sameJson(body as Json, encodeMessage(earlier.message) as Json))
+    if (JSON.stringify(body) !== JSON.stringify(encodeMessage(earlier.message)))
       fail('invalid_argument', `This thread has another message with the id ${quote(id)}. Give a new id, or use edit.`)
     return { ...earlier.message, receipt: replica.receipt(earlier.record.commit) }
   }

@@ -2,7 +2,15 @@ import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { json } from 'node:stream/consumers'
 import Anthropic from '@anthropic-ai/sdk'
-import { compareUsage, estimateTokens, openThread, toAnthropic, toOpenAI, toOpenAIResponses } from 'factweave/prompt'
+import {
+  compareUsage,
+  estimateTokens,
+  fromAnthropic,
+  openThread,
+  toAnthropic,
+  toOpenAI,
+  toOpenAIResponses,
+} from 'factweave/prompt'
 import OpenAI from 'openai'
 import { expect, onTestFinished, test } from 'vitest'
 import { Meter } from '../bench/cache/billing.js'
@@ -46,8 +54,6 @@ async function provider() {
   }
 }
 
-const thoughtOf = ({ content: [{ thinking, signature }] }) => ({ type: 'thinking', text: thinking, signature })
-
 test('each step of a tool loop wider than the look-back window reads all of the step before', async () => {
   const { claude } = await provider()
   const memory = device()
@@ -66,7 +72,7 @@ test('each step of a tool loop wider than the look-back window reads all of the 
     previous = answer.usage
     cached += answer.usage.cache_creation_input_tokens
     const calls = Array.from({ length: 25 }, (_, index) => call(`call.${index}`))
-    thread.append(reply([thoughtOf(answer), ...calls]))
+    thread.append(reply([...fromAnthropic(answer).content, ...calls]))
     for (const { id } of calls) thread.append(result(id))
     memory.increment('steps')
   }
@@ -78,7 +84,7 @@ test('a rebase drops earlier thinking, which the provider would refuse', async (
   const thread = openThread(device(), 'chat')
   thread.append(user('Hello'))
   const answer = await claude(toAnthropic(await thread.prepare({ instructions })))
-  thread.append(reply([thoughtOf(answer), { type: 'text', text: 'Hi' }]))
+  thread.append(reply([...fromAnthropic(answer).content, { type: 'text', text: 'Hi' }]))
   thread.append(user('Again'))
   const kept = toAnthropic(await thread.prepare({ instructions }))
   const rebased = toAnthropic(await thread.prepare({ instructions: 'Be terse.' }))

@@ -2,7 +2,18 @@
 import type Anthropic from '@anthropic-ai/sdk'
 import type { GoogleGenAI } from '@google/genai'
 import { defineSchema, fact, type Memory } from 'factweave'
-import { compareUsage, openThread, render, toAnthropic, toGemini, toOpenAI, toOpenAIResponses } from 'factweave/prompt'
+import {
+  compareUsage,
+  fromAnthropic,
+  fromGemini,
+  fromOpenAI,
+  openThread,
+  render,
+  toAnthropic,
+  toGemini,
+  toOpenAI,
+  toOpenAIResponses,
+} from 'factweave/prompt'
 import type OpenAI from 'openai'
 import { z } from 'zod'
 
@@ -18,9 +29,10 @@ export async function send(memory: Memory<typeof schema>, anthropic: Anthropic, 
   const turn = await thread.prepare({ instructions: render(memory.pin()).text })
   turn.view.get('city') satisfies string | undefined
 
-  const { usage } = await anthropic.messages.create({ model: 'model', max_tokens: 1, ...toAnthropic(turn) })
-  await openai.chat.completions.create({ model: 'model', ...toOpenAI(turn) })
-  await openai.responses.create({ model: 'model', ...toOpenAIResponses(turn) })
-  await google.models.generateContent({ model: 'model', ...toGemini(turn) })
-  return compareUsage(turn, usage)
+  const reply = await anthropic.messages.create({ model: 'model', max_tokens: 1, ...toAnthropic(turn) })
+  thread.append(fromAnthropic(reply))
+  thread.append(fromOpenAI(await openai.chat.completions.create({ model: 'model', ...toOpenAI(turn) })))
+  thread.append(fromOpenAI(await openai.responses.create({ model: 'model', ...toOpenAIResponses(turn) })))
+  thread.append(fromGemini(await google.models.generateContent({ model: 'model', ...toGemini(turn) })))
+  return compareUsage(turn, reply.usage)
 }
