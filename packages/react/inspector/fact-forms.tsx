@@ -1,0 +1,83 @@
+/** @jsxImportSource preact */
+import { useLayoutEffect, useRef, useState } from 'preact/hooks'
+import { erase, type Memory } from '../../core/index.js'
+import { applyEdit } from './edits.js'
+import { counted, valueText } from './words.js'
+
+export interface FormProps {
+  memory: Memory
+  name: string
+  /** Runs a write, and closes the form unless it throws. */
+  attempt(write: () => unknown): void
+  cancel(): void
+}
+
+function useFirstFocus<T extends HTMLElement>() {
+  const ref = useRef<T>(null)
+  useLayoutEffect(() => ref.current?.focus(), [])
+  return ref
+}
+
+export const isCollection = (kind: string | undefined): boolean => kind === 'set' || kind === 'list'
+
+export function EditForm({ memory, name, attempt, cancel }: FormProps) {
+  // An edit answers what was on screen when it began, whatever syncs in while it is typed.
+  const [view] = useState(() => memory.pin())
+  const kind = memory.schema.declarationOf(name)?.kind
+  const [text, setText] = useState(isCollection(kind) ? '' : valueText(view.get(name) ?? ''))
+  const [hasLines] = useState(kind === 'text' || text.includes('\n'))
+  const field = {
+    ref: useFirstFocus<HTMLInputElement & HTMLTextAreaElement>(),
+    value: text,
+    required: kind !== 'text',
+    'aria-label': `${isCollection(kind) ? 'Add to' : 'New value of'} ${name}`,
+    onInput: (event: Event) => setText((event.target as HTMLInputElement).value),
+  }
+  return (
+    <form
+      class="form"
+      onKeyDown={({ key }) => key === 'Escape' && cancel()}
+      onSubmit={(event) => {
+        event.preventDefault()
+        attempt(() => applyEdit(memory, name, text, view))
+      }}
+    >
+      {hasLines ? <textarea rows={6} {...field} /> : <input type="text" {...field} />}
+      <button type="submit" class="primary">
+        Save
+      </button>
+      <button type="button" onClick={cancel}>
+        Cancel
+      </button>
+    </form>
+  )
+}
+
+export function EraseForm({ memory, name, attempt, cancel }: FormProps) {
+  const [citedMessages, setCitedMessages] = useState(true)
+  const { claim = 0, message = 0 } = erase(memory, { key: name }, { dryRun: true, citedMessages: true }).records
+  return (
+    <form
+      class="form"
+      onKeyDown={({ key }) => key === 'Escape' && cancel()}
+      onSubmit={(event) => {
+        event.preventDefault()
+        attempt(() => erase(memory, { key: name }, { citedMessages }))
+      }}
+    >
+      <p>Delete {counted(claim, 'claim')} from every device and from history? This cannot be undone.</p>
+      {message > 0 && (
+        <label>
+          <input type="checkbox" checked={citedMessages} onChange={() => setCitedMessages(!citedMessages)} />
+          Also the {counted(message, 'message')} that it came from. Other mentions stay.
+        </label>
+      )}
+      <button type="submit" class="danger">
+        Erase for good
+      </button>
+      <button type="button" ref={useFirstFocus<HTMLButtonElement>()} onClick={cancel}>
+        Cancel
+      </button>
+    </form>
+  )
+}

@@ -1,0 +1,146 @@
+/** @jsxImportSource preact */
+import { useLayoutEffect, useRef, useState } from 'preact/hooks'
+import { partText, type Turn } from '../../prompt/index.js'
+import { type Cost, PRICES } from './cost.js'
+import { counted, REBASE_WORDS } from './words.js'
+
+export interface Logged {
+  readonly number: number
+  readonly cost: Cost
+  /** Undefined once something that it may repeat has been erased. */
+  readonly turn: Turn | undefined
+}
+
+interface Block {
+  readonly role: string
+  readonly parts: readonly { readonly text: string; readonly isMemory: boolean }[]
+}
+
+const whole = (value: number) => Math.round(value).toLocaleString()
+
+/** The request in the order in which a model reads it, cut where the cached prefix ends. */
+function blocksOf({ tools, system, messages, prefix }: Turn): [cached: Block[], fresh: Block[]] {
+  const head = [
+    ...tools.map((tool) => ({ role: 'tool', parts: [{ text: JSON.stringify(tool), isMemory: false }] })),
+    ...system.map(({ kind, text }) => ({ role: 'system', parts: [{ text, isMemory: kind !== 'instructions' }] })),
+  ]
+  const said = messages.map(({ role, content }) => ({
+    role,
+    parts: content.map((part) => ({ text: partText(part), isMemory: part.type === 'text' && !!part.memory })),
+  }))
+  const cut = prefix.system ? tools.length + prefix.system + prefix.messages : 0
+  const all = [...head, ...said]
+  return [all.slice(0, cut), all.slice(cut)]
+}
+
+function Stretch({ kind, title, blocks }: { kind: string; title: string; blocks: Block[] }) {
+  return (
+    <section class={`stretch ${kind}`} aria-label={kind === 'cached' ? 'Cached prefix' : 'New bytes'}>
+      <h3>{title}</h3>
+      {blocks.map(({ role, parts }, index) => (
+        <div class="block" key={index}>
+          <span class="quiet">{role}</span>
+          <div>
+            {parts.map(({ text, isMemory }, at) => (
+              <pre key={at} class={isMemory ? 'memory' : ''}>
+                {text}
+              </pre>
+            ))}
+          </div>
+        </div>
+      ))}
+    </section>
+  )
+}
+
+function Request({ number, turn, cost: { actual } }: Logged) {
+  const box = useRef<HTMLElement>(null)
+  // The new bytes are what a reader came for, and they are at the end.
+  useLayoutEffect(() => {
+    if (box.current) box.current.scrollTop = box.current.scrollHeight
+  }, [number])
+  if (!turn) return <p class="note scroll">Request {number} is no longer shown, as something has been erased since.</p>
+  const [cached, fresh] = blocksOf(turn)
+  const cause = turn.rebase ? `, as ${REBASE_WORDS[turn.rebase]}` : ''
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
+    <section class="scroll request" ref={box} tabIndex={0} aria-label={`Request ${number}`}>
+      {cached.length > 0 && (
+        <Stretch kind="cached" title={`Cached prefix · ${counted(actual.cached, 'token')}`} blocks={cached} />
+      )}
+      <Stretch
+        kind="fresh"
+        title={`New in turn ${number} · ${counted(actual.fresh, 'token')}${cause}`}
+        blocks={fresh}
+      />
+    </section>
+  )
+}
+
+function Chart({ log, shown, choose }: { log: readonly Logged[]; shown: Logged; choose(number: number): void }) {
+  const top = Math.max(1, ...log.flatMap(({ cost }) => [cost.actual.price, cost.onTop.price]))
+  const total = (side: keyof Cost) => log.reduce((sum, { cost }) => sum + cost[side].price, 0)
+  const saving = Math.round((1 - total('actual') / total('onTop')) * 100)
+  return (
+    <figure class="chart">
+      <figcaption>
+        <h3>Input cost per turn</h3>
+        <span class="quiet">
+          {Math.abs(saving)}% {saving < 0 ? 'more' : 'less'} over {counted(log.length, 'turn')}
+        </span>
+      </figcaption>
+      <div class="bars">
+        {log.map(({ number, cost: { actual, onTop } }) => {
+          const label = `Turn ${number}: ${whole(actual.price)} with factweave, ${whole(onTop.price)} with memory on top`
+          return (
+            <button
+              type="button"
+              key={number}
+              title={label}
+              aria-label={label}
+              aria-pressed={number === shown.number}
+              onClick={() => choose(number)}
+            >
+              <span class="actual" style={{ height: `${(actual.price / top) * 100}%` }} />
+              <span class="on-top" style={{ height: `${(onTop.price / top) * 100}%` }} />
+            </button>
+          )
+        })}
+      </div>
+      <p class="legend">
+        <span>Turn {shown.number}</span>
+        <span>
+          <i class="actual" /> factweave <b>{whole(shown.cost.actual.price)}</b>
+        </span>
+        <span>
+          <i class="on-top" /> memory on top <b>{whole(shown.cost.onTop.price)}</b>
+        </span>
+      </p>
+      <p class="method quiet">
+        Estimated tokens, priced ×{PRICES.cached} cached and ×{PRICES.fresh} new, with no minimum cache size. With
+        memory on top, a changed fact makes all that follows it new.
+      </p>
+    </figure>
+  )
+}
+
+export function TurnsPanel({ log }: { log: readonly Logged[] }) {
+  const [choice, setChoice] = useState<{ number: number; among: number }>()
+  const latest = log[log.length - 1]
+  const shown = (choice?.among === latest?.number && log.find(({ number }) => number === choice?.number)) || latest
+  return (
+    <section class="panel" aria-label="Prompt">
+      {shown && latest ? (
+        <>
+          <Chart log={log} shown={shown} choose={(number) => setChoice({ number, among: latest.number })} />
+          <Request {...shown} />
+        </>
+      ) : (
+        <div class="empty">
+          <h3>No request yet</h3>
+          <p>Send a message. You will see what the model is sent, how much of it is cached, and what that costs.</p>
+        </div>
+      )}
+    </section>
+  )
+}

@@ -1,0 +1,1 @@
+export { mountMemoryPanel, mountPromptPanel, type Panel, type PromptPanel } from './mount.js'

@@ -1,0 +1,6 @@
+'use client'
+
+export { useConflicts, useFact, useFacts } from './facts.js'
+export { useStatus } from './status.js'
+export { useMessages, useThread } from './thread.js'
+export { type Opened, useMemory } from './use-memory.js'
