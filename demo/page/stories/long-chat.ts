@@ -1,0 +1,47 @@
+import { render, textOf, toText } from 'factweave/prompt'
+import { sayToRules } from '../assistant.js'
+import { meet, type Story } from './story.js'
+
+const CHAPTERS = [
+  ['Call me Sam.', 'I love jazz and hiking.', 'My dog is called Rex.', 'What do you know about me?'],
+  ['Remind me to book the vet.', 'I walked 2,200 steps.', 'My sister is called Ana.', 'What’s on my list?'],
+  ['I enjoy old films.', 'My birthday is 4 May.', 'I walked 900 steps.', 'What should I cook tonight?'],
+]
+
+/** How many requests begin with all of the one before, which is what a provider's cache needs. */
+function extensions(requests: readonly string[]) {
+  const count = requests.slice(1).filter((request, index) => request.startsWith(requests[index] as string)).length
+  const misses = requests.length - 1 - count
+  return [
+    { label: 'cached', value: `${count} of ${requests.length - 1} follow-ups` },
+    { label: 'missed', value: misses ? '' : 'none', flaw: misses > 0 && `${misses} paid for again` },
+  ]
+}
+
+export const longChat: Story = {
+  title: 'A long chat',
+  question: 'New facts, same cache',
+  steps: [
+    'On the phone, you share one fact after another.',
+    'You carry on in the browser.',
+    'Back on the phone. Did each request extend the last?',
+  ],
+  async play({ phone, browser, next, show }) {
+    const actual: string[] = []
+    const onTop: string[] = []
+    show('prompt')
+    for (const [index, lines] of CHAPTERS.entries()) {
+      await next()
+      await meet(phone, browser)
+      for (const line of lines) {
+        const turn = await sayToRules(index % 2 ? browser : phone, line)
+        actual.push(toText(turn))
+        onTop.push([render(turn.view).text, ...turn.conversation.map(textOf)].join('\n'))
+      }
+    }
+    return [
+      { title: 'Memory at the top of the prompt', findings: extensions(onTop) },
+      { title: 'factweave', findings: extensions(actual) },
+    ]
+  },
+}

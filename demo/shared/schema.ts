@@ -1,0 +1,24 @@
+import { counter, defineSchema, fact, type Memory, set } from 'factweave'
+import { z } from 'zod'
+
+const words = z.string().min(1).max(200)
+
+export const schema = defineSchema({
+  name: fact(words, { changes: 'rarely', description: 'What the user likes to be called' }),
+  city: fact(words, { description: 'Where the user lives' }),
+  diet: fact(words, { description: 'How the user eats' }),
+  allergies: set(words, { priority: 1, changes: 'rarely' }),
+  likes: set(words),
+  todos: set(words, { changes: 'often', description: 'The shopping and to-do list' }),
+  steps: counter({ changes: 'often', description: 'Steps walked' }),
+  // Two different times are a question for the user, so neither wins by itself.
+  dinner: fact(words, { merge: 'manual', description: 'The time of dinner' }),
+  plan: fact(words, { description: 'The plan for the weekend' }),
+  'my.*': fact(words, { description: 'Anything else about the user, such as my.dog' }),
+})
+
+export type Companion = Memory<typeof schema>
+
+export const THREAD = 'chat'
+
+export const spaceName = z.string().regex(/^[\w-]{1,64}$/, 'A space is 1 to 64 letters, digits, _ or -.')
