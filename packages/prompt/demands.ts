@@ -1,4 +1,13 @@
-import { fail, positionOf, quote, type Replica, type WaitOptions } from '../core/index.js'
+import {
+  fail,
+  idOf,
+  type Ledger,
+  positionOf,
+  quote,
+  type Replica,
+  type StoredRecord,
+  type WaitOptions,
+} from '../core/index.js'
 import type { PrepareOptions } from './types.js'
 
 export function commitsOf(after: PrepareOptions['after']): string[] {
@@ -20,20 +29,18 @@ export async function waitForCommits(replica: Replica, commits: readonly string[
   await replica.waitFor('the writes named in `after`', check, wait)
 }
 
-/** The keys of the replica's scope that these commits wrote. */
-export function keysWrittenBy({ ledger, scope }: Replica, commits: readonly string[]): Set<string> {
-  const keys = new Set<string>()
-  for (const id of commits) {
-    const { writer, clock } = positionOf(id)
-    // The first record may have been erased, so the commit's size is read from the first that is left.
-    let end = ledger.clockOf(writer)
-    for (let at = clock; at < end; at++) {
-      const [record] = ledger.store.records([writer, at, 1])
-      if (!record) continue
-      if (record.commit !== id) break
-      end = clock + (record.fields.c?.[1] ?? 1)
-      if (record.type === 'claim' && record.topic === scope) keys.add(record.key)
-    }
+/** What is left of a commit. Erasure may have taken any of its records, the first too. */
+export function recordsOfCommit({ store, clockOf }: Ledger, commit: string): StoredRecord[] {
+  const { writer, clock } = positionOf(commit)
+  for (let next = clock; next < clockOf(writer); next++) {
+    const record = store.get(idOf(writer, next))
+    if (record) return record.commit === commit ? store.records([writer, clock, record.fields.c?.[1] ?? 1]) : []
   }
-  return keys
+  return []
+}
+
+/** The keys of the replica's scope that these commits wrote. */
+export function keysWrittenBy(replica: Replica, commits: readonly string[]): Set<string> {
+  const records = commits.flatMap((commit) => recordsOfCommit(replica.ledger, commit))
+  return new Set(records.filter((record) => replica.owns(record)).map(({ key }) => key))
 }

@@ -1,11 +1,15 @@
 // What the other folders may use, beyond public.ts.
+
+export { describeCalls } from './call-subjects.js'
 export { catalogOf } from './catalog.js'
 export { messageOf } from './conversation/nodes.js'
+export { commitsOf, recordsOfCommit } from './demands.js'
 export { inertJson, inertKey, inertLine, inertLines, openTag } from './escape.js'
 export { Fact, factOf, noteLine } from './fact.js'
 export { jsonText, type OpaquePart, partsOf, partText, type Role } from './message.js'
 export * from './public.js'
 export * from './record-types.js'
-export { fill, frameTokens, renderKeys } from './render.js'
+export { fill, frameTokens, keysLeftOut, renderKeys } from './render.js'
 export { prunableRecords, type ThreadRetention } from './retention.js'
+export { settle } from './settle.js'
 export { checkBudget, counterOf } from './tokens.js'

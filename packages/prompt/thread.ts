@@ -15,6 +15,7 @@ import {
   type Transaction,
   threadScope,
 } from '../core/index.js'
+import { subjectsOfCalls } from './call-subjects.js'
 import { checkMessage } from './check-message.js'
 import { compact } from './compact.js'
 import { Branch } from './conversation/branch.js'
@@ -44,7 +45,8 @@ function append<S extends Schema>(
     return { ...earlier.message, receipt: replica.receipt(earlier.record.commit) }
   }
   const links = branch.linksFor(given)
-  const about = [subjects.thread(threadId), subjects.message(id), ...subjectsIn(given)]
+  const repeated = subjectsOfCalls(replica, given, () => branch.read().stops.flatMap(({ node }) => node.message ?? []))
+  const about = [subjects.thread(threadId), subjects.message(id), ...new Set([...subjectsIn(given), ...repeated])]
   let node: Node | undefined
   const receipt = replica.commit(
     (draft) => {

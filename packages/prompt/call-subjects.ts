@@ -1,0 +1,21 @@
+import type { Replica } from '../core/index.js'
+import { callsOf } from './conversation/tool-pairs.js'
+import type { Message, ToolCallPart } from './message.js'
+
+/** The subjects whose content a call's arguments repeat. None for a tool that it does not know. */
+type Describe = (call: ToolCallPart, conversation: readonly Message[]) => readonly string[]
+
+const describers = new WeakMap<Replica, Map<string, Describe>>()
+
+/**
+ * A model's message is stored before its calls run, and a record never changes. So tools say beforehand how to
+ * tell what a call repeats, and erasing any of that erases the message. The same `name` again replaces the first.
+ */
+export function describeCalls(replica: Replica, name: string, describe: Describe): void {
+  describers.set(replica, (describers.get(replica) ?? new Map<string, Describe>()).set(name, describe))
+}
+
+export function subjectsOfCalls(replica: Replica, message: Message, conversation: () => readonly Message[]): string[] {
+  const all = [...(describers.get(replica)?.values() ?? [])]
+  return callsOf(message).flatMap((call) => all.flatMap((describe) => describe(call, conversation())))
+}
