@@ -6,6 +6,8 @@ import {
   FactweaveError,
   fail,
   inferSchema,
+  LOCAL,
+  MERGED,
   type Memory,
   Replica,
   replicaOf,
@@ -76,13 +78,22 @@ export async function exchange(memory: Memory, { url, timeout }: DeviceFlags, si
   }
 }
 
-/** As `exchange`, and fails unless the server took every record that arrived here since the ledger had this size. */
-export async function deliver(memory: Memory, flags: DeviceFlags, size: number): Promise<void> {
-  if (!flags.url) return
+/**
+ * Notes the commits that this process adds from now on: once refused, they are no longer in the ledger to be found.
+ * The result exchanges records, and fails unless the server took them all.
+ */
+export function trackDelivery(memory: Memory, flags: DeviceFlags): () => Promise<void> {
+  if (!flags.url) return async () => {}
   const replica = replicaOf(memory)
-  const commits = new Set(replica.ledger.arrivedSince(size).map(({ commit }) => commit))
-  await exchange(memory, flags)
-  for (const commit of commits) await replica.receipt(commit).synced({ timeoutMs: flags.timeout })
+  const ids: string[] = []
+  replica.ledger.subscribe(({ commits, origin }) => {
+    if (origin === LOCAL || origin === MERGED)
+      for (const { records } of commits) if (records[0]) ids.push(records[0].commit)
+  })
+  return async () => {
+    await exchange(memory, flags)
+    for (const id of ids) await replica.receipt(id).synced({ timeoutMs: flags.timeout })
+  }
 }
 
 /** For work that is done on this machine, whatever the server does. */

@@ -74,17 +74,20 @@ function progressReporter(): ImportOptions['onProgress'] {
 }
 
 async function runImport(file: string, flags: Flags): Promise<void> {
-  const { deliver, exchange, keptHere, needPlace, withDevice } = await import('../device.js')
+  const { trackDelivery, exchange, keptHere, needPlace, withDevice } = await import('../device.js')
   const { importMemory } = await import('../../integrations/transfer/public.js')
-  const { replicaOf } = await import('../../core/index.js')
   const { dryRun, name = file === '-' ? undefined : basename(file) } = flags
   if (!dryRun) needPlace(flags)
   const content = await readInput(file)
   // Opening a folder would create it.
   const data = dryRun && !existsSync(flags.data ?? '') ? undefined : flags.data
   await withDevice({ ...flags, data }, async (memory) => {
-    await exchange(memory, flags)
-    const { size } = replicaOf(memory).ledger
+    // With a copy on this machine, a server that is away does not stop the import.
+    const away = await exchange(memory, flags).catch((error) => {
+      if (dryRun || data === undefined || error.code !== 'timeout') throw error
+      return error
+    })
+    const deliver = trackDelivery(memory, flags)
     const summary = await importMemory(memory, content, { ...flags, name, onProgress: progressReporter() }).catch(
       (error) => {
         // Only the wait for the storage comes after the write.
@@ -94,7 +97,8 @@ async function runImport(file: string, flags: Flags): Promise<void> {
         throw isInput ? new FactweaveError(error.code, inert(`${file}: ${error.message} Nothing was imported.`)) : error
       },
     )
-    await deliver(memory, flags, size).catch(keptHere)
     printData(flags, summary, describe)
+    if (away) keptHere(away)
+    await deliver().catch(data === undefined ? undefined : keptHere)
   })
 }

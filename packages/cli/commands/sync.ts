@@ -53,13 +53,12 @@ function ownFolderIn(dir: string): string {
 // Both hear from the server first, so that a file that is here and there already is joined, not written twice.
 
 async function syncOnce(memory: Memory, flags: Flags, run: Run): Promise<void> {
-  const { deliver, exchange, keptHere } = await import('../device.js')
-  const { replicaOf } = await import('../../core/index.js')
+  const { trackDelivery, exchange, keptHere } = await import('../device.js')
   const failure = await exchange(memory, flags).catch((error: Error) => error)
-  const { size } = replicaOf(memory).ledger
+  const deliver = trackDelivery(memory, flags)
   await run()
   if (failure) keptHere(failure)
-  await deliver(memory, flags, size).catch(keptHere)
+  await deliver().catch(keptHere)
 }
 
 async function watch(memory: Memory, flags: Flags, run: Run): Promise<void> {

@@ -24,6 +24,7 @@ export class Reconciler {
   private readonly root: string
   private readonly state: FolderState
   private readonly missingSince = new Map<string, number>()
+  private readonly lost = new Set<string>()
   /** What this process last stored for each path, so that a refused text is not sent again and again. */
   private readonly stored = new Map<string, string | undefined>()
   /** Of the present pass: its events, and the hash of each file that now agrees with the memory. */
@@ -50,14 +51,22 @@ export class Reconciler {
 
     const missing = [...state.bases.keys()].filter((path) => files.has(path) && !files.get(path))
     const isSettled = this.haveSettled(missing, 5 * settleMs)
-    const restoring = identity !== state.identity || this.isEmptied(files)
     let done = isSettled
+    if (isSettled && missing.length && (identity !== state.identity || this.isEmptied(files))) {
+      // They are forgotten now and written in the next pass, so that a restore cut short cannot pass for deletions.
+      for (const path of missing) {
+        state.bases.delete(path)
+        files.delete(path)
+        this.lost.add(path)
+      }
+      done = false
+    }
     for (const [path, file] of files) {
       const isFresh = file && Math.abs(Date.now() - file.modifiedAt) < settleMs
       if (isFresh && hashOf(file.text) !== state.bases.get(path)?.hash) done = false
       else if (isSettled || file || !state.bases.has(path))
         this.attempt(path, () => {
-          if (!this.reconcile(path, file, restoring)) done = false
+          if (!this.reconcile(path, file)) done = false
         })
     }
     // With no time in it, the version is the same until a record arrives, and an idle pass changes no state.
@@ -96,13 +105,13 @@ export class Reconciler {
   }
 
   /** False if the file changed under it. */
-  private reconcile(path: string, file: DiskFile | undefined, restoring: boolean): boolean {
+  private reconcile(path: string, file: DiskFile | undefined): boolean {
     const read = () => fileIn(this.replica.pin(), path)
     const base = this.baseOf(path, read(), file)
     const isEdited = hashOf(file?.text) !== base?.hash && hashOf(file?.text) !== hashOf(read())
     if (isEdited && file) this.store(path, file.text, read(), base)
     // An edit made elsewhere outlives a deletion made here.
-    else if (isEdited && !restoring && hashOf(read()) === base?.hash) {
+    else if (isEdited && hashOf(read()) === base?.hash) {
       this.replica.commit((draft) => draft.retract(FILE + path))
       this.events.push({ type: 'retracted', path })
     }
@@ -112,7 +121,8 @@ export class Reconciler {
     if (hash !== hashOf(file?.text)) {
       if (text === undefined) removeFile(this.root, path)
       else if (!writeFile(this.root, path, text, file)) return false
-      this.events.push({ type: text === undefined ? 'removed' : base && !file ? 'restored' : 'written', path })
+      const isRestored = this.lost.delete(path) || (base && !file)
+      this.events.push({ type: text === undefined ? 'removed' : isRestored ? 'restored' : 'written', path })
       const state = this.replica.pin().state(FILE + path)
       if (state?.declaration.rule.conflict?.(state)) this.events.push({ type: 'conflict', path })
     }
