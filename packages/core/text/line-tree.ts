@@ -26,11 +26,12 @@ export const lineageOf = (line: LineValue): readonly string[] => line.of ?? [lin
  * The order of a text's lines, after Weidner and Kleppmann's Fugue: each line hangs before or after
  * another, and a subtree stays in one piece, so concurrent insertions do not interleave. A third side holds
  * what replaced a line. It reads unreplaced claims only, so pruning history cannot move a line.
+ * A line of two first versions of a text hangs from a line of each, and waits for both.
  */
 export class LineTree {
   readonly lines: Line[] = []
   readonly ends: StoredRecord[] = []
-  private readonly places = new Map<string, Place>()
+  private readonly places = new Map<string, Place[]>()
   private readonly children = new Map<string, string[]>()
   /** The next place in reading order, deleted or not. */
   private readonly next = new Map<string, string>()
@@ -50,8 +51,13 @@ export class LineTree {
       this.next.set(previous, id)
       previous = id
       const line = live.get(id)
-      if (line) this.lines.push({ ...line, at: this.places.get(id) as Place })
+      if (line) this.lines.push(line)
     }
+  }
+
+  /** Everywhere that a line hangs. Whatever replaces its claims must keep all of these. */
+  placesOf({ at }: Line): readonly Place[] {
+    return this.places.get(at[0]) ?? []
   }
 
   /** Where a line must hang to come straight after this place. */
@@ -64,6 +70,10 @@ export class LineTree {
   /** Where a line must hang to take this place. A place that was replaced can be live again, through a twin. */
   anchorInstead(id: string): readonly [parent: string, side: Side] {
     return this.children.has(INSTEAD + id) ? this.anchorAfter(id) : [id, INSTEAD]
+  }
+
+  get isEmpty(): boolean {
+    return !this.places.size
   }
 
   /** Whether a place has this id, or hangs from it. */
@@ -80,36 +90,57 @@ export class LineTree {
 
   private add(place: Place): void {
     const [id, parent, side, near] = place
-    const known = this.places.get(id)
+    const known = this.places.get(id) ?? []
+    const index = known.findIndex((other) => other[1] === parent && other[2] === side)
+    if (index < 0) {
+      pushTo(this.places, id, place)
+      pushTo(this.children, side + parent, id)
+    }
     // The least, and not the first, so that replacing one of the claims that name a place cannot move it.
-    if (!known || near < known[3]) this.places.set(id, known ? [id, known[1], known[2], near] : place)
-    if (!known) pushTo(this.children, side + parent, id)
+    else if (near < (known[index] as Place)[3]) known[index] = place
   }
 
   /**
-   * Without recursion, as the tree is as deep as the text is long. Places whose parent was retracted, or has
-   * yet to arrive, follow the rest; last come any that a forged cycle cut off.
+   * Without recursion, as the tree is as deep as the text is long. Where first versions disagree on the order,
+   * the line that has waited longest goes on. Places whose parent was retracted, or has yet to arrive, follow
+   * the rest; last come any that a forged cycle cut off.
    */
   private walk(): string[] {
     const order: string[] = []
     const entered = new Set<string>()
-    const orphans = [...this.places.values()].filter(([, parent]) => !this.places.has(parent))
-    orphans.sort((a, b) => a[3] - b[3] || compareText(a[0], b[0]))
-    const starts = [...(this.children.get(AFTER + ROOT) ?? []), ...orphans.map(([id]) => id), ...this.places.keys()]
-    const stack = starts.reverse().map((id) => ({ id, isDue: false }))
+    const unmet = new Map<string, number>()
+    const orphans: [near: number, id: string][] = []
+    for (const [id, places] of this.places) {
+      const parents = places.filter(([, parent]) => parent === ROOT || this.places.has(parent)).length
+      if (parents > 1) unmet.set(id, parents)
+      if (!parents) orphans.push([Math.min(...places.map((place) => place[3])), id])
+    }
+    orphans.sort((a, b) => a[0] - b[0] || compareText(a[1], b[1]))
+    const rest = [...orphans.map(([, id]) => id), ...this.places.keys()].values()
+    const waiting: string[] = []
+    let released = 0
+    const stack: { id: string; isDue: boolean }[] = []
     const push = (side: number, parent: string) => {
       for (const id of [...(this.children.get(side + parent) ?? [])].reverse()) stack.push({ id, isDue: false })
     }
-    for (let step = stack.pop(); step; step = stack.pop()) {
-      const { id, isDue } = step
-      if (isDue) order.push(id)
+    push(AFTER, ROOT)
+    for (;;) {
+      const step = stack.pop()
+      const id = step?.id ?? (released < waiting.length ? waiting[released++] : rest.next().value)
+      if (id === undefined) return order
+      if (step?.isDue) order.push(id)
       if (entered.has(id)) continue
+      const left = step ? (unmet.get(id) ?? 1) - 1 : 0
+      if (left) {
+        unmet.set(id, left)
+        waiting.push(id)
+        continue
+      }
       entered.add(id)
       push(AFTER, id)
       push(INSTEAD, id)
       stack.push({ id, isDue: true })
       push(BEFORE, id)
     }
-    return order
   }
 }

@@ -30,7 +30,19 @@ function isEditOf(before: string, after: string): boolean {
   return 2 * (head + tail) > shortest
 }
 
-/** Each line hangs from the one before. Ids come from place and content, so equal insertions coincide. */
+function occurringOnce(lines: readonly string[]): Set<string> {
+  const [once, seen] = [new Set(lines), new Set<string>()]
+  for (const line of lines) {
+    if (seen.has(line)) once.delete(line)
+    seen.add(line)
+  }
+  return once
+}
+
+/**
+ * Each line hangs from the one before. Ids come from place and content, so equal insertions coincide. First versions
+ * have no base to differ from, so there a line that occurs once is named by content alone, and they meet again at it.
+ */
 function chain(
   tree: LineTree,
   anchor: readonly [parent: string, side: Side, near: number],
@@ -41,9 +53,11 @@ function chain(
   for (let index = seeds.length - 2; index >= 0; index--) {
     if (isPunctuation(added[index] as string)) seeds[index] = hashText(`${added[index]}\n${seeds[index + 1]}`)
   }
+  const landmarks = occurringOnce(tree.isEmpty ? seeds : [])
   let [parent, side, near] = anchor
   return added.map((text, index) => {
-    let id = `${parent}\n${side}\n${seeds[index]}`
+    const seed = seeds[index] as string
+    let id = landmarks.has(seed) ? seed : `${parent}\n${side}\n${seed}`
     do id = hashText(id).slice(0, 12)
     while (tree.mentions(id))
     const replaced = old.slice(index, index === added.length - 1 ? undefined : index + 1)
@@ -66,11 +80,11 @@ function replacement(tree: LineTree, { from, to, added }: Hunk): Plan[] {
     : instead(old, added, from)
 }
 
-function deletions(lines: readonly Line[]): Plan[] {
+function deletions(tree: LineTree, lines: readonly Line[]): Plan[] {
   const plans: Plan[] = []
   for (let start = 0; start < lines.length; start += LINES_PER_DELETION) {
     const part = lines.slice(start, start + LINES_PER_DELETION)
-    const value: GoneValue = { gone: part.map((line) => line.at) }
+    const value: GoneValue = { gone: part.flatMap((line) => tree.placesOf(line)) }
     plans.push({ op: 'retract', value, replaces: part.flatMap((line) => idsOf(line.claims)) })
   }
   return plans
@@ -107,10 +121,10 @@ export function rewrite(input: Json, heads: readonly StoredRecord[], settle = fa
     })
     written = [
       ...written.map(({ value }) => afresh(value as LineValue, [])),
-      ...kept.map((line) => afresh(line, idsOf(line.claims))),
+      ...kept.flatMap((line) => tree.placesOf(line).map((at) => afresh({ ...line, at }, idsOf(line.claims)))),
     ]
   }
-  const plans = [...deletions(removed), ...written]
+  const plans = [...deletions(tree, removed), ...written]
   const endRead = ends.some((claim) => endOf(claim)) ? '\n' : ''
   if (!ends.length || (texts.length && end !== endRead))
     plans.push({ op: 'line', value: { end }, replaces: idsOf(ends) })

@@ -102,6 +102,8 @@ describe('two writers', () => {
     ['different lines', 'a\nb\nc', 'A\nb\nc', 'a\nb\nC', 'A\nb\nC'],
     ['neighbouring lines', 'a\nb', 'A\nb', 'a\nB', 'A\nB'],
     ['the same new text', undefined, 'a\n\nb\n', 'a\n\nb\n', 'a\n\nb\n'],
+    ['new texts, one with a line more', undefined, 'a\nb\nc', 'a\nnew\nb\nc', 'a\nnew\nb\nc'],
+    ['new texts that each lack a part', undefined, 'top\na\n\nb\n\nc', 'a\n\nb\n\nc\nend', 'top\na\n\nb\n\nc\nend'],
     ['the same insertion, and more', 'a\nz', 'a\nb\nz', 'top\na\nb\nc\nz', 'top\na\nb\nc\nz'],
     ['the same replacement', 'a\nb', 'a\nB', 'a\nB', 'a\nB'],
     ['an edit and a deletion', 'a\nb', 'a\nB', 'a', 'a\nB'],
@@ -125,6 +127,8 @@ describe('two writers', () => {
     ],
     ['prepended over several saves', 'x', ['b\nx', 'a\nb\nx'], ['2\nx', '1\n2\nx'], 'a\nb\n1\n2\nx', '1\n2\na\nb\nx'],
     ['opened by the same blank line', 'x', 'x\n\na', 'x\n\n1', 'x\n\na\n\n1', 'x\n\n1\n\na'],
+    ['that differ in two new texts', undefined, 'x\na\nb\ny', 'x\n1\n2\ny', 'x\na\nb\n1\n2\ny', 'x\n1\n2\na\nb\ny'],
+    ['moved in one of two new texts', undefined, 'x\na\n1\n2', 'x\n1\n2\na', 'x\na\n1\n2', 'x\n1\n2\na'],
     ['rewritten', 'x\ny', 'a\nb', '1\n2', 'a\nb\n1\n2', '1\n2\na\nb'],
   ])('passages %s stay whole', (_, start, mine, theirs, ...either) => {
     expect(either).toContain(merged(start, mine, theirs).get('pad'))
@@ -203,6 +207,29 @@ test('property: two concurrent rewrites keep both sets of changes, each in its o
     expect([...result].sort(), `seed ${seed}`).toEqual([...new Set(sides.flat())].filter(survives).sort())
     for (const side of sides) {
       expect(result.filter((line) => side.includes(line))).toEqual(side.filter(survives))
+    }
+  }
+})
+
+test('property: first versions share their lines, and can be edited once merged', () => {
+  for (let seed = 0; seed < 60; seed++) {
+    const random = seeded(seed)
+    let count = 0
+    const fresh = () => `line ${count++}`
+    const start = Array.from({ length: 8 + random.int(8) }, fresh)
+    const isShuffled = random.chance(0.3)
+    const sides = [0, 1, 2].map(() => mutate(random, isShuffled ? random.shuffle(start) : start, fresh))
+    const all = devices(undefined, 3)
+    for (const [index, side] of sides.entries()) all[index].set('pad', side.join('\n'))
+    exchange(...all)
+    const result = all[0].get('pad').split('\n')
+    expect([...result].sort(), `seed ${seed}`).toEqual([...new Set(sides.flat())].sort())
+    for (const side of isShuffled ? [] : sides) expect(result.filter((line) => side.includes(line))).toEqual(side)
+    for (const memory of all) {
+      const next = mutate(random, memory.get('pad').split('\n'), fresh).join('\n')
+      memory.set('pad', next)
+      exchange(...all)
+      for (const other of all) expect(other.get('pad'), `seed ${seed}`).toBe(next)
     }
   }
 })
