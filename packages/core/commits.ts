@@ -26,6 +26,7 @@ export function parseRuns(runs: readonly Run[], clockOf: (writer: number) => num
         if (record.type !== 'unknown' && (start === 0) !== (record.type === 'writer')) {
           fail('malformed', `Record ${id} is out of place: a writer's first record, and no other, names its actor.`)
         }
+        if ((record.fields.c?.[0] ?? -1) >= start) fail('malformed', `Record ${id} names a commit that cannot exist.`)
         pieces.push({ writer, clock: start, size: 1, records: [record] })
       }
     }

@@ -3,10 +3,11 @@ import { reachOf } from './erase-reach.js'
 import { fail, quote } from './errors.js'
 import { checkName, randomText } from './ids.js'
 import { canonical, type Json, sameJson } from './json.js'
-import { ANY_TIME, KeyState } from './key-state.js'
-import { addProvenance, mergeOptions, type RecordOptions } from './provenance.js'
+import { KeyState } from './key-state.js'
+import { addProvenance, mergeOptions, type RecordOptions, withinCommit } from './provenance.js'
 import type { StoredRecord } from './record.js'
 import { RECORD_FORMAT } from './record-format.js'
+import { splitHeads } from './replacement.js'
 import type { Replica } from './replica.js'
 import { checkValue, type Declaration, type Schema } from './schema.js'
 import { Snapshot } from './snapshot.js'
@@ -40,6 +41,8 @@ export class Draft extends StateReader {
   /** Every key written to, also where the write was needless and staged nothing. */
   readonly writtenKeys: string[] = []
   private readonly options: CommitOptions
+  /** Counters' totals so far, to refuse an overflow. */
+  private sums: Map<string, number> | undefined
 
   constructor(basis: Snapshot, staging: Staging, options: CommitOptions) {
     super()
@@ -91,10 +94,17 @@ export class Draft extends StateReader {
   }
 
   retract(key: string, options?: RecordOptions, force = false): void {
-    if (this.declared(key).rule.ops.includes('retract')) this.claim(key, { op: 'retract', force }, options)
-    else
-      for (const { value } of this.state(key)?.standing ?? NONE)
-        this.claim(key, { op: 'remove', value, force }, options)
+    const declaration = this.declared(key)
+    if (declaration.rule.ops.includes('retract')) {
+      this.claim(key, { op: 'retract', force }, options)
+      return
+    }
+    const state = this.state(key)
+    // A member with a window may not be in the set just now.
+    const members = state?.span ? state.claims.filter(({ op }) => op === 'add') : (state?.standing ?? NONE)
+    for (const { value } of new Map(members.map((claim) => [claim.member, claim])).values()) {
+      this.claim(key, { op: 'remove', value, force }, options)
+    }
   }
 
   add(key: string, member: unknown, options?: RecordOptions): void {
@@ -111,14 +121,13 @@ export class Draft extends StateReader {
 
   increment(key: string, by = 1, options?: RecordOptions): void {
     this.declared(key, 'increment')
-    const sum = (this.staged.get(key) ?? NONE).reduce(
-      (total, { value }) => total + Number(value ?? 0),
-      Number(this.basis.get(key)),
-    )
+    const sum = this.sums?.get(key) ?? Number(this.basis.get(key))
     if (!Number.isSafeInteger(by) || !Number.isSafeInteger(sum + by)) {
       fail('invalid_value', `Cannot add ${quote(String(by))} to ${quote(key)}: a counter holds safe integers only.`)
     }
     this.write(key, 'increment', by, options)
+    this.sums ??= new Map()
+    this.sums.set(key, sum + by)
   }
 
   /** Stages a record that is not a claim. Of the commit's options it takes those that say who wrote it, and when. */
@@ -135,6 +144,7 @@ export class Draft extends StateReader {
 
   /** Stages a marker that erases the subjects, and what derives from them. Records staged after it in this commit have seen it. */
   erase(subjects: readonly string[]): void {
+    if (!Array.isArray(subjects)) fail('invalid_argument', 'An erasure is a commit of its own: call memory.erase(key).')
     const { ledger, writer } = this.basis.replica
     const all = reachOf(ledger, subjects).subjects
     for (let start = 0; start < all.length; start += TAGS_PER_MARKER) {
@@ -146,7 +156,7 @@ export class Draft extends StateReader {
   claim(key: string, plan: ClaimPlan, given?: RecordOptions): void {
     const { staging, basis } = this
     const { rule } = this.declared(key, plan.op)
-    const options = mergeOptions<RecordOptions>(this.options, given)
+    const options = given ? withinCommit(this.options, given) : this.options
     if (!(options.source ?? basis.replica.options.source)) {
       fail(
         'missing_source',
@@ -175,15 +185,10 @@ export class Draft extends StateReader {
     let replaces = plan.replaces ?? []
     const heads = !plan.replaces && (rule.winner || plan.op === 'retract') ? this.heads(key, claim.member) : NONE
     if (heads.length) {
-      const read = heads.filter((head) => head.validFrom < claim.validTo && claim.validFrom < head.validTo)
-      const yields = (head: StoredRecord) =>
-        (!rule.ranked || head.rank <= claim.rank) &&
-        (plan.force || fields.said === undefined || head.saidAt <= fields.said || head.saidAt > staging.now)
-      const kept = read.filter((head) => !yields(head))
-      replaces = idsOf(kept.length ? read.filter(yields) : read)
-      // The latest few are enough to show what it gave way to; a long backdated import would be quadratic.
-      if (kept.length && rule.winner) fields.kept = idsOf(kept.sort((a, b) => b.saidAt - a.saidAt).slice(0, 8))
-      else if (kept.some((head) => head.op !== 'retract')) staging.outranked.push(key)
+      const { replaced, kept } = splitHeads(claim, heads, rule, plan.force)
+      replaces = idsOf(replaced)
+      if (kept.length && rule.winner) fields.kept = idsOf(kept)
+      else if (kept.length) staging.outranked.push(key)
     }
     if (replaces.length) fields.rep = replaces.slice(0, IDS_PER_RETRACTION)
     staging.push(claim)
@@ -193,13 +198,10 @@ export class Draft extends StateReader {
 
   /** The claims of a cell that the writer has read and that could still count, at any time. */
   heads(key: string, member: string): readonly StoredRecord[] {
-    let state = this.basis.state(key)
-    if (state?.span) state = new KeyState(state.declaration, state.claims, ANY_TIME)
-    const heads = state?.cell(member) ?? NONE
-    const staged = this.staging.cell(this.basis.replica.scope, key, member)
-    if (!staged.length) return heads
-    const replaced = new Set(staged.flatMap((claim) => (claim.hasWindow ? [] : claim.replaces)))
-    return [...heads, ...staged].filter((claim) => !replaced.has(claim.id))
+    const heads = this.basis.timeless(key)?.cell(member) ?? NONE
+    const { staging } = this
+    const staged = staging.cell(this.basis.replica.scope, key, member)
+    return staged.length ? [...heads.filter((head) => !staging.isReplaced(head)), ...staged] : heads
   }
 
   private write(key: string, op: string, input: unknown, options: RecordOptions | undefined): void {

@@ -35,9 +35,12 @@ export class EraseMarkers {
   }
 
   matching(record: StoredRecord): StoredRecord[] {
-    if (this.isEmpty || SYSTEM_TYPES.has(record.type)) return []
+    return this.isEmpty || SYSTEM_TYPES.has(record.type) ? [] : this.matchingAny(subjectsOf(record))
+  }
+
+  matchingAny(named: readonly string[]): StoredRecord[] {
     const found = [...this.total]
-    for (const subject of subjectsOf(record)) {
+    for (const subject of named) {
       for (const { marker, salt, tag } of this.buckets.get(bucketOf(subject)) ?? []) {
         if (hashText(salt + subject) === tag) found.push(marker)
       }

@@ -24,6 +24,7 @@ export type ErrorCode =
   | 'unauthorized'
   | 'forbidden'
   | 'refused'
+  | 'erased'
   | 'unsent_writes'
   | 'callback_failed'
 

@@ -1,6 +1,6 @@
 import type { Draft } from './draft.js'
 import { fail, quote } from './errors.js'
-import { frontierCovers, frontierOf, isId } from './ids.js'
+import { checkName, frontierCovers, frontierOf, isId } from './ids.js'
 import { isObject } from './json.js'
 import type { Ledger } from './ledger.js'
 import type { Commit } from './record.js'
@@ -11,6 +11,8 @@ export function guardKeys(draft: Draft, keys: Iterable<string>, stage: boolean):
   const { basis } = draft
   const { scope } = basis.replica
   for (const key of keys) {
+    if (!basis.schema.declarationOf(checkName(key, 'A key')))
+      fail('unknown_key', `ifUnchanged names ${quote(key)}, which the schema does not declare.`)
     if (!basis.isCurrentFor(key))
       fail('stale_read', `${quote(key)} has changed since the view that was read. Read it again.`)
     if (stage)
@@ -20,8 +22,10 @@ export function guardKeys(draft: Draft, keys: Iterable<string>, stage: boolean):
 
 /** Whether no guarded key has a claim that the commit's writer had not read. Ask just before adding the commit. */
 export function guardsHold(ledger: Ledger, commit: Commit): boolean {
-  return commit.records.every(({ type, value }) => {
+  return commit.records.every((guard) => {
+    const { type, value } = guard
     if (type !== 'guard') return true
+    if (ledger.isErased(guard)) return false
     const { scope, key, seen }: Record<string, unknown> = isObject(value) ? value : {}
     if (typeof scope !== 'string' || typeof key !== 'string' || !Array.isArray(seen) || !seen.every(isId)) return false
     // A read claim that was since refused was never true, so the write rests on nothing.

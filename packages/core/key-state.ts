@@ -57,7 +57,7 @@ export class KeyState {
       this.noteToken(claim)
       this.take(claim)
     }
-    return !this.span || (this.span.from <= asOf && asOf < this.span.to)
+    return !this.span || Number.isNaN(asOf) || (this.span.from <= asOf && asOf < this.span.to)
   }
 
   cell(member: string): readonly StoredRecord[] {
@@ -104,7 +104,7 @@ export class KeyState {
     this.aliases = new Map()
     for (const repeat of repeats) {
       const twins = (commits.get(this.firstTry(repeat)?.commit ?? '') ?? []).filter(
-        (twin) => twin.fields.once === repeat.fields.once,
+        (twin) => twin.fields.once === repeat.fields.once && twin.rank === repeat.rank,
       )
       const equal = twins.filter((twin) => sameJson(twin.value, repeat.value))
       // One line of a text never stands for another.

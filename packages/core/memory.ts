@@ -1,3 +1,4 @@
+import { checkFields } from './arguments.js'
 import type { CommitOptions, Draft } from './draft.js'
 import { FactweaveError, fail, quote } from './errors.js'
 import { checkName } from './ids.js'
@@ -21,10 +22,14 @@ export function replicaOf(memory: { readonly space: string }): Replica {
 }
 
 /** What to erase for a key, or for one of its members. The key need not be declared any more. */
-export function subjectsToErase({ schema, scope }: Replica, key: string, member?: unknown): string[] {
-  const derived = subjects.derived(checkName(key, 'A key'), scope)
+export function subjectsToErase(replica: Replica, key: string, member?: unknown): string[] {
+  const { schema, scope } = replica
+  const declaration = schema.declarationOf(checkName(key, 'A key'))
+  if (!declaration && !replica.claims(key).length) {
+    fail('unknown_key', `The schema does not declare ${quote(key)}, and nothing is stored under it.`)
+  }
+  const derived = subjects.derived(key, scope)
   if (member === undefined) return [subjects.key(key, scope), derived]
-  const declaration = schema.declarationOf(key)
   if (declaration?.kind !== 'set' && declaration?.kind !== 'list') {
     fail('wrong_kind', `${quote(key)} is not a set or a list, so it has no member to erase.`)
   }
@@ -73,19 +78,13 @@ export function createMemory<S extends Schema>(replica: Replica): Memory<S> {
     retract: (key, options) => replica.commit((draft) => draft.retract(key), options),
     increment: (key, by, options) => replica.commit((draft) => draft.increment(key, by), options),
     commit: (run: (draft: Draft) => void, options) => replica.commit(run, options),
-    erase(key, options) {
-      if (!replica.claims(key).length && !schema.declarationOf(checkName(key, 'A key'))) {
-        fail('unknown_key', `The schema does not declare ${quote(key)}, and nothing is stored under it.`)
-      }
-      // `erase('todos', 'milk')` must not pass for the whole key.
-      if (
-        options !== undefined &&
-        options?.member === undefined &&
-        (typeof options !== 'object' || Object.keys(options).length)
-      ) {
-        fail('invalid_argument', 'To erase one member, pass { member }.')
-      }
-      return replica.commit((draft) => draft.erase(subjectsToErase(replica, key, options?.member)))
+    erase(key, options = {}) {
+      const { member, source, session, step } = checkFields(
+        options,
+        ['member', 'source', 'session', 'step'],
+        'The second argument of erase(), as in { member },',
+      )
+      return replica.commit((draft) => draft.erase(subjectsToErase(replica, key, member)), { source, session, step })
     },
     subscribe: (listener) => replica.subscribe(listener),
 

@@ -1,8 +1,9 @@
+import { checkObject } from './arguments.js'
 import { fail, quote } from './errors.js'
 import { canonical } from './json.js'
 import { type Fields, isField, SOURCES } from './record-format.js'
 import { toMillis } from './time.js'
-import type { ClaimOptions } from './types.js'
+import type { ClaimOptions, WriteOptions } from './types.js'
 
 /** What modules may add to a record. */
 export interface RecordOptions extends ClaimOptions {
@@ -47,5 +48,19 @@ export function mergeOptions<T extends object>(base: T, over: T | undefined): T 
   if (!over) return base
   const merged = { ...base }
   for (const name in over) if (over[name] !== undefined) merged[name] = over[name]
+  return merged
+}
+
+/** The options of one write, over those of its commit. It still cites the commit's messages. */
+export function withinCommit(commit: RecordOptions, write: RecordOptions & WriteOptions): RecordOptions {
+  if (checkObject(write, "A write's options").basedOn !== undefined || write.ifUnchanged !== undefined) {
+    fail(
+      'invalid_argument',
+      'basedOn and ifUnchanged apply to a whole commit. Pass them to commit(), after the function.',
+    )
+  }
+  const merged = mergeOptions(commit, write)
+  const cited = commit.evidence?.messages
+  if (write.evidence && cited && !write.evidence.messages) merged.evidence = { ...write.evidence, messages: cited }
   return merged
 }

@@ -1,4 +1,4 @@
-import { KeyState } from './key-state.js'
+import { ANY_TIME, KeyState } from './key-state.js'
 import type { Ledger } from './ledger.js'
 import type { StoredRecord } from './record.js'
 import type { Schema } from './schema.js'
@@ -9,6 +9,7 @@ export class Reading {
   private readonly schema: Schema
   private readonly scope: string
   private readonly states = new Map<string, KeyState>()
+  private readonly timelessStates = new Map<string, KeyState>()
   private revision = 0
 
   constructor(ledger: Ledger, schema: Schema, scope: string) {
@@ -33,9 +34,19 @@ export class Reading {
     return state
   }
 
+  /** The twin of a state that has windows, read at any time. */
+  timeless(key: string, { declaration, claims }: KeyState): KeyState {
+    const cached = this.timelessStates.get(key)
+    if (cached?.declaration === declaration && cached.catchUp(claims, ANY_TIME)) return cached
+    const state = new KeyState(declaration, claims, ANY_TIME)
+    this.timelessStates.set(key, state)
+    return state
+  }
+
   private forgetRemoved(): void {
     const { index, revision } = this.ledger
     this.revision = revision
+    this.timelessStates.clear()
     for (const [key, state] of this.states) if (state.claims !== index.claims(this.scope, key)) this.states.delete(key)
   }
 }

@@ -48,6 +48,13 @@ describe('a write', () => {
     ['invalid_argument', /synchronous/, (m) => m.commit(async (tx) => tx.set('city', 'x'))],
     ['invalid_argument', /through the transaction/, (m) => m.commit(() => m.set('city', 'x'))],
     ['invalid_argument', /\{ member \}/, (m) => m.erase('todos', 'milk')],
+    ['invalid_argument', /member is undefined/, (m) => m.erase('todos', { member: undefined })],
+    ['invalid_argument', /memory.erase/, (m) => m.commit((tx) => tx.erase('todos'))],
+    ['invalid_argument', /must be an object/, (m) => m.set('city', 'x', null)],
+    ['invalid_argument', /takes a function/, (m) => m.commit({ city: 'x' })],
+    ['invalid_argument', /list of keys/, (m) => m.set('city', 'x', { ifUnchanged: 'city' })],
+    ['unknown_key', /"town"/, (m) => m.set('city', 'x', { ifUnchanged: ['town'] })],
+    ['invalid_argument', /whole commit/, (m) => m.commit((tx) => tx.set('city', 'x', { ifUnchanged: true }))],
     ['limit_exceeded', /1024/, (m) => m.set(`free.${'k'.repeat(1024)}`, 1)],
     ['limit_exceeded', /64 levels/, (m) => m.set('free.x', nested(65))],
     ['limit_exceeded', /"city"/, (m) => m.set('city', 'é'.repeat(limits.recordBytes / 2))],
@@ -146,6 +153,26 @@ describe('a write', () => {
     expect(a.get('steps')).toBe(0)
   })
 
+  test("that repeats a guess's idempotency key as a statement takes its place", () => {
+    const memory = localMemory(schema)
+    for (const source of ['inferred', 'stated']) memory.set('city', source, { source, idempotencyKey: 'call' })
+    expect(memory.get('city')).toBe('stated')
+  })
+
+  test('with a window names only the claims that no other already replaces there', () => {
+    const memory = localMemory(schema)
+    for (let day = 0; day < 50; day++) memory.set('city', `town ${day}`, { validFrom: day })
+    expect(memory.explain('city').winner.replaces).toHaveLength(1)
+    expect(memory.pin({ asOf: 20 }).get('city')).toBe('town 20')
+  })
+
+  test('that retracts a set also removes members whose window has not opened', () => {
+    const memory = localMemory(schema, { now: () => 1 })
+    memory.add('todos', 'later', { validFrom: 10 })
+    memory.retract('todos')
+    expect(memory.pin({ asOf: 20 }).get('todos')).toEqual([])
+  })
+
   test('can retract a history too long for one record', () => {
     const memory = localMemory(schema)
     for (let count = 0; count < 25_000; count++) memory.increment('steps')
@@ -191,6 +218,14 @@ describe('a commit', () => {
     expect(memory.explain('city').standing[0].read).toMatchObject({ claims: [], stale: true })
   })
 
+  test('with ifUnchanged fails after an erasure', () => {
+    const memory = localMemory(schema)
+    memory.set('city', 'Porto')
+    const basedOn = memory.pin()
+    memory.erase('city')
+    expect(() => memory.add('todos', 'visit Porto', { basedOn, ifUnchanged: ['city'] })).toThrow(withCode('stale_read'))
+  })
+
   test('from a guarded replica lets the server repeat that check', () => {
     const [first, second] = pair({ guarded: true })
     const { ledger } = replicaOf(localMemory(schema))
@@ -218,6 +253,11 @@ describe('invariants', () => {
     expect(() => memory.increment('spent.b', 60, { basedOn })).toThrow(withCode('invariant_broken', /"cap". Over 100/))
     memory.commit((tx) => [tx.increment('spent.b', 60), tx.increment('spent.a', -20)])
     expect(memory.get('spent.b')).toBe(60)
+  })
+
+  test('see every write of a commit with an idempotency key', () => {
+    const twice = (tx) => [tx.increment('spent.a', 60), tx.increment('spent.a', 60)]
+    expect(() => localMemory(budget).commit(twice, { idempotencyKey: 'call' })).toThrow(withCode('invariant_broken'))
   })
 
   test('are reported once when a merge breaks them, and block no other write', () => {

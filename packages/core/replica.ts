@@ -1,3 +1,4 @@
+import { checkObject } from './arguments.js'
 import { type CommitOptions, Draft } from './draft.js'
 import { fail, quote } from './errors.js'
 import { guardKeys } from './guards.js'
@@ -83,9 +84,15 @@ export class Replica {
   }
 
   pin(options: PinOptions = {}): Snapshot {
+    checkObject(options, 'The argument of pin()')
     const knownAt = options.knownAt === undefined ? undefined : toMillis(options.knownAt, 'knownAt')
     const asOf = options.asOf === undefined ? (knownAt ?? this.now()) : toMillis(options.asOf, 'asOf')
-    return new Snapshot(this, { size: this.ledger.size, tombstones: this.ledger.tombstones, asOf, knownAt })
+    const { size, tombstones, index } = this.ledger
+    // What was removed after `knownAt` may have been part of what was known. Which tombstones those are is not recorded.
+    const hasLost =
+      knownAt !== undefined &&
+      ['erase', 'prune'].some((type) => index.records(type).some(({ recordedAt }) => recordedAt > knownAt))
+    return new Snapshot(this, { size, tombstones: hasLost ? 0 : tombstones, asOf, knownAt })
   }
 
   /** A view of this replica at another view or a version. Throws `missing_records` rather than wait. */
@@ -93,7 +100,7 @@ export class Replica {
     if (view instanceof Snapshot && view.replica.ledger === this.ledger) {
       return view.replica === this ? view : new Snapshot(this, view.bound)
     }
-    const bound: Bound = parseVersion(typeof view === 'string' ? view : view.version)
+    const bound: Bound = parseVersion(typeof view === 'string' ? view : view?.version)
     if (!this.ledger.holds(bound.vector)) {
       fail('missing_records', 'That view has records that this replica lacks. Await memory.at(version) first.')
     }
@@ -149,6 +156,11 @@ export class Replica {
     const { ledger, writer } = this
     this.assertOpen()
     if (ledger.isWriting) fail('invalid_argument', 'Inside commit(), write through the transaction, not the memory.')
+    const { ifUnchanged = false } = checkObject(options, "A write's options")
+    if (typeof write !== 'function')
+      fail('invalid_argument', 'commit() takes a function that writes through its transaction.')
+    if (typeof ifUnchanged !== 'boolean' && !Array.isArray(ifUnchanged))
+      fail('invalid_argument', 'ifUnchanged must be true, or a list of keys.')
     const current = this.pin()
     const basis = options.basedOn === undefined ? current : this.reopen(options.basedOn)
     const staging = new Staging(writer, basis, current.asOf)
@@ -162,7 +174,6 @@ export class Replica {
         result.catch(() => {})
         fail('invalid_argument', 'commit() takes a synchronous function. Await first, then commit with basedOn.')
       }
-      const { ifUnchanged } = options
       if (ifUnchanged && (records.length || !staging.repeats || !options.idempotencyKey)) {
         const keys = ifUnchanged === true ? new Set(draft.writtenKeys) : ifUnchanged
         guardKeys(draft, keys, !!this.options.guarded)

@@ -1,5 +1,5 @@
 import type { ZodType } from 'zod'
-import { fail, quote } from './errors.js'
+import { asError, fail, quote } from './errors.js'
 import { checkName } from './ids.js'
 import { canonical, isObject, type Json, sameJson } from './json.js'
 import type { KeyState } from './key-state.js'
@@ -79,6 +79,10 @@ export function defineSchema<const D extends Declarations>(
     if (key.endsWith('*')) patterns.push([key.slice(0, -1), declaration])
     else exact.set(key, declaration)
   }
+  for (const [name, check] of Object.entries(options.invariants ?? {})) {
+    if (typeof check !== 'function' || check.constructor.name === 'AsyncFunction')
+      fail('invalid_schema', `The invariant ${quote(name)} must be a synchronous function.`)
+  }
   patterns.sort((a, b) => b[0].length - a[0].length)
   return {
     keys,
@@ -87,11 +91,19 @@ export function defineSchema<const D extends Declarations>(
   }
 }
 
+function parse(type: ZodType, key: string, value: Json) {
+  try {
+    return type.safeParse(value)
+  } catch (cause) {
+    throw asError(cause, 'invalid_schema', `The type of ${quote(key)} threw; it must be synchronous`)
+  }
+}
+
 /** The JSON to store for a write: the type's output, which readers must also find valid. */
 export function checkValue({ type }: Declaration, key: string, input: unknown): Json {
   const json = typeof input === 'string' ? input : canonical(input, `The value for ${quote(key)}`)
   if (!type) return json
-  const result = type.safeParse(json)
+  const result = parse(type, key, json)
   if (!result.success) {
     const issues = result.error.issues
       .slice(0, 3)
@@ -100,7 +112,7 @@ export function checkValue({ type }: Declaration, key: string, input: unknown): 
   }
   if (result.data === json) return json
   const output = canonical(result.data, `The parsed value for ${quote(key)}`)
-  if (!sameJson(output, json) && !type.safeParse(output).success) {
+  if (!sameJson(output, json) && !parse(type, key, output).success) {
     fail('invalid_schema', `The type of ${quote(key)} rejects its own output; transform the value before you write it.`)
   }
   return output

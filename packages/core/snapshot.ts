@@ -5,6 +5,7 @@ import type { StoredRecord } from './record.js'
 import type { Replica } from './replica.js'
 import type { Schema } from './schema.js'
 import { StateReader } from './state-reader.js'
+import { subjects } from './subjects.js'
 import { formatVersion, type Version } from './version.js'
 
 /** A view pinned here is a point in the order of arrival, which costs nothing. One from elsewhere is a vector. */
@@ -57,9 +58,11 @@ export class Snapshot extends StateReader {
     return size === undefined ? covers(this.vector, record) : record.arrival < size
   }
 
-  /** Whether the key has no claim that this view lacks. */
+  /** Whether the key has had no claim, and no erasure, that this view lacks. */
   isCurrentFor(key: string): boolean {
-    return this.seesAll(this.replica.claims(key))
+    const { ledger, scope } = this.replica
+    const markers = ledger.markers.isEmpty ? [] : ledger.markers.matchingAny([subjects.key(key, scope)])
+    return this.seesAll(this.replica.claims(key)) && markers.every((marker) => this.sees(marker))
   }
 
   keys(): Iterable<string> {
@@ -89,6 +92,12 @@ export class Snapshot extends StateReader {
       this.own.set(key, declaration && new KeyState(declaration, this.visible(claims), asOf))
     }
     return this.own.get(key)
+  }
+
+  /** The key's claims that could count at any time. */
+  timeless(key: string): KeyState | undefined {
+    const state = this.state(key)
+    return state?.span ? this.replica.reading.timeless(key, state) : state
   }
 
   private visible(records: readonly StoredRecord[]): readonly StoredRecord[] {

@@ -10,6 +10,7 @@ import { subjects } from './subjects.js'
 import type { Writer } from './writer.js'
 
 const NO_CLAIMS = new Map<string, readonly StoredRecord[]>()
+const cellName = (scope: string, key: string, member: string) => `${key.length}${subjects.key(key, scope)}${member}`
 
 /** The records of a commit that is still being written. Nothing outside sees them. */
 export class Staging {
@@ -22,7 +23,9 @@ export class Staging {
   readonly now: number
   private readonly writer: Writer
   private readonly basis: Snapshot
-  private index: { count: number; claims: RecordIndex; members: Map<string, StoredRecord[]> } | undefined
+  private index:
+    | { count: number; claims: RecordIndex; cells: Map<string, StoredRecord[]>; replaced: Set<string> }
+    | undefined
   private markers: EraseMarkers | undefined
 
   constructor(writer: Writer, basis: Snapshot, now: number) {
@@ -36,20 +39,29 @@ export class Staging {
     return this.indexed()?.claims.keys(scope) ?? NO_CLAIMS
   }
 
-  /** Staged claims on one member of a set, or on any other key. */
+  /** The staged claims on one member of a set, or on any other key, that no later staged claim replaces. */
   cell(scope: string, key: string, member: string): readonly StoredRecord[] {
-    const claims = this.claimsIn(scope).get(key)
-    return (claims && member ? this.index?.members.get(subjects.key(key, scope) + member) : claims) ?? []
+    return this.indexed()?.cells.get(cellName(scope, key, member)) ?? []
+  }
+
+  isReplaced(claim: StoredRecord): boolean {
+    return !!this.indexed()?.replaced.has(claim.id)
   }
 
   /** Built only when a write looks back, which a commit of one never does. */
   private indexed(): Staging['index'] {
     if (!this.records.length) return undefined
-    this.index ??= { count: 0, claims: new RecordIndex(), members: new Map() }
+    this.index ??= { count: 0, claims: new RecordIndex(), cells: new Map(), replaced: new Set() }
+    const { claims, cells, replaced } = this.index
     for (const record of this.records.slice(this.index.count)) {
-      this.index.claims.add(record)
-      const { key, topic, member } = record
-      if (member) pushTo(this.index.members, subjects.key(key, topic) + member, record)
+      if (record.type !== 'claim') continue
+      claims.add(record)
+      const name = cellName(record.topic, record.key, record.member)
+      if (record.replaces.length && !record.hasWindow) {
+        for (const id of record.replaces) replaced.add(id)
+        cells.set(name, cells.get(name)?.filter(({ id }) => !replaced.has(id)) ?? [])
+      }
+      pushTo(cells, name, record)
     }
     this.index.count = this.records.length
     return this.index
@@ -67,7 +79,9 @@ export class Staging {
     const seen = markers.matching(record).filter((marker) => this.basis.sees(marker))
     if (this.markers) seen.push(...this.markers.matching(record))
     if (seen.length) record.fields.saw = frontierOf(seen)
-    this.records.push(record)
+    // The size is not known yet, but the index already tells which commit the record is in.
+    const index = this.records.push(record) - 1
+    if (index) record.fields.c = [index, index + 1]
     if (record.type === 'erase') {
       this.markers ??= new EraseMarkers()
       this.markers.add(record)

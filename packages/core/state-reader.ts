@@ -48,7 +48,9 @@ export abstract class StateReader {
       } catch (cause) {
         result = asError(cause, 'callback_failed', 'It threw').message
       }
-      return result === true ? [] : [{ invariant, message: result || 'It does not hold.' }]
+      return result === true
+        ? []
+        : [{ invariant, message: (typeof result === 'string' && result) || 'It does not hold.' }]
     })
   }
 }

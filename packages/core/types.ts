@@ -180,7 +180,10 @@ export interface Memory<S extends Schema = Schema> extends Inspector<S>, Writes<
   /** Runs `write` at once, and applies all that it wrote or nothing. */
   commit(write: (tx: Transaction<S>) => void, options?: WriteOptions): Receipt
   /** Deletes every claim on a key, or on one member, and whatever repeats them, on every replica. */
-  erase<K extends KeyOf<S>>(key: K, options?: { member?: InputOf<S, K> }): Receipt
+  erase<K extends KeyOf<S>>(
+    key: K,
+    options?: { member?: InputOf<S, K> } & Pick<ClaimOptions, 'source' | 'session' | 'step'>,
+  ): Receipt
   subscribe(listener: (change: Change) => void): Unsubscribe
 
   pin(options?: PinOptions): View<S>

@@ -32,7 +32,9 @@ function counted(claim, claims) {
 }
 
 const targetsOf = (claim, claims) =>
-  claim.replaces.filter((old) => claims.includes(old)).map((old) => counted(old, claims))
+  claim.replaces
+    .filter((old) => claims.includes(old))
+    .flatMap((old) => [counted(old, claims)].filter(({ source }) => source === old.source))
 
 /** With no time, every claim counts but one with a window replaces nothing. */
 function unreplaced(claims, time) {

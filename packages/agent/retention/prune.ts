@@ -1,5 +1,6 @@
 import {
   CONSOLIDATED,
+  checkFields,
   countTypes,
   fail,
   inferSchema,
@@ -69,7 +70,9 @@ export async function prune<S extends Schema>(
   options: PruneOptions = {},
 ): Promise<Pruning> {
   const replica = replicaOf(memory)
-  const cutOffs = CUT_OFFS.map((name) => (policy?.[name] === undefined ? undefined : toMillis(policy[name], name)))
+  checkFields(policy, CUT_OFFS, 'The policy')
+  checkFields(options, ['dryRun', 'signal', 'timeoutMs'], "prune()'s options")
+  const cutOffs = CUT_OFFS.map((name) => (policy[name] === undefined ? undefined : toMillis(policy[name], name)))
   if (cutOffs.every((time) => time === undefined))
     fail('invalid_argument', `Give at least one of ${CUT_OFFS.join(', ')}.`)
   const [claimsBefore, notesBefore, journalsBefore, threadsBefore] = cutOffs

@@ -112,3 +112,30 @@ test('a whole space goes only by its own name, and can be used again', () => {
   expect(away.entries()).toEqual([['city', 'Porto']])
   expect(bytes(away)).not.toMatch(/Lisbon|Unrelated|cat/)
 })
+
+test('erasing the message that said "forget it" does not bring the fact back', () => {
+  const memory = withCitedFacts()
+  memory.retract('city', { evidence: { messages: ['m2'] } })
+  erase(memory, { message: 'm2' }, { citingFacts: true })
+  expect(memory.get('city')).toBeUndefined()
+})
+
+test.each([
+  [{ key: 'todos', member: undefined }, {}],
+  [{ key: 'todos' }, { member: 'milk' }],
+  [{ key: 'todos', dryRun: true }, {}],
+])('a slip in the arguments erases nothing (%o, %o)', (target, options) => {
+  const memory = localMemory(schema)
+  memory.add('todos', 'milk')
+  expect(() => erase(memory, target, options)).toThrow(withCode('invalid_argument'))
+  expect(memory.get('todos')).toEqual(['milk'])
+})
+
+test('what was believed before an erasure says that it may be incomplete', () => {
+  let now = 1
+  const memory = localMemory(schema, { now: () => now })
+  memory.set('city', 'Lisbon')
+  now = 10
+  memory.erase('city')
+  expect([5, 10].map((knownAt) => memory.pin({ knownAt }).lostRecords)).toEqual([1, 0])
+})

@@ -1,3 +1,4 @@
+import { checkFields } from '../arguments.js'
 import { reachOf } from '../erase-reach.js'
 import { fail } from '../errors.js'
 import { checkName } from '../ids.js'
@@ -48,6 +49,7 @@ function subjectsFor(replica: Replica, target: EraseTarget, options: EraseOption
   const named = ['key', 'message', 'thread', 'space'].filter((name) => isObject(target) && name in target)
   if (named.length !== 1)
     fail('invalid_argument', 'Say what to erase with one of { key }, { message }, { thread } and { space }.')
+  checkFields(target, 'key' in target ? ['key', 'member'] : named, "erase()'s target")
   if ('message' in target) return ofMessage(checkName(target.message, 'A message id'))
   if ('thread' in target) {
     const thread = checkName(target.thread, 'A thread id')
@@ -75,6 +77,7 @@ export function erase<S extends Schema>(
   options: EraseOptions = {},
 ): Erasure {
   const replica = replicaOf(memory)
+  checkFields(options, ['dryRun', 'citedMessages', 'citingFacts'], "erase()'s options")
   const erased = subjectsFor(replica, target, options)
   const { records } = reachOf(replica.ledger, erased)
   const keys = new Set(records.filter((record) => replica.owns(record)).map(({ key }) => key))

@@ -151,6 +151,28 @@ describe('revert', () => {
     }
   })
 
+  test('of one retraction, repeated or made on two devices that differ, restores each claim once', () => {
+    const [a, b] = [ticking(), ticking()]
+    a.increment('steps', 5)
+    const { id } = a.retract('steps')
+    exchange(a, b)
+    b.increment('steps', 1)
+    for (const memory of [a, a, b]) revert(memory, { commit: id })
+    exchange(a, b)
+    expect(a.get('steps')).toBe(6)
+  })
+
+  test('of either of two commits that count once undoes the write, and can be kept to one key', () => {
+    const [a, b] = [ticking(), ticking()]
+    const write = (tx) => [tx.increment('steps', 5), tx.set('city', 'Porto')]
+    const ids = [a, b].map((memory) => memory.commit(write, { idempotencyKey: 'call' }).id)
+    exchange(a, b)
+    for (const [index, memory] of [a, b].entries()) {
+      revert(memory, { commit: ids[index], key: 'steps' })
+      expect(memory.entries()).toEqual([['city', 'Porto']])
+    }
+  })
+
   test('says so when the earlier value is pruned', () => {
     const memory = ticking()
     memory.set('city', 'Braga')

@@ -1,6 +1,7 @@
+import { checkFields } from '../arguments.js'
 import type { Draft } from '../draft.js'
 import { fail, quote } from '../errors.js'
-import { frontierOf, hashText, positionOf } from '../ids.js'
+import { checkName, positionOf } from '../ids.js'
 import { sameJson } from '../json.js'
 import { ANY_TIME, KeyState } from '../key-state.js'
 import type { KeyOf } from '../key-types.js'
@@ -16,7 +17,7 @@ export type RevertTarget<S extends Schema = Schema> =
   /** Undoes the last commit that changed the key, on that key only. */
   | { key: KeyOf<S> }
   /** Undoes what still stands of a commit, named by its receipt's id. */
-  | { commit: string }
+  | { commit: string; key?: KeyOf<S> }
   /** Brings every key, or one, back to its value at a version. */
   | { version: string; key?: KeyOf<S> }
 
@@ -26,6 +27,12 @@ type Claims = readonly StoredRecord[]
 
 const bounded = (time: number) => (Number.isFinite(time) ? time : undefined)
 const cellsOf = (state: KeyState) => [state.heads, ...(state.members?.values() ?? [])]
+
+/** A restored value is erased with whatever the original would be erased with. */
+const lineageOf = ({ fields }: StoredRecord): RecordOptions => ({
+  about: fields.about,
+  evidence: fields.ev?.messages && { messages: fields.ev.messages },
+})
 
 /** Where claims compete: for each stretch of time and each cell, writes what won in `target`. */
 function restoreWinners(draft: Draft, key: string, declaration: Declaration, current: Claims, target: Claims): void {
@@ -37,8 +44,10 @@ function restoreWinners(draft: Draft, key: string, declaration: Declaration, cur
     const standing = (claims: Claims) =>
       new Map(new KeyState(declaration, claims, start).standing.map((claim) => [claim.member, claim]))
     const [now, then] = [standing(current), standing(target)]
-    for (const [member, { op, value }] of then) {
-      if (!sameJson(now.get(member)?.value, value)) draft.claim(key, { op, value, force: true }, window)
+    for (const [member, claim] of then) {
+      const { op, value } = claim
+      if (!sameJson(now.get(member)?.value, value))
+        draft.claim(key, { op, value, force: true }, { ...lineageOf(claim), ...window })
     }
     for (const [member, { value }] of now) {
       if (!then.has(member))
@@ -47,19 +56,27 @@ function restoreWinners(draft: Draft, key: string, declaration: Declaration, cur
   })
 }
 
+/** The id of the claim that this one is a restored copy of, or else its own. */
+const originOf = (claim: StoredRecord) => /^revert:([^:]+):\d+$/.exec(claim.fields.once ?? '')?.[1] ?? claim.id
+
 /** Where claims add up: cancels those that `target` lacks, and repeats those that were cancelled since. */
 function restoreSum(draft: Draft, key: string, declaration: Declaration, current: Claims, target: Claims): void {
-  const parts = (claims: Claims) =>
-    new KeyState(declaration, claims, ANY_TIME).heads.filter((claim) => claim.op !== 'retract')
-  const [now, then] = [new Set(parts(current)), new Set(parts(target))]
-  const extra = [...now].filter((claim) => !then.has(claim))
-  const missing = [...then].filter((claim) => !now.has(claim))
-  // Two devices that make the same revert must not repeat the claims twice.
-  const idempotencyKey = `revert:${hashText(String([current, target].map((claims) => frontierOf(claims).sort())))}`
-  if (extra.length) draft.claim(key, { op: 'retract', replaces: extra.map(({ id }) => id) }, { idempotencyKey })
-  for (const { op, value, saidAt, fields } of missing) {
-    const options: RecordOptions = { saidAt, validFrom: fields.from, validTo: fields.to, idempotencyKey }
-    draft.claim(key, { op, value }, options)
+  const parts = (claims: Claims) => {
+    const { heads } = new KeyState(declaration, claims, ANY_TIME)
+    return new Map(heads.filter(({ op }) => op !== 'retract').map((claim) => [originOf(claim), claim]))
+  }
+  const [now, then] = [parts(current), parts(target)]
+  const extra = [...now].filter(([origin]) => !then.has(origin))
+  if (extra.length) draft.claim(key, { op: 'retract', replaces: extra.map(([, claim]) => claim.id) })
+  const tokens = new Set(current.map((claim) => claim.fields.once))
+  for (const [origin, claim] of then) {
+    if (now.has(origin)) continue
+    // Two devices that restore the same claim pick the same key, so it counts once.
+    let round = 1
+    while (tokens.has(`revert:${origin}:${round}`)) round++
+    const { op, value, saidAt, fields } = claim
+    const options = { saidAt, validFrom: fields.from, validTo: fields.to, idempotencyKey: `revert:${origin}:${round}` }
+    draft.claim(key, { op, value }, { ...lineageOf(claim), ...options })
   }
 }
 
@@ -80,9 +97,13 @@ function restore(draft: Draft, key: string, target: Claims): void {
 /** The key's claims without those of the commit. A claim that was since replaced stays, to keep down what it replaced. */
 function without(view: Snapshot, key: string, commit: string): Claims {
   const claims = view.claims(key)
-  const declaration = view.schema.declarationOf(key)
-  const heads = new Set(declaration && cellsOf(new KeyState(declaration, claims, ANY_TIME)).flat())
-  return claims.filter((claim) => claim.commit !== commit || !heads.has(claim))
+  const state = view.timeless(key)
+  const heads = new Set(state && cellsOf(state).flat())
+  // Commits with one idempotency key are one write.
+  const tokens = new Set(claims.flatMap(({ commit: own, fields }) => (own === commit && fields.once) || []))
+  const isUndone = (claim: StoredRecord) => claim.commit === commit || tokens.has(claim.fields.once ?? '')
+  const standing = new Set(claims.filter((claim) => isUndone(claim) && heads.has(claim)))
+  return claims.filter((claim) => !standing.has(claim) && !(standing.size && isUndone(claim) && state?.firstTry(claim)))
 }
 
 function keysOfCommit(view: Snapshot, commit: string): Set<string> {
@@ -121,7 +142,6 @@ function restoreChecked(draft: Draft, key: string, target: Claims): void {
 
 function undoLast(draft: Draft, key: string): void {
   const { basis, staging } = draft
-  if (!draft.schema.declarationOf(key)) fail('unknown_key', `The schema does not declare ${quote(key)}.`)
   const commits = new Set(
     inWritingOrder(basis.claims(key))
       .reverse()
@@ -140,14 +160,21 @@ function undoLast(draft: Draft, key: string): void {
 /** Goes back by writing new claims, in one commit. History keeps both the change and its undoing. */
 export function revert<S extends Schema>(memory: Memory<S>, target: RevertTarget<S>, options?: RevertOptions): Receipt {
   const replica = replicaOf(memory)
-  const { key, commit, version }: { key?: string; commit?: string; version?: string } = target ?? {}
+  const { key, commit, version }: { key?: string; commit?: string; version?: string } = checkFields(
+    target,
+    ['key', 'version' in Object(target) ? 'version' : 'commit'],
+    "revert()'s target",
+  )
+  if (key !== undefined && !replica.schema.declarationOf(checkName(key, 'A key')))
+    fail('unknown_key', `The schema does not declare ${quote(key)}.`)
   return replica.commit((draft) => {
     const { basis } = draft
     if (version !== undefined) {
       const past = replica.reopen(version)
       for (const name of key === undefined ? [...basis.keys()] : [key]) restoreChecked(draft, name, past.claims(name))
     } else if (commit !== undefined) {
-      for (const name of keysOfCommit(basis, commit)) restoreChecked(draft, name, without(basis, name, commit))
+      for (const name of keysOfCommit(basis, commit))
+        if ((key ?? name) === name) restoreChecked(draft, name, without(basis, name, commit))
     } else if (key !== undefined) undoLast(draft, key)
     else fail('invalid_argument', 'Say what to revert: { key }, { commit } or { version }.')
   }, options)
