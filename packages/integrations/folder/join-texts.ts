@@ -1,4 +1,4 @@
-import { diffLines } from '../../core/text/line-diff.js'
+import { diffLines } from '../../core/index.js'
 
 const linesOf = (text: string) => text.match(/[^\n]*\n|[^\n]+/g) ?? []
 const bare = (line: string) => line.replace(/^\ufeff|\r?\n$/g, '')

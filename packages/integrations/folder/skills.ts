@@ -1,4 +1,4 @@
-import type { BlockContext, LoadableProvider } from '../../agent/blocks/block.js'
+import type { BlockContext, LoadableProvider } from '../../agent/blocks/public.js'
 import { FILE, fileIn, fileKeys, pathsIn } from '../files.js'
 import { type AnyMemory, withKeys } from '../host.js'
 

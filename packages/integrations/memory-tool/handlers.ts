@@ -1,4 +1,4 @@
-import { withLines, withReplacement } from '../../agent/text/string-edits.js'
+import { withLines, withReplacement } from '../../agent/text/index.js'
 import { type Draft, fail, type Snapshot, type Source } from '../../core/index.js'
 import { FILE, fileIn, fileKeys, pathsIn } from '../files.js'
 import { type AnyMemory, durable, withKeys } from '../host.js'
