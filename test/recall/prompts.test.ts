@@ -110,6 +110,16 @@ test('observe leaves out the keys that a turn shows', async () => {
   expect(observe(memory, 'giraffe', { turn: await thread.prepare() })).toEqual([])
 })
 
+test('observe leaves out the notes and the recalled messages that a turn shows', async () => {
+  const memory = localMemory(schema)
+  note(memory, 'The "cello" needs a new bow')
+  openThread(memory, 'old').append({ role: 'user', content: 'My cello is from Cremona' })
+  const thread = openThread(memory, 'chat')
+  thread.append({ role: 'user', content: 'Cremona?' })
+  const turn = await thread.prepare({ recall: recall(memory) })
+  expect([observe(memory, 'cello').length, observe(memory, 'cello', { turn })]).toEqual([2, []])
+})
+
 test('recall does not bring back a key that the turn filters out', async () => {
   const memory = crowded()
   const thread = openThread(memory, 'chat')
@@ -132,4 +142,32 @@ test('observe keeps quiet on small talk and common words, and within its budget'
   expect(observe(memory, 'giraffe')).toHaveLength(2)
   expect(observe(memory, 'giraffe', { tokenBudget: 20 })).toMatchObject([{ key: 'zoo' }])
   expect(() => observe(memory, undefined)).toThrow(withCode('invalid_argument'))
+})
+
+test('observe wants more than one shared word of two long texts, and one of a short fact', () => {
+  const memory = crowded()
+  note(memory, 'Spent the whole weekend repainting the kitchen, fixing a window and arguing about curtains with Marta')
+  const kindsFor = (context) => observe(memory, context).map(({ kind }) => kind)
+  expect(kindsFor('How do I resize a browser window from a script on this laptop?')).toEqual([])
+  expect(kindsFor('Which curtains would suit the kitchen now that winter is coming?')).toEqual(['note'])
+  expect(kindsFor('My niece drew a lovely giraffe at school today and wants a story at bedtime')).toEqual(['fact'])
+})
+
+test('a recalled message says which of its facts have since been withdrawn or changed', async () => {
+  const memory = crowded()
+  const facts = (tx) => {
+    tx.set('instrument', 'cello')
+    tx.set('city', 'Cremona')
+    tx.add('todos', 'buy rosin')
+  }
+  openThread(memory, 'old').append({ role: 'user', content: 'I play the cello in Cremona' }, { facts, saidAt: 1 })
+  const outdated = () => search(memory, 'cello', { filter: ({ thread }) => thread === 'old' })[0].outdated
+  memory.set('city', 'Cremona')
+  expect(outdated()).toBeUndefined()
+  memory.retract('instrument')
+  memory.remove('todos', 'buy rosin')
+  expect(sent(await chat(memory)('The cello?'))).toContain('(since changed or withdrawn: instrument, todos): I play')
+  memory.set('city', 'Parma')
+  memory.erase('todos')
+  expect(outdated()).toEqual(['city', 'instrument'])
 })

@@ -1,7 +1,7 @@
-import { CONSOLIDATED, fail, replicaOf, type Status } from '../../core/index.js'
+import { fail, replicaOf, type Status } from '../../core/index.js'
 import { type CountTokens, checkBudget, counterOf } from '../../prompt/index.js'
 import { keysLeftOut } from '../../prompt/render.js'
-import { checkQuery, type Embed, type Findable, type Searchable, search } from '../search/index.js'
+import { checkQuery, type Embed, type Findable, isConsolidated, type Searchable, search } from '../search/index.js'
 import { compose } from './compose.js'
 import { assertNotRefused, awaitDemand, type DemandOptions, demandOf } from './demand.js'
 import { latestCommit, writtenBy } from './written.js'
@@ -58,8 +58,7 @@ export async function pack(memory: Searchable, options: PackOptions = {}): Promi
 
   const { ledger, link } = replica
   // A message or a consolidated note may say what has since been corrected, so neither is a candidate.
-  const filter = ({ kind, key }: Findable) =>
-    kind === 'note' ? !ledger.index.records(CONSOLIDATED, key).length : kind !== 'message'
+  const filter = (found: Findable) => found.kind !== 'message' && !isConsolidated(replica, found)
   // Where everything fits there is nothing to rank.
   const limit = budget === Number.POSITIVE_INFINITY ? 0 : MOST_HITS
   const found = search(memory, query, { limit, filter, embed, signal, timeoutMs })

@@ -1,19 +1,26 @@
 import { fail } from '../../core/index.js'
-import { type CountTokens, checkBudget, counterOf, type Thread, type Turn } from '../../prompt/index.js'
+import { type CountTokens, checkBudget, counterOf, inertJson, type Thread, type Turn } from '../../prompt/index.js'
 import type { Findable, Hit, Searchable } from '../search/index.js'
 import { type RecallOptions, relevant } from './relevant.js'
 
 export interface ObserveOptions extends RecallOptions {
   /** Leaves out the thread's own messages, and what was given for this handle before. */
   thread?: Pick<Thread, 'id' | 'messages'> | undefined
-  /** Leaves out the keys that this request shows. */
-  turn?: Pick<Turn, 'omitted'> | undefined
+  /** Leaves out the keys, notes and recalled messages that this request shows. */
+  turn?: Pick<Turn, 'omitted' | 'system' | 'messages'> | undefined
   /** The most tokens for the hits' texts together. Default 500. */
   tokenBudget?: number | undefined
   countTokens?: CountTokens | undefined
 }
 
 const given = new WeakMap<object, Set<string>>()
+
+function memoryIn({ system, messages }: Pick<Turn, 'system' | 'messages'>): string {
+  const beside = messages.flatMap(({ content }) =>
+    content.flatMap((part) => (part.type === 'text' && part.memory ? part : [])),
+  )
+  return [...system, ...beside].map(({ text }) => text).join('\n')
+}
 
 /** The memories that bear on a text, such as a user's message or a tool's result, best first. Often none. */
 export function observe(memory: Searchable, context: string, options: ObserveOptions = {}): Hit[] {
@@ -26,9 +33,11 @@ export function observe(memory: Searchable, context: string, options: ObserveOpt
   const before = (thread && given.get(thread)) ?? new Set<string>()
   if (thread) given.set(thread, before)
   const omitted = turn && new Set(turn.omitted)
+  const told = turn ? memoryIn(turn) : ''
   const isShown = (found: Findable) => {
-    if (found.kind === 'message') return found.thread === thread?.id
-    return found.kind !== 'note' && !!omitted && !omitted.has(found.key)
+    if (found.kind === 'fact' || found.kind === 'document') return !!omitted && !omitted.has(found.key)
+    // A note or a recalled message ends a quoted line.
+    return (!!thread && found.thread === thread.id) || told.includes(inertJson(found.text).slice(1))
   }
   const isNew = (found: Findable) => !before.has(found.id) && !isShown(found)
   return relevant(memory, context, isNew, options).filter((hit) => {

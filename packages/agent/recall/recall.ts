@@ -1,6 +1,6 @@
 import { fail, replicaOf, snapshotOf, subjects } from '../../core/index.js'
 import { factOf, type Recall, type RecallItem } from '../../prompt/index.js'
-import type { Findable, Hit, Searchable } from '../search/index.js'
+import { cautionOf, type Findable, type Hit, type Searchable } from '../search/index.js'
 import { type RecallOptions, relevant, shownIdOf } from './relevant.js'
 
 const partIdOf = ({ id }: Findable) => `part:${id}`
@@ -8,11 +8,12 @@ const partIdOf = ({ id }: Findable) => `part:${id}`
 /** Dated, as what was said once may no longer hold. */
 function itemOf(hit: Hit, scope: string): RecallItem {
   const { kind, key, text, source, thread } = hit
-  const day = new Date(hit.saidAt).toISOString().slice(0, 10)
-  if (kind === 'note') return { id: shownIdOf(hit), text: `Note, ${day}: ${text}`, about: [subjects.message(key)] }
-  if (thread !== undefined) {
-    const about = [subjects.message(key), subjects.thread(thread)]
-    return { id: shownIdOf(hit), text: `The ${hit.role} said, ${day}: ${text}`, about }
+  if (kind === 'note' || kind === 'message') {
+    const day = new Date(hit.saidAt).toISOString().slice(0, 10)
+    const who = kind === 'note' ? 'Note' : `The ${hit.role} said`
+    const about = [subjects.message(key), ...(hit.outdated ?? []).map((name) => subjects.derived(name, scope))]
+    if (thread !== undefined) about.push(subjects.thread(thread))
+    return { id: shownIdOf(hit), text: `${who}, ${day}${cautionOf(hit)}: ${text}`, about }
   }
   return {
     id: partIdOf(hit),

@@ -1,9 +1,10 @@
-import { CONSOLIDATED, replicaOf } from '../../core/index.js'
+import { replicaOf } from '../../core/index.js'
 import {
   checkCount,
   type Findable,
   type Hit,
   indexOf,
+  isConsolidated,
   LONGEST_QUERY,
   rarityAmong,
   type Searchable,
@@ -21,6 +22,8 @@ export interface RecallOptions extends Pick<SearchOptions, 'kinds' | 'prefix' | 
 const OF_THE_BEST = 0.5
 /** And this share of what one telling word scores: a word that few entries have. */
 const OF_A_TELLING_WORD = 0.7
+/** A memory of up to this many words is about each of them, so one is enough. */
+const FEW_WORDS = 8
 
 /** The name under which a thread's journal knows that it has shown something. */
 export const shownIdOf = ({ kind, key }: Findable) => `${kind === 'document' ? 'fact' : kind}:${key}`
@@ -35,19 +38,21 @@ export function relevant(
   const { limit = 5, kinds, prefix, filter } = options
   checkCount(limit, 'limit')
   const query = context.slice(-LONGEST_QUERY)
-  if (!subjectTerms(query).length) return []
+  const asked = subjectTerms(query).length
+  if (!asked) return []
   const replica = replicaOf(memory)
-  // The facts made of a note speak for it, and unlike it they are kept up to date.
-  const isCurrent = ({ kind, key }: Findable) =>
-    kind !== 'note' || !replica.ledger.index.records(CONSOLIDATED, key).length
   const hits = search(memory, query, {
     limit,
     kinds,
     prefix,
-    filter: (found) => isNew(found) && isCurrent(found) && (!filter || filter(found)),
+    filter: (found) => isNew(found) && !isConsolidated(replica, found) && (!filter || filter(found)),
   })
   const { size } = indexOf(replica).terms.entries
   const telling = rarityAmong(size, Math.min(size, Math.max(3, size / 100)))
-  const least = Math.max(OF_THE_BEST * (hits[0]?.score ?? 0), OF_A_TELLING_WORD * telling)
-  return hits.filter(({ score }) => score >= least)
+  return hits.filter(({ score, text }) => {
+    // The longer two texts are, the more words they share by chance.
+    const held = subjectTerms(text).length
+    const chance = held > FEW_WORDS ? Math.sqrt(Math.min(asked, held)) : 1
+    return score >= Math.max(OF_THE_BEST * (hits[0]?.score ?? 0), OF_A_TELLING_WORD * telling * chance)
+  })
 }

@@ -23,4 +23,6 @@ export interface Findable {
 export interface Hit extends Findable {
   /** Above 0, and higher is better. It compares only with the other hits of one search. */
   readonly score: number
+  /** Only on a message or a note, and never empty: the keys that took a value from it and no longer hold that value. */
+  readonly outdated?: readonly string[]
 }

@@ -1,6 +1,7 @@
 import { compareSaid, type KeyState, type Ledger, type Replica, type StoredRecord } from '../../core/index.js'
 import type { Entry } from './entry.js'
 import { keyItems, REMARK_TYPES, remarkItem } from './items.js'
+import { Citations } from './remarks.js'
 import { TermIndex } from './term-index.js'
 
 interface IndexedKey {
@@ -18,6 +19,7 @@ const recordOf = (entry: Entry) => entry.item.remark?.record as StoredRecord
  */
 export class MemoryIndex {
   readonly terms = new TermIndex()
+  readonly citations = new Citations()
   private readonly replica: Replica
   private readonly keys = new Map<string, IndexedKey>()
   private readonly remarks = new Map<string, Entry>()
@@ -109,6 +111,7 @@ export class MemoryIndex {
       return entry
     })
     for (const entry of old?.values() ?? []) this.terms.remove(entry, known)
+    this.citations.update(key, this.keys.get(key)?.claims ?? [], claims)
     if (claims.length) this.keys.set(key, { claims, count: claims.length, entries })
     else this.keys.delete(key)
     if (state?.span) this.spans.set(key, { ...state.span })

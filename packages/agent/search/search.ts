@@ -29,7 +29,15 @@ const FUSION_DEPTH = 100
 /** Keys and records indexed between two turns of the event loop. */
 const SLICE = 1000
 
-const toHit = ({ entry, score }: Scored): Hit => ({ ...entry.item.found, score })
+function hitsOf(replica: Replica, ranked: readonly Scored[]): Hit[] {
+  const { citations } = indexOf(replica)
+  return ranked.map(({ entry, score }) => {
+    const { found } = entry.item
+    const isRemark = found.kind === 'message' || found.kind === 'note'
+    const outdated = isRemark ? citations.outdated(replica, found.key, replica.now()) : []
+    return { ...found, score, ...(outdated.length > 0 && { outdated }) }
+  })
+}
 
 export function checkCount(value: number, name: string): number {
   if (value === Number.POSITIVE_INFINITY || (Number.isInteger(value) && value >= 0)) return value
@@ -78,7 +86,10 @@ async function hybridSearch(memory: Searchable, query: string, embed: Embed, opt
   index.catchUp(replica.now())
   const rankings = [matches(index.terms, terms, query), near.filter(({ entry }) => !entry.isRemoved)]
   const fused = fuse(rankings.map((ranking) => best(ranking, Math.max(limit, FUSION_DEPTH), accepts)))
-  return best(fused, limit, () => true).map(toHit)
+  return hitsOf(
+    replica,
+    best(fused, limit, () => true),
+  )
 }
 
 /**
@@ -96,7 +107,7 @@ export function search(memory: Searchable, query: string, options: SearchOptions
   const { limit, terms, accepts } = planOf(query, options)
   if (!limit || !terms.length) return []
   index.catchUp(replica.now())
-  return best(matches(index.terms, terms, query), limit, accepts).map(toHit)
+  return hitsOf(replica, best(matches(index.terms, terms, query), limit, accepts))
 }
 
 /** Builds the index a slice at a time, so that the first search of a large memory does not block the page. */
