@@ -7,6 +7,8 @@ import {
   quote,
   replicaOf,
   type Schema,
+  SOURCES,
+  type Source,
   snapshotOf,
   type WaitOptions,
 } from '../../core/index.js'
@@ -21,10 +23,7 @@ import {
   type ToolResultPart,
   type Turn,
 } from '../../prompt/index.js'
-import type { Block } from '../blocks/block.js'
-import { openBlocks } from '../blocks/block-set.js'
-import { minSourceOf } from '../blocks/rules.js'
-import { blockSections, ruleSections } from '../blocks/sections.js'
+import { type Block, blockSections, minSourceOf, openBlocks, ruleSections } from '../blocks/index.js'
 import type { SearchOptions } from '../search/index.js'
 import { argumentsOf, type Call, type Setup, TOOL_NAMES, type Tool, type ToolName } from './call.js'
 import { defineTools } from './definitions.js'
@@ -40,6 +39,8 @@ export interface AgentOptions {
   tools?: readonly ToolName[] | undefined
   /** Goes before each tool's name, such as `memory_`. */
   toolPrefix?: string | undefined
+  /** The source of a write that quotes the user. Default `stated`. Match the token's, or the server refuses such writes. */
+  maxSource?: Source | undefined
   /** Measures writable blocks. Default: an estimate that errs high. */
   countTokens?: CountTokens | undefined
   /** Makes the search tool hybrid. */
@@ -83,19 +84,20 @@ function explain(cause: unknown, { replica }: Setup): string {
 export function createAgent<S extends Schema>(memory: Memory<S>, options: AgentOptions = {}): Agent<S> {
   const replica = replicaOf(memory)
   const { schema } = replica
-  const { toolPrefix: prefix = '', tools: wanted = TOOL_NAMES, embed } = options
+  const { toolPrefix: prefix = '', tools: wanted = TOOL_NAMES, maxSource = 'stated', embed } = options
   if (!/^([a-zA-Z][\w-]{0,55})?$/.test(prefix)) {
     fail('invalid_argument', 'toolPrefix must be a letter, then up to 55 letters, digits, _ or -.')
   }
   if (!Array.isArray(wanted) || !wanted.every((name) => TOOL_NAMES.includes(name))) {
     fail('invalid_argument', `tools must be a list of ${TOOL_NAMES.map(quote).join(', ')}.`)
   }
+  if (!SOURCES.includes(maxSource)) fail('invalid_argument', 'maxSource must be "stated", "observed" or "inferred".')
   const blocks = openBlocks(schema, options.blocks)
   const isRules = (key: string) => minSourceOf(schema.declarationOf(key)) !== undefined
   const clash = blocks.find(({ name }) => isRules(name))
   if (clash) fail('invalid_argument', `${quote(clash.name)} names both a block and a key of rules. Rename the block.`)
   const countTokens = counterOf(options.countTokens)
-  const setup: Setup = { memory: memory as unknown as Memory, replica, blocks, prefix, countTokens, embed }
+  const setup: Setup = { memory: memory as unknown as Memory, replica, blocks, prefix, maxSource, countTokens, embed }
   const tools = defineTools(
     setup,
     TOOL_NAMES.filter((name) => wanted.includes(name)),

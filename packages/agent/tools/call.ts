@@ -1,7 +1,16 @@
-import type { Memory } from '../../core/index.js'
-import { type Draft, isObject, type Replica, type Snapshot, subjects, type WaitOptions } from '../../core/index.js'
+import {
+  type Draft,
+  isObject,
+  type Memory,
+  type Replica,
+  type Snapshot,
+  SOURCES,
+  type Source,
+  subjects,
+  type WaitOptions,
+} from '../../core/index.js'
 import type { CountTokens, Turn } from '../../prompt/index.js'
-import type { OpenBlock } from '../blocks/block-set.js'
+import type { OpenBlock } from '../blocks/index.js'
 import type { SearchOptions } from '../search/index.js'
 
 export const TOOL_NAMES = ['remember', 'forget', 'search', 'edit', 'load', 'unload'] as const
@@ -13,6 +22,7 @@ export interface Setup {
   readonly replica: Replica
   readonly blocks: readonly OpenBlock[]
   readonly prefix: string
+  readonly maxSource: Source
   readonly countTokens: CountTokens
   readonly embed: SearchOptions['embed']
 }
@@ -69,13 +79,18 @@ export function argumentsOf(input: unknown): Arguments | undefined {
   return args as Arguments
 }
 
-export const wasWritten = ({ replica, token }: Call, key: string): boolean =>
-  replica.claims(key).some((claim) => claim.fields.once === token)
+/** A peer can work out a call's token from the thread, so a claim that is less trusted than the call does not count. */
+export const wasWritten = ({ replica, token }: Call, key: string, source: Source = 'inferred'): boolean =>
+  replica.claims(key).some((claim) => claim.fields.once === token && claim.rank >= SOURCES.indexOf(source))
 
 /** The record type that marks a call which left no claim to tell its retry by. Its topic is the idempotency key. */
 const TOOL_CALL = 'tool-call'
 
-export const wasDone = ({ replica, token }: Call): boolean => replica.ledger.index.records(TOOL_CALL, token).length > 0
+/** Any writer may leave a mark, so that of another actor counts only if it is `stated`. */
+export const wasDone = ({ replica, token }: Call): boolean =>
+  replica.ledger.index
+    .records(TOOL_CALL, token)
+    .some(({ actor, source }) => source === 'stated' || actor === replica.writer.author.actor)
 
 export function stageDone(draft: Draft, { token, threadId }: Call): void {
   draft.record(TOOL_CALL, null, { topic: token, about: [subjects.thread(threadId)] })

@@ -1,9 +1,7 @@
 import { toJSONSchema } from 'zod'
 import { canonical, compareText, type Declaration } from '../../core/index.js'
 import type { ToolDefinition } from '../../prompt/index.js'
-import type { Kind } from '../blocks/block.js'
-import { MEMORY } from '../blocks/block-set.js'
-import { minSourceOf } from '../blocks/rules.js'
+import { type Kind, MEMORY, minSourceOf } from '../blocks/index.js'
 import type { Setup, ToolName } from './call.js'
 
 // Strict modes allow too little of JSON Schema to hold an app's types, and cap optional and nullable fields across
@@ -18,8 +16,8 @@ const string = (description: string, choices?: string[]): Property => ({
 })
 
 const QUOTE = string(
-  "The user's own words that say this: a phrase copied exactly from one of their messages. Empty if it is your " +
-    'inference or came from anywhere else; it is then unconfirmed, and cannot override what the user said.',
+  "The user's own words that say this: a phrase copied exactly from one of their messages, which names what you " +
+    'write. Empty if it is your inference or came from anywhere else; it is then unconfirmed, and cannot override what the user said.',
 )
 
 const EFFECTS: Readonly<Record<string, string>> = {

@@ -1,8 +1,7 @@
 import { fail, subjects } from '../../core/index.js'
-import { inertKey } from '../../prompt/index.js'
-import type { Kind } from '../blocks/block.js'
-import { ask, MEMORY, type OpenBlock } from '../blocks/block-set.js'
-import { checkQuery, type Hit, search } from '../search/index.js'
+import { inertKey, inertLine } from '../../prompt/index.js'
+import { ask, type Kind, MEMORY, type OpenBlock } from '../blocks/index.js'
+import { cautionOf, checkQuery, type Hit, search } from '../search/index.js'
 import type { Call, Tool } from './call.js'
 import { repeats } from './keys.js'
 import { shortJson } from './writes.js'
@@ -19,8 +18,10 @@ export function blockOf({ blocks }: Call, kind: Kind, name: string): OpenBlock {
   )
 }
 
-function hitLine(call: Call, { kind, key, value, source, thread, role }: Hit): string {
-  const text = shortJson(value, LONGEST_HIT)
+function hitLine(call: Call, hit: Hit): string {
+  const { kind, key, value, source, thread, role, outdated = [] } = hit
+  const text = shortJson(value, LONGEST_HIT) + inertLine(cautionOf(hit))
+  for (const name of outdated) repeats(call, name)
   if (kind === 'note' || kind === 'message') call.about.add(subjects.message(key))
   else repeats(call, key)
   if (thread) call.about.add(subjects.thread(thread))

@@ -1,18 +1,22 @@
-import { checkValue, fail, sameJson } from '../../core/index.js'
+import { checkValue, fail, type Json, sameJson } from '../../core/index.js'
 import { inertJson } from '../../prompt/index.js'
 import { type Tool, wasDone, wasWritten } from './call.js'
 import { forgetNote, hasMemories, MEMORIES, sameMember } from './free-form.js'
+import { groundsFor, isGuess, namesOf, sourceOf, wordsIn } from './grounds.js'
 import { nearKeys, repeats, writableKey } from './keys.js'
-import { findStatement } from './quote.js'
-import { commitWrite, isGuess, shortJson, valuesIn } from './writes.js'
+import { commitWrite, shortJson, valuesIn } from './writes.js'
 
 const DONE = 'Forgotten.'
+/** "Forget that" names nothing, and is clear enough. */
+const WITHDRAWING = 'forget delete remove erase'
 
 export const forget: Tool = ({ key: given, value, quote }, call) => {
-  const { view, turn, prefix } = call
-  const grounds = findStatement(turn.conversation, quote, `${given} ${value}`)
+  const { view, prefix } = call
+  const declared = given && view.schema.declarationOf(given)
+  const named = declared ? `${namesOf(given, declared)} ${value ? '' : wordsIn(view.state(given)?.value)}` : ''
+  const grounds = groundsFor(call, quote, `${WITHDRAWING} ${named} ${value}`)
   if (!given && !value) fail('invalid_argument', "Give a key, or a free-form memory's text as the value.")
-  if (wasDone(call) || wasWritten(call, given || MEMORIES)) return DONE
+  if (wasDone(call) || wasWritten(call, given || MEMORIES, sourceOf(grounds))) return DONE
   const member = !given && hasMemories(call) ? sameMember(call, value) : undefined
   if (!given && member === undefined) {
     if (forgetNote(call, value, grounds)) return DONE
@@ -28,6 +32,10 @@ export const forget: Tool = ({ key: given, value, quote }, call) => {
   if (state?.value === undefined && isGuess(grounds)) fail('not_found', `${inertJson(key)} has no value.${near}`)
   if (kind === 'text') fail('wrong_kind', `${inertJson(key)} is a text. Change it with ${prefix}edit.`)
   if (!value || (kind !== 'set' && kind !== 'list')) {
+    if (value && state?.value !== undefined && !sameJson(valuesIn(value, declaration)[0] as Json, state.value)) {
+      repeats(call, key)
+      fail('not_found', `${inertJson(key)} is ${shortJson(state.value)}. To forget all of that, give no value.`)
+    }
     commitWrite(call, key, grounds, (draft) => draft.retract(key))
     return DONE + (near && ` It had no value.${near}`)
   }

@@ -1,10 +1,11 @@
-import { fail, fitsType, hashText, NOTE, noteOf, subjects } from '../../core/index.js'
+import { fail, fitsType, hashText, NOTE, noteOf, SOURCES, subjects } from '../../core/index.js'
 import { inertKey, partsOf, partText } from '../../prompt/index.js'
 import { note } from '../notes/public.js'
 import { search } from '../search/index.js'
 import { type Call, parseJson, stageDone } from './call.js'
+import { type Grounds, isGuess, sourceOf } from './grounds.js'
 import { plain } from './quote.js'
-import { type Grounds, isGuess, provenanceOf } from './writes.js'
+import { adviceOf, provenanceOf } from './writes.js'
 
 /** Free-form memories are this set's members, where the schema declares it. Otherwise they are notes. */
 export const MEMORIES = 'memories'
@@ -88,8 +89,9 @@ export function forgetNote(call: Call, text: string, grounds: Grounds): boolean 
     .records(NOTE)
     .flatMap((record) => noteOf(record) ?? [])
     .filter((held) => essenceOf(held.text) === essence)
-  if (isGuess(grounds) && found.some(({ source }) => source !== 'inferred')) {
-    fail('refused', `Not applied: only the user can withdraw that, and ${grounds}. Quote their words, or ask them.`)
+  if (found.some(({ source }) => SOURCES.indexOf(source) > SOURCES.indexOf(sourceOf(grounds)))) {
+    const why = isGuess(grounds) ? `, and ${grounds}` : ''
+    fail('refused', `Not applied: only the user can withdraw that${why}. ${adviceOf(call)}`)
   }
   if (!found.length) return false
   replica.commit((draft) => {

@@ -1,6 +1,6 @@
 import { type Declaration, fail, isName, type Schema, subjects } from '../../core/index.js'
 import { inertJson } from '../../prompt/index.js'
-import { termsOf } from '../search/terms.js'
+import { termsOf } from '../search/index.js'
 import type { Call } from './call.js'
 import { freeDeclarations } from './definitions.js'
 

@@ -1,6 +1,6 @@
 import { fail } from '../../core/index.js'
 import { type Message, partsOf, type ToolCallPart } from '../../prompt/index.js'
-import { itemsOfBlock } from '../blocks/block-set.js'
+import { itemsOfBlock } from '../blocks/index.js'
 import { argumentsOf, type Tool } from './call.js'
 import { blockOf } from './find.js'
 import { shortJson } from './writes.js'

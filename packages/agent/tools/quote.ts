@@ -1,5 +1,5 @@
 import { type Message, textOf } from '../../prompt/index.js'
-import { subjectTerms, termsOf } from '../search/terms.js'
+import { subjectTerms, termsOf } from '../search/index.js'
 
 /** Words that really occur in a user's message. */
 export interface Statement {
@@ -21,21 +21,13 @@ const LONGEST_QUOTE = 2000
 export const plain = (text: string): string =>
   text.normalize('NFKC').toLowerCase().replace(/[‘’]/g, "'").replace(/[“”]/g, '"').replace(/\s+/g, ' ').trim()
 
-const contentOf = (text: string) => subjectTerms(text).filter((term) => !FILLER.has(term))
+export const contentOf = (text: string) => subjectTerms(text).filter((term) => !FILLER.has(term))
 
 /** The share of the text's content words that the quote has too. */
 export function overlap(text: string, quote: string): number {
   const terms = contentOf(text)
   const quoted = new Set(contentOf(quote))
   return terms.filter((term) => quoted.has(term)).length / (terms.length || 1)
-}
-
-/** "Lisbon" can state a city. Words that do not name what is written must at least be a phrase. */
-function isTrivial(quote: string, subject: string): boolean {
-  // Unspaced scripts give two terms for each character, and about two characters make a word.
-  const words = termsOf(quote).filter((term) => SPACED_LETTER.test(term)).length
-  const length = Math.max(quote.split(/\s+/).length, words + (termsOf(quote).length - words) / 4)
-  return !overlap(subject, quote) && (length < 3 || contentOf(quote.toLowerCase()).length < 2)
 }
 
 function holdsWhole(text: string, words: string): boolean {
@@ -46,12 +38,11 @@ function holdsWhole(text: string, words: string): boolean {
   return false
 }
 
-/** The latest user message that holds the quote, or why there is none. `subject` is the key and value being written. */
-export function findStatement(conversation: readonly Message[], quote: string, subject: string): Statement | string {
+/** The latest user message that holds the quote, or why there is none. */
+export function findStatement(conversation: readonly Message[], quote: string): Statement | string {
   const words = plain(quote).replace(/^["']+|["'.]+$/g, '')
   if (!words) return 'it has no quote'
   if (quote.length > LONGEST_QUOTE) return `the quote is over ${LONGEST_QUOTE} characters`
-  if (isTrivial(quote.trim(), subject)) return 'the quote is too slight to state it'
   for (let index = conversation.length - 1; index >= 0; index--) {
     const message = conversation[index] as Message & { saidAt?: unknown }
     if (message.role !== 'user' || !holdsWhole(plain(textOf(message).replace(PASTED, '\0')), words)) continue

@@ -1,11 +1,12 @@
 import { checkValue, type Declaration, fail, type Json, SOURCES, sameJson } from '../../core/index.js'
 import { inertJson, jsonText } from '../../prompt/index.js'
-import { minSourceOf } from '../blocks/rules.js'
+import { minSourceOf } from '../blocks/index.js'
 import { type Call, type Tool, wasWritten } from './call.js'
 import { hasMemories, MEMORIES, newsIn, rememberNote, sameMember } from './free-form.js'
+import { type Grounds, groundsFor, isGuess, sourceOf, subjectOf } from './grounds.js'
 import { chosenPart, nearKeys, writableKey } from './keys.js'
-import { findStatement, overlap } from './quote.js'
-import { commitWrite, type Grounds, isGuess, valuesIn } from './writes.js'
+import { overlap } from './quote.js'
+import { commitWrite, valuesIn } from './writes.js'
 
 const KNOWN = 'Already in memory; nothing changed.'
 
@@ -23,7 +24,7 @@ function isEcho({ view }: Call, key: string, { kind }: Declaration, value: Json,
     const isSameRemark = quote === grounds.quote && messages?.[0] === grounds.messageId
     if (kind === 'counter') return isSameRemark
     if (kind === 'list') return isSameRemark || !isVouched
-    return claim.source === 'stated' ? claim.saidAt >= (grounds.saidAt ?? view.asOf) : !isVouched
+    return claim.rank >= SOURCES.indexOf(grounds.source) ? claim.saidAt >= (grounds.saidAt ?? view.asOf) : !isVouched
   })
 }
 
@@ -33,22 +34,25 @@ function ruleGrounds(declaration: Declaration, rules: readonly Json[], grounds: 
   if (!minSource) return grounds
   const isApart = !isGuess(grounds) && rules.some((rule) => overlap(String(rule), grounds.quote) < 0.5)
   const checked = isApart ? 'its wording is too far from the quote' : grounds
-  if (isGuess(checked) && SOURCES.indexOf(minSource) > 0) {
-    fail('forbidden', `Not saved: only the user can set a rule, and ${checked}. Keep to their words, or ask them.`)
+  if (SOURCES.indexOf(sourceOf(checked)) < SOURCES.indexOf(minSource)) {
+    const why = isGuess(checked) ? `${checked}. Keep to their words, or ask them` : 'this agent cannot speak for them'
+    fail('forbidden', `Not saved: only the user can set a rule, and ${why}.`)
   }
   return checked
 }
 
 const saved = (grounds: Grounds) =>
-  isGuess(grounds) ? `Saved as unconfirmed, as ${grounds}.` : 'Saved as stated by the user.'
+  isGuess(grounds)
+    ? `Saved as unconfirmed, as ${grounds}.`
+    : `Saved as ${grounds.source}${grounds.source === 'stated' ? ' by the user' : ''}.`
 
 function rememberUnder(call: Call, key: string, declaration: Declaration, given: unknown[], quote: string): string {
   const { kind } = declaration
   if (kind === 'text') fail('wrong_kind', `${inertJson(key)} is a text. Change it with ${call.prefix}edit.`)
   const values = given.map((value) => checkValue(declaration, key, value))
-  const found = findStatement(call.turn.conversation, quote, `${key} ${values.map(jsonText).join(' ')}`)
+  const found = groundsFor(call, quote, subjectOf(call, key, declaration, values))
   const grounds = ruleGrounds(declaration, values, found)
-  if (wasWritten(call, key)) return saved(grounds)
+  if (wasWritten(call, key, sourceOf(grounds))) return saved(grounds)
   const news = given.filter((_, index) => !isEcho(call, key, declaration, values[index] as Json, grounds))
   if (!news.length) return kind === 'counter' ? `${KNOWN} To add that much more, quote the user.` : KNOWN
   commitWrite(call, key, grounds, (draft) => {
@@ -74,7 +78,7 @@ export const remember: Tool = ({ key, value, quote }, call) => {
   const text = (isSet && sameMember(call, value)) || newsIn(call, value)
   if (!text) return KNOWN
   if (isSet) return rememberUnder(call, MEMORIES, writableKey(call, MEMORIES), [text], quote)
-  const grounds = findStatement(call.turn.conversation, quote, text)
+  const grounds = groundsFor(call, quote, text)
   rememberNote(call, text, grounds)
   return saved(grounds)
 }

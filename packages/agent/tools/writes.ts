@@ -1,13 +1,8 @@
 import { type Declaration, type Draft, fail, fitsType, type Json, type WriteOptions } from '../../core/index.js'
 import { inertJson } from '../../prompt/index.js'
 import { type Call, parseJson, wasWritten } from './call.js'
+import { type Grounds, isGuess } from './grounds.js'
 import { repeats } from './keys.js'
-import type { Statement } from './quote.js'
-
-/** A statement, or the reason why a write is only a guess. */
-export type Grounds = Statement | string
-
-export const isGuess = (grounds: Grounds): grounds is string => typeof grounds === 'string'
 
 const LONGEST_VALUE = 500
 
@@ -18,8 +13,8 @@ export function shortJson(value: unknown, longest = LONGEST_VALUE): string {
 
 export function provenanceOf(grounds: Grounds): WriteOptions {
   if (isGuess(grounds)) return { source: 'inferred' }
-  const { quote, messageId, saidAt } = grounds
-  return { source: 'stated', saidAt, evidence: { quote, messages: messageId ? [messageId] : undefined } }
+  const { source, quote, messageId, saidAt } = grounds
+  return { source, saidAt, evidence: { quote, messages: messageId ? [messageId] : undefined } }
 }
 
 /** The argument as JSON where the type takes that, or else as plain text. An array gives a set or a list several. */
@@ -30,6 +25,9 @@ export function valuesIn(text: string, declaration: Declaration): unknown[] {
   if (isMany && Array.isArray(parsed) && parsed.every((item) => fitsType(declaration, item))) return parsed
   return [parsed === undefined || fitsType(declaration, text) ? text : parsed]
 }
+
+export const adviceOf = ({ maxSource }: Call): string =>
+  maxSource === 'stated' ? "Quote the user's words, or ask them." : 'The user must change it themselves.'
 
 /** Commits on the turn's view. A write that was kept but lost is an error to the model, with what it can do. */
 export function commitWrite(call: Call, key: string, grounds: Grounds, write: (draft: Draft) => void): void {
@@ -43,7 +41,7 @@ export function commitWrite(call: Call, key: string, grounds: Grounds, write: (d
   repeats(call, key)
   const state = value === undefined ? 'has no value' : `is still ${shortJson(value)}`
   const why = isGuess(grounds)
-    ? `a more trusted or later write outranks this one, as ${grounds}. Quote the user's words, or ask them.`
+    ? `a more trusted or later write outranks this one, as ${grounds}. ${adviceOf(call)}`
     : 'something said later, or at the same time on another device, stands against it. Ask the user if in doubt.'
   fail('refused', `Not applied: ${inertJson(key)} ${state}, because ${why}`)
 }
