@@ -1,6 +1,5 @@
 // Files in a memory. The folder sync, the memory tool and the Markdown import share these keys.
-import type { Snapshot } from '../core/index.js'
-import { text } from '../core/text/public.js'
+import { type Snapshot, text } from '../core/index.js'
 import { namesUnder } from './host.js'
 
 export const FILE = 'file.'

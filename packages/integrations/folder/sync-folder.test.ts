@@ -94,6 +94,13 @@ describe('merging', () => {
     expect(b.read()).toEqual(a.read())
   })
 
+  test('copies that were each first synced offline share their lines', async () => {
+    const a = machine({ 'CLAUDE.md': 'top\nonly a\nmiddle\nend\n' })
+    const b = machine({ 'CLAUDE.md': 'top\nmiddle\nonly b\nend\n' })
+    await meet(a, b)
+    for (const { read } of [a, b]) expect(read()).toEqual({ 'CLAUDE.md': 'top\nonly a\nmiddle\nonly b\nend\n' })
+  })
+
   test.each(['deleter', 'editor'])('an edit outlives a deletion, when the %s syncs first', async (first) => {
     const [deleter, editor] = await pair(FILES)
     deleter.remove('CLAUDE.md')

@@ -1,6 +1,5 @@
 import { z } from 'zod'
-import { type Source, set } from '../../core/index.js'
-import { text } from '../../core/text/public.js'
+import { type Source, set, text } from '../../core/index.js'
 import { fileKeys } from '../files.js'
 import { graphKeys } from '../mcp/graph-keys.js'
 import type { JsonNode } from './json-node.js'
