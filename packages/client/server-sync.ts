@@ -1,4 +1,12 @@
-import { type Applied, decodeUpdate, type Ledger, type SyncPoint, type Vector } from '../core/index.js'
+import {
+  type Applied,
+  covers,
+  decodeUpdate,
+  FactweaveError,
+  type Ledger,
+  type SyncPoint,
+  type Vector,
+} from '../core/index.js'
 import type { Message, Welcome } from '../protocol/index.js'
 import { Connection, type ConnectionOptions, type Speaker } from './connection.js'
 import { Outbox } from './outbox.js'
@@ -151,7 +159,13 @@ export class ServerSync implements Speaker {
       const end = entries.reduce<number>((sum, entry) => sum + (typeof entry === 'number' ? entry : 1), clock)
       this.outbox.advance([[writer, end]])
     }
-    ledger.merge([update], FROM_SERVER)
+    const { removed } = ledger.merge([update], FROM_SERVER)
+    const unsent = removed.filter((record) => record.gone === 'erased' && !covers(this.outbox.vector, record))
+    const { size } = new Set(unsent.map((record) => record.commit))
+    if (size) {
+      const message = `An erasure made elsewhere removed ${size} commit(s) that this device had yet to send.`
+      ledger.report(new FactweaveError('erased', `${message} Write again what should be kept.`))
+    }
     if (this.options.refusals.owed.size) ledger.revive(update, FROM_SERVER)
   }
 

@@ -13,7 +13,7 @@ export const schema = defineSchema({
 })
 
 /** Errors that the injected faults explain. Any other fails the seed. */
-const EXPECTED = ['storage_failed', 'connection_failed', 'refused']
+const EXPECTED = ['storage_failed', 'connection_failed', 'refused', 'erased']
 
 /** One process on a device: a real client that can crash, and start again on the same disk. */
 export function tab(world, { name, disk, actor, isNamed, skewMs }) {

@@ -53,6 +53,18 @@ test('a receipt names a point that the next reader covers, and a new device chan
   expect([await tablet.sync(), tablet.get('city'), await phone.sync()]).toEqual([point, 'Lisbon', point])
 })
 
+test('an unsent write that an arriving erasure removes is reported, and a sent one is not', async () => {
+  const { url } = await startServer()
+  const [phone, laptop] = [await device({ url }), await device({ url })]
+  await laptop.set('city', 'Lisbon').synced()
+  await phone.erase('city').synced()
+  await laptop.sync()
+  const tablet = await device({ url })
+  await tablet.set('city', 'Porto').synced()
+  expect([tablet.get('city'), tablet.errors, laptop.errors]).toEqual([undefined, [withCode('erased', /1 commit/)], []])
+  expect(tablet.status.lastError.message).not.toMatch(/city|Porto/)
+})
+
 test('a backlog larger than one message arrives in pieces, over one socket', async () => {
   const { url } = await startServer()
   const sizes = []
