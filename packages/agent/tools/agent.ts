@@ -15,7 +15,9 @@ import {
 import {
   type CountTokens,
   counterOf,
+  describeCalls,
   inertLine,
+  type Message,
   type Section,
   type SectionContext,
   type ToolCallPart,
@@ -32,6 +34,7 @@ import { find } from './find.js'
 import { forget } from './forget.js'
 import { load, loadedIn, unload } from './load.js'
 import { remember } from './remember.js'
+import { repeatedBy } from './repeated.js'
 
 export interface AgentOptions {
   blocks?: Readonly<Record<string, Block>> | undefined
@@ -103,6 +106,10 @@ export function createAgent<S extends Schema>(memory: Memory<S>, options: AgentO
     TOOL_NAMES.filter((name) => wanted.includes(name)),
   )
   const handles = (name: string) => tools.some((tool) => tool.name === name)
+  const repeated = (call: ToolCall, conversation: readonly Message[]) =>
+    handles(call.name) ? repeatedBy(setup, call, conversation) : []
+  // Named by all that it depends on, so that making the same agent for every request keeps only one.
+  describeCalls(replica, JSON.stringify([prefix, wanted, blocks.map(({ name, synced }) => [name, synced])]), repeated)
 
   const sections = async ({ view, threadId, signal, messages }: SectionContext) => {
     const loaded = loadedIn(messages, prefix)
@@ -120,7 +127,7 @@ export function createAgent<S extends Schema>(memory: Memory<S>, options: AgentO
     if (signal?.aborted) throw new FactweaveError('aborted', 'The tool call was aborted.', { cause: signal.reason })
     replica.assertOpen()
     const view = replica.reopen(turn.view)
-    const about = new Set<string>()
+    const about = new Set(repeated({ id, name, input }, turn.conversation))
     const result = (output: string, isError: boolean): ToolResult => ({
       ...{ type: 'tool-result', id, output, isError },
       ...(about.size > 0 && { about: [...about].sort() }),

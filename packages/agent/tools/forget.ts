@@ -17,7 +17,7 @@ export const forget: Tool = ({ key: given, value, quote }, call) => {
   const grounds = groundsFor(call, quote, `${WITHDRAWING} ${named} ${value}`)
   if (!given && !value) fail('invalid_argument', "Give a key, or a free-form memory's text as the value.")
   if (wasDone(call) || wasWritten(call, given || MEMORIES, sourceOf(grounds))) return DONE
-  const member = !given && hasMemories(call) ? sameMember(call, value) : undefined
+  const member = !given && hasMemories(call) ? sameMember(call.view, value) : undefined
   if (!given && member === undefined) {
     if (forgetNote(call, value, grounds)) return DONE
     fail('not_found', `No free-form memory has that text. Find its exact words with ${prefix}search.`)

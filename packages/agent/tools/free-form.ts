@@ -1,8 +1,8 @@
-import { fail, fitsType, hashText, NOTE, noteOf, SOURCES, subjects } from '../../core/index.js'
+import { fail, fitsType, hashText, NOTE, noteOf, type Snapshot, SOURCES, subjects } from '../../core/index.js'
 import { inertKey, partsOf, partText } from '../../prompt/index.js'
 import { note } from '../notes/public.js'
 import { search } from '../search/index.js'
-import { type Call, parseJson, stageDone } from './call.js'
+import { type Call, parseJson, type Setup, stageDone } from './call.js'
 import { type Grounds, isGuess, sourceOf } from './grounds.js'
 import { plain } from './quote.js'
 import { adviceOf, provenanceOf } from './writes.js'
@@ -14,8 +14,8 @@ const LONGEST_MEMORY = 20_000
 /** Marks that a prompt or a search result puts around what it recalls. */
 const FRAME = /^(<\/?[\w-]+( [^<>]*)?>|# unconfirmed)$/
 
-export function hasMemories({ view, blocks }: Call): boolean {
-  const declaration = view.schema.declarationOf(MEMORIES)
+export function hasMemories({ replica, blocks }: Setup): boolean {
+  const declaration = replica.schema.declarationOf(MEMORIES)
   return (
     declaration?.kind === 'set' && fitsType(declaration, 'A memory.') && !blocks.some((block) => block.owns(MEMORIES))
   )
@@ -28,7 +28,7 @@ function essenceOf(text: string): string {
   return plain(typeof parsed === 'string' ? parsed : bare).replace(/[.!。]$/, '')
 }
 
-export function sameMember({ view }: Call, text: string): string | undefined {
+export function sameMember(view: Snapshot, text: string): string | undefined {
   const essence = essenceOf(text)
   return (view.get(MEMORIES) as unknown[]).find(
     (member): member is string => typeof member === 'string' && essenceOf(member) === essence,
@@ -77,8 +77,13 @@ export function newsIn(call: Call, text: string): string {
     .trim()
 }
 
+const noteKeyOf = (text: string) => `memory:${hashText(essenceOf(text))}`
+
+/** The id that `note` will give this memory, from its idempotency key. */
+export const noteIdOf = (text: string): string => `note-${hashText(noteKeyOf(text))}`
+
 export function rememberNote({ memory }: Call, text: string, grounds: Grounds): void {
-  note(memory, text, { ...provenanceOf(grounds), idempotencyKey: `memory:${hashText(essenceOf(text))}` })
+  note(memory, text, { ...provenanceOf(grounds), idempotencyKey: noteKeyOf(text) })
 }
 
 /** A note cannot be retracted, so it is erased. False if no note has this text. */

@@ -75,7 +75,7 @@ export const remember: Tool = ({ key, value, quote }, call) => {
     const declaration = writableKey(call, key)
     return rememberUnder(call, key, declaration, valuesIn(value, declaration), quote)
   }
-  const text = (isSet && sameMember(call, value)) || newsIn(call, value)
+  const text = (isSet && sameMember(call.view, value)) || newsIn(call, value)
   if (!text) return KNOWN
   if (isSet) return rememberUnder(call, MEMORIES, writableKey(call, MEMORIES), [text], quote)
   const grounds = groundsFor(call, quote, text)
