@@ -7,9 +7,9 @@ import {
   isObject,
   type Json,
   type Replica,
+  setRule,
   subjects,
 } from '../../core/index.js'
-import { setRule } from '../../core/merge-rules.js'
 import { indexOf, noteHitId } from '../search/index.js'
 
 /** One end of a link: the key of a fact or a document, or a note. */

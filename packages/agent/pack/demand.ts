@@ -1,5 +1,5 @@
 import { fail, quote, type Receipt, type Replica, type SyncPoint, type WaitOptions } from '../../core/index.js'
-import { commitsOf } from '../../prompt/demands.js'
+import { commitsOf } from '../../prompt/index.js'
 import { bounded } from '../search/index.js'
 
 const DEFAULT_WAIT_MS = 10_000

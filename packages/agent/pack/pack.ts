@@ -1,6 +1,5 @@
 import { fail, replicaOf, type Status } from '../../core/index.js'
-import { type CountTokens, checkBudget, counterOf } from '../../prompt/index.js'
-import { keysLeftOut } from '../../prompt/render.js'
+import { type CountTokens, checkBudget, counterOf, keysLeftOut } from '../../prompt/index.js'
 import { checkQuery, type Embed, type Findable, isConsolidated, type Searchable, search } from '../search/index.js'
 import { compose } from './compose.js'
 import { assertNotRefused, awaitDemand, type DemandOptions, demandOf } from './demand.js'

@@ -5,29 +5,19 @@ import {
   type Ledger,
   NOTE,
   noteOf,
-  positionOf,
   type Snapshot,
   type StoredRecord,
 } from '../../core/index.js'
-
-/** What is left of a commit. Erasure may have taken any of its records, the first too. */
-function recordsOf({ store, clockOf }: Ledger, commit: string): StoredRecord[] {
-  const { writer, clock } = positionOf(commit)
-  for (let next = clock; next < clockOf(writer); next++) {
-    const record = store.get(idOf(writer, next))
-    if (record) return record.commit === commit ? store.records([writer, clock, record.fields.c?.[1] ?? 1]) : []
-  }
-  return []
-}
+import { recordsOfCommit } from '../../prompt/index.js'
 
 /** The records of the commits. A consolidated note gives way to the facts that were made of it, if there are any. */
 export function writtenBy(view: Snapshot, commits: readonly string[]): StoredRecord[] {
   const { ledger } = view.replica
   return commits
-    .flatMap((commit) => recordsOf(ledger, commit))
+    .flatMap((commit) => recordsOfCommit(ledger, commit))
     .flatMap((record) => {
       const id = record.type === NOTE && noteOf(record)?.id
-      const made = id ? view.records(CONSOLIDATED, id).flatMap(({ commit }) => recordsOf(ledger, commit)) : []
+      const made = id ? view.records(CONSOLIDATED, id).flatMap(({ commit }) => recordsOfCommit(ledger, commit)) : []
       const claims = made.filter(({ type }) => type === 'claim')
       return claims.length ? claims : [record]
     })

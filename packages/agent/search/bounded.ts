@@ -1,5 +1,5 @@
 import type { WaitOptions } from '../../core/index.js'
-import { settle } from '../../prompt/settle.js'
+import { settle } from '../../prompt/index.js'
 
 /** Runs `work` until it ends, the time is up or the caller's signal fires. Its own signal then tells it to stop. */
 export async function bounded<T>(
