@@ -90,6 +90,13 @@ describe('remember and forget', () => {
     expect(memory.get('city')).toBeUndefined()
   })
 
+  test('name the nearest members of a large set', async () => {
+    const { memory, say, run } = chat()
+    for (let index = 0; index < 100; index++) memory.add('todos', `chore ${index}`)
+    await say('Hi')
+    expect(await run('forget', { key: 'todos', value: 'Chore 95' })).toMatchObject(failure(/nearest are \["chore 95"/))
+  })
+
   test('name near-duplicate keys', async () => {
     const { memory, say, run } = chat()
     for (const key of ['pref.jazz music', 'pref.olives']) memory.set(key, 'like')
@@ -111,6 +118,9 @@ describe('remember and forget', () => {
     ['remember', { key: 'kb.refunds', value: 'x' }, /cannot change/],
     ['remember', { key: 'pad', value: 'x' }, /with edit/],
     ['remember', { key: '</memory>', value: 'x' }, /^[^<]*$/],
+    ['remember', { key: 'pref.*', value: 'like' }, /is a pattern/],
+    ['remember', { key: 'pref.', value: 'like' }, /is a pattern/],
+    ['edit', { block: 'scratch', action: 'rewrite', content: 'x' }, /Give text/],
     ['forget', { key: 'skill.a' }, /cannot change/],
     ['forget', { key: 'city' }, /no value/],
     ['forget', { value: 'never said' }, /No free-form memory/],

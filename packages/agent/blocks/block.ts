@@ -45,7 +45,7 @@ export interface LoadableProvider extends Described {
   load(name: string, context: BlockContext): Awaitable<string | undefined>
 }
 
-export type Provider = ReadOnlyProvider | WritableProvider | SearchableProvider | LoadableProvider
+type Provider = ReadOnlyProvider | WritableProvider | SearchableProvider | LoadableProvider
 
 export type Kind = 'read-only' | 'writable' | 'searchable' | 'loadable'
 

@@ -3,6 +3,7 @@ import {
   fail,
   hashText,
   isName,
+  isObject,
   type Memory,
   quote,
   replicaOf,
@@ -27,7 +28,7 @@ import {
 } from '../../prompt/index.js'
 import { type Block, blockSections, minSourceOf, openBlocks, ruleSections } from '../blocks/index.js'
 import type { SearchOptions } from '../search/index.js'
-import { argumentsOf, type Call, type Setup, TOOL_NAMES, type Tool, type ToolName } from './call.js'
+import { argumentsOf, type Call, hasArgument, type Setup, TOOL_NAMES, type Tool, type ToolName } from './call.js'
 import { defineTools } from './definitions.js'
 import { edit, knownAt } from './edit.js'
 import { find } from './find.js'
@@ -87,6 +88,7 @@ function explain(cause: unknown, { replica }: Setup): string {
 export function createAgent<S extends Schema>(memory: Memory<S>, options: AgentOptions = {}): Agent<S> {
   const replica = replicaOf(memory)
   const { schema } = replica
+  if (!isObject(options as unknown)) fail('invalid_argument', 'Give the options as an object: { blocks }.')
   const { toolPrefix: prefix = '', tools: wanted = TOOL_NAMES, maxSource = 'stated', embed } = options
   if (!/^([a-zA-Z][\w-]{0,55})?$/.test(prefix)) {
     fail('invalid_argument', 'toolPrefix must be a letter, then up to 55 letters, digits, _ or -.')
@@ -135,6 +137,8 @@ export function createAgent<S extends Schema>(memory: Memory<S>, options: AgentO
     const args = argumentsOf(input)
     if (!handles(name)) return result(`There is no such tool. Use ${tools.map((tool) => tool.name).join(', ')}.`, true)
     if (!args) return result('The arguments must be one JSON object.', true)
+    // Left out, it would read as empty, and wipe what the model meant to change.
+    if (name === `${prefix}edit` && !hasArgument(input, 'text')) return result('Give text, even if it is empty.', true)
     const { threadId } = turn
     // Some models number their calls from 0 in every reply, so an id alone does not name a call.
     const token = `call:${hashText(JSON.stringify([threadId, id, name, args]))}`

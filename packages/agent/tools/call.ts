@@ -67,9 +67,16 @@ export function parseJson(text: string): unknown {
   }
 }
 
+const parsed = (input: unknown) => (typeof input === 'string' ? parseJson(input) : input)
+
+export function hasArgument(input: unknown, name: keyof Arguments): boolean {
+  const given = parsed(input)
+  return isObject(given) && (given[name] ?? null) !== null
+}
+
 /** Outside strict mode a model may send a number or an object where JSON text was asked for. */
 export function argumentsOf(input: unknown): Arguments | undefined {
-  const given = typeof input === 'string' ? parseJson(input) : input
+  const given = parsed(input)
   if (!isObject(given)) return undefined
   const args: Record<string, string> = { ...NO_ARGUMENTS }
   for (const name in args) {

@@ -1,11 +1,13 @@
 import { checkValue, fail, type Json, sameJson } from '../../core/index.js'
 import { inertJson } from '../../prompt/index.js'
+import { search } from '../search/index.js'
 import { type Tool, wasDone, wasWritten } from './call.js'
 import { forgetNote, hasMemories, MEMORIES, sameMember } from './free-form.js'
 import { groundsFor, isGuess, namesOf, sourceOf, wordsIn } from './grounds.js'
 import { nearKeys, repeats, writableKey } from './keys.js'
 import { commitWrite, shortJson, valuesIn } from './writes.js'
 
+const MOST_ALIKE = 3
 const DONE = 'Forgotten.'
 /** "Forget that" names nothing, and is clear enough. */
 const WITHDRAWING = 'forget delete remove erase'
@@ -47,7 +49,11 @@ export const forget: Tool = ({ key: given, value, quote }, call) => {
     state?.standing.some((claim) => sameJson(claim.value, checkValue(declaration, key, one)))
   if (!members.every(isHeld)) {
     repeats(call, key)
-    fail('not_found', `${inertJson(key)} has no such member. It holds ${shortJson(view.get(key))}.`)
+    const alike = search(call.memory, value, { limit: MOST_ALIKE, filter: (found) => found.key === key })
+    const held = alike.length
+      ? `The nearest are ${shortJson(alike.map((hit) => hit.value))}`
+      : `It holds ${shortJson(view.get(key))}`
+    fail('not_found', `${inertJson(key)} has no such member. ${held}.`)
   }
   commitWrite(call, key, grounds, (draft) => {
     for (const one of members) draft.remove(key, one)

@@ -54,6 +54,11 @@ export function repeats({ about, replica }: Call, key: string): void {
 /** The declaration of a key that the model may write. */
 export function writableKey(call: Call, key: string): Declaration {
   if (!isName(key)) fail('invalid_argument', 'The key is too long.')
+  const { keys } = call.view.schema
+  const pattern = key.endsWith('.') && !Object.hasOwn(keys, key) ? `${key}*` : key
+  if (pattern.endsWith('*') && Object.hasOwn(keys, pattern)) {
+    fail('invalid_argument', `${inertJson(key)} is a pattern. Put a name of your choice in the place of its *.`)
+  }
   const block = call.blocks.find((candidate) => candidate.owns(key))
   if (block) {
     const advice = block.kinds.includes('writable') ? `Change it with ${call.prefix}edit.` : 'You cannot change it.'

@@ -21,7 +21,7 @@ export type Place = readonly [id: string, parent: string, side: Side, near: numb
 export type LineValue = { readonly at: Place; readonly text: string; readonly of?: readonly string[] }
 
 /** Op `line`. It says how the last line ends, and keeps a text with no lines from reading as retracted. */
-export type EndValue = { readonly end: '' | '\n' }
+type EndValue = { readonly end: '' | '\n' }
 
 /** Op `retract`. It keeps the places of deleted lines, as others may hang from them. */
 export type GoneValue = { readonly gone: readonly Place[] }

@@ -9,7 +9,7 @@ import { type Line, LineTree, lineageOf } from './line-tree.js'
 type Plan = { op: string; value?: Json; replaces: string[] }
 
 /** A line is a record, and this many short ones fit in one commit. */
-export const MOST_LINES = 50_000
+const MOST_LINES = 50_000
 
 /** These keep a record well within its size. */
 const LINES_PER_DELETION = 5000
