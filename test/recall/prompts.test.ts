@@ -1,4 +1,4 @@
-import { defineSchema, fact, set } from 'factweave'
+import { defineSchema, fact, set, text } from 'factweave'
 import { note, observe, pack, recall, search } from 'factweave/agent'
 import { openThread, render } from 'factweave/prompt'
 import { expect, test } from 'vitest'
@@ -170,4 +170,12 @@ test('a recalled message says which of its facts have since been withdrawn or ch
   memory.set('city', 'Parma')
   memory.erase('todos')
   expect(outdated()).toEqual(['city', 'instrument'])
+})
+
+test('a demanded deletion from a long text shows no excerpt', async () => {
+  const memory = localMemory(defineSchema({ pad: text() }))
+  const lines = Array.from({ length: 100 }, (_, index) => `line ${index}`)
+  memory.set('pad', lines.join('\n'))
+  const after = memory.set('pad', lines.slice(1).join('\n'))
+  expect(await pack(memory, { after, tokenBudget: 40 })).toMatchObject({ text: '', omitted: ['pad'] })
 })

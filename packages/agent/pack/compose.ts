@@ -11,7 +11,7 @@ import { type CountTokens, catalogOf, factOf, inertJson } from '../../prompt/ind
 import { type Hit, remarkItem } from '../search/index.js'
 import { excerptOf, type Line, lineOfNote, Page, type Piece } from './page.js'
 
-export interface Wanted {
+interface Wanted {
   /** Shown whatever the ranking, or else it is an error. */
   readonly demanded: readonly StoredRecord[]
   /** Shown first, if there is room. */
@@ -40,7 +40,9 @@ function excerptsOf(view: Snapshot, key: string, claims: readonly StoredRecord[]
   const state = view.state(key)
   const isText = state?.declaration.kind === 'text'
   const partOf = ({ value = null }: StoredRecord) => (isText && isObject(value) ? (value.text ?? null) : value)
-  const written = new Set(claims.map((claim) => canonicalJson(partOf(claim))))
+  // A text's deletions and its ending are claims too, and have nothing to show.
+  const parts = claims.map(partOf).filter((part) => !isText || typeof part === 'string')
+  const written = new Set(parts.map((part) => canonicalJson(part)))
   return (state?.standing ?? [])
     .filter((claim) => written.has(canonicalJson(partOf(claim))))
     .map((claim) => excerptOf(key, partOf(claim), claim.source))

@@ -13,7 +13,7 @@ export interface Line {
 
 export type Piece = Fact | Line
 
-export const lineOfNote = (note: Pick<Note, 'text'>, order: number): Line => ({
+export const lineOfNote = (note: Pick<Note, 'text' | 'source'>, order: number): Line => ({
   block: 'notes',
   text: noteLine(note),
   order,

@@ -1,4 +1,4 @@
-import { fail } from '../../core/index.js'
+import { fail, isObject } from '../../core/index.js'
 import { type CountTokens, checkBudget, counterOf, inertJson, type Thread, type Turn } from '../../prompt/index.js'
 import type { Findable, Hit, Searchable } from '../search/index.js'
 import { type RecallOptions, relevant } from './relevant.js'
@@ -24,6 +24,7 @@ function memoryIn({ system, messages }: Pick<Turn, 'system' | 'messages'>): stri
 
 /** The memories that bear on a text, such as a user's message or a tool's result, best first. Often none. */
 export function observe(memory: Searchable, context: string, options: ObserveOptions = {}): Hit[] {
+  if (!isObject(options as unknown)) fail('invalid_argument', 'Give the options as an object: { thread }.')
   const { thread, turn, tokenBudget = 500 } = options
   if (typeof context !== 'string') fail('invalid_argument', 'observe takes the context as a string.')
   if (thread !== undefined && !Array.isArray(thread?.messages))

@@ -8,16 +8,17 @@ const partIdOf = ({ id }: Findable) => `part:${id}`
 /** Dated, as what was said once may no longer hold. */
 function itemOf(hit: Hit, scope: string): RecallItem {
   const { kind, key, text, source, thread } = hit
+  const doubt = source === 'inferred' ? ' (unconfirmed)' : ''
   if (kind === 'note' || kind === 'message') {
     const day = new Date(hit.saidAt).toISOString().slice(0, 10)
-    const who = kind === 'note' ? 'Note' : `The ${hit.role} said`
+    const who = kind === 'note' ? `Note${doubt}` : `The ${hit.role} said`
     const about = [subjects.message(key), ...(hit.outdated ?? []).map((name) => subjects.derived(name, scope))]
     if (thread !== undefined) about.push(subjects.thread(thread))
     return { id: shownIdOf(hit), text: `${who}, ${day}${cautionOf(hit)}: ${text}`, about }
   }
   return {
     id: partIdOf(hit),
-    text: `${key} includes${source === 'inferred' ? ' (unconfirmed)' : ''}: ${text}`,
+    text: `${key} includes${doubt}: ${text}`,
     about: [subjects.derived(key, scope), subjects.key(key, scope)],
   }
 }
