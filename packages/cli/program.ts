@@ -9,6 +9,7 @@ import { registerMcp } from './commands/mcp.js'
 import { registerProbe } from './commands/probe.js'
 import { registerRestore } from './commands/restore.js'
 import { registerRevoke } from './commands/revoke.js'
+import { registerScrub } from './commands/scrub.js'
 import { registerServe } from './commands/serve.js'
 import { registerSync } from './commands/sync.js'
 import { registerToken } from './commands/token.js'
@@ -25,6 +26,7 @@ const COMMANDS: ((program: Command) => void)[] = [
   registerBackup,
   registerRestore,
   registerCopy,
+  registerScrub,
   registerMcp,
   registerSync,
   registerImport,

@@ -1,6 +1,7 @@
 import { pino } from 'pino'
 import { fail } from '../core/index.js'
 import { type AuthOptions, createServer, loadSecret } from '../server/index.js'
+import { EXIT } from './exit-codes.js'
 import { loadSchema } from './load-schema.js'
 import { print } from './output.js'
 import { untilStopped } from './stop-signal.js'
@@ -20,6 +21,7 @@ export interface ServeFlags extends StoreFlags {
   limit?: Record<string, number>
   metricsToken?: string
   logLevel: string
+  stopTimeout: number
 }
 
 async function authOf(options: ServeFlags, namesData: boolean): Promise<AuthOptions> {
@@ -60,5 +62,11 @@ export async function runServer(options: ServeFlags, namesData: boolean): Promis
     logger.info({ event: 'listening', url, store, auth: !!auth, schema: !!schema }, 'The server is ready')
     print(url)
     logger.info({ event: 'stopping', signal: await stopped }, 'The server is stopping')
+    // A store that never answers would hold the process for good. Whatever was acknowledged is on disk already.
+    const giveUp = () => {
+      logger.error({ event: 'stop_timeout' }, 'The stop took too long, so the server exits without finishing it')
+      process.exit(EXIT.unavailable)
+    }
+    setTimeout(giveUp, Math.min(options.stopTimeout, 2 ** 31 - 1)).unref()
   })
 }

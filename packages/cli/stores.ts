@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { fail } from '../core/index.js'
 import { databaseIn, type Store, sqliteStore } from '../server/index.js'
-import { postgresStore } from '../server/postgres/public.js'
+import { type PostgresStore, postgresStore } from '../server/postgres/public.js'
 
 export interface StoreFlags {
   data: string
@@ -20,9 +20,12 @@ export function isDeviceFolder({ data, databaseUrl }: StoreFlags): boolean {
   return readdirSync(data).some((name) => existsSync(join(data, name, 'log')))
 }
 
-/** For commands that must not take a mistyped folder for an empty store. */
+export const existingDatabase = (url: string): PostgresStore => postgresStore(url, { create: false })
+
+/** For commands that must not take a mistyped folder or database for an empty store. */
 export function existingStore(flags: StoreFlags): Store {
-  if (flags.databaseUrl === undefined && !existsSync(databaseIn(flags.data)))
+  if (flags.databaseUrl !== undefined) return existingDatabase(flags.databaseUrl)
+  if (!existsSync(databaseIn(flags.data)))
     fail('not_found', `There is no store in ${resolve(flags.data)}. Give the server's --data or --database-url.`)
   return storeFor(flags)
 }

@@ -1,13 +1,13 @@
-import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
+import { chmodSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { postgresStore, sqliteStore } from 'factweave/server'
 import { afterAll, beforeAll, expect, test } from 'vitest'
-import { startPostgres } from '../support/postgres.js'
+import { query, startPostgres } from '../support/postgres.js'
 import { startServer } from '../support/server.js'
 import { tempDir } from '../support/temp-dir.js'
 import { device } from './devices.js'
 import { httpClient } from './http-client.js'
-import { factweave } from './in-process-cli.js'
+import { factweave, factweaveWith } from './in-process-cli.js'
 
 let cluster
 beforeAll(async () => {
@@ -118,4 +118,64 @@ test('a damaged, cut, empty or foreign file restores nothing, and a backup repla
   expect(await api.get('facts')).toMatchObject({ facts: [{ value: 'Porto' }], epoch })
   expect(await factweave('backup', file, '--data', data)).toMatchObject({ code: 2 })
   expect(readFileSync(file).equals(good)).toBe(true)
+})
+
+test('a restore leaves a read-only backup as it was, and says what to do about a ruined store', async () => {
+  const { url, data } = await startServer()
+  const [file, ruined] = [join(tempDir(), 'b.db'), tempDir()]
+  await httpClient(url).set('city', 'Lisbon')
+  await factweave('backup', file, '--data', data)
+  chmodSync(file, 0o400)
+  const bytes = readFileSync(file)
+  writeFileSync(join(ruined, 'factweave.db'), 'noise'.repeat(1000))
+  expect((await factweave('restore', file, '--data', ruined, '--replace')).stderr).toMatch(
+    /factweave\.db.*move that file/,
+  )
+  expect(await factweave('restore', file, '--data', tempDir())).toMatchObject({ code: 0 })
+  expect(readFileSync(file).equals(bytes)).toBe(true)
+})
+
+test('a damaged space stops no other from being backed up, and heals after a restore', async () => {
+  const [flags, options] = await STORES.PostgreSQL()
+  const { url } = await startServer(options)
+  const file = join(tempDir(), 'b.db')
+  const phone = await device(url)
+  await httpClient(url).set('pref.first', 'kept')
+  await phone.set('city', 'Lisbon').synced()
+  const { seq } = await phone.sync()
+  phone.disconnect()
+  await httpClient(url, 'u2').set('city', 'Porto')
+  await query(flags[1], `UPDATE factweave_entries SET data = data || 'x'::bytea WHERE seq = ${seq}`)
+  expect(await factweave('backup', file, ...flags)).toMatchObject({ code: 1, stderr: expect.stringContaining('"u1"') })
+
+  await factweave('restore', file, ...flags, '--replace')
+  expect(await httpClient(url, 'u2').values()).toEqual({ city: 'Porto' })
+  phone.connect()
+  await phone.sync()
+  expect(await httpClient(url).values()).toEqual({ city: 'Lisbon', 'pref.first': 'kept' })
+})
+
+test('a database that no server has used is not taken for an empty store', async () => {
+  const [flags] = await STORES.PostgreSQL()
+  for (const args of [['revoke', '--actor', 'a'], ['backup', join(tempDir(), 'b.db')], ['inspect'], ['scrub']]) {
+    expect(await factweave(...args, ...flags)).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('no factweave tables'),
+    })
+  }
+})
+
+test('a restore into a folder never goes to the database that the environment names', async () => {
+  const [flags, options] = await STORES.PostgreSQL()
+  const api = httpClient((await startServer(options)).url)
+  const file = join(tempDir(), 'b.db')
+  await api.set('city', 'Lisbon')
+  await factweave('backup', file, ...flags)
+  await api.set('city', 'Porto')
+  const env = { FACTWEAVE_DATABASE_URL: flags[1] }
+  expect(await factweaveWith(env, 'restore', file, '--data', tempDir(), '--replace')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('FACTWEAVE_DATABASE_URL'),
+  })
+  expect(await api.values()).toEqual({ city: 'Porto' })
 })

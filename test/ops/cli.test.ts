@@ -33,7 +33,7 @@ test('serve is closed by default, reads the environment, logs apart from its add
     startServe(['--path', '/memory', '--log-level', 'debug'], { env: { ...env, FACTWEAVE_NO_AUTH: '1' } }),
     runCli(['token', '--space', 'u1', '--actor', 'phone'], { env }),
   ])
-  expect(minted).toEqual({ code: 0, stdout: expect.stringMatching(/^[\w-]+\.[\w-]+\.[\w-]+\n$/), stderr: '' })
+  expect(minted).toMatchObject({ code: 0, stdout: expect.stringMatching(/^[\w-]+\.[\w-]+\.[\w-]+\n$/) })
   const token = minted.stdout.trim()
   const api = httpClient(url, 'u1', token)
   expect(await httpClient(url).get('facts')).toMatchObject(failure(401, 'unauthorized'))
@@ -64,6 +64,7 @@ test("a user's mistake gets one clear message and an exit code", async () => {
     [['serve', '--port', 'http'], 2, /0 to 65535/],
     [[...serve, '--no-auth', '--host', '0.0.0.0'], 2, /loopback/],
     [[...serve, '--port', new URL(url).port], 4, /EADDRINUSE/],
+    [['serve', '--no-auth', '--host', ''], 2, /Give an address/],
     [[...serve, '--secret', 'short'], 2, /32 bytes/],
     [[...serve, '--limit', 'conections=5'], 2, /conections/],
     [[...serve, '--origin', 'app.example'], 2, /not an origin/],
@@ -118,6 +119,12 @@ describe('token', () => {
     const { server } = await startServer({ store: memoryStore(), auth: { secret: await loadSecret(data) } })
     const { tokenId, issuedAt, expiresAt, ...grant } = await server.authorize({ space: 'u1', token })
     expect([grant, expiresAt - issuedAt]).toEqual([{ actor: 'a', spaces: ['u1'], ...rights }, 90_000])
+  })
+
+  test('says when it makes a secret, as the folder may not be the one that the server uses', async () => {
+    const args = ['token', '--data', tempDir(), '--space', 'u1', '--actor', 'a']
+    expect((await factweave(...args)).stderr).toContain('new secret')
+    expect((await factweave(...args)).stderr).toBe('')
   })
 
   test('revoke reaches a running server, and spares other and later tokens', async () => {

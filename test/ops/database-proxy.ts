@@ -9,7 +9,7 @@ const COMPLETE = 'C'.charCodeAt(0)
 export async function startDatabaseProxy(databaseUrl: string) {
   const url = new URL(databaseUrl)
   const port = Number(url.port)
-  const proxy = { url: '', dropsNotifications: false, dropped: 0, commitAnswersToLose: 0 }
+  const proxy = { url: '', dropsNotifications: false, dropped: 0, commitAnswersToLose: 0, isSilent: false }
   const sockets = new Set()
   const server = createServer({ noDelay: true }, (node) => {
     const database = connect({ port, host: '127.0.0.1', noDelay: true })
@@ -23,6 +23,7 @@ export async function startDatabaseProxy(databaseUrl: string) {
     node.pipe(database)
     let buffer = Buffer.alloc(0)
     database.on('data', (chunk) => {
+      if (proxy.isSilent) return
       buffer = Buffer.concat([buffer, chunk])
       const kept = []
       while (buffer.length >= 5 && buffer.length > buffer.readInt32BE(1)) {

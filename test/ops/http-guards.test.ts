@@ -48,12 +48,25 @@ test("in an app's own server, it takes a body that the app has already parsed", 
 
 test('only trusted origins may read answers', async () => {
   const { url } = await startServer({ auth: true, origins: ['https://app.example'] })
-  const allowed = async (origin) =>
-    (await raw(`${url}/v1/spaces/u1/write`, { method: 'OPTIONS', headers: { origin } })).headers[
-      'access-control-allow-origin'
-    ]
-  expect(await allowed('https://app.example')).toBe('https://app.example')
-  expect(await allowed('https://other.example')).toBeUndefined()
+  const allowed = async (origin) => {
+    const { headers } = await raw(`${url}/v1/spaces/u1/write`, { method: 'OPTIONS', headers: { origin } })
+    return [headers['access-control-allow-origin'], headers['access-control-allow-credentials']]
+  }
+  expect(await allowed('https://app.example')).toEqual(['https://app.example', 'true'])
+  expect(await allowed('https://other.example')).toEqual([undefined, undefined])
+})
+
+test("a hook's failure, which the answer hides, reaches onError", async () => {
+  const { url, errors } = await startServer({ auth: { authenticate: () => Promise.reject(new Error('down')) } })
+  expect(await httpClient(url).get('facts')).toMatchObject(failure(503, 'callback_failed'))
+  expect(errors).toMatchObject([{ code: 'callback_failed', cause: { message: 'down' } }])
+})
+
+test('a write that names another kind than its key has is refused', async () => {
+  const api = httpClient((await startServer()).url)
+  await api.set('best', 9)
+  expect(await api.write([{ op: 'set', key: 'best', value: 1, kind: 'max' }])).toMatchObject(failure(422, 'wrong_kind'))
+  expect(await api.values()).toEqual({ best: 9 })
 })
 
 test('a bad request gets an error that names the cause, and stores nothing', async () => {

@@ -6,9 +6,10 @@ import { onTestFinished } from 'vitest'
 const ROOT = fileURLToPath(new URL('../..', import.meta.url))
 
 /** The CLI from source, deaf to the developer's own FACTWEAVE_ settings, and killed if the test leaves it running. */
-function spawnCli(args: string[], env = {}) {
+function spawnCli(args: string[], env = {}, launcher: string[] = []) {
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('FACTWEAVE_'))
-  const child = spawn(process.execPath, ['--import', 'tsx', 'packages/cli/main.ts', ...args], {
+  const [command, ...rest] = [...launcher, process.execPath, '--import', 'tsx', 'packages/cli/main.ts', ...args]
+  const child = spawn(command, rest, {
     cwd: ROOT,
     env: { ...Object.fromEntries(inherited), ...env },
   })
@@ -33,9 +34,12 @@ export function runCli(args: string[], { env = {}, input = '' } = {}) {
   return ended
 }
 
-/** Resolves once `factweave serve` has printed its address. It takes a free port unless `args` name one. */
-export async function startServe(args: string[], { env = {} } = {}) {
-  const { child, output, ended, stop } = spawnCli(['serve', '--port', '0', ...args], env)
+/**
+ * Resolves once `factweave serve` has printed its address. It takes a free port unless `args` name one.
+ * `launcher` is a command that runs its arguments in its own place.
+ */
+export async function startServe(args: string[], { env = {}, launcher = [] } = {}) {
+  const { child, output, ended, stop } = spawnCli(['serve', '--port', '0', ...args], env, launcher)
   const early = await Promise.race([once(child.stdout, 'data').then(() => undefined), ended])
   if (early) throw new Error(`factweave serve exited with ${early.code}: ${early.stderr}`)
   const url = output.stdout.trim()

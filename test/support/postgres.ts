@@ -54,7 +54,7 @@ export async function query(url: string, text: string, values?: unknown[]) {
 }
 
 /** A cluster of its own, on loopback, with PostgreSQL's default durability. Call `stop` to remove it. */
-export async function startPostgres() {
+export async function startPostgres(otherSettings: string[] = []) {
   const bin = findBinaries()
   const dir = mkdtempSync(join(tmpdir(), 'factweave-pg-'))
   const user = unprivileged()
@@ -68,7 +68,7 @@ export async function startPostgres() {
 
   async function start() {
     const settings = [`port=${port}`, 'listen_addresses=127.0.0.1', 'unix_socket_directories=', 'shared_buffers=32MB']
-    const args = ['-D', dir, ...settings.flatMap((setting) => ['-c', setting])]
+    const args = ['-D', dir, ...[...settings, ...otherSettings].flatMap((setting) => ['-c', setting])]
     child = spawn(join(bin, 'postgres'), args, { ...options, stdio: ['ignore', 'ignore', 'pipe'] })
     let log = ''
     child.stderr.on('data', (text) => {

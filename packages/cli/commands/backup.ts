@@ -1,7 +1,8 @@
 import { type Command, Option } from 'commander'
 import type { Copied } from '../backups.js'
+import { EXIT } from '../exit-codes.js'
 import { defineCommand, flags } from '../flags.js'
-import { printData } from '../output.js'
+import { inert, notify, printData } from '../output.js'
 import { withStoreFlags } from '../server-flags.js'
 import type { StoreFlags } from '../stores.js'
 
@@ -21,5 +22,9 @@ export function registerBackup(program: Command): void {
       const { backUp } = await import('../backups.js')
       const copied = await closing(existingStore(options), (store) => backUp(store, file))
       printData(options, copied, () => `Wrote ${describeCopied(copied)} to ${file}.`)
+      for (const space of copied.damaged) {
+        notify(`error: The space "${inert(space)}" has a damaged entry. The backup holds only what came before it.`)
+        process.exitCode = EXIT.failed
+      }
     })
 }

@@ -11,8 +11,8 @@ export function registerRestore(program: Command): void {
     .addOption(flags.json())
     .action(async (file: string, options: CopyFlags) => {
       const { closing, storeFor } = await import('../stores.js')
-      const { openBackup, replaceSpaces } = await import('../backups.js')
-      const copied = await closing(await openBackup(file), (backup) =>
+      const { replaceSpaces, withBackup } = await import('../backups.js')
+      const copied = await withBackup(file, (backup) =>
         closing(storeFor(options), (store) => replaceSpaces(backup, store, !!options.replace)),
       )
       printData(options, copied, () => `Restored ${describeCopied(copied)}. Devices will upload what is newer.`)

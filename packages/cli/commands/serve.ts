@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander'
-import { defineCommand, flags, setting, wholeNumber } from '../flags.js'
+import { defineCommand, duration, flags, setting, wholeNumber } from '../flags.js'
 import type { ServeFlags } from '../run-server.js'
-import { secretFlag, withStoreFlags } from '../server-flags.js'
+import { dataFlag, secretFlag } from '../server-flags.js'
 
 /** A list may be given by repeating the flag or, as the environment needs, with commas. */
 const commaList = (text: string, earlier: string[] = []) => [...earlier, ...text.split(',').map((one) => one.trim())]
@@ -15,15 +15,22 @@ function limitList(text: string, earlier: Record<string, number> = {}): Record<s
   return { ...earlier, ...Object.fromEntries(given) }
 }
 
+/** Node takes an empty host, as an unset variable in a template gives, for every interface. */
+function address(text: string): string {
+  if (text.trim()) return text
+  throw new InvalidArgumentError('Give an address, such as 127.0.0.1, or 0.0.0.0 for every interface.')
+}
+
 export function registerServe(program: Command): void {
   const command = defineCommand(program, 'serve', 'Run the server, and print its address when it is ready', [
     'serve --data ./data --no-auth',
     'serve --host 0.0.0.0 --database-url postgres://db/memory --schema schema.js   # with FACTWEAVE_SECRET set',
   ])
     .addOption(setting('--port <number>', '0 takes any free port').argParser(wholeNumber(0, 65_535)).default(8787))
-    .addOption(setting('--host <address>', 'the address to listen on').default('127.0.0.1'))
+    .addOption(setting('--host <address>', 'the address to listen on').argParser(address).default('127.0.0.1'))
     .addOption(setting('--path <prefix>', 'serve everything under this path, such as /memory'))
-  withStoreFlags(command)
+    .addOption(dataFlag())
+    .addOption(flags.databaseUrl())
     .addOption(flags.schema())
     // Never from the environment, where a leftover variable could open a server.
     .option('--no-auth', 'let anyone on this machine do anything; loopback only')
@@ -40,6 +47,11 @@ export function registerServe(program: Command): void {
       setting('--log-level <level>', 'logs are JSON lines on standard error')
         .choices(['debug', 'info', 'warn', 'error', 'silent'])
         .default('info'),
+    )
+    .addOption(
+      setting('--stop-timeout <duration>', 'after a signal, how long to wait for requests and the store')
+        .argParser(duration)
+        .default(25_000, '25s'),
     )
     .action(async (options: ServeFlags) => {
       const { runServer } = await import('../run-server.js')

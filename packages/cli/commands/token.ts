@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs'
-import { resolve } from 'node:path'
+import { join, resolve } from 'node:path'
 import { type Command, Option } from 'commander'
 import type { Source } from '../../core/index.js'
 import type { Grant } from '../../server/auth/grant.js'
@@ -45,7 +45,8 @@ function grantOf(options: TokenFlags): Grant {
 
 async function secretIn(data: string): Promise<string> {
   const { loadSecret } = await import('../../server/auth/secret-file.js')
-  if (!existsSync(data)) notify(`Making a new secret in ${resolve(data)}. Start the server with the same --data.`)
+  if (!existsSync(join(data, 'secret')))
+    notify(`Making a new secret in ${resolve(data)}. Start the server with the same --data.`)
   return loadSecret(data)
 }
 

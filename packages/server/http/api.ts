@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
-import { checkName, fail } from '../../core/index.js'
+import { asError, checkName, FactweaveError, fail } from '../../core/index.js'
 import type { Hub } from '../hub.js'
 import type { Monitor } from '../metrics/index.js'
 import { RequestLimiter } from './request-limiter.js'
@@ -33,11 +33,22 @@ function parsePath(path: string): { space: string; route: Route; query: string }
 /** Lets the pages of a trusted origin read answers. True if the request only asked whether they may. */
 function answerCors(request: IncomingMessage, response: ServerResponse, isForeign: boolean): boolean {
   const { origin } = request.headers
-  if (origin && !isForeign) response.setHeader('access-control-allow-origin', origin).setHeader('vary', 'origin')
+  if (origin && !isForeign) {
+    response
+      .setHeader('access-control-allow-origin', origin)
+      .setHeader('access-control-allow-credentials', 'true')
+      .setHeader('access-control-expose-headers', 'retry-after')
+      .setHeader('vary', 'origin')
+  }
   if (request.method !== 'OPTIONS') return false
   const allowed = { 'access-control-allow-headers': 'authorization, content-type', 'access-control-max-age': '600' }
   response.writeHead(204, allowed).end()
   return true
+}
+
+/** The answer does not describe these, and nothing else has told the operator of them. A room reports its store's. */
+function isUnreported(cause: unknown): boolean {
+  return !(cause instanceof FactweaveError) || cause.code === 'callback_failed' || cause.code === 'connection_failed'
 }
 
 export function createApi(hub: Hub, requestsPerSecond: number, monitor: Monitor | undefined): Api {
@@ -67,6 +78,8 @@ export function createApi(hub: Hub, requestsPerSecond: number, monitor: Monitor 
       sendJson(response, 200, await route.run(input, { hub, space, grant, signal }))
     } catch (cause) {
       error = cause instanceof Error ? cause : undefined
+      if (isUnreported(cause))
+        hub.emit({ type: 'error', space, error: asError(cause, 'callback_failed', 'A request failed') })
       sendError(response, cause)
     } finally {
       leave?.()

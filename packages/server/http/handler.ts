@@ -1,5 +1,6 @@
 import { createHash, timingSafeEqual } from 'node:crypto'
 import type { IncomingMessage, ServerResponse } from 'node:http'
+import { setTimeout as delay } from 'node:timers/promises'
 import { fail } from '../../core/index.js'
 import type { Hub } from '../hub.js'
 import type { Monitor } from '../metrics/index.js'
@@ -23,6 +24,9 @@ export type HttpHandler = (
 export function isOurPath(path: string): boolean {
   return /^\/(v1\/spaces\/|(healthz|readyz|metrics|openapi\.json)(\?|$))/.test(path)
 }
+
+/** A store that hangs must fail the check, and not the prober's patience. */
+const READY_MS = 2_000
 
 const digestOf = (text: string) => createHash('sha256').update(text).digest()
 
@@ -50,10 +54,12 @@ export function createHttpHandler(hub: Hub, options: HttpOptions & { monitor?: M
     else if (name === '/metrics') send(response, 200, 'text/plain; version=0.0.4; charset=utf-8', await scrape(request))
     else if (name === '/openapi.json') sendJson(response, 200, (await import('./openapi.js')).openApiDocument())
     else {
-      await hub.ready().then(
-        () => sendJson(response, 200, { status: 'ok' }),
-        () => sendJson(response, 503, { status: 'unavailable' }),
+      const answer = hub.ready().then(
+        () => true,
+        () => false,
       )
+      const isReady = await Promise.race([answer, delay(READY_MS, false, { ref: false })])
+      sendJson(response, isReady ? 200 : 503, { status: isReady ? 'ok' : 'unavailable' })
     }
   }
 

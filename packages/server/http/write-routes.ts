@@ -1,6 +1,16 @@
 import { z } from 'zod'
 import { note } from '../../agent/notes/public.js'
-import { type EraseTarget, erase, fail, type Receipt, type Transaction, type WaitOptions } from '../../core/index.js'
+import {
+  type EraseTarget,
+  erase,
+  fail,
+  quote,
+  type Receipt,
+  replicaOf,
+  type Schema,
+  type Transaction,
+  type WaitOptions,
+} from '../../core/index.js'
 import { writing } from './lend-memory.js'
 import { defineRoute } from './route.js'
 import { claimProvenance, json, name, noteProvenance, source, stored, timeoutMs } from './shapes.js'
@@ -32,6 +42,13 @@ function storedOps(writes: readonly Write[]): Map<string, string> {
     ops.set(one.key, one.op === 'set' ? OPS[one.kind ?? 'fact'] : one.op)
   }
   return ops
+}
+
+/** Or else a write meant for a maximum could lower a fact. */
+function checkKind(schema: Schema, one: Write): void {
+  if (one.op !== 'set' || !one.kind) return
+  const kind = schema.declarationOf(one.key)?.kind ?? one.kind
+  if (kind !== one.kind) fail('wrong_kind', `${quote(one.key)} is a ${kind}, not a ${one.kind}.`)
 }
 
 function apply(tx: Transaction, one: Write): void {
@@ -75,6 +92,7 @@ export const writeRoute = defineRoute(
     if (!options.source && writes.some((one) => !one.source))
       fail('missing_source', 'Give a source, for the commit or for each write: "stated", "observed" or "inferred".')
     return writing(call, { timeoutMs, ops: storedOps(writes) }, async (memory) => {
+      for (const one of writes) checkKind(replicaOf(memory).schema, one)
       const receipt = memory.commit((tx) => {
         for (const one of writes) apply(tx, one)
       }, options)

@@ -42,8 +42,11 @@ async function versionOf(query: Query): Promise<number> {
 }
 
 /** All or nothing, and safe when many nodes start at once. Tables that are current need no right to create any. */
-export async function migrate(query: Query): Promise<void> {
-  if ((await versionOf(query)) === MIGRATIONS.length) return
+export async function migrate(query: Query, mayCreate: boolean): Promise<void> {
+  const found = await versionOf(query)
+  if (found === MIGRATIONS.length) return
+  if (!found && !mayCreate)
+    fail('not_found', 'That database has no factweave tables in its search path. Give the URL that the server uses.')
   await query(`BEGIN ISOLATION LEVEL READ COMMITTED;
     SELECT pg_advisory_xact_lock(${MIGRATION_LOCK});
     CREATE TABLE IF NOT EXISTS factweave_migrations (

@@ -1,5 +1,4 @@
 import { readFileSync } from 'node:fs'
-import { join } from 'node:path'
 import pg from 'pg'
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest'
 import { storeContract } from '../../../test/server/store-contract.js'
@@ -98,21 +97,14 @@ test('an entry larger than a row comes back whole', async () => {
   expect((await store.read('a', 0)).updates.map((read) => update.equals(read))).toEqual([true])
 })
 
-test("erased content leaves the tables at once, and the database's files after the documented commands", async () => {
+test('revocations are fetched again only when they have changed', async () => {
   const url = await cluster.createDatabase()
-  const store = postgresStore(url)
-  const isInFile = async () => {
-    await query(url, 'CHECKPOINT')
-    const [{ path }] = await query(url, `SELECT pg_relation_filepath('factweave_entries') AS path`)
-    return readFileSync(join(cluster.dir, path)).includes('MARKER')
-  }
-  await append(store, 'a', 'MARKER')
-  expect(await isInFile()).toBe(true)
-  await append(store, 'a', 'rest', { compacts: true, erases: true })
-  await store.close()
-  expect(await query(url, `SELECT encode(data, 'escape') AS text FROM factweave_entries`)).toEqual([{ text: 'rest' }])
-  await query(url, 'VACUUM FULL factweave_entries')
-  expect(await isInFile()).toBe(false)
+  const [reader, writer] = [open(url), open(url)]
+  await writer.revoke({ actor: 'a', at: 1 })
+  expect(await reader.revocations()).toBe(await reader.revocations())
+  await query(url, 'DELETE FROM factweave_revocations')
+  await writer.revoke({ actor: 'b', at: 1 })
+  expect(await reader.revocations()).toEqual([{ actor: 'b', at: 1 }])
 })
 
 test('a wrong address is named without its password', async () => {

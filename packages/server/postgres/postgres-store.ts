@@ -1,45 +1,63 @@
 import { fail, randomText } from '../../core/index.js'
-import type { Store } from '../store/store.js'
+import type { Revocation, Store } from '../store/store.js'
 import { Database, type PostgresPool, type Query } from './database.js'
 import { Hints } from './hints.js'
 import { appendLog, BEGIN, idFor, lockSpace, readLog, toText } from './log-tables.js'
 import { migrate } from './migrations.js'
+import { scrub } from './scrub.js'
 
 export interface PostgresOptions {
   /** How often to look for other nodes' writes, in case a notification was lost. Default 1,000. */
   pollMs?: number | undefined
   /** Whether to hold one connection for LISTEN. Turn it off behind a pooler in transaction mode. Default true. */
   listen?: boolean | undefined
+  /** Whether to make the tables where there are none. If false, every call there rejects with `not_found`. Default true. */
+  create?: boolean | undefined
+}
+
+export interface PostgresStore extends Store {
+  /**
+   * Rewrites the table of entries, so that its files hold nothing that was erased before the call. Reads and writes
+   * wait meanwhile. `timeoutMs`, 10,000 by default, bounds the waits for older transactions and for the table's lock.
+   */
+  scrub(options?: { timeoutMs?: number | undefined }): Promise<void>
 }
 
 /** Erasures within this time share one VACUUM. */
 const VACUUM_DELAY_MS = 10_000
 /** For statements whose time grows with the whole store. */
 const LONG_TIMEOUT_MS = 3_600_000
+/** Changes with the set of revocations, and spares a node from fetching them all every few seconds. */
+const REVOCATIONS_DIGEST = `SELECT count(*) || ':' || coalesce(sum(hashtext(revocation)), 0) AS digest FROM factweave_revocations`
 
 /** A store in PostgreSQL 13 or later, which any number of nodes may share. An app's own pool is left open. */
-export function postgresStore(urlOrPool: string | PostgresPool, options: PostgresOptions = {}): Store {
-  const { pollMs = 1000, listen = true } = options
+export function postgresStore(urlOrPool: string | PostgresPool, options: PostgresOptions = {}): PostgresStore {
+  const { pollMs = 1000, listen = true, create = true } = options
   if (!(pollMs >= 1 && pollMs < 2 ** 31)) fail('invalid_argument', `pollMs is ${pollMs}; give 1 or more milliseconds.`)
   const database = new Database(urlOrPool)
   const running = new Set<Promise<unknown>>()
   let migration: Promise<void> | undefined
   let closing: Promise<void> | undefined
   let vacuumTimer: NodeJS.Timeout | undefined
+  let known: { digest: string | undefined; revocations: Revocation[] } | undefined
 
   const migrated = () =>
-    (migration ??= database.use(migrate, LONG_TIMEOUT_MS).catch((error) => {
-      migration = undefined
-      throw error
-    }))
+    (migration ??= database
+      .use((query) => migrate(query, create), LONG_TIMEOUT_MS)
+      .catch((error) => {
+        migration = undefined
+        throw error
+      }))
   const hints = new Hints(database, { pollMs, listen: listen && database.canSpareOne, migrated })
 
-  async function use<T>(work: (query: Query) => Promise<T>, timeoutMs?: number): Promise<T> {
+  async function run<T>(work: () => Promise<T>): Promise<T> {
     if (closing) fail('closed', 'The store is closed.')
-    const result = migrated().then(() => database.use(work, timeoutMs))
+    const result = migrated().then(work)
     running.add(result)
     return result.finally(() => running.delete(result))
   }
+
+  const use = <T>(work: (query: Query) => Promise<T>, timeoutMs?: number) => run(() => database.use(work, timeoutMs))
 
   /** Deleted rows stay readable in the table's files until a vacuum. If this one fails, autovacuum follows. */
   function vacuum(): Promise<unknown> {
@@ -92,10 +110,23 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
         hints.send({ type: 'revocations' })
       }),
 
-    async revocations() {
-      const rows = await use((query) => query<{ revocation: string }>('SELECT revocation FROM factweave_revocations'))
-      return rows.map(({ revocation }) => JSON.parse(revocation))
-    },
+    revocations: () =>
+      use(async (query) => {
+        const digest = (await query<{ digest: string }>(REVOCATIONS_DIGEST))[0]?.digest
+        if (!known || known.digest !== digest) {
+          const rows = await query<{ revocation: string }>('SELECT revocation FROM factweave_revocations')
+          known = { digest, revocations: rows.map(({ revocation }) => JSON.parse(revocation)) }
+        }
+        return known.revocations
+      }),
+
+    scrub: ({ timeoutMs = 10_000 } = {}) =>
+      run(async () => {
+        if (!(Number.isInteger(timeoutMs) && timeoutMs >= 1 && timeoutMs < 2 ** 31))
+          fail('invalid_argument', `timeoutMs is ${timeoutMs}; give a whole number of milliseconds, 1 or more.`)
+        const connection = await database.connect(LONG_TIMEOUT_MS)
+        await scrub(connection.query, timeoutMs).finally(() => connection.release(true))
+      }),
 
     close() {
       if (vacuumTimer) vacuum()

@@ -1,2 +1,2 @@
 export type { PostgresPool } from './database.js'
-export { type PostgresOptions, postgresStore } from './postgres-store.js'
+export { type PostgresOptions, type PostgresStore, postgresStore } from './postgres-store.js'
