@@ -179,3 +179,9 @@ test('a demanded deletion from a long text shows no excerpt', async () => {
   const after = memory.set('pad', lines.slice(1).join('\n'))
   expect(await pack(memory, { after, tokenBudget: 40 })).toMatchObject({ text: '', omitted: ['pad'] })
 })
+
+test("a model's guess is recalled as unconfirmed", async () => {
+  const memory = crowded()
+  note(memory, `Perhaps plays the cello, ${'or so it seems, '.repeat(12)}`, { source: 'inferred' })
+  expect(sent(await chat(memory)('The cello?'))).toContain('Note (unconfirmed)')
+})

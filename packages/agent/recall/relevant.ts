@@ -23,7 +23,7 @@ const OF_THE_BEST = 0.5
 /** And this share of what one telling word scores: a word that few entries have. */
 const OF_A_TELLING_WORD = 0.7
 /** A memory of up to this many words is about each of them, so one is enough. */
-const FEW_WORDS = 8
+const FEW_WORDS = 5
 
 /** The name under which a thread's journal knows that it has shown something. */
 export const shownIdOf = ({ kind, key }: Findable) => `${kind === 'document' ? 'fact' : kind}:${key}`
