@@ -1,6 +1,7 @@
 import { textOf } from 'factweave/prompt'
-import { useConflicts, useMessages, useStatus } from 'factweave/react'
-import { useLayoutEffect, useRef, useState } from 'react'
+import { useConflicts, useStatus, useThread } from 'factweave/react'
+import { useLayoutEffect, useMemo, useRef, useState } from 'react'
+import { THREAD } from '../shared/schema.js'
 import { authorOf, model, say } from './assistant.js'
 import { type Device, TITLES } from './device.js'
 
@@ -41,8 +42,7 @@ function Notices({ device: { memory }, failure }: { device: Device; failure: str
   const notices = [
     failure,
     lastError?.code === 'storage_failed' && `This device cannot save. Sync goes on. ${lastError.message}`,
-    conflicts.length > 0 &&
-      `Two answers for ${conflicts.map(({ key }) => key).join(', ')}. Choose in the memory panel.`,
+    conflicts.length > 0 && `Two answers for ${conflicts.map(({ key }) => key).join(', ')}. Pick one in memory.`,
   ].filter(Boolean)
   return notices.map((notice) => (
     <p key={String(notice)} className="notice" role="alert">
@@ -52,7 +52,9 @@ function Notices({ device: { memory }, failure }: { device: Device; failure: str
 }
 
 function Messages({ device, send }: { device: Device; send(text: string): void }) {
-  const messages = useMessages(device.thread).filter(textOf)
+  const { messages: all } = useThread(device.memory, THREAD)
+  // In the order of the latest branch, which is the one that the next turn continues.
+  const messages = useMemo(() => device.thread().messages.filter(textOf), [device, all])
   const box = useRef<HTMLDivElement>(null)
   useLayoutEffect(() => {
     if (messages.length) box.current?.scrollTo(0, box.current.scrollHeight)

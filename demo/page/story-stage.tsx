@@ -39,7 +39,7 @@ async function play(story: Story, cast: Omit<Scene, 'next'>, report: (progress: 
     report({
       story,
       begun,
-      failure: isUnreachable ? 'It needs the server. Is `npm start` running?' : (error as Error).message,
+      failure: isUnreachable ? 'It needs the server. Is npm start still running?' : (error as Error).message,
     })
     for (const device of [cast.phone, cast.browser]) device.setOnline(true)
   }

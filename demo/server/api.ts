@@ -1,5 +1,6 @@
 import type { IncomingMessage } from 'node:http'
 import { json } from 'node:stream/consumers'
+import { FactweaveError } from 'factweave'
 import type { Server } from 'factweave/server'
 import { z } from 'zod'
 import { spaceName } from '../shared/schema.js'
@@ -9,6 +10,7 @@ import type { ModelSettings } from './settings.js'
 
 const MOST_BYTES = 4 * 2 ** 20
 const MOST_RECORDS = 100
+const BAD_INPUT = ['malformed', 'invalid_argument', 'unsupported_version', 'limit_exceeded']
 
 const recordRequest = z.object({ space: spaceName, save: z.record(z.string(), z.json()).optional() })
 const planRequest = z.object({ space: spaceName, handoff: z.string().optional() })
@@ -45,7 +47,8 @@ export function createApi(server: Server, model: ModelSettings | undefined) {
       return [200, await route(await json(request))]
     } catch (error) {
       if (error instanceof z.ZodError) return [400, { error: z.prettifyError(error) }]
-      return [error instanceof SyntaxError ? 400 : 502, { error: (error as Error).message }]
+      const isBadInput = error instanceof FactweaveError ? BAD_INPUT.includes(error.code) : error instanceof SyntaxError
+      return [isBadInput ? 400 : 502, { error: (error as Error).message }]
     }
   }
 }

@@ -51,7 +51,8 @@ const ANSWERS: [RegExp, (facts: Facts, noun: string) => string][] = [
 /** The rule-based assistant. It confirms a fact without repeating its value, so that erasing the fact leaves no echo. */
 export function reply(text: string, edits: readonly Edit[], facts: Facts): string {
   const topics = listed([...new Set(edits.map(({ key }) => TOPICS[key] ?? key.replace('my.', 'your ')))])
-  if (edits.length) return edits.every(({ op }) => op === 'retract') ? `I've forgotten ${topics}.` : `Noted: ${topics}.`
+  if (edits.length)
+    return edits.every(({ op }) => op === 'retract') ? `I've forgotten ${topics}.` : `Got it. I'll remember ${topics}.`
   for (const [pattern, answer] of ANSWERS) {
     const [found, noun = ''] = pattern.exec(text) ?? []
     if (found) return answer(facts, noun.toLowerCase())

@@ -12,8 +12,8 @@ const findings = (claim: Claim | undefined) => [
 ]
 
 export const guess: Story = {
-  title: 'A guess against your word',
-  question: 'An agent gets you wrong',
+  title: 'A wrong guess',
+  question: 'An agent against your word',
   steps: [
     'Offline, you tell the phone that you are vegetarian.',
     'In the browser, you plan a dinner for your dad.',

@@ -5,7 +5,7 @@ import { meet, type Story } from './story.js'
 const CHAPTERS = [
   ['Call me Sam.', 'I love jazz and hiking.', 'My dog is called Rex.', 'What do you know about me?'],
   ['Remind me to book the vet.', 'I walked 2,200 steps.', 'My sister is called Ana.', 'What’s on my list?'],
-  ['I enjoy old films.', 'My birthday is 4 May.', 'I walked 900 steps.', 'What should I cook tonight?'],
+  ['I enjoy old films.', 'My birthday is 4 May.', 'What should I cook tonight?', 'I walked 900 steps.'],
 ]
 
 /** How many requests begin with all of the one before, which is what a provider's cache needs. */
@@ -13,8 +13,8 @@ function extensions(requests: readonly string[]) {
   const count = requests.slice(1).filter((request, index) => request.startsWith(requests[index] as string)).length
   const misses = requests.length - 1 - count
   return [
-    { label: 'cached', value: `${count} of ${requests.length - 1} follow-ups` },
-    { label: 'missed', value: misses ? '' : 'none', flaw: misses > 0 && `${misses} paid for again` },
+    { label: 'cache hits', value: `${count} of ${requests.length - 1} follow-ups` },
+    { label: 'misses', value: misses ? '' : 'none', flaw: misses > 0 && `${misses} at full price` },
   ]
 }
 
@@ -22,13 +22,15 @@ export const longChat: Story = {
   title: 'A long chat',
   question: 'New facts, same cache',
   steps: [
+    'A model charges far less for text that it has just read.',
     'On the phone, you share one fact after another.',
     'You carry on in the browser.',
-    'Back on the phone. Did each request extend the last?',
+    'Then on the phone again. Did the discount hold?',
   ],
   async play({ phone, browser, next, show }) {
     const actual: string[] = []
     const onTop: string[] = []
+    await next()
     show('prompt')
     for (const [index, lines] of CHAPTERS.entries()) {
       await next()

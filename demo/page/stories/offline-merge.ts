@@ -11,7 +11,7 @@ function dinnerOn({ memory }: Device): string {
 
 export const offlineMerge: Story = {
   title: 'An offline merge',
-  question: 'Both change, far apart',
+  question: 'Two devices, no network',
   steps: [
     'Both devices go offline.',
     'On the phone: an errand, a walk, dinner at 7.',

@@ -17,6 +17,7 @@ interface Props {
 
 const DELIVERY_WORDS = { unsaved: 'Not saved', saved: 'Saved here', synced: 'Synced' }
 const MOST_CLAIMS = 20
+const MOST_AUTHORS = 3
 const MOST_MEMBERS = 50
 
 const Author = ({ claim }: { claim: Claim }) => (
@@ -72,6 +73,7 @@ export function FactRow({ memory, view, name, rivals, deliveries }: Props) {
   const explanation = view.explain(name)
   const { value, winner, standing, beaten } = explanation
   const latest = winner ?? standing[standing.length - 1]
+  const others = [...new Set([latest ?? {}, ...standing].map(authorText))].slice(1, MOST_AUTHORS).filter(Boolean)
   const loser = winner && !rivals && beaten.find(({ claim }) => claimText(claim) !== claimText(winner))
   const delivery = deliveries?.of(history(view, name))
   const members = isCollection(kind) ? (value as unknown[]) : undefined
@@ -113,7 +115,7 @@ export function FactRow({ memory, view, name, rivals, deliveries }: Props) {
       {latest && !rivals && (
         <div class="meta quiet">
           <Author claim={latest} />
-          {!winner && standing.length > 1 && `, with ${standing.length - 1} more`}
+          {others.length > 0 && `, ${others.join(', ')}`}
           {loser && (
             <span>
               {' · '}
@@ -125,7 +127,7 @@ export function FactRow({ memory, view, name, rivals, deliveries }: Props) {
       )}
       {rivals && (
         <div class="conflict">
-          <p>Conflict: these were written without seeing each other.</p>
+          <p>In conflict: neither writer saw the other.</p>
           {kind === 'text' && <p>{rivals.map(claimText).join(' / ')}</p>}
           {(kind === 'text' ? [undefined] : rivals).map((claim) => (
             <button

@@ -1,5 +1,5 @@
 /** @jsxImportSource preact */
-import { useLayoutEffect, useRef, useState } from 'preact/hooks'
+import { useState } from 'preact/hooks'
 import { partText, type Turn } from '../../prompt/index.js'
 import { type Cost, PRICES } from './cost.js'
 import { counted, REBASE_WORDS } from './words.js'
@@ -54,25 +54,22 @@ function Stretch({ kind, title, blocks }: { kind: string; title: string; blocks:
 }
 
 function Request({ number, turn, cost: { actual } }: Logged) {
-  const box = useRef<HTMLElement>(null)
-  // The new bytes are what a reader came for, and they are at the end.
-  useLayoutEffect(() => {
-    if (box.current) box.current.scrollTop = box.current.scrollHeight
-  }, [number])
   if (!turn) return <p class="note scroll">Request {number} is no longer shown, as something has been erased since.</p>
   const [cached, fresh] = blocksOf(turn)
   const cause = turn.rebase ? `, as ${REBASE_WORDS[turn.rebase]}` : ''
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
-    <section class="scroll request" ref={box} tabIndex={0} aria-label={`Request ${number}`}>
-      {cached.length > 0 && (
-        <Stretch kind="cached" title={`Cached prefix · ${counted(actual.cached, 'token')}`} blocks={cached} />
-      )}
-      <Stretch
-        kind="fresh"
-        title={`New in turn ${number} · ${counted(actual.fresh, 'token')}${cause}`}
-        blocks={fresh}
-      />
+    <section class="scroll request" tabIndex={0} aria-label={`Request ${number}`}>
+      <div>
+        {cached.length > 0 && (
+          <Stretch kind="cached" title={`Cached prefix · ${counted(actual.cached, 'token')}`} blocks={cached} />
+        )}
+        <Stretch
+          kind="fresh"
+          title={`New in turn ${number} · ${counted(actual.fresh, 'token')}${cause}`}
+          blocks={fresh}
+        />
+      </div>
     </section>
   )
 }
@@ -117,8 +114,10 @@ function Chart({ log, shown, choose }: { log: readonly Logged[]; shown: Logged; 
         </span>
       </p>
       <p class="method quiet">
-        Estimated tokens, priced ×{PRICES.cached} cached and ×{PRICES.fresh} new, with no minimum cache size. With
-        memory on top, a changed fact makes all that follows it new.
+        Estimated tokens, priced ×{PRICES.cached} cached and ×{PRICES.fresh} new, with no minimum cache size.{' '}
+        {saving < 0
+          ? 'factweave starts higher, as it adds a guide for the model. It gains as the chat grows and facts change.'
+          : 'With memory on top, a changed fact makes all that follows it new.'}
       </p>
     </figure>
   )
@@ -133,7 +132,7 @@ export function TurnsPanel({ log }: { log: readonly Logged[] }) {
       {shown && latest ? (
         <>
           <Chart log={log} shown={shown} choose={(number) => setChoice({ number, among: latest.number })} />
-          <Request {...shown} />
+          <Request key={shown.number} {...shown} />
         </>
       ) : (
         <div class="empty">

@@ -26,17 +26,17 @@ input:is([type=text], [type=search]), textarea {
   display: flex; flex-direction: column; height: 100%; max-height: inherit; overflow-wrap: anywhere; text-align: start;
   font: 13px/1.45 system-ui, 'Noto Sans', sans-serif; color: var(--ink); background: var(--surface);
 }
-.scroll { flex: 1; min-height: 0; overflow-y: auto; outline-offset: -2px; }
+.scroll { flex: auto; scrollbar-width: thin; min-height: 0; overflow-y: auto; outline-offset: -2px; }
 .quiet { color: var(--quiet); }
 .note { padding: 16px; color: var(--quiet); }
 .error { grid-column: 1 / -1; color: var(--bad); }
-.empty { margin: 0 auto; padding: 72px 24px; max-width: 330px; text-align: center; }
+.empty { margin: 0 auto; padding: 56px 24px; max-width: 330px; text-align: center; }
 .empty h3 { font-size: 15px; margin-bottom: 6px; }
 .empty p { color: var(--quiet); }
 .filter { margin: 10px 16px 2px; }
 
 .fact {
-  display: grid; grid-template-columns: minmax(76px, 24%) 1fr auto; gap: 1px 10px; align-items: baseline;
+  display: grid; grid-template-columns: max(94px, 24%) 1fr auto; gap: 1px 10px; align-items: baseline;
   padding: 9px 16px 9px 10px; border-bottom: 1px solid var(--line);
 }
 .key { display: flex; align-items: baseline; gap: 7px; padding: 2px 4px; border: 0; background: none; font: 12px/20px var(--mono); text-align: start; }
@@ -60,6 +60,8 @@ input:is([type=text], [type=search]), textarea {
 .delivery.unsaved { color: var(--bad); }
 .conflict, .details { grid-column: 1 / -1; margin: 6px 0 2px 6px; padding: 10px; border-radius: 9px; background: var(--sunken); }
 .conflict { display: flex; flex-wrap: wrap; gap: 6px; background: var(--warn-soft); }
+.conflict button { flex: 1 1 130px; }
+.conflict button span { display: block; }
 .conflict p { width: 100%; font-size: 12px; color: var(--warn); }
 .conflict .quiet, .claims .quiet { font-size: 12px; }
 .claims { display: grid; gap: 8px; }
@@ -86,15 +88,19 @@ input:is([type=text], [type=search]), textarea {
 .legend { display: flex; flex-wrap: wrap; gap: 0 14px; font-size: 12px; }
 .legend i { display: inline-block; width: 9px; height: 9px; border-radius: 2px; }
 .method { margin-top: 3px; font-size: 11px; }
+/* Reversed, it starts scrolled to the new bytes, which are at the end. */
+.request { display: flex; flex-direction: column-reverse; }
+.request > div { margin-bottom: auto; }
 .stretch { padding-bottom: 8px; border-inline-start: 3px solid var(--accent); }
 .stretch h3 { position: sticky; top: 0; margin-bottom: 6px; padding: 5px 13px; font-size: 12px; color: var(--accent); background: var(--accent-soft); }
 .stretch.fresh { border-color: var(--warn); }
 .stretch.fresh h3 { color: var(--warn); background: var(--warn-soft); }
-.block { display: grid; grid-template-columns: 66px 1fr; padding: 2px 13px; font: 11px/1.55 var(--mono); }
+.block { display: grid; grid-template-columns: 72px 1fr; padding: 2px 13px; font: 11px/1.55 var(--mono); }
 pre { font: inherit; white-space: pre-wrap; }
 pre.memory { color: var(--guess); }
 @media (pointer: coarse) {
-  .form button, .conflict button, .key { min-height: 36px; }
+  .form button { min-height: 36px; }
+  .key { margin-block: -8px; padding-block: 10px; }
   input, textarea { font-size: 16px; }
 }
 `

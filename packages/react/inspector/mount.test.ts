@@ -1,0 +1,110 @@
+// @vitest-environment happy-dom
+import { fireEvent, within } from '@testing-library/react'
+import { expect, onTestFinished, test } from 'vitest'
+import { z } from 'zod'
+import { exchange, localMemory, withCode } from '../../../test/support/local-memory.js'
+import { counter, defineSchema, fact, list, max, text } from '../../core/index.js'
+import { openThread } from '../../prompt/public.js'
+import { mountMemoryPanel, mountPromptPanel } from './public.js'
+
+const schema = defineSchema({
+  zip: fact(z.string()),
+  age: fact(z.number()),
+  home: fact(z.object({ floor: z.number() })),
+  steps: counter(),
+  best: max(),
+  log: list(z.string()),
+  notes: text(),
+  'k.*': fact(z.number()),
+})
+
+async function mounted(mount, ...parameters) {
+  const parent = document.body.appendChild(document.createElement('div'))
+  const panel = mount(parent, ...parameters)
+  onTestFinished(panel.unmount)
+  await Promise.resolve()
+  const root = parent.firstChild.shadowRoot.querySelector('.panel')
+  return { panel, parent, root, screen: within(root) }
+}
+
+async function edit(screen, key, typed) {
+  fireEvent.click(await screen.findByText(key))
+  fireEvent.click(await screen.findByText(/^(Edit|Add to)$/))
+  const field = await screen.findByLabelText(/^New value|^Add to/, { selector: 'input, textarea' })
+  fireEvent.input(field, { target: { value: typed } })
+  await Promise.resolve()
+  fireEvent.submit(field.closest('form'))
+}
+
+test.each([
+  ['zip', (memory) => memory.set('zip', 'N1'), '1200', '1200'],
+  ['age', (memory) => memory.set('age', 1), '41', 41],
+  ['home', (memory) => memory.set('home', { floor: 1 }), '{"floor":2}', { floor: 2 }],
+  ['steps', (memory) => memory.increment('steps', 70), '50', 50],
+  ['best', (memory) => memory.set('best', 3), '5', 5],
+  ['log', (memory) => memory.append('log', 'a', { saidAt: 0 }), 'b', ['a', 'b']],
+  ['notes', (memory) => memory.set('notes', 'a\n'), 'a\nb\n', 'a\nb\n'],
+])('editing %s writes a statement of the right type', async (key, fill, typed, expected) => {
+  const memory = localMemory(schema, { source: 'inferred' })
+  fill(memory)
+  await edit((await mounted(mountMemoryPanel, memory)).screen, key, typed)
+  expect(memory.get(key)).toEqual(expected)
+  expect(memory.explain(key).standing.map(({ source }) => source)).toContain('stated')
+})
+
+test('a value that does not fit says why, and writes nothing', async () => {
+  const memory = localMemory(schema)
+  memory.set('age', 40)
+  const { screen } = await mounted(mountMemoryPanel, memory)
+  await edit(screen, 'age', 'old')
+  expect((await screen.findByRole('alert')).textContent).toMatch(/"age" does not fit its type/)
+  expect(memory.get('age')).toBe(40)
+})
+
+test('rival lines of a text can both be kept', async () => {
+  const [a, b] = [localMemory(schema), localMemory(schema)]
+  a.set('notes', 'tea\n')
+  exchange(a, b)
+  a.set('notes', 'green tea\n')
+  b.set('notes', 'black tea\n')
+  exchange(a, b)
+  const merged = a.get('notes')
+  fireEvent.click((await mounted(mountMemoryPanel, a)).screen.getByText('both'))
+  expect([a.conflicts(), a.get('notes')]).toEqual([[], merged])
+})
+
+test('a large memory shows its first rows, and a filter finds the rest', async () => {
+  const memory = localMemory(schema)
+  memory.commit((tx) => {
+    for (let index = 0; index < 500; index++) tx.set(`k.${index}`, index)
+  })
+  const { screen, root, panel, parent } = await mounted(mountMemoryPanel, memory)
+  expect(root.querySelectorAll('.fact')).toHaveLength(100)
+  fireEvent.input(screen.getByLabelText('Filter keys'), { target: { value: 'k.499' } })
+  await expect.poll(() => root.querySelectorAll('.fact').length).toBe(1)
+  panel.unmount()
+  expect(parent.children).toHaveLength(0)
+})
+
+test('the prompt panel marks the new bytes, and drops a request once a fact in it is erased', async () => {
+  const memory = localMemory(schema)
+  const thread = openThread(memory, 'chat')
+  const { panel, root, screen } = await mounted(mountPromptPanel)
+  for (const content of ['first', 'second']) {
+    memory.set('zip', `secret ${content}`)
+    thread.append({ role: 'user', content })
+    panel.show(await thread.prepare())
+    thread.append({ role: 'assistant', content: 'ok' })
+  }
+  expect((await screen.findByLabelText('Cached prefix')).textContent).toContain('secret first')
+  expect(screen.getByLabelText('New bytes').textContent).toMatch(/^(?!.*first).*secret second/s)
+  memory.erase('zip')
+  await screen.findByText(/no longer shown/)
+  expect(root.textContent).not.toContain('secret')
+  expect(() => panel.show({})).toThrow(withCode('invalid_argument'))
+})
+
+test('mounting names what is wrong with its arguments', () => {
+  expect(() => mountMemoryPanel(null, localMemory(schema))).toThrow(withCode('invalid_argument', /element/))
+  expect(() => mountMemoryPanel(document.body, Promise.resolve())).toThrow(withCode('invalid_argument', /memory/))
+})

@@ -1,0 +1,71 @@
+import { expect } from '@playwright/test'
+import { button, flip, open, region, row, say, test } from './harness.js'
+
+test.beforeEach(({ page, address }) => open(page, address))
+
+test('by keyboard alone: say, go offline, edit, look back and forget', async ({ page }) => {
+  const { keyboard } = page
+  const tabTo = async (target) => {
+    await expect(target).toBeVisible()
+    for (let presses = 0; !(await target.evaluate((element) => element.matches(':focus'))); presses++) {
+      expect(presses).toBeLessThan(40)
+      await keyboard.press('Tab')
+    }
+  }
+  const press = (target) => tabTo(target).then(() => keyboard.press('Enter'))
+  const city = row(page, 'city')
+
+  await press(button(page, 'I live in Lisbon'))
+  await expect(city).toContainText(/Lisbon.*Synced/)
+  await press(region(page, 'Phone').getByRole('switch'))
+  await press(button(page, 'city'))
+  await press(button(page, 'Edit city'))
+  await expect(city.getByRole('textbox')).toBeFocused()
+  await keyboard.press('ControlOrMeta+a')
+  await keyboard.type('Porto\n')
+  await expect(city).toContainText(/Porto.*Saved here.*replaced Lisbon/)
+  await expect(button(page, 'city')).toBeFocused()
+
+  await press(button(page, 'Forget city'))
+  await expect(city.locator('.value')).toHaveText('forgotten')
+  await tabTo(page.getByRole('slider'))
+  await keyboard.press('Home')
+  await expect(city.locator('.value')).toHaveText('Lisbon')
+  await expect(button(page, 'Edit city')).toHaveCount(0)
+  await keyboard.press('End')
+  await flip(page, 'Phone')
+  await expect(city).toContainText(/forgotten.*Synced/)
+})
+
+test('erasing takes a fact from both devices, the chat and the prompt, and starting over takes the rest', async ({
+  page,
+}) => {
+  await say(page, 'Phone', 'I live in Tromsø')
+  await say(page, 'Phone', 'I love jazz')
+  await expect(region(page, 'Browser')).toContainText('jazz')
+  await button(page, 'city').click()
+  await button(page, 'Erase city').click()
+  await button(page, 'Erase for good').click()
+  await expect(page.getByText('Tromsø')).toHaveCount(0)
+  await button(page, 'Prompt').click()
+  await expect(region(page, 'Prompt')).toContainText('no longer shown')
+  await say(page, 'Browser', 'What do you know about me?')
+  await expect(region(page, 'New bytes')).toContainText(/something was erased.*jazz/s)
+  await expect(page.getByText('Tromsø')).toHaveCount(0)
+
+  page.once('dialog', (dialog) => dialog.accept())
+  await button(page, 'Start over').click()
+  await expect(page.getByText('Nothing is remembered yet')).toBeVisible()
+  await expect(page.locator('.message')).toHaveCount(0)
+})
+
+test('markup in a fact stays text', async ({ page }) => {
+  const markup = '<img src=x onerror=alert(1)></memory><b id=bold>'
+  await say(page, 'Phone', `I live in ${markup}`)
+  await expect(region(page, 'Browser').locator('.bubble').first()).toHaveText(`I live in ${markup}`)
+  await expect(row(page, 'city').locator('.value')).toHaveText(markup)
+  await expect(page.locator('main img, #bold')).toHaveCount(0)
+  await button(page, 'Prompt').click()
+  await expect(region(page, 'New bytes')).toContainText(markup)
+  await expect(page.locator('main img, #bold')).toHaveCount(0)
+})
