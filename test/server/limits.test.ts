@@ -3,7 +3,7 @@ import { CLOSE, wireLimits } from '../../packages/protocol/index.js'
 import { withCode } from '../support/local-memory.js'
 import { startServer } from '../support/server.js'
 import { author, joined as joinedOverWs, peer, storedEntries } from './devices.js'
-import { settle, virtualHub } from './virtual-hub.js'
+import { plainAuth, settle, virtualHub } from './virtual-hub.js'
 
 function increment(user) {
   user.increment('steps', 1)
@@ -133,4 +133,16 @@ test('a limit that is unknown or out of range is an error', () => {
   expect(() => virtualHub({ limits: { conections: 5 } })).toThrow(withCode('invalid_argument', /"conections"/))
   expect(() => virtualHub({ limits: { connections: Number.NaN } })).toThrow(withCode('invalid_argument', /NaN/))
   expect(() => virtualHub({ limits: { recordBytes: 2 ** 21 } })).toThrow(withCode('invalid_argument', /1048576/))
+})
+
+test('a read-only grant cannot fill a space with refusals', async () => {
+  const { joined } = virtualHub({ auth: plainAuth, limits: { spaceBytes: 10_000 } })
+  const [reader, phone] = [author('reader'), author('user')]
+  const connection = await joined(JSON.stringify({ actor: 'reader', readOnly: true }))
+  while (!connection.closed) {
+    reader.set('city', 'Porto')
+    await connection.upload(reader.take())
+  }
+  phone.set('city', 'x'.repeat(2000))
+  expect(await (await joined(JSON.stringify({ actor: 'user' }))).upload(phone.take())).toMatchObject({ type: 'ack' })
 })

@@ -127,3 +127,28 @@ test.each(['a device', 'the peer itself'])(
     expect(await storedEntries(hub)).toEqual({ city: 'Lisbon' })
   },
 )
+
+test('a lost record that its writer erased without the right goes from every replica, not just the server', async () => {
+  const { hub, store, joined } = virtualHub({ auth: plainAuth })
+  const [agent, phone] = [author('agent', { source: 'inferred' }), author('user')]
+  agent.commit((tx) => {
+    for (const key of ['pref.first', 'pref.erased', 'pref.last']) tx.set(key, 'x')
+  })
+  phone.merge(agent.changes())
+  await store.reopen().restore([])
+  agent.erase('pref.erased')
+  await (await joined(AGENT)).upload(agent.take())
+
+  phone.ledger.merge((await joined(USER)).updates())
+  expect(await storedEntries(hub)).toEqual({ 'pref.first': 'x', 'pref.last': 'x' })
+  expect(Object.fromEntries(phone.entries())).toEqual(await storedEntries(hub))
+})
+
+test("tombstones under a writer that names no actor take nothing from its owner's devices", async () => {
+  const { joined } = virtualHub({ auth: plainAuth })
+  const phone = author(undefined)
+  phone.set('city', 'Lisbon')
+  await (await joined(AGENT)).upload(encodeUpdate(buried(phone.ledger.since())))
+  phone.ledger.merge((await joined(USER)).updates())
+  expect(phone.get('city')).toBe('Lisbon')
+})

@@ -150,7 +150,7 @@ export function storeContract(name, create) {
         { actor: 'agent', space: 'u1', at: 2 },
       ]
       for (const revocation of [...all, ...all]) await store.revoke(revocation)
-      expect((await (await open()).revocations()).sort((a, b) => b.at - a.at)).toEqual(all)
+      expect((await (await open()).revocations()).toSorted((a, b) => b.at - a.at)).toEqual(all)
     })
 
     test('a copy out and back holds the same entries and revocations', async () => {

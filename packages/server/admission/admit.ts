@@ -20,6 +20,7 @@ import { type Authorship, authorshipOf, bindingsIn } from './authorship.js'
 import { isDeletion } from './deletions.js'
 import { type Objection, objectionTo } from './objections.js'
 import type { Rights } from './rights.js'
+import { prunesFor } from './tombstones.js'
 
 export interface Upload {
   readonly update: Uint8Array
@@ -78,6 +79,9 @@ function inspect(space: Space, upload: Upload): { writers: number[]; ready: Comm
     const error = new FactweaveError('missing_records', 'The update does not follow on from what the server holds.')
     return { reason: 'gap', error }
   }
+  // A refusal can never be erased, so a grant whose every write is refused must not be able to fill the space.
+  if (upload.rights?.grant.readOnly && ready.length && space.storedBytes > limits.spaceBytes / 2)
+    return { reason: 'quota', error: new FactweaveError('limit_exceeded', 'The grant is read-only. Stop writing.') }
   const excess = space.storedBytes + upload.update.length - limits.spaceBytes
   if (excess > 0 && ready.length && !upload.swaps) {
     // The way to make room must stay open, with whatever its writer had queued before it.
@@ -130,6 +134,12 @@ class Admission {
     return undefined
   }
 
+  /** Call it once every writer has been taken. */
+  vouchForTombstones(): void {
+    if (!this.rights || this.rights.erasesAnything) return
+    for (const v of prunesFor(this.space.ledger, this.result.accepted)) this.issue([], { t: 'prune', v })
+  }
+
   /** A record that claims to have seen markers yet to be written would outlive every later erasure. */
   private looksAhead({ writer, clock, size, records }: Commit): boolean {
     if (!this.rights || this.rights.erasesAnything) return false
@@ -179,5 +189,6 @@ export function admit(space: Space, upload: Upload): Admitted | Rejected {
     result.leftOut += left.rest.length
     result.isDeferred ||= left.waits
   }
+  admission.vouchForTombstones()
   return result
 }

@@ -20,6 +20,7 @@ export class Gate {
   private readonly authenticate: Authenticate | undefined
   /** By the most telling field of each. */
   private revocations: Map<string, Revocation[]> | undefined
+  private indexed: readonly Revocation[] | undefined
   private reading: Promise<void> = Promise.resolve()
   private nextReading: Promise<void> | undefined
   private readonly store: Store
@@ -89,8 +90,11 @@ export class Gate {
   refresh(): Promise<void> {
     const read = async () => {
       this.nextReading = undefined
+      const stored = await this.store.revocations().catch(storeFailed)
+      if (stored === this.indexed) return
+      this.indexed = stored
       const index = new Map<string, Revocation[]>()
-      for (const revocation of await this.store.revocations().catch(storeFailed))
+      for (const revocation of stored)
         pushTo(index, revocation.tokenId ?? revocation.actor ?? revocation.space ?? '', revocation)
       this.revocations = index
     }

@@ -24,6 +24,7 @@ export interface EndpointOptions {
 
 /** How long a stop waits for HTTP requests in flight. */
 const GRACE_MS = 10_000
+const LAST_WORD_MS = 1_000
 /** Room for every client to return at once after a restart. */
 const BACKLOG = 4096
 
@@ -133,15 +134,20 @@ export class Endpoint {
     this.isClosed = true
     const { own } = this
     const stopped = own && new Promise((resolve) => own.close(resolve))
-    await Promise.race([Promise.all(this.requests), delay(GRACE_MS, undefined, { ref: false })])
+    await this.answered(GRACE_MS)
     try {
       await this.hub.close()
     } finally {
-      await this.webSockets.close()
+      // Requests that still waited have failed by now, and are yet to say so.
+      await Promise.all([this.webSockets.close(), this.answered(LAST_WORD_MS)])
       for (const detach of this.detachers) detach()
       own?.closeAllConnections()
       await stopped
     }
+  }
+
+  private answered(withinMs: number): Promise<unknown> {
+    return Promise.race([Promise.all(this.requests), delay(withinMs, undefined, { ref: false })])
   }
 
   /** Below our prefix, with the query. */

@@ -12,6 +12,7 @@ type Era = Pick<Log, 'epoch' | 'restoredAt'>
 export class SqliteFile {
   private readonly db: Database.Database
   private readonly statements = new Map<string, Database.Statement<unknown[]>>()
+  private revoked: readonly Revocation[] = []
 
   constructor(path: string) {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
@@ -43,6 +44,7 @@ export class SqliteFile {
   }
 
   rollback(): void {
+    this.revoked = []
     if (this.db.inTransaction) this.db.exec('ROLLBACK')
   }
 
@@ -83,11 +85,14 @@ export class SqliteFile {
     this.run('INSERT OR IGNORE INTO revocations VALUES (?, ?, ?, ?)', ...names, at)
   }
 
-  revocations(): Revocation[] {
+  /** None is ever deleted, so their number tells whether to read them again. */
+  revocations(): readonly Revocation[] {
+    if (this.row<[number]>('SELECT count(*) FROM revocations')[0] === this.revoked.length) return this.revoked
     const name = (json: string): string | undefined => JSON.parse(json) ?? undefined
-    return this.rows<[string, string, string, number]>('SELECT token_id, actor, space, at FROM revocations').map(
-      ([tokenId, actor, space, at]) => ({ tokenId: name(tokenId), actor: name(actor), space: name(space), at }),
-    )
+    this.revoked = this.rows<[string, string, string, number]>(
+      'SELECT token_id, actor, space, at FROM revocations',
+    ).map(([tokenId, actor, space, at]) => ({ tokenId: name(tokenId), actor: name(actor), space: name(space), at }))
+    return this.revoked
   }
 
   /** Moves the write-ahead log into the file and empties it. False if another connection is in the way. */

@@ -129,3 +129,13 @@ test("no byte of an entry lies in a page of the table's tree, whatever its size 
   expect(pages.length).toBeGreaterThan(100)
   expect(pages.filter(([page]) => page.includes('~~~'))).toHaveLength(0)
 })
+
+test('revocations are read again only when there are more', async () => {
+  const file = databaseIn(tempDir())
+  const [reader, writer] = [sqliteStore(file), sqliteStore(file)]
+  onTestFinished(() => Promise.all([reader.close(), writer.close()]))
+  await writer.revoke({ actor: 'a', at: 1 })
+  expect(await reader.revocations()).toBe(await reader.revocations())
+  await writer.revoke({ actor: 'b', at: 1 })
+  expect(await reader.revocations()).toHaveLength(2)
+})

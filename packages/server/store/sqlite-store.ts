@@ -99,7 +99,7 @@ class SqliteStore implements Store {
     return this.submit(true, (file) => file.revoke(revocation))
   }
 
-  revocations(): Promise<Revocation[]> {
+  revocations(): Promise<readonly Revocation[]> {
     return this.submit(false, (file) => file.revocations())
   }
 

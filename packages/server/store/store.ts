@@ -60,7 +60,8 @@ export interface Store {
   restore(spaces: AsyncIterable<SpaceLog> | Iterable<SpaceLog>): Promise<void>
   /** Storing the same revocation again changes nothing. */
   revoke(revocation: Revocation): Promise<void>
-  revocations(): Promise<Revocation[]>
+  /** It is called every few seconds. A list is never altered, and may be given again for as long as it is true. */
+  revocations(): Promise<readonly Revocation[]>
   /** Waits for writes in progress. Closing twice is harmless; any other later call rejects. */
   close(): Promise<void>
 }
