@@ -8,12 +8,18 @@ import {
 } from '../core/index.js'
 import { changeNote } from './notes.js'
 
+/** Characters of refused records that a device keeps. The note is written whole at each refusal. */
+const KEPT_LENGTH = 4_000_000
+
 interface RefusedNote {
   /** The id and body of each record set aside. */
   records: [string, string][]
   /** Refused erasures and prunes whose victims are yet to be fetched again. */
   owed: string[]
 }
+
+export const oldestFirst = (records: Iterable<StoredRecord>): StoredRecord[] =>
+  [...records].sort((a, b) => a.recordedAt - b.recordedAt || a.clock - b.clock)
 
 export function refusalError(ledger: Ledger, commit: string): FactweaveError | undefined {
   const refusal = ledger.refusalOf(commit)
@@ -52,6 +58,7 @@ export class Refusals {
       const error = refusalError(this.ledger, commit)
       if (error) this.ledger.report(error)
     }
+    if (refused.length) this.trim()
   }
 
   madeGood(commits: readonly string[]): void {
@@ -84,6 +91,7 @@ export class Refusals {
           const record = new StoredRecord(writer, clock, JSON.parse(body), body)
           if (this.keeps(record)) this.copies.set(id, record)
         }
+        this.trim()
         for (const commit of owed)
           if (!this.repaid.has(commit) && !this.repaying.includes(commit)) this.owed.add(commit)
         if (!records.length && !owed.length && !this.copies.size && !this.owed.size && !this.repaying.length) return
@@ -97,6 +105,24 @@ export class Refusals {
       throw error
     }
     for (const id of noted) this.unnoted.delete(id)
+  }
+
+  /** Drops the oldest commits that are over the limit. The newest stays, whatever its size. */
+  private trim(): void {
+    let excess = -KEPT_LENGTH
+    for (const { body } of this.copies.values()) excess += body.length
+    if (excess <= 0) return
+    const records = oldestFirst(this.copies.values())
+    const newest = records[records.length - 1]?.commit
+    const before = this.dismissed.size
+    for (const { id, commit, body } of records) {
+      if (excess > 0 && commit !== newest) this.dismissed.add(commit)
+      if (this.dismissed.has(commit) && this.copies.delete(id)) excess -= body.length
+    }
+    const count = this.dismissed.size - before
+    if (!count) return
+    const message = `Copies of refused writes are over ${KEPT_LENGTH} characters, so the oldest ${count} went.`
+    this.ledger.report(new FactweaveError('limit_exceeded', `${message} Retry or dismiss them sooner.`))
   }
 
   private keeps(record: StoredRecord): boolean {

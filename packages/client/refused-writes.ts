@@ -12,6 +12,7 @@ import {
   type StoredRecord,
 } from '../core/index.js'
 import { linkOf } from './device-link.js'
+import { oldestFirst } from './refusals.js'
 
 type Handle = Pick<Memory, 'space'>
 
@@ -33,7 +34,7 @@ async function copiesOf(memory: Handle): Promise<Map<string, StoredRecord[]>> {
   // A failing storage is in the status, and the copies in memory are still worth having.
   await disk?.run((storage) => refusals.save(storage)).catch(() => {})
   const commits = new Map<string, StoredRecord[]>()
-  for (const record of [...refusals.copies.values()].sort((a, b) => a.recordedAt - b.recordedAt || a.clock - b.clock)) {
+  for (const record of oldestFirst(refusals.copies.values())) {
     record.author = ledger.authorOf(record.writer)
     // A crash can leave a copy whose refusal is yet to arrive again.
     if (ledger.refusalOf(record.commit)) pushTo(commits, record.commit, record)
@@ -50,7 +51,7 @@ async function copiesOf(memory: Handle): Promise<Map<string, StoredRecord[]>> {
 /** A copy that does not count as removed. */
 const unrefused = (record: StoredRecord): StoredRecord => Object.create(record, { gone: { value: undefined } })
 
-/** Oldest first. They stay, across reloads, until they are retried, dismissed or erased. */
+/** Oldest first. They stay, across reloads, until they are retried, dismissed, erased or crowded out. */
 export async function refusedWrites(memory: Handle): Promise<RefusedWrite[]> {
   const { ledger } = replicaOf(memory)
   return Array.from(await copiesOf(memory), ([id, records]) => {

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs'
-import { dismissRefused, refusedWrites, retryRefused } from 'factweave'
+import { dismissRefused, history, refusedWrites, retryRefused } from 'factweave'
+import { prune } from 'factweave/agent'
 import { expect, test } from 'vitest'
 import { withCode } from '../support/local-memory.js'
 import { memoryDisk } from '../support/memory-storage.js'
@@ -82,6 +83,30 @@ test.each([false, true])('a refused erase is undone (with a restart in between: 
   await reloaded.close()
   expect((await device({ storage: disk.storage() })).get('city')).toBe('Lisbon')
   expect(JSON.parse(disk.notes.get('refused')).owed).toEqual([])
+})
+
+test('a refused prune is undone, on the disk too', async () => {
+  const { disk, user, agent } = await setUp()
+  user.set('city', 'Lisbon')
+  user.set('city', 'Porto')
+  await syncAll(user, agent)
+  const valuesIn = (memory) => history(memory, 'city').map(({ value }) => value)
+  const { receipt } = await prune(agent, { claimsBefore: Date.now() + 60_000 })
+  expect(valuesIn(agent)).toEqual(['Porto'])
+  await expect(receipt.synced()).rejects.toThrow(withCode('refused', /forbidden/))
+  await syncAll(agent, user)
+  await agent.close()
+  for (const memory of [user, agent, await device({ storage: disk.storage() })])
+    expect(valuesIn(memory)).toEqual(['Lisbon', 'Porto'])
+})
+
+test.each([true, false])('past their limit, the oldest copies go, and that is reported (storage: %s)', async (kept) => {
+  const { options } = await setUp()
+  const agent = await device({ ...options, storage: kept ? memoryDisk().storage() : undefined })
+  const ids = Array.from({ length: 6 }, (_, index) => agent.set(`key.${index}`, 'x'.repeat(900_000)).id)
+  await agent.sync()
+  expect((await refusedWrites(agent)).map(({ id }) => id)).toEqual(ids.slice(2))
+  expect(agent.errors).toContainEqual(withCode('limit_exceeded', /oldest/))
 })
 
 test('the notes of format 1 still open', async () => {
