@@ -148,6 +148,17 @@ test.each(['malformed', 'unauthorized', 'forbidden', 'unsupportedVersion'])('a %
   expect(connection.state).toBe('stopped')
 })
 
+test('a fixed token gets one more try after it lapses, and is final once it is turned away as expired', async () => {
+  const { connection, server } = setUp({ auth: 'token' })
+  await server.accept()
+  server.welcome()
+  server.close(CLOSE.tokenExpired)
+  expect(connection.state).toBe('waiting')
+  await server.accept()
+  server.close(CLOSE.tokenExpired)
+  expect([connection.state, connection.fatal.code]).toEqual(['stopped', 'unauthorized'])
+})
+
 test.each([
   ['throws', () => Promise.reject(new Error('offline')), 'unauthorized'],
   ['returns no text', () => ({ token: 'x' }), 'unauthorized'],

@@ -43,7 +43,12 @@ const WAKE_PROBE_MS = 2000
 /** The slowest upload that is not taken for a dead socket: 4 kB a second. */
 const BYTES_PER_MS = 4
 
-const FATAL_CODES: Record<number, ErrorCode> = {
+const TOO_LARGE = 1009
+const NO_CLOSE_FRAME = 1006
+
+const ERROR_CODES: Record<number, ErrorCode> = {
+  [TOO_LARGE]: 'limit_exceeded',
+  [CLOSE.quota]: 'limit_exceeded',
   [CLOSE.unauthorized]: 'unauthorized',
   [CLOSE.forbidden]: 'forbidden',
   [CLOSE.malformed]: 'malformed',
@@ -66,6 +71,8 @@ export class Connection {
   /** Sockets in a row that fell silent. Each doubles the patience, as one large message looks like silence. */
   private silences = 0
   private wasRejected = false
+  /** Whether the server has welcomed this socket. */
+  private isLetIn = false
   /** Counts messages. */
   private heard = 0
   private heardAt = 0
@@ -130,6 +137,7 @@ export class Connection {
     for (const cancel of this.timers.values()) cancel()
     if (state !== 'open') this.options.transport.close()
     this.state = state
+    this.isLetIn = false
     this.turn++
     this.since = this.heardAt = this.options.platform.now()
     this.speaker.entered(state)
@@ -179,6 +187,7 @@ export class Connection {
       const message = decodeMessage(bytes)
       if (message.type === 'welcome') {
         this.wasRejected = false
+        this.isLetIn = true
         const { expiresInMs } = message.welcome
         if (expiresInMs !== undefined && typeof this.options.auth === 'function') {
           const refresh = () => this.withToken((token) => this.hello(token))
@@ -192,11 +201,17 @@ export class Connection {
   }
 
   private closed(code: number, reason: string): void {
-    const kind = FATAL_CODES[code] ?? (code === CLOSE.quota ? 'limit_exceeded' : 'connection_failed')
-    const error = new FactweaveError(kind, `The connection closed with code ${code}. ${reason}`.trim())
+    const { auth } = this.options
+    // A fixed token that is turned away as expired never works again.
+    const isSpent = code === CLOSE.tokenExpired && typeof auth === 'string' && !this.isLetIn
+    const kind = isSpent ? 'unauthorized' : (ERROR_CODES[code] ?? 'connection_failed')
+    const broke = this.state === 'open' ? 'The connection to the server was lost.' : 'The server could not be reached.'
+    const what = code === NO_CLOSE_FRAME ? broke : `The connection closed with code ${code}.`
+    const advice = isSpent ? ' To have tokens refreshed, give auth as a function.' : ''
+    const error = new FactweaveError(kind, `${what} ${reason}${advice}`.trim())
     // A revoked token earns one more try, as the auth function may have a new one.
-    const mayRefresh = code === CLOSE.unauthorized && typeof this.options.auth === 'function' && !this.wasRejected
-    if (isFatalClose(code) && !mayRefresh) this.fatal = error
+    const mayRefresh = code === CLOSE.unauthorized && typeof auth === 'function' && !this.wasRejected
+    if (isSpent || (isFatalClose(code) && !mayRefresh)) this.fatal = error
     if (code === CLOSE.unauthorized) this.wasRejected = mayRefresh
     this.drop(error)
   }

@@ -29,6 +29,12 @@ test('a token that expires on an open socket is replaced, with no loss', async (
   expect(lifetimes).toEqual([])
 })
 
+test('an expired token given as a string ends the waits', async () => {
+  const { url } = await startServer({ auth: { authenticate: () => ({ ...USER, expiresAt: 1 }) } })
+  const phone = await device({ url, auth: 'old' })
+  await expect(phone.sync()).rejects.toThrow(withCode('unauthorized', /expired.*auth as a function/))
+})
+
 test('a token for another space is final', async () => {
   const { url, token } = await startServer({ auth: true })
   const phone = await device({ url, space: 'u2', auth: await token(USER) })
