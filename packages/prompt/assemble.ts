@@ -2,6 +2,7 @@ import type { Snapshot } from '../core/index.js'
 import { applyOverlays } from './conversation/summaries.js'
 import { pairTools } from './conversation/tool-pairs.js'
 import type { Said } from './conversation/transcript.js'
+import { withoutJournalTags } from './escape.js'
 import type { Journal, Shown } from './journal/journal.js'
 import { FACT } from './journal/layers.js'
 import type { Line } from './journal/pieces.js'
@@ -28,12 +29,26 @@ const textOfLines = (lines: readonly Line[] = []) => lines.map((line) => line.te
 const isMemory = (part: Part) => part.type === 'text' && part.memory === true
 const isOnlyMemory = (message: Message | undefined) => !!message && partsOf(message).every(isMemory)
 
+/** What a user or a tool says must not pass for what the app knows. A model's own words go back as they came. */
+function disarmed(message: Message): Message {
+  if (message.role === 'assistant') return message
+  const content = partsOf(message).map((part): Part => {
+    if (part.type === 'tool-result') return { ...part, output: withoutJournalTags(part.output) }
+    if (part.type !== 'text') return part
+    const { memory: _, ...said } = part
+    return { ...said, text: withoutJournalTags(said.text) }
+  })
+  return { ...message, content }
+}
+
 /** Providers refuse empty text, and thinking whose history has changed. */
 function sendable(message: Message, keepsThinking: boolean): TurnMessage[] {
   const { role, id, extra } = message
   const content = partsOf(message).filter((part) =>
     part.type === 'text' ? part.text.trim() !== '' : part.type !== 'thinking' || keepsThinking,
   )
+  // Without it the request would end with the last reply, and ask the model to go on with that.
+  if (role === 'user' && !content.length) content.push({ type: 'text', text: '(An empty message.)' })
   return content.length
     ? [{ role, content, ...(id !== undefined && { id }), ...(extra !== undefined && { extra }) }]
     : []
@@ -109,10 +124,10 @@ export function assemble(
     const added = said.slice(from, after)
     const given = entry.base
       ? applyOverlays(
-          added.map(({ message }) => message),
+          added.map(({ message }) => disarmed(message)),
           journal.overlays,
         ).flatMap((message) => sendable(message, false))
-      : added.flatMap(({ message, joined }) => sendable(message, !joined))
+      : added.flatMap(({ message, joined }) => sendable(disarmed(message), !joined))
     for (const message of segment(given, textOfLines([...changes, ...aside]))) messages.push(message)
     ends.push(messages.length)
     from = after

@@ -44,3 +44,14 @@ export function openTag(tag: string, attributes: Readonly<Record<string, string>
   )
   return `<${tag}${pairs.join('')}>`
 }
+
+/** A bare `memory` tag is left alone: it overrides nothing, and other formats use it. */
+const JOURNAL_TAG = /<(?= ?\/? ?(?:memory_(?:changes|recall|notes|notice)|conversation_summary)\b)/gi
+
+/** Text or JSON in which no string opens or closes one of the journal's blocks. Anything else is the same value. */
+export function withoutJournalTags<T>(value: T): T {
+  if (typeof value === 'string') return value.replace(JOURNAL_TAG, '\\u003c') as T
+  const json = JSON.stringify(value ?? null)
+  const escaped = json.replace(JOURNAL_TAG, '\\\\u003c')
+  return escaped === json ? value : JSON.parse(escaped)
+}
