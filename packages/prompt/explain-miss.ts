@@ -82,7 +82,7 @@ function causeOf(old: Leaf, next: Leaf | undefined, offset: number, leaves: read
 const REASONS: Record<Miss['cause'], string> = {
   model: 'the model is another',
   tools: 'the tools changed',
-  instructions: 'the instructions or the shared memories changed',
+  instructions: 'the instructions, the shared memories or the filter changed',
   system: 'the system prompt changed',
   memory: 'the memory snapshot is another, as in a new thread or after a rebase',
   history: 'an earlier message was changed or removed',

@@ -1,7 +1,7 @@
 import { expect, test, vi } from 'vitest'
 import { z } from 'zod'
 import { beliefsOf } from '../../test/prompt/beliefs.js'
-import { call, chat, device, extend, reply, result, schema, tools, user } from '../../test/prompt/support.js'
+import { call, chat, device, extend, reply, result, schema, thinking, tools, user } from '../../test/prompt/support.js'
 import { exchange, localMemory, withCode } from '../../test/support/local-memory.js'
 import { CONSOLIDATED, defineSchema, fact, NOTE, positionOf, refusalFields, replicaOf, Writer } from '../core/index.js'
 import { openThread, render, toAnthropic, toText } from './public.js'
@@ -251,4 +251,47 @@ test("the app's own messages are not stored, and only rewriting them rebases", a
   })
   expect((await thread.prepare({ messages: messages.with(2, user('Edited')) })).rebase).toBe('history')
   expect((await thread.prepare({ messages: messages.slice(2) })).rebase).toBe('history')
+})
+
+test("trimming an old tool result in the app's own messages is a named rebase, which drops thinking", async () => {
+  const { thread } = start()
+  const messages = [user('Hi')]
+  for (const id of ['a', 'b']) {
+    await thread.prepare({ messages })
+    messages.push(reply([thinking(id), call(id)]), result(id, 'a long page'))
+  }
+  await thread.prepare({ messages })
+  messages.push(reply('Done'), user('Thanks'))
+  expect((await thread.prepare({ messages: structuredClone(messages) })).rebase).toBeUndefined()
+  const turn = await thread.prepare({ messages: messages.with(2, result('a', '(cleared)')) })
+  expect(turn.rebase).toBe('history')
+  expect(JSON.stringify(toAnthropic(turn))).not.toContain('thinking')
+})
+
+test('a key that is filtered out after it was shown leaves the request, by one rebase', async () => {
+  const { memory, thread } = start()
+  await chat(thread, 'One')
+  memory.set('city', 'Porto')
+  const options = { filter: (key) => key !== 'city' }
+  const turn = await chat(thread, 'Two', options)
+  expect([turn.rebase, beliefsOf(turn)]).toEqual(['instructions', {}])
+  expect(extend(await chat(thread, 'Three', options), turn)).toBe(true)
+  expect((await chat(thread, 'Four')).changed).toEqual(['city'])
+})
+
+test('a demanded write over the budget does not rebase every turn that demands it', async () => {
+  const { memory, thread } = start()
+  const options = { after: memory.set('draft', 'word '.repeat(300)), tokenBudget: 100 }
+  const first = await chat(thread, 'One', options)
+  const second = await chat(thread, 'Two', options)
+  expect([second.rebase, extend(second, first)]).toEqual([undefined, true])
+  expect((await chat(thread, 'Three', { tokenBudget: 100 })).tokens.memory).toBeLessThanOrEqual(100)
+})
+
+test('a larger budget shows what a smaller one passed over', async () => {
+  const { memory, thread } = start()
+  await chat(thread, 'One', { tokenBudget: 100 })
+  memory.set('draft', 'word '.repeat(300))
+  expect((await chat(thread, 'Two', { tokenBudget: 100 })).omitted).toEqual(['draft'])
+  expect((await chat(thread, 'Three')).omitted).toEqual([])
 })

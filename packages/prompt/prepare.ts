@@ -11,6 +11,7 @@ import { LATE_NOTICE, PRESSURE_NOTICE, recallLines } from './journal/aside.js'
 import { checkSections, GUIDE, sectionChanges, sectionLine } from './journal/blocks.js'
 import type { Reading } from './journal/changes.js'
 import { type Journal, readJournal, type Shown, show, type Tally, tally } from './journal/journal.js'
+import { FACT } from './journal/layers.js'
 import type { Line } from './journal/pieces.js'
 import { planSnapshot, planUpdate, type Sources } from './journal/plan.js'
 import { type PlannedEntry, writeEntry } from './journal/write-entry.js'
@@ -110,11 +111,13 @@ class Attempt {
     return [branch.tree.version, head, late.length, ...layers.map(({ replica }) => replica.ledger.revision)].join()
   }
 
-  private forcedCause({ base, overlays }: Journal, { used }: Tally): RebaseCause | undefined {
-    const { budget } = this.sources
+  private forcedCause({ base, overlays }: Journal, { used, shown }: Tally): RebaseCause | undefined {
+    const { budget, user } = this.sources
     const before = base.budget ?? Number.POSITIVE_INFINITY
     if (base.tools !== this.fingerprint.tools) return 'tools'
     if (base.setup !== this.fingerprint.setup) return 'instructions'
+    const isBarred = (id: string) => id.startsWith(FACT) && !user.admits(id.slice(FACT.length))
+    if (this.options.filter && [...shown.keys()].some(isBarred)) return 'instructions'
     if (coverageOf(this.overlays) > coverageOf(overlays)) return 'compaction'
     return (budget < before && used > budget) || (budget > before && base.partial) ? 'budget' : undefined
   }

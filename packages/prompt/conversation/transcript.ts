@@ -2,7 +2,7 @@ import { fail } from '../../core/index.js'
 import { checkMessage } from '../check-message.js'
 import { digest } from '../digest.js'
 import { type Entry, entryOf } from '../journal/entry.js'
-import { type Message, type Part, partsOf } from '../message.js'
+import { type Message, type Part, partsOf, partText } from '../message.js'
 import type { Branch } from './branch.js'
 import { compareNodes, type Links, type Node } from './nodes.js'
 import type { Tree } from './tree.js'
@@ -64,11 +64,11 @@ export function storedTranscript(branch: Branch): Transcript {
   }
 }
 
-/** Only what any store of messages keeps, so that one which drops ids or metadata still finds its journal. */
+/** What a model reads and any store keeps, so that one which drops message ids or metadata still finds its journal. */
 function essenceOf(part: Part): string {
   if (part.type === 'text') return part.text
   if (part.type === 'attachment') return part.url
-  return part.type === 'tool-call' || part.type === 'tool-result' ? `\0${part.id}` : ''
+  return part.type === 'tool-call' || part.type === 'tool-result' ? `\0${part.id} ${partText(part)}` : ''
 }
 
 export function ownTranscript(tree: Tree, messages: readonly Message[]): Transcript {

@@ -57,13 +57,11 @@ export function planUpdate(sources: Sources, journal: Journal, { shown, used }: 
     ...notesBlock(withNotes),
   ]
   const isDemanded = (change: Change, reading: Reading) => reading.demanded.has(change.key)
-  const fitsWith = (keep: (change: Change) => boolean) =>
-    used +
-      tokensOf(
-        linesOf((change, reading) => keep(change) && !isDemanded(change, reading), fitting),
-        count,
-      ) <=
-    budget
+  const fitsWith = (keep: (change: Change) => boolean) => {
+    const added = linesOf((change, reading) => keep(change) && !isDemanded(change, reading), fitting)
+    // What a demand put over the budget would only be put there again by a rebase.
+    return (!added.length && sources.commits.length > 0) || used + tokensOf(added, count) <= budget
+  }
   // A new fact too large for even a rebase to put first is no reason for one.
   const isModest = (change: Change) =>
     change.isCorrection || tokensOf(change.lines, count) + frameTokens(count) <= budget * SNAPSHOT_SHARE * FRESH_SHARE
