@@ -139,3 +139,13 @@ test.for([
 ])('%j is refused with its cause', ([message, cause]) => {
   expect(() => openThread(device(), 'chat').append(message)).toThrow(withCode('invalid_argument', cause))
 })
+
+test('erasing a long run of messages does not bring back a branch that an edit left', () => {
+  const memory = device()
+  const thread = openThread(memory, 'chat')
+  const [, old] = ['Hi', 'Old', 'Old too'].map((text) => thread.append(user(text)))
+  const run = [thread.edit(old.id, 'New'), ...['A', 'B'].map((text) => thread.append(user(text)))]
+  thread.append(user('Last'))
+  for (const { id } of run) erase(memory, { message: id })
+  for (const handle of [thread, openThread(memory, 'chat')]) expect(contents(handle)).toEqual(['Hi', 'Last'])
+})

@@ -88,11 +88,15 @@ export class Tree {
       if (ancestor) return ancestor
     }
     if (node.up.length < NAMED_ANCESTORS) return undefined
-    // Every ancestor that it names is gone, so the last node before it is the best guess.
+    // Every ancestor that it names is gone, so it follows the last earlier node that its branch had not left behind.
+    const left = new Set(node.instead)
     let latest: Node | undefined
-    for (const other of this.parents.keys())
-      if (other.n < node.n && !entryOf(other.record)?.anchor && (!latest || compareNodes(other, latest) > 0))
-        latest = other
+    for (const [other, parent] of this.parents) {
+      const { id } = other.record
+      if (parent && left.has(parent.record.id)) left.add(id)
+      const fits = other.n < node.n && !left.has(id) && !other.up.some((one) => left.has(one))
+      if (fits && !entryOf(other.record)?.anchor && (!latest || compareNodes(other, latest) > 0)) latest = other
+    }
     return latest
   }
 
