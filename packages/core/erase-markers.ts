@@ -21,11 +21,13 @@ export function markerFor(erased: readonly string[], salt: string): Marker {
 
 /** The erase markers of a space, indexed by what they match. */
 export class EraseMarkers {
+  private readonly all: StoredRecord[] = []
   private readonly total: StoredRecord[] = []
   private readonly buckets = new Map<number, { marker: StoredRecord; salt: string; tag: string }[]>()
 
   add(marker: StoredRecord): void {
     const { salt, tags, all } = marker.value as Marker
+    this.all.push(marker)
     if (all) this.total.push(marker)
     for (const [bucket, tag] of tags) pushTo(this.buckets, bucket, { marker, salt, tag })
   }
@@ -39,7 +41,7 @@ export class EraseMarkers {
   }
 
   matchingAny(named: readonly string[]): StoredRecord[] {
-    const found = [...this.total]
+    const found = [...(named.includes(subjects.everything) ? this.all : this.total)]
     for (const subject of named) {
       for (const { marker, salt, tag } of this.buckets.get(bucketOf(subject)) ?? []) {
         if (hashText(salt + subject) === tag) found.push(marker)

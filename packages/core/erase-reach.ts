@@ -8,9 +8,10 @@ export function reachOf(ledger: Ledger, erased: readonly string[]): { subjects: 
   const erasable = ledger.store.allRecords().filter((record) => !SYSTEM_TYPES.has(record.type))
   if (erased.includes(subjects.everything)) return { subjects: [subjects.everything], records: erasable }
   const all = new Set(erased)
+  const isHit = (subject: string) => all.has(subject) || subject === subjects.everything
   for (;;) {
     const { size } = all
-    const records = erasable.filter((record) => subjectsOf(record).some((subject) => all.has(subject)))
+    const records = erasable.filter((record) => subjectsOf(record).some(isHit))
     for (const { type, key, topic } of records) if (type === 'claim') all.add(subjects.derived(key, topic))
     if (all.size === size) return { subjects: [...all], records }
   }

@@ -7,21 +7,29 @@ import type { Claim, Explanation, LossReason } from './types.js'
 /** A plain copy of a claim, for callers. */
 export function describeClaim(record: StoredRecord): Claim {
   const { id, commit, key, op, value, source, confidence, saidAt, recordedAt, actor, session, fields } = record
-  const claim = {
-    ...{ id, commit, key, op, value, source, confidence, saidAt, recordedAt, actor, session },
-    step: fields.step,
-    evidence: record.evidence,
-    idempotencyKey: fields.once,
-    validFrom: fields.from,
-    validTo: fields.to,
-    replaces: [...record.replaces],
-    read: {
-      claims: [...record.replaces, ...(fields.kept ?? [])],
-      at: fields.readAt ?? recordedAt,
-      stale: !!fields.stale,
-    },
+  const { replaces } = record
+  const read = { claims: [...replaces, ...(fields.kept ?? [])], at: fields.readAt ?? recordedAt, stale: !!fields.stale }
+  const claim: { -readonly [Name in keyof Claim]: Claim[Name] } = {
+    id,
+    commit,
+    key,
+    op,
+    source,
+    confidence,
+    saidAt,
+    recordedAt,
+    replaces: [...replaces],
+    read,
   }
-  return Object.fromEntries(Object.entries(claim).filter((field) => field[1] !== undefined)) as unknown as Claim
+  if (value !== undefined) claim.value = value
+  if (actor) claim.actor = actor
+  if (session) claim.session = session
+  if (fields.step !== undefined) claim.step = fields.step
+  if (fields.ev) claim.evidence = record.evidence
+  if (fields.once) claim.idempotencyKey = fields.once
+  if (fields.from !== undefined) claim.validFrom = fields.from
+  if (fields.to !== undefined) claim.validTo = fields.to
+  return claim
 }
 
 function lossOf(claim: StoredRecord, state: KeyState, heads: Set<StoredRecord>, rivals: StoredRecord[]): LossReason {

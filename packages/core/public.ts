@@ -5,18 +5,27 @@ export { type EraseOptions, type EraseTarget, type Erasure, erase } from './hist
 export { type Difference, diff, history } from './history/history.js'
 export { type RevertOptions, type RevertTarget, revert } from './history/revert.js'
 export type { Json } from './json.js'
-export type { InputOf, KeyOf, ValueOf } from './key-types.js'
+export type { EntryOf, InputOf, KeyOf, ValueOf } from './key-types.js'
 export type { Evidence, Source } from './record-format.js'
-export { type Declaration, type DeclarationOptions, defineSchema, type Invariant, type Schema } from './schema.js'
+export {
+  type Declaration,
+  type DeclarationOptions,
+  type Declarations,
+  defineSchema,
+  type Invariant,
+  type Schema,
+} from './schema.js'
 export type { SpaceStorage, Storage, StorageEvents } from './storage.js'
 export * from './text/public.js'
 export type { Time } from './time.js'
 export type {
+  AnyMemory,
   Change,
   Claim,
   ClaimOptions,
   Conflict,
   Explanation,
+  LossReason,
   Memory,
   PinOptions,
   Reader,
@@ -28,4 +37,4 @@ export type {
   Violation,
   WriteOptions,
 } from './types.js'
-export type { WaitOptions } from './wait.js'
+export type { Unsubscribe, WaitOptions } from './wait.js'

@@ -5,6 +5,7 @@ const within = (scope: string) => scope && JSON.stringify(scope)
 
 /** Names for what can be erased. A record dies with any subject that it has, or lists in `about`. */
 export const subjects = {
+  /** Erasing it erases all. In `about`, it is for a record with too many sources to list: any erasure erases that. */
   everything: '*',
   /** Every claim on a key has this. */
   key: (key: string, scope = '') => `k${within(scope)}:${key}`,

@@ -203,3 +203,6 @@ export interface Memory<S extends Schema = Schema> extends Inspector<S>, Writes<
   /** Saves what is unsaved, then lets go of the storage and the connection. */
   close(): Promise<void>
 }
+
+/** A memory of any schema, for functions that need none of its keys' types. */
+export type AnyMemory = Pick<Memory, 'space' | 'status' | 'sync' | 'subscribe'>

@@ -1,3 +1,4 @@
+import type { AnyMemory } from '../../core/index.js'
 import {
   type ClaimOptions,
   checkName,
@@ -11,7 +12,7 @@ import {
   type Source,
   type WriteOptions,
 } from '../../core/index.js'
-import { checkCount, type Searchable } from '../search/index.js'
+import { checkCount } from '../search/index.js'
 import { checkEnd, type Edge, edgeOf, type LinkEnd, linkStoreOf, setOf, subjectsOfEnd, valueAt } from './link-store.js'
 
 export interface Link extends Edge {
@@ -57,7 +58,7 @@ export function stageLink(replica: Replica, draft: Draft, op: 'add' | 'remove', 
   for (const key of sets) draft[op](key, { from, relation, to }, { ...options, about })
 }
 
-function write(memory: Searchable, op: 'add' | 'remove', edge: Edge, options?: LinkOptions): Receipt {
+function write(memory: AnyMemory, op: 'add' | 'remove', edge: Edge, options?: LinkOptions): Receipt {
   const replica = replicaOf(memory)
   const receipt = linkStoreOf(replica).commit((draft) => stageLink(replica, draft, op, edge), options)
   const keys = [edge.from, edge.to].map((end) => (typeof end === 'string' ? end : end.note)).sort()
@@ -65,13 +66,13 @@ function write(memory: Searchable, op: 'add' | 'remove', edge: Edge, options?: L
 }
 
 /** Records that `from` has a relation to `to`, and changes neither. Erasing either end erases the link. */
-export function link(memory: Searchable, from: LinkEnd, relation: string, to: LinkEnd, options?: LinkOptions): Receipt {
+export function link(memory: AnyMemory, from: LinkEnd, relation: string, to: LinkEnd, options?: LinkOptions): Receipt {
   return write(memory, 'add', { from, relation, to }, options)
 }
 
 /** Withdraws a link. As with any retraction, a stated one holds against a later guess. */
 export function unlink(
-  memory: Searchable,
+  memory: AnyMemory,
   from: LinkEnd,
   relation: string,
   to: LinkEnd,
@@ -81,7 +82,7 @@ export function unlink(
 }
 
 /** Follows links from an end, nearest first, each once. A link is hidden while one of its ends has no value. */
-export function linksOf(memory: Searchable, start: LinkEnd, options: FollowOptions = {}): Link[] {
+export function linksOf(memory: AnyMemory, start: LinkEnd, options: FollowOptions = {}): Link[] {
   const replica = replicaOf(memory)
   const { relation, direction = 'both', depth: deepest = 1 } = options
   if (!['out', 'in', 'both'].includes(direction)) fail('invalid_argument', 'direction must be "out", "in" or "both".')

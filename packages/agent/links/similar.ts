@@ -1,6 +1,7 @@
+import type { AnyMemory } from '../../core/index.js'
 import { fail, LOCAL, NOTE, noteOf, type Receipt, replicaOf, type Unsubscribe } from '../../core/index.js'
 import { jsonText } from '../../prompt/index.js'
-import { checkCount, type Findable, indexOf, type Searchable, similarTo } from '../search/index.js'
+import { checkCount, type Findable, indexOf, similarTo } from '../search/index.js'
 import { checkEnd, type LinkEnd, linkStoreOf } from './link-store.js'
 import { mustExist, SIMILAR, stageLink } from './links.js'
 
@@ -18,7 +19,7 @@ function checkOptions({ limit = 3, minSimilarity = 0.15 }: SimilarOptions = {}) 
 }
 
 /** Links a note to the notes most like it, or a key to the keys, as `inferred` links with the relation `similar`. */
-export function linkSimilar(memory: Searchable, end: LinkEnd, options?: SimilarOptions): Receipt {
+export function linkSimilar(memory: AnyMemory, end: LinkEnd, options?: SimilarOptions): Receipt {
   const replica = replicaOf(memory)
   const { limit, minSimilarity } = checkOptions(options)
   const value = mustExist(replica, checkEnd(end))
@@ -48,7 +49,7 @@ export function linkSimilar(memory: Searchable, end: LinkEnd, options?: SimilarO
 }
 
 /** Calls `linkSimilar` for each note written on this replica from now on. Other replicas get the links by sync. */
-export function autoLink(memory: Searchable, options?: SimilarOptions): Unsubscribe {
+export function autoLink(memory: AnyMemory, options?: SimilarOptions): Unsubscribe {
   checkOptions(options)
   return replicaOf(memory).ledger.subscribe(({ commits, origin }) => {
     if (origin !== LOCAL) return

@@ -1,9 +1,9 @@
 import {
   CONSOLIDATED,
   fail,
-  NOTE,
   type Note,
   noteOf,
+  openNotes,
   type Replica,
   type Schema,
   SOURCES,
@@ -22,9 +22,7 @@ export type Consolidate<S extends Schema = Schema> = (
 
 /** The note's record, unless it is erased or consolidated. */
 export function pendingRecord({ ledger }: Replica, id: string): StoredRecord | undefined {
-  if (ledger.index.records(CONSOLIDATED, id).length) return undefined
-  return ledger.index
-    .records(NOTE)
+  return openNotes(ledger)
     .filter((record) => noteOf(record)?.id === id)
     .sort((a, b) => b.rank - a.rank)[0]
 }

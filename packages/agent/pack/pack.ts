@@ -1,6 +1,7 @@
+import type { AnyMemory } from '../../core/index.js'
 import { fail, replicaOf, type Status } from '../../core/index.js'
 import { type CountTokens, checkBudget, counterOf, keysLeftOut } from '../../prompt/index.js'
-import { checkQuery, type Embed, type Findable, isConsolidated, type Searchable, search } from '../search/index.js'
+import { checkQuery, type Embed, type Findable, isConsolidated, search } from '../search/index.js'
 import { compose } from './compose.js'
 import { assertNotRefused, awaitDemand, type DemandOptions, demandOf } from './demand.js'
 import { latestCommit, writtenBy } from './written.js'
@@ -45,7 +46,7 @@ function lagOf({ connection, coveredAt }: Status, now: number): number {
 }
 
 /** Memory as text for one model call. It waits, 10 s by default, for the writes demanded, and fails rather than lack one. */
-export async function pack(memory: Searchable, options: PackOptions = {}): Promise<Pack> {
+export async function pack(memory: AnyMemory, options: PackOptions = {}): Promise<Pack> {
   const replica = replicaOf(memory)
   if (typeof options !== 'object' || !options) fail('invalid_argument', 'Give the options as an object: { query }.')
   const { query = '', embed, signal, timeoutMs } = options

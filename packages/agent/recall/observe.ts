@@ -1,6 +1,7 @@
+import type { AnyMemory } from '../../core/index.js'
 import { fail, isObject } from '../../core/index.js'
 import { type CountTokens, checkBudget, counterOf, inertJson, type Thread, type Turn } from '../../prompt/index.js'
-import type { Findable, Hit, Searchable } from '../search/index.js'
+import type { Findable, Hit } from '../search/index.js'
 import { type RecallOptions, relevant } from './relevant.js'
 
 export interface ObserveOptions extends RecallOptions {
@@ -23,7 +24,7 @@ function memoryIn({ system, messages }: Pick<Turn, 'system' | 'messages'>): stri
 }
 
 /** The memories that bear on a text, such as a user's message or a tool's result, best first. Often none. */
-export function observe(memory: Searchable, context: string, options: ObserveOptions = {}): Hit[] {
+export function observe(memory: AnyMemory, context: string, options: ObserveOptions = {}): Hit[] {
   if (!isObject(options as unknown)) fail('invalid_argument', 'Give the options as an object: { thread }.')
   const { thread, turn, tokenBudget = 500 } = options
   if (typeof context !== 'string') fail('invalid_argument', 'observe takes the context as a string.')

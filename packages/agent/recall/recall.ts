@@ -1,6 +1,7 @@
+import type { AnyMemory } from '../../core/index.js'
 import { fail, replicaOf, snapshotOf, subjects } from '../../core/index.js'
 import { factOf, type Recall, type RecallItem } from '../../prompt/index.js'
-import { cautionOf, type Findable, type Hit, type Searchable } from '../search/index.js'
+import { cautionOf, type Findable, type Hit } from '../search/index.js'
 import { type RecallOptions, relevant, shownIdOf } from './relevant.js'
 
 const partIdOf = ({ id }: Findable) => `part:${id}`
@@ -24,7 +25,7 @@ function itemOf(hit: Hit, scope: string): RecallItem {
 }
 
 /** For `prepare({ recall })`: offers what bears on the new user message and is not yet in the request. */
-export function recall(memory: Searchable, options: RecallOptions = {}): Recall {
+export function recall(memory: AnyMemory, options: RecallOptions = {}): Recall {
   const replica = replicaOf(memory)
   const { scope } = replica
   return ({ view, query, shown, tokenBudget, countTokens }) => {

@@ -1,3 +1,4 @@
+import type { AnyMemory } from '../../core/index.js'
 import { replicaOf } from '../../core/index.js'
 import {
   checkCount,
@@ -7,7 +8,6 @@ import {
   isConsolidated,
   LONGEST_QUERY,
   rarityAmong,
-  type Searchable,
   type SearchOptions,
   search,
   subjectTerms,
@@ -30,7 +30,7 @@ export const shownIdOf = ({ kind, key }: Findable) => `${kind === 'document' ? '
 
 /** Unlike a search, which was asked for, this gives nothing sooner than something weak. */
 export function relevant(
-  memory: Searchable,
+  memory: AnyMemory,
   context: string,
   isNew: (found: Findable) => boolean,
   options: RecallOptions,

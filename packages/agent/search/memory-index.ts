@@ -111,7 +111,9 @@ export class MemoryIndex {
       return entry
     })
     for (const entry of old?.values() ?? []) this.terms.remove(entry, known)
-    this.citations.update(key, this.keys.get(key)?.claims ?? [], claims)
+    const indexed = this.keys.get(key)
+    if (indexed?.claims === claims) this.citations.update(key, [], claims.slice(indexed.count))
+    else this.citations.update(key, indexed?.claims ?? [], claims)
     if (claims.length) this.keys.set(key, { claims, count: claims.length, entries })
     else this.keys.delete(key)
     if (state?.span) this.spans.set(key, { ...state.span })

@@ -18,7 +18,7 @@ const citedBy = (claim: StoredRecord) =>
 export class Citations {
   private readonly keys = new Map<string, Set<string>>()
 
-  /** `before` are the claims that the last call for this key was given. */
+  /** Forgets what the claims `before` cite, and notes what `claims` do. */
   update(key: string, before: readonly StoredRecord[], claims: readonly StoredRecord[]): void {
     for (const claim of before)
       for (const id of citedBy(claim) ?? [])

@@ -1,3 +1,4 @@
+import type { AnyMemory } from '../../core/index.js'
 import { fail, quote, type Replica, replicaOf, type WaitOptions } from '../../core/index.js'
 import { bounded } from './bounded.js'
 import { type Embed, embeddingsOf, fuse } from './embeddings.js'
@@ -5,9 +6,6 @@ import { type Findable, HIT_KINDS, type Hit, type HitKind } from './hit.js'
 import { indexOf } from './memory-index.js'
 import { best, matches, type Scored } from './rank.js'
 import { subjectTerms, termsOf } from './terms.js'
-
-/** Any memory, whatever its schema. */
-export type Searchable = { readonly space: string }
 
 export interface SearchOptions extends WaitOptions {
   /** The most hits to give. Default 10. */
@@ -70,7 +68,7 @@ async function build(replica: Replica, signal: AbortSignal): Promise<void> {
     await new Promise((resolve) => setTimeout(resolve))
 }
 
-async function hybridSearch(memory: Searchable, query: string, embed: Embed, options: SearchOptions): Promise<Hit[]> {
+async function hybridSearch(memory: AnyMemory, query: string, embed: Embed, options: SearchOptions): Promise<Hit[]> {
   const replica = replicaOf(memory)
   const index = indexOf(replica)
   const { limit, terms, accepts } = planOf(query, options)
@@ -96,10 +94,10 @@ async function hybridSearch(memory: Searchable, query: string, embed: Embed, opt
  * Finds facts, passages of documents, notes and messages, best first, without the network. Replicas
  * with the same records give the same hits. The result is a promise only when `embed` is given.
  */
-export function search(memory: Searchable, query: string, options?: SearchOptions & { embed?: undefined }): Hit[]
-export function search(memory: Searchable, query: string, options: SearchOptions & { embed: Embed }): Promise<Hit[]>
-export function search(memory: Searchable, query: string, options?: SearchOptions): Hit[] | Promise<Hit[]>
-export function search(memory: Searchable, query: string, options: SearchOptions = {}): Hit[] | Promise<Hit[]> {
+export function search(memory: AnyMemory, query: string, options?: SearchOptions & { embed?: undefined }): Hit[]
+export function search(memory: AnyMemory, query: string, options: SearchOptions & { embed: Embed }): Promise<Hit[]>
+export function search(memory: AnyMemory, query: string, options?: SearchOptions): Hit[] | Promise<Hit[]>
+export function search(memory: AnyMemory, query: string, options: SearchOptions = {}): Hit[] | Promise<Hit[]> {
   if (typeof options !== 'object' || !options) fail('invalid_argument', 'Give the options as an object: { limit: 5 }.')
   if (options.embed !== undefined) return hybridSearch(memory, query, options.embed, options)
   const replica = replicaOf(memory)
@@ -111,7 +109,7 @@ export function search(memory: Searchable, query: string, options: SearchOptions
 }
 
 /** Builds the index a slice at a time, so that the first search of a large memory does not block the page. */
-export async function warmSearch(memory: Searchable, options: WaitOptions = {}): Promise<void> {
+export async function warmSearch(memory: AnyMemory, options: WaitOptions = {}): Promise<void> {
   const replica = replicaOf(memory)
   await bounded('the search index', (signal) => build(replica, signal), options)
 }

@@ -45,6 +45,8 @@ export interface AgentOptions {
   toolPrefix?: string | undefined
   /** The source of a write that quotes the user. Default `stated`. Match the token's, or the server refuses such writes. */
   maxSource?: Source | undefined
+  /** A quote makes a write `stated` only if it shares a word with what is written. */
+  strictQuotes?: boolean | undefined
   /** Measures writable blocks. Default: an estimate that errs high. */
   countTokens?: CountTokens | undefined
   /** Makes the search tool hybrid. */
@@ -89,7 +91,13 @@ export function createAgent<S extends Schema>(memory: Memory<S>, options: AgentO
   const replica = replicaOf(memory)
   const { schema } = replica
   if (!isObject(options as unknown)) fail('invalid_argument', 'Give the options as an object: { blocks }.')
-  const { toolPrefix: prefix = '', tools: wanted = TOOL_NAMES, maxSource = 'stated', embed } = options
+  const {
+    toolPrefix: prefix = '',
+    tools: wanted = TOOL_NAMES,
+    maxSource = 'stated',
+    strictQuotes = false,
+    embed,
+  } = options
   if (!/^([a-zA-Z][\w-]{0,55})?$/.test(prefix)) {
     fail('invalid_argument', 'toolPrefix must be a letter, then up to 55 letters, digits, _ or -.')
   }
@@ -102,7 +110,16 @@ export function createAgent<S extends Schema>(memory: Memory<S>, options: AgentO
   const clash = blocks.find(({ name }) => isRules(name))
   if (clash) fail('invalid_argument', `${quote(clash.name)} names both a block and a key of rules. Rename the block.`)
   const countTokens = counterOf(options.countTokens)
-  const setup: Setup = { memory: memory as unknown as Memory, replica, blocks, prefix, maxSource, countTokens, embed }
+  const setup: Setup = {
+    memory: memory as unknown as Memory,
+    replica,
+    blocks,
+    prefix,
+    maxSource,
+    strictQuotes,
+    countTokens,
+    embed,
+  }
   const tools = defineTools(
     setup,
     TOOL_NAMES.filter((name) => wanted.includes(name)),

@@ -23,6 +23,7 @@ export interface Setup {
   readonly blocks: readonly OpenBlock[]
   readonly prefix: string
   readonly maxSource: Source
+  readonly strictQuotes: boolean
   readonly countTokens: CountTokens
   readonly embed: SearchOptions['embed']
 }

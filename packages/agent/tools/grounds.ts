@@ -10,12 +10,13 @@ export const isGuess = (grounds: Grounds): grounds is string => typeof grounds =
 
 export const sourceOf = (grounds: Grounds): Source => (isGuess(grounds) ? 'inferred' : grounds.source)
 
-/** Real words on some other matter vouch for nothing: the quote must share a word with `subject`. */
-export function groundsFor({ turn, maxSource }: Call, quote: string, subject: string): Grounds {
+/** Words that fit any claim vouch for none. With `strictQuotes`, nor do words on some other matter than `subject`. */
+export function groundsFor({ turn, maxSource, strictQuotes }: Call, quote: string, subject: string): Grounds {
   if (maxSource === 'inferred') return 'this agent can only guess'
   const found = findStatement(turn.conversation, quote)
   if (typeof found === 'string') return found
-  return overlap(subject, quote) ? { ...found, source: maxSource } : 'the quote shares no word with what is written'
+  const vouches = overlap(subject, quote) > 0 || (!strictQuotes && contentOf(quote).length > 0)
+  return vouches ? { ...found, source: maxSource } : 'the quote shares no word with what is written'
 }
 
 /** The names of an object's fields are the app's, and no part of what the user said. */
