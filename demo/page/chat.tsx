@@ -57,7 +57,11 @@ function Messages({ device, send }: { device: Device; send(text: string): void }
   const messages = useMemo(() => device.thread().messages.filter(textOf), [device, all])
   const box = useRef<HTMLDivElement>(null)
   useLayoutEffect(() => {
-    if (messages.length) box.current?.scrollTo(0, box.current.scrollHeight)
+    const element = box.current as HTMLElement
+    // It fires at once for each new message, and again when a notice or a keyboard takes some of the room.
+    const observer = new ResizeObserver(() => element.scrollTo(0, element.scrollHeight))
+    observer.observe(element)
+    return () => observer.disconnect()
   }, [messages.length])
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
@@ -135,7 +139,7 @@ export function Chat({ device, isAlone }: { device: Device; isAlone: boolean }) 
           value={draft}
           onChange={(event) => setDraft(event.target.value)}
         />
-        <button type="submit" className="primary" disabled={isWaiting}>
+        <button type="submit" className="primary" aria-disabled={isWaiting}>
           Send
         </button>
       </form>

@@ -45,7 +45,7 @@ async function play(story: Story, cast: Omit<Scene, 'next'>, report: (progress: 
   }
 }
 
-function Outcome({ title, findings }: Side) {
+function Outcome({ title, how, findings }: Side) {
   return (
     <section className={findings.some(({ flaw }) => flaw) ? 'side flawed' : 'side'} aria-label={title}>
       <h3>{title}</h3>
@@ -59,6 +59,7 @@ function Outcome({ title, findings }: Side) {
           </div>
         ))}
       </dl>
+      {how && <p className="quiet">{how}</p>}
     </section>
   )
 }

@@ -40,8 +40,16 @@ export const guess: Story = {
     await sayToRules(browser, 'What should I cook tonight?')
 
     return [
-      { title: 'If the newest write won', findings: findings(history(browser.memory, 'diet').at(-1)) },
-      { title: 'factweave', findings: findings(browser.memory.explain('diet').winner) },
+      {
+        title: 'If the newest write won',
+        how: 'Whoever writes last is believed.',
+        findings: findings(history(browser.memory, 'diet').at(-1)),
+      },
+      {
+        title: 'factweave',
+        how: 'What you state outranks what an agent guesses.',
+        findings: findings(browser.memory.explain('diet').winner),
+      },
     ]
   },
 }

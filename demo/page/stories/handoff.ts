@@ -40,8 +40,12 @@ export const handoffStory: Story = {
     await meet(phone, browser)
 
     return [
-      { title: 'The agent, asked plainly', findings: without },
-      { title: 'With a factweave handoff', findings: withHandoff },
+      { title: 'The agent, asked plainly', how: 'It reads whatever has synced so far.', findings: without },
+      {
+        title: 'With a factweave handoff',
+        how: 'The request carries the writes that it depends on.',
+        findings: withHandoff,
+      },
     ]
   },
 }

@@ -42,8 +42,12 @@ export const longChat: Story = {
       }
     }
     return [
-      { title: 'Memory at the top of the prompt', findings: extensions(onTop) },
-      { title: 'factweave', findings: extensions(actual) },
+      {
+        title: 'Memory at the top of the prompt',
+        how: 'A new fact changes how the request begins.',
+        findings: extensions(onTop),
+      },
+      { title: 'factweave', how: 'A new fact goes at the end, beside its turn.', findings: extensions(actual) },
     ]
   },
 }

@@ -14,7 +14,7 @@ export const offlineMerge: Story = {
   question: 'Two devices, no network',
   steps: [
     'Both devices go offline.',
-    'On the phone: an errand, a walk, dinner at 7.',
+    'On the phone: a to-do, a walk, dinner at 7.',
     'In the browser: another of each, dinner at 8.',
     'They reconnect. Only dinner needs you.',
   ],

@@ -52,8 +52,16 @@ export const staleTab: Story = {
         flaw: ![profile[label]].flat().includes(said) && `${said} lost`,
       }))
     return [
-      { title: 'One record, last save wins', findings: findings(await record()) },
-      { title: 'factweave', findings: findings(Object.fromEntries(browser.memory.entries())) },
+      {
+        title: 'One record, last save wins',
+        how: 'The tab saved its old copy over the phone’s.',
+        findings: findings(await record()),
+      },
+      {
+        title: 'factweave',
+        how: 'Each fact is saved on its own, and they merge.',
+        findings: findings(Object.fromEntries(browser.memory.entries())),
+      },
     ]
   },
 }

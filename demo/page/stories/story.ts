@@ -19,6 +19,8 @@ export interface Finding {
 
 export interface Side {
   readonly title: string
+  /** How this side works, in a line. */
+  readonly how?: string
   readonly findings: readonly Finding[]
 }
 

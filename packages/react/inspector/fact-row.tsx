@@ -72,8 +72,7 @@ export function FactRow({ memory, view, name, rivals, deliveries }: Props) {
   const kind = view.schema.declarationOf(name)?.kind
   const explanation = view.explain(name)
   const { value, winner, standing, beaten } = explanation
-  const latest = winner ?? standing[standing.length - 1]
-  const others = [...new Set([latest ?? {}, ...standing].map(authorText))].slice(1, MOST_AUTHORS).filter(Boolean)
+  const authors = [...new Map(standing.map((claim) => [claim.source + authorText(claim), claim]))].slice(-MOST_AUTHORS)
   const loser = winner && !rivals && beaten.find(({ claim }) => claimText(claim) !== claimText(winner))
   const delivery = deliveries?.of(history(view, name))
   const members = isCollection(kind) ? (value as unknown[]) : undefined
@@ -112,13 +111,13 @@ export function FactRow({ memory, view, name, rivals, deliveries }: Props) {
         {members && <Members members={members} remove={isOpen && deliveries && kind === 'set' ? remove : undefined} />}
       </div>
       {delivery && <span class={`delivery ${delivery}`}>{DELIVERY_WORDS[delivery]}</span>}
-      {latest && !rivals && (
+      {!rivals && (
         <div class="meta quiet">
-          <Author claim={latest} />
-          {others.length > 0 && `, ${others.join(', ')}`}
+          {authors.map(([id, claim]) => (
+            <Author key={id} claim={claim} />
+          ))}
           {loser && (
             <span>
-              {' · '}
               {loser.reason === 'replaced' ? 'replaced' : 'beat'} <s>{claimText(loser.claim)}</s>
               {loser.claim.source === 'inferred' && ', a guess'}
             </span>

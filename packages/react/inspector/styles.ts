@@ -1,7 +1,7 @@
 /** Light or dark follows the `color-scheme` of the element that the panel is mounted in. */
 export const STYLES = `
 :host {
-  display: block; height: 100%; max-height: inherit;
+  display: block; height: 100%;
   --surface: light-dark(#fff, #191c1e); --sunken: light-dark(#f5f5f2, #212528); --line: light-dark(#e4e3de, #30353a);
   --ink: light-dark(#1c2321, #e9ecea); --quiet: light-dark(#5f6764, #9ca6a3);
   --accent: light-dark(#0f6e5f, #62cdb7); --accent-soft: light-dark(#e4f2ee, #16322d);
@@ -23,7 +23,7 @@ input:is([type=text], [type=search]), textarea {
   min-width: 0; padding: 4px 8px; border: 1px solid var(--bar); border-radius: 7px; background: var(--surface);
 }
 .panel {
-  display: flex; flex-direction: column; height: 100%; max-height: inherit; overflow-wrap: anywhere; text-align: start;
+  display: flex; flex-direction: column; height: 100%; overflow-wrap: anywhere; text-align: start;
   font: 13px/1.45 system-ui, 'Noto Sans', sans-serif; color: var(--ink); background: var(--surface);
 }
 .scroll { flex: auto; scrollbar-width: thin; min-height: 0; overflow-y: auto; outline-offset: -2px; }
@@ -48,7 +48,7 @@ input:is([type=text], [type=search]), textarea {
 .key:hover { color: var(--accent); }
 .value { max-height: 12em; overflow-y: auto; font-size: 14px; font-weight: 600; white-space: pre-wrap; }
 .value i { font-weight: 400; }
-.meta { grid-column: 2 / -1; font-size: 12px; }
+.meta { grid-column: 2 / -1; display: flex; flex-wrap: wrap; column-gap: 10px; font-size: 12px; }
 .members { display: flex; flex-wrap: wrap; gap: 4px; }
 .members li { padding: 0 8px; border-radius: 6px; background: var(--sunken); }
 .members button { margin-inline: 2px -8px; padding: 0 7px; border: 0; background: none; }
