@@ -55,9 +55,11 @@ export interface AttachmentPart extends Extensible {
   readonly name?: string | undefined
 }
 
-/** Something that only an SDK's adapter understands. The provider formats leave it out. */
+/** What has no neutral form, such as a provider's own web search. */
 export interface OpaquePart extends Extensible {
   readonly type: 'opaque'
+  /** The format that sends `extra` back as it is. Without one, only an SDK's adapter does. */
+  readonly provider?: 'anthropic' | 'openai' | 'gemini' | undefined
 }
 
 export type Part = TextPart | ThinkingPart | ToolCallPart | ToolResultPart | AttachmentPart | OpaquePart
@@ -116,5 +118,6 @@ export function partText(part: Part): string {
   if (part.type === 'text' || part.type === 'thinking') return part.text
   if (part.type === 'tool-call') return `${part.name}(${jsonText(part.input)})`
   if (part.type === 'tool-result') return jsonText(part.output)
-  return part.type === 'attachment' ? `[${part.mediaType}: ${part.name ?? part.url.slice(0, 2048)}]` : ''
+  if (part.type === 'opaque') return part.provider ? jsonText(part.extra) : ''
+  return `[${part.mediaType}: ${part.name ?? part.url.slice(0, 2048)}]`
 }

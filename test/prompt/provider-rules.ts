@@ -78,8 +78,10 @@ export function checkChat(body) {
     demand((role === 'system') === (index === 0), 'one system message, first')
     demand(role === 'tool' ? open.delete(tool_call_id) : !open.size, 'results follow their calls')
     demand(role === 'tool' || content?.length || tool_calls.length, 'messages have content')
-    for (const { id, function: called } of tool_calls)
+    for (const { id, function: called } of tool_calls) {
       demand(open.add(id) && typeof called.arguments === 'string', 'arguments are text')
+      demand(id.length <= 40 && TOOL_NAME.test(called.name), 'call ids are short, and names plain')
+    }
   })
   demand(!open.size, 'no call is left open')
 }
@@ -98,7 +100,14 @@ export function checkResponses(body) {
 export function checkGemini({ contents }) {
   demand(contents[0]?.role === 'user', 'the user speaks first')
   let open = []
-  for (const { parts } of contents) {
+  for (const [index, { parts }] of contents.entries()) {
+    const call = parts.find((part) => part.functionCall)
+    demand(!call || call.thoughtSignature, "a step's first call is signed")
+    demand(!call || contents[index - 1].role === 'user', 'a call follows the user or a response')
+    demand(
+      parts.every(({ fileData }) => !fileData || /^(https?|gs):/.test(fileData.fileUri)),
+      'files can be fetched',
+    )
     const responses = parts.flatMap((part) => part.functionResponse ?? [])
     demand(
       sameSet(

@@ -5,6 +5,8 @@ import {
   inputObject,
   isFetchable,
   mention,
+  nativeOf,
+  plainName,
   type Request,
   userFirst,
   wellFormed,
@@ -66,15 +68,16 @@ class CallIds {
 }
 
 function blockOf(part: Part, role: TurnMessage['role'], ids: CallIds): Block | [] {
+  const native = nativeOf(part, 'anthropic')
   switch (part.type) {
     case 'text':
-      return { type: 'text', text: wellFormed(part.text) }
+      return { type: 'text', text: wellFormed(part.text), ...native }
     case 'thinking':
       if ((part.provider ?? 'anthropic') !== 'anthropic') return []
       if (part.redacted) return { type: 'redacted_thinking', data: part.redacted }
       return part.signature ? { type: 'thinking', thinking: part.text, signature: part.signature } : []
     case 'tool-call':
-      return { type: 'tool_use', id: ids.ofCall(part.id), name: part.name, input: inputObject(part) }
+      return { type: 'tool_use', id: ids.ofCall(part.id), name: plainName(part), input: inputObject(part), ...native }
     case 'tool-result': {
       const content = wellFormed(jsonText(part.output))
       const said = content.trim() ? { content } : part.isError && { content: 'Error' }
@@ -88,7 +91,8 @@ function blockOf(part: Part, role: TurnMessage['role'], ids: CallIds): Block | [
     case 'attachment':
       return (role === 'user' && isFetchable(part) && attachmentBlock(part)) || { type: 'text', text: mention(part) }
     default:
-      return []
+      // Thinking is bound to all before it, the blocks of server tools included.
+      return (native as Block | undefined) ?? []
   }
 }
 

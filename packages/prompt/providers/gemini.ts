@@ -1,5 +1,5 @@
 import type { Part, TurnMessage } from '../message.js'
-import { base64Of, checkTurn, inputObject, type Request, userFirst, wellFormed } from './shared.js'
+import { base64Of, checkTurn, inputObject, mention, nativeOf, type Request, userFirst, wellFormed } from './shared.js'
 
 interface GeminiPart {
   text?: string
@@ -19,6 +19,9 @@ export interface GeminiRequest {
   }
 }
 
+/** Newer models refuse a step whose first call has no signature. Google names this one for calls made elsewhere. */
+const UNSIGNED = 'skip_thought_signature_validator'
+
 /** `names` remembers the calls so far, as a response repeats its function's name. */
 function partOf(part: Part, names: Map<string, string>): GeminiPart | [] {
   const signed = 'signature' in part && part.signature ? { thoughtSignature: part.signature } : {}
@@ -37,10 +40,11 @@ function partOf(part: Part, names: Map<string, string>): GeminiPart | [] {
     case 'attachment': {
       const data = base64Of(part)
       const mimeType = part.mediaType
-      return data ? { inlineData: { mimeType, data } } : { fileData: { mimeType, fileUri: part.url } }
+      if (data) return { inlineData: { mimeType, data } }
+      return /^(https?|gs):/.test(part.url) ? { fileData: { mimeType, fileUri: part.url } } : { text: mention(part) }
     }
     default:
-      return []
+      return nativeOf(part, 'gemini') ?? []
   }
 }
 
@@ -53,6 +57,11 @@ export function toGemini(turn: Request): GeminiRequest {
   for (const message of userFirst(messages)) {
     const parts = message.content.flatMap((part) => partOf(part, names))
     if (!parts.length) continue
+    const call = parts.find((part) => part.functionCall)
+    if (call) call.thoughtSignature ??= UNSIGNED
+    // A call must follow the user or a result. Joining it to the reply before would change what was already sent.
+    if (call && contents[contents.length - 1]?.role !== 'user')
+      contents.push({ role: 'user', parts: [{ text: '(Go on.)' }] })
     if (message.role === 'tool' && previous?.role === 'tool') contents[contents.length - 1]?.parts.push(...parts)
     else contents.push({ role: message.role === 'assistant' ? 'model' : 'user', parts })
     previous = message

@@ -1,6 +1,16 @@
-import type { Part, TurnMessage } from '../message.js'
-import { cacheKeyOf, isImage, type Marked, markLast, type OpenAIOptions, spokenText } from './openai.js'
-import { base64Of, checkTurn, inputText, isFetchable, outputText, type Request, wellFormed } from './shared.js'
+import type { Part, ThinkingPart, TurnMessage } from '../message.js'
+import { cacheKeyOf, callId, isImage, type Marked, markLast, type OpenAIOptions, spokenText } from './openai.js'
+import {
+  base64Of,
+  checkTurn,
+  inputText,
+  isFetchable,
+  nativeOf,
+  outputText,
+  plainName,
+  type Request,
+  wellFormed,
+} from './shared.js'
 
 type Text = { type: 'input_text'; text: string } & Marked
 type Content =
@@ -8,11 +18,15 @@ type Content =
   | ({ type: 'input_image'; image_url: string; detail: 'auto' } & Marked)
   | ({ type: 'input_file'; file_url?: string; file_data?: string; filename?: string } & Marked)
 
+type Phase = { phase?: 'commentary' | 'final_answer' }
+type Said = { type: 'output_text'; text: string; annotations: [] }
+
 type Item =
   | { role: 'system' | 'user'; content: Content[] }
-  | { role: 'assistant'; content: string }
+  | ({ role: 'assistant'; content: string } & Phase)
+  | ({ type: 'message'; id: string; role: 'assistant'; status: 'completed'; content: Said[] } & Phase)
   | { type: 'reasoning'; id: string; summary: { type: 'summary_text'; text: string }[]; encrypted_content?: string }
-  | { type: 'function_call'; call_id: string; name: string; arguments: string }
+  | { type: 'function_call'; id?: string; call_id: string; name: string; arguments: string }
   | { type: 'function_call_output'; call_id: string; output: string | Text[] }
 
 export interface OpenAIResponsesRequest {
@@ -41,19 +55,39 @@ function userContent(part: Part): Content | [] {
   return text ? textItem(text) : []
 }
 
-function assistantItem(part: Part): Item | [] {
+const isReasoning = (part: Part): part is ThinkingPart & { id: string } =>
+  part.type === 'thinking' && part.provider === 'openai' && !!part.id
+
+/** A reasoning item is refused without the id of the item that followed it, and that id without the reasoning. */
+function assistantItem(part: Part, hasReasoning: boolean): Item | [] {
+  const native = nativeOf(part, 'openai')
+  if (part.type === 'opaque') return (hasReasoning && (native as Item | undefined)) || []
+  const { id, phase } = (native ?? {}) as { id?: string } & Phase
+  const named = hasReasoning && id ? { id } : undefined
   if (part.type === 'tool-call')
-    return { type: 'function_call', call_id: part.id, name: part.name, arguments: inputText(part) }
-  if (part.type === 'thinking' && part.provider === 'openai' && part.id) {
+    return { type: 'function_call', ...named, call_id: callId(part), name: plainName(part), arguments: inputText(part) }
+  if (isReasoning(part)) {
     const summary = part.text ? [{ type: 'summary_text' as const, text: part.text }] : []
     return { type: 'reasoning', id: part.id, summary, ...(part.signature && { encrypted_content: part.signature }) }
   }
-  const content = spokenText([part])
-  return content ? { role: 'assistant', content } : []
+  const text = spokenText([part])
+  if (!text) return []
+  const said = { role: 'assistant', ...(phase && { phase }) } as const
+  if (!named) return { ...said, content: text }
+  const content: Said[] = [{ type: 'output_text', text, annotations: [] }]
+  return { type: 'message', ...named, ...said, status: 'completed', content }
+}
+
+/** A reply that was cut short can end with reasoning, which nothing follows. */
+function assistantItems(content: readonly Part[]): Item[] {
+  const parts = [...content]
+  while (parts[parts.length - 1]?.type === 'thinking') parts.pop()
+  const hasReasoning = parts.some(isReasoning)
+  return parts.flatMap((part) => assistantItem(part, hasReasoning))
 }
 
 function itemsOf({ role, content, breakpoint }: TurnMessage, marks: boolean): Item[] {
-  if (role === 'assistant') return content.flatMap(assistantItem)
+  if (role === 'assistant') return assistantItems(content)
   if (role === 'user') {
     const parts = markLast(content.flatMap(userContent), marks && breakpoint)
     return parts.length ? [{ role, content: parts }] : []
@@ -62,7 +96,7 @@ function itemsOf({ role, content, breakpoint }: TurnMessage, marks: boolean): It
   return results.map((part, index) => {
     const text = outputText(part)
     const output = marks ? markLast([textItem(text)], breakpoint && index === results.length - 1) : text
-    return { type: 'function_call_output', call_id: part.id, output }
+    return { type: 'function_call_output', call_id: callId(part), output }
   })
 }
 

@@ -1,6 +1,16 @@
 import { hashText } from '../../core/index.js'
 import type { AttachmentPart, Part, TurnMessage } from '../message.js'
-import { base64Of, checkTurn, inputText, isFetchable, mention, outputText, type Request, wellFormed } from './shared.js'
+import {
+  base64Of,
+  checkTurn,
+  inputText,
+  isFetchable,
+  mention,
+  outputText,
+  plainName,
+  type Request,
+  wellFormed,
+} from './shared.js'
 
 export interface OpenAIOptions {
   /** Marks the breakpoints, for models that take `prompt_cache_breakpoint`. Other models and servers may refuse it. */
@@ -43,6 +53,11 @@ export function cacheKeyOf(turn: Request, { cacheKey }: OpenAIOptions): { prompt
   return cacheKey === false ? {} : { prompt_cache_key: cacheKey ?? hashText(`prompt cache of ${turn.space}`) }
 }
 
+const LONGEST_CALL_ID = 40
+
+/** Other providers' ids can be longer than OpenAI's limit. */
+export const callId = ({ id }: { id: string }): string => (id.length > LONGEST_CALL_ID ? `call_${hashText(id)}` : id)
+
 export const isImage = (part: AttachmentPart): boolean => part.mediaType.startsWith('image/') && isFetchable(part)
 
 export function spokenText(parts: readonly Part[]): string {
@@ -66,7 +81,11 @@ function chatMessages({ role, content, breakpoint }: TurnMessage, marks: boolean
     return results.map((part, index) => {
       const text = outputText(part)
       const isMarked = breakpoint && index === results.length - 1
-      return { role, tool_call_id: part.id, content: marks ? markLast<Text>([{ type: 'text', text }], isMarked) : text }
+      return {
+        role,
+        tool_call_id: callId(part),
+        content: marks ? markLast<Text>([{ type: 'text', text }], isMarked) : text,
+      }
     })
   }
   const text = spokenText(content)
@@ -78,7 +97,13 @@ function chatMessages({ role, content, breakpoint }: TurnMessage, marks: boolean
   }
   const calls = content
     .filter((part) => part.type === 'tool-call')
-    .map((part): Call => ({ id: part.id, type: 'function', function: { name: part.name, arguments: inputText(part) } }))
+    .map(
+      (part): Call => ({
+        id: callId(part),
+        type: 'function',
+        function: { name: plainName(part), arguments: inputText(part) },
+      }),
+    )
   return text || calls.length ? [{ role, content: text || null, ...(calls.length > 0 && { tool_calls: calls }) }] : []
 }
 

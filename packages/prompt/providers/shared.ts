@@ -1,5 +1,13 @@
 import { fail, isObject } from '../../core/index.js'
-import { type AttachmentPart, jsonText, type ToolCallPart, type ToolResultPart, type TurnMessage } from '../message.js'
+import {
+  type AttachmentPart,
+  jsonText,
+  type OpaquePart,
+  type Part,
+  type ToolCallPart,
+  type ToolResultPart,
+  type TurnMessage,
+} from '../message.js'
 import type { Turn } from '../types.js'
 
 /** What the formats read of a turn, whatever its schema. */
@@ -14,6 +22,16 @@ export function checkTurn(turn: Request): Request {
 /** Half an emoji is valid in a JavaScript string, and makes providers refuse the whole request. */
 export const wellFormed = (text: string): string =>
   text.replace(/[\ud800-\udbff][\udc00-\udfff]|[\ud800-\udfff]/g, (found) => (found.length > 1 ? found : '\ufffd'))
+
+/** A copy of what the part holds for this provider alone: the whole of an opaque part, or some fields of another. */
+export function nativeOf(part: Part, provider: OpaquePart['provider'] & string): Record<string, unknown> | undefined {
+  const { extra } = part
+  const fields = part.type === 'opaque' ? part.provider === provider && extra : isObject(extra) && extra[provider]
+  return isObject(fields) ? { ...fields } : undefined
+}
+
+/** A model can make up a tool, such as `multi_tool_use.parallel`, whose name its own provider then refuses. */
+export const plainName = ({ name }: ToolCallPart): string => name.replace(/[^a-zA-Z0-9_-]/g, '_').slice(0, 64)
 
 /** For providers that want the user to speak first. */
 export function userFirst(messages: readonly TurnMessage[]): readonly TurnMessage[] {
