@@ -1,5 +1,6 @@
 import {
   type Applied,
+  covers,
   Emitter,
   FactweaveError,
   fail,
@@ -22,7 +23,7 @@ import { actorInToken, type OpenOptions } from './options.js'
 import { onBrowserWake, type Platform } from './platform.js'
 import { Refusals } from './refusals.js'
 import { ServerSync } from './server-sync.js'
-import { checkSync, checkSynced } from './server-waits.js'
+import { checkSync, checkSynced, obstacleOf } from './server-waits.js'
 import { StatusBoard } from './status-board.js'
 import { SyncNote } from './sync-note.js'
 import { providerTransport } from './transport.js'
@@ -31,6 +32,8 @@ const CONNECTIONS = { stopped: 'disconnected', opening: 'connecting', open: 'con
 
 /** How long opening and closing wait for a storage that does not answer. */
 const STORAGE_MS = 10_000
+/** How long closing waits for the server to take writes that have no storage to stay in. */
+const DELIVERY_MS = 3000
 
 /** Joins one ledger to a device's storage and to a server. Either may be absent, and neither waits for the other. */
 export class DeviceLink implements Link {
@@ -58,7 +61,7 @@ export class DeviceLink implements Link {
     this.board = new StatusBoard(() => this.read(), options.onError)
     this.writer = new Writer({ actor: options.actor ?? actorInToken(auth), session }, platform.random)
     if (url) {
-      const transport = providerTransport(ledger, url, space, options.WebSocket)
+      const transport = providerTransport(ledger, String(url), space, options.WebSocket)
       const now = () => Number((options.now ?? Date.now)())
       const welcomed = (welcome: Welcome) => this.welcomed(welcome)
       const shared = { ledger, refusals, platform, changed, report: ledger.report }
@@ -118,15 +121,17 @@ export class DeviceLink implements Link {
       if (disk.failure && disk.failure !== earlier) throw disk.failure
       return undefined
     }
-    await this.wait(`${commit} to be saved`, check, options, 'closed')
+    await this.wait(`${commit} to be saved`, check, options)
   }
 
   async synced(commit: string, options?: WaitOptions): Promise<SyncPoint> {
-    return this.wait(`${commit} to reach the server`, checkSynced(this.ledger, this.needServer(), commit), options)
+    const server = this.needServer()
+    return this.wait(`${commit} to reach the server`, checkSynced(this.ledger, server, commit), options, server)
   }
 
   async sync(options?: WaitOptions): Promise<SyncPoint> {
-    return this.wait('the server', checkSync(this.ledger, this.needServer(), this.written), options)
+    const server = this.needServer()
+    return this.wait('the server', checkSync(this.ledger, server, this.written), options, server)
   }
 
   connect(): void {
@@ -138,19 +143,21 @@ export class DeviceLink implements Link {
     this.server?.connection.stop()
   }
 
-  close(): Promise<void> {
+  /** With `isDiscarding`, writes that it loses are neither waited for nor reported. */
+  close(isDiscarding = false): Promise<void> {
     if (!this.isClosed) {
       this.phase = 'closing'
-      this.closing = this.release()
+      this.closing = this.release(isDiscarding)
       this.board.announce()
     }
     return this.closing as Promise<void>
   }
 
-  private async release(): Promise<void> {
-    const { disk } = this
+  private async release(isDiscarding: boolean): Promise<void> {
+    const { disk, server } = this
     for (const stop of this.stops) stop?.()
-    this.server?.flush(true)
+    if (server && !disk && !isDiscarding && this.holdsOnlyCopy) await this.deliver(server)
+    server?.flush(true)
     this.disconnect()
     this.note.finish()
     const closed = disk?.pass().then(() => {
@@ -160,7 +167,28 @@ export class DeviceLink implements Link {
     await this.waitForStorage(closed, { timeoutMs: STORAGE_MS })
     disk?.stop()
     this.phase = 'closed'
+    if (!isDiscarding && this.holdsOnlyCopy) {
+      const message = `Space ${quote(this.options.space)} was closed with writes that were neither saved nor synced.`
+      this.report(new FactweaveError('unsent_writes', `${message} Await their receipts before close().`))
+    }
     this.ticks.emit()
+  }
+
+  /** Whether a write of this handle's, which was meant to last, is on no disk yet. */
+  private get holdsOnlyCopy(): boolean {
+    const { disk, server } = this
+    if (!disk && !server) return false
+    return Array.from(this.written, ([writer, clock]) => ({ writer, clock })).some(
+      (last) => (!disk || disk.lacks(last)) && !(server && covers(server.outbox.vector, last)),
+    )
+  }
+
+  /** Gives the connection one attempt to bring what is unsent to the server. */
+  private async deliver(server: ServerSync): Promise<void> {
+    const { connection } = server
+    if (connection.state === 'waiting') connection.start()
+    const isOver = () => server.uploader?.isIdle || ['waiting', 'stopped'].includes(connection.state) || undefined
+    await this.wait('the server', isOver, { timeoutMs: DELIVERY_MS }).catch(() => {})
   }
 
   private async waitForStorage(work: Promise<unknown> | undefined, options: WaitOptions): Promise<void> {
@@ -182,13 +210,15 @@ export class DeviceLink implements Link {
     return this.server ?? fail('no_server', 'This memory has no server. Give openMemory a url.')
   }
 
-  private wait<T>(what: string, check: () => T | undefined, options?: WaitOptions, until = 'closing'): Promise<T> {
-    const checkOpen = () => {
-      const result = check()
-      const isOver = this.phase === 'closed' || this.phase === until
-      return result ?? (isOver ? fail('closed', `The memory was closed while waiting for ${what}.`) : undefined)
-    }
-    return waitUntil(what, checkOpen, (wake) => this.ticks.subscribe(wake), options)
+  /** A wait on a `server` that times out says what is in the way. */
+  private wait<T>(what: string, check: () => T | undefined, options?: WaitOptions, server?: ServerSync): Promise<T> {
+    const checkOpen = () =>
+      check() ??
+      (this.phase === 'closed' ? fail('closed', `The memory was closed while waiting for ${what}.`) : undefined)
+    return waitUntil(what, checkOpen, (wake) => this.ticks.subscribe(wake), options).catch((error: FactweaveError) => {
+      const obstacle = error.code === 'timeout' && server && obstacleOf(server)
+      throw obstacle ? new FactweaveError('timeout', `${error.message} ${obstacle}`) : error
+    })
   }
 
   private read() {
@@ -200,7 +230,7 @@ export class DeviceLink implements Link {
       unsent: server?.outbox.count((writer) => written.has(writer) || !server.isForeign(writer)) ?? 0,
       covered: server?.covered,
       coveredAt: server?.coveredAt,
-      troubles: [disk?.failure, server?.connection.error],
+      troubles: [disk?.failure, server?.connection.error, server?.deferred],
     } satisfies Omit<Status, 'lastError'> & { troubles: unknown }
   }
 

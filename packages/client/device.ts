@@ -28,7 +28,7 @@ export async function clearDevice(memory: Pick<Memory, 'space'>, { discardUnsent
       fail('unsent_writes', `This device holds ${unsent} commit(s) that the server does not. ${advice}`)
     }
   }
-  await link.close()
+  await link.close(true)
   const storage = options.storage?.open(options.space, { changed() {}, damaged() {} })
   try {
     await storage?.clear()

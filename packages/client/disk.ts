@@ -20,6 +20,9 @@ const FROM_DISK = Symbol('disk')
 const ROW_BYTES = 512
 const SLACK_BYTES = 256 * 1024
 
+/** A process that has nothing else to do stays for this many retries of what is unsaved. */
+const RETRIES_BEFORE_EXIT = 2
+
 export interface DiskOptions {
   storage: Storage
   space: string
@@ -102,9 +105,9 @@ export class Disk {
         if (this.isStopped) return
         this.needsRewrite ||= !this.isStale
         this.failure = asError(cause, 'storage_failed', 'The storage failed')
-        this.cancelRetry = this.options.platform.after(backOff(this.options.platform, this.failures++), () =>
-          this.pass(),
-        )
+        const { platform } = this.options
+        const mayExit = !this.count || this.failures >= RETRIES_BEFORE_EXIT
+        this.cancelRetry = platform.after(backOff(platform, this.failures++), () => this.pass(), mayExit)
         this.options.ledger.report(this.failure)
       }
       this.options.changed()

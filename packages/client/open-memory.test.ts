@@ -26,6 +26,8 @@ test.each([
   [{ source: 'guessed' }, /source/],
   [{ auth: { token: 'x' } }, /auth/],
   [{ actor: 7 }, /actor/],
+  [{ now: 1_700_000_000_000 }, /function as now/],
+  [{ onError: 'log' }, /function as onError/],
 ])('refuses %j', (options, message) =>
   expect(openMemory({ ...base, ...options })).rejects.toThrow(withCode('invalid_argument', message)),
 )

@@ -21,7 +21,7 @@ export interface OpenOptions<S extends Schema = Schema> extends WaitOptions {
   /** The default for this handle's writes. */
   source?: Source | undefined
   /** The server, such as `wss://example.com/memory`. Without it, the memory is local. */
-  url?: string | undefined
+  url?: string | URL | undefined
   auth?: Auth | undefined
   /** Without it, nothing outlasts this handle but what reached the server. */
   storage?: Storage | undefined
@@ -55,8 +55,10 @@ export function checkOptions(options: OpenOptions): void {
   need(source === undefined || SOURCES.includes(source), 'a source of "stated", "observed" or "inferred"')
   need(storage === undefined || storage?.open, 'a storage such as indexedDbStorage() or fileStorage(dir)')
   need(['undefined', 'string', 'function'].includes(typeof auth), 'a token or a function as auth')
+  for (const name of ['now', 'onError', 'onWake', 'WebSocket'] as const)
+    need(options[name] === undefined || typeof options[name] === 'function', `a function as ${name}`)
   if (url === undefined) return
-  need(/^(ws|http)s?:\/\/[^\s/?#][^\s?#]*$/.test(url), 'a url like "wss://example.com/memory", with no query')
+  need(/^(ws|http)s?:\/\/[^\s/?#][^\s?#]*$/.test(String(url)), 'a url like "wss://example.com/memory", with no query')
   need(fitsUrl(space), 'a space that a URL can hold: not "." or "..", and no half characters')
   need(options.WebSocket ?? globalThis.WebSocket, 'a WebSocket class on this platform')
 }

@@ -5,16 +5,17 @@ export interface Platform {
   /** Measures silences. Unlike the app's `now`, it must keep pace with the timers. */
   now(): number
   random: Random
-  /** Returns what cancels the call. */
-  after(ms: number, call: () => void): Unsubscribe
+  /** Returns what cancels the call. One in the background does not keep a process alive. */
+  after(ms: number, call: () => void, inBackground?: boolean): Unsubscribe
 }
 
 export const systemPlatform: Platform = {
   now: () => Date.now(),
   random: systemRandom,
-  after(ms, call) {
+  after(ms, call, inBackground) {
     // A longer delay would overflow, and fire at once.
     const timer = setTimeout(call, Math.min(ms, 2 ** 31 - 1))
+    if (inBackground) (timer as { unref?(): void }).unref?.()
     return () => clearTimeout(timer)
   },
 }

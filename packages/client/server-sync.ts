@@ -38,6 +38,7 @@ export class ServerSync implements Speaker {
   /** Set once this socket has caught up. */
   uploader: Uploader | undefined
   private readonly options: ServerSyncOptions
+  private deferral: { writer: number; error: FactweaveError } | undefined
   private welcomed: Vector = new Map()
   /** The refused erasures that the answer now arriving makes good. */
   private reviving: string[] | undefined
@@ -52,6 +53,11 @@ export class ServerSync implements Speaker {
   /** Whether records that a refused erasure took are yet to come back. */
   get isOwed(): boolean {
     return [...this.options.refusals.owed].some((commit) => !this.fetched.includes(commit))
+  }
+
+  /** Why the server puts off commits that are this actor's to send, for as long as it does. */
+  get deferred(): FactweaveError | undefined {
+    return this.deferral && this.outbox.commits.has(this.deferral.writer) ? this.deferral.error : undefined
   }
 
   /** Whether this connection cannot deliver the writer's records, as they are another actor's. */
@@ -122,10 +128,11 @@ export class ServerSync implements Speaker {
       case 'ack':
         this.outbox.advance(message.vector)
         if (this.uploader?.acknowledge(message.count)) this.connection.succeeded()
+        this.explainDeferral()
         break
       case 'pong':
         this.ponged = message.id
-        if (this.uploader?.bytesInFlight === 0) this.connection.succeeded()
+        if (this.uploader?.isIdle) this.connection.succeeded()
     }
     if (this.welcome && this.uploader && 'seq' in message && message.type !== 'welcome') {
       const { epoch } = this.welcome
@@ -151,6 +158,16 @@ export class ServerSync implements Speaker {
     this.outbox.retreat(vector, this.options.ledger)
     this.ping()
     this.options.welcomed(welcome)
+  }
+
+  private explainDeferral(): void {
+    const writer = [...(this.uploader?.leftOut ?? [])].find((one) => !this.isForeign(one))
+    if (this.deferred || writer === undefined) return
+    const message =
+      'The server is holding back writes that follow an erasure which it lacks, as after a restore. They stay here, ' +
+      'and are offered again each minute. Connect the device that erased, or use a token that may erase.'
+    this.deferral = { writer, error: new FactweaveError('missing_records', message) }
+    this.options.report(this.deferral.error)
   }
 
   private take(update: Uint8Array): void {

@@ -16,12 +16,21 @@ import type { ServerSync } from './server-sync.js'
 type Check = () => SyncPoint | undefined
 
 function failLeftOut(ledger: Ledger, server: ServerSync, writer: number, commit: string): never {
-  const { actor = '' } = ledger.authorOf(writer)
+  const { actor } = ledger.authorOf(writer)
+  const [how, advice] = actor
+    ? [`as ${quote(actor)}`, 'Connect with a token for its actor.']
+    : ['before its actor was known', 'It is offered again each minute. Give openMemory an actor to avoid this.']
+  const from = quote(server.welcome?.actor ?? '')
   return fail(
     'forbidden',
-    `The server does not take ${commit}, written as ${quote(actor)}, from ${quote(server.welcome?.actor ?? '')}. ` +
-      'It stays on this device. Connect with a token for its actor.',
+    `The server does not take ${commit}, written ${how}, from ${from}. It stays on this device. ${advice}`,
   )
+}
+
+/** What keeps a wait for the server from ending, where that is known. */
+export function obstacleOf({ connection, deferred }: ServerSync): string | undefined {
+  if (connection.state === 'stopped') return 'The memory is disconnected; call connect().'
+  return (deferred ?? connection.error)?.message
 }
 
 export function checkSynced(ledger: Ledger, server: ServerSync, commit: string): Check {

@@ -47,7 +47,7 @@ export class StatusBoard {
     if (!this.read().troubles.includes(error)) this.lasting = error
     try {
       if (this.onError) this.onError(error)
-      else if (error.code === 'callback_failed') console.error(error)
+      else if (error.code === 'callback_failed' || error.code === 'unsent_writes') console.error(error)
     } catch (cause) {
       console.error(asError(cause, 'callback_failed', 'onError threw'))
     }

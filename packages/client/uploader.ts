@@ -25,6 +25,11 @@ export class Uploader {
     return this.flying.reduce((sum, { bytes }) => sum + bytes, 0)
   }
 
+  /** Whether the server has answered for all that there was to send. */
+  get isIdle(): boolean {
+    return !(this.queue.length || this.chunks.length || this.flying.length)
+  }
+
   add(commits: Iterable<Commit>): void {
     for (const commit of commits) this.queue.push(commit)
   }

@@ -13,7 +13,11 @@ export const schema = defineSchema({
 })
 
 /** Errors that the injected faults explain. Any other fails the seed. */
-const EXPECTED = ['storage_failed', 'connection_failed', 'refused', 'erased']
+function isExplained({ hasAuth, servers }, actor: string, { code }) {
+  // Only a restore can take an erasure from the server, and only the agent's writes wait for its return.
+  if (code === 'missing_records') return hasAuth && servers.restores > 0 && actor === 'agent'
+  return ['storage_failed', 'connection_failed', 'refused', 'erased'].includes(code)
+}
 
 /** One process on a device: a real client that can crash, and start again on the same disk. */
 export function tab(world, { name, disk, actor, isNamed, skewMs }) {
@@ -43,7 +47,8 @@ export function tab(world, { name, disk, actor, isNamed, skewMs }) {
           self.wake = wake
           return () => {}
         },
-        onError: (error) => isAlive && world.check(EXPECTED.includes(error.code), 'errors', `${name}: ${error.stack}`),
+        onError: (error) =>
+          isAlive && world.check(isExplained(world, actor, error), 'errors', `${name}: ${error.stack}`),
       },
     )
     memory.subscribe(() => world.observe(name, memory))

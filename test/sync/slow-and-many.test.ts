@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest'
 import { openMemoryOn } from '../../packages/client/open-memory.js'
+import { encodeUpdate } from '../../packages/core/index.js'
+import { CLOSE, encodeMessage } from '../../packages/protocol/index.js'
 import { cluster } from '../simulation/cluster.js'
 import { route } from '../simulation/network.js'
 import { seeded } from '../support/random.js'
@@ -38,6 +40,35 @@ test('a backlog that takes minutes, with one commit that takes over 30 s, needs 
   await time.until(tablet.sync(), 3_600_000)
   expect(tablet.entries()).toHaveLength(100)
   expect(tablet.path.dials).toBeLessThan(8)
+})
+
+test('a full space is tried ever more rarely, even where the pong comes together with the reply', async () => {
+  const time = virtualTime()
+  const answers = [
+    { type: 'welcome', welcome: { protocol: 1, epoch: 'e', relay: true }, seq: 0, vector: new Map() },
+    { type: 'reply', update: encodeUpdate([]) },
+    { type: 'pong', id: 1, seq: 0 },
+  ]
+  let dials = 0
+  class Full {
+    readyState = 1
+    constructor() {
+      dials++
+      time.after(1, () => {
+        this.onopen()
+        for (const answer of answers) this.onmessage({ data: encodeMessage(answer) })
+      })
+      time.after(2, () => this.onclose({ code: CLOSE.quota, reason: '' }))
+    }
+    send() {}
+    close() {}
+  }
+  const options = { schema, space: 'u1', source: 'stated', url: 'ws://simulated', WebSocket: Full }
+  const phone = await openMemoryOn({ ...time, random: seeded(1) }, options)
+  phone.set('city', 'Lisbon')
+  await time.advance(120_000)
+  expect(phone.status).toMatchObject({ unsent: 1, lastError: { code: 'limit_exceeded' } })
+  expect(dials).toBeLessThan(25)
 })
 
 test('a phone that wakes with a dead socket reconnects at once', async () => {

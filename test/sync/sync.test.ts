@@ -1,5 +1,3 @@
-import { execFile } from 'node:child_process'
-import { promisify } from 'node:util'
 import { clearDevice, handoff } from 'factweave'
 import { fileStorage } from 'factweave/storage/file'
 import { indexedDbStorage } from 'factweave/storage/indexeddb'
@@ -49,7 +47,7 @@ test('a receipt names a point that the next reader covers, and a new device chan
   await receipt.saved()
   const point = await receipt.synced()
   expect(phone.status).toMatchObject({ connection: 'connected', unsent: 0, covered: point })
-  const tablet = await device({ url: url.replace('ws', 'http'), space })
+  const tablet = await device({ url: new URL(url.replace('ws', 'http')), space })
   expect([await tablet.sync(), tablet.get('city'), await phone.sync()]).toEqual([point, 'Lisbon', point])
 })
 
@@ -145,31 +143,11 @@ test('waits can time out or be aborted, and end when the memory closes', async (
   const memory = await device({ url })
   memory.disconnect()
   const receipt = memory.set('city', 'Lisbon')
-  await expect(receipt.synced({ timeoutMs: 5 })).rejects.toThrow(withCode('timeout'))
+  await expect(receipt.synced({ timeoutMs: 5 })).rejects.toThrow(withCode('timeout', /call connect\(\)/))
   await expect(memory.sync({ signal: AbortSignal.abort() })).rejects.toThrow(withCode('aborted'))
   const waits = Promise.allSettled([receipt.saved(), receipt.synced(), memory.sync()])
   await memory.close()
   expect((await waits).map(({ reason }) => reason.code)).toEqual(['closed', 'closed', 'closed'])
-})
-
-test('Node exits after close, and the last write is sent', async () => {
-  const { url } = await startServer()
-  const script = `
-    import { counter, defineSchema, openMemory } from './packages/index.node.ts'
-    import { fileStorage } from './packages/storage/file.ts'
-    const [url, dir] = process.argv.slice(1)
-    const options = { schema: defineSchema({ steps: counter() }), space: 'u1', source: 'stated', url }
-    const memories = await Promise.all(Array.from({ length: 12 }, () => openMemory(options)))
-    memories.push(await openMemory({ ...options, storage: fileStorage(dir) }))
-    for (const memory of memories) {
-      await memory.sync()
-      memory.increment('steps')
-      await memory.close()
-    }`
-  const args = ['--import', 'tsx', '--input-type=module', '--eval', script, url, tempDir()]
-  expect((await promisify(execFile)(process.execPath, args)).stderr).toBe('')
-  const reader = await device({ url })
-  await expect.poll(() => reader.get('steps')).toBe(13)
 })
 
 test.each([['text'], [Buffer.alloc(0)], [Buffer.of(0, 2, 3, 9, 9, 9)]])(
