@@ -1,5 +1,6 @@
 import {
   type Applied,
+  asError,
   covers,
   Emitter,
   FactweaveError,
@@ -12,6 +13,7 @@ import {
   replicaOf,
   type Status,
   type SyncPoint,
+  toMillis,
   type Unsubscribe,
   type WaitOptions,
   Writer,
@@ -51,6 +53,8 @@ export class DeviceLink implements Link {
   private readonly stops: (Unsubscribe | undefined)[] = []
   private phase: 'open' | 'closing' | 'closed' = 'open'
   private closing: Promise<void> | undefined
+  /** Set while the storage is overdue. */
+  private stall: FactweaveError | undefined
   private isDue = false
 
   constructor(options: OpenOptions, platform: Platform) {
@@ -62,7 +66,7 @@ export class DeviceLink implements Link {
     this.writer = new Writer({ actor: options.actor ?? actorInToken(auth), session }, platform.random)
     if (url) {
       const transport = providerTransport(ledger, String(url), space, options.WebSocket)
-      const now = () => Number((options.now ?? Date.now)())
+      const now = () => toMillis((options.now ?? Date.now)(), 'now()')
       const welcomed = (welcome: Welcome) => this.welcomed(welcome)
       const shared = { ledger, refusals, platform, changed, report: ledger.report }
       this.server = new ServerSync({ ...shared, transport, auth, session, now, welcomed })
@@ -155,7 +159,13 @@ export class DeviceLink implements Link {
 
   private async release(isDiscarding: boolean): Promise<void> {
     const { disk, server } = this
-    for (const stop of this.stops) stop?.()
+    for (const stop of this.stops) {
+      try {
+        stop?.()
+      } catch (cause) {
+        this.report(asError(cause, 'callback_failed', 'What onWake returned did not stop it'))
+      }
+    }
     if (server && !disk && !isDiscarding && this.holdsOnlyCopy) await this.deliver(server)
     server?.flush(true)
     this.disconnect()
@@ -196,13 +206,16 @@ export class DeviceLink implements Link {
     const subscribe = (wake: () => void) => {
       work?.then(() => {
         isDone = true
+        this.stall = undefined
+        this.changed()
         wake()
       })
       return () => {}
     }
     await waitUntil('the storage', () => isDone || undefined, subscribe, options).catch((error: FactweaveError) => {
       if (error.code !== 'timeout') throw error
-      this.report(new FactweaveError('storage_failed', error.message))
+      this.stall = new FactweaveError('storage_failed', error.message)
+      this.report(this.stall)
     })
   }
 
@@ -230,7 +243,7 @@ export class DeviceLink implements Link {
       unsent: server?.outbox.count((writer) => written.has(writer) || !server.isForeign(writer)) ?? 0,
       covered: server?.covered,
       coveredAt: server?.coveredAt,
-      troubles: [disk?.failure, server?.connection.error, server?.deferred],
+      troubles: [disk?.failure, this.stall, server?.connection.error, server?.deferred],
     } satisfies Omit<Status, 'lastError'> & { troubles: unknown }
   }
 

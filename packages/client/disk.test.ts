@@ -48,6 +48,19 @@ test('a failing disk shows in the status and in saved(), and saving resumes with
   expect((await open()).get('steps')).toBe(2)
 })
 
+test('however long a disk has failed, saving resumes within 3 s of its recovery', async () => {
+  const { time, disk, open } = setUp()
+  const memory = await open()
+  for (let outage = 0; outage < 5; outage++) {
+    disk.broken = new Set(['append', 'compact'])
+    memory.increment('steps')
+    await time.advance(300_000)
+    disk.broken.clear()
+    await time.advance(3000)
+    expect(memory.status).toMatchObject({ unsaved: 0, lastError: undefined })
+  }
+})
+
 test('appends go on where there is no room for a rewrite, and the erased bytes go once there is', async () => {
   const { time, disk, open } = setUp()
   const memory = await open()
@@ -99,6 +112,15 @@ test('a storage that never answers does not hang the opening, which can also be 
   const storage = disk.storage({ gate: () => new Promise(() => {}) })
   expect((await open({ storage, timeoutMs: 5 })).status.lastError.code).toBe('storage_failed')
   await expect(open({ signal: AbortSignal.abort() })).rejects.toThrow(withCode('aborted'))
+})
+
+test('a storage that answers late is an error only until it does', async () => {
+  const { time, disk, open } = setUp()
+  const storage = disk.storage({ gate: (_, act) => time.sleep(1000).then(act) })
+  const memory = await open({ storage, timeoutMs: 1 })
+  expect(memory.status.lastError.code).toBe('storage_failed')
+  await time.advance(10_000)
+  expect(memory.status.lastError).toBeUndefined()
 })
 
 test('a row that does not decode is reported, and costs no other row', async () => {

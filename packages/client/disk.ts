@@ -22,6 +22,9 @@ const SLACK_BYTES = 256 * 1024
 
 /** A process that has nothing else to do stays for this many retries of what is unsaved. */
 const RETRIES_BEFORE_EXIT = 2
+/** The longest pause between retries, in which nothing is saved. A large space waits longer, as a retry rewrites it all. */
+const RETRY_MS = 3000
+const LARGE_SPACE = 10_000
 
 export interface DiskOptions {
   storage: Storage
@@ -105,9 +108,7 @@ export class Disk {
         if (this.isStopped) return
         this.needsRewrite ||= !this.isStale
         this.failure = asError(cause, 'storage_failed', 'The storage failed')
-        const { platform } = this.options
-        const mayExit = !this.count || this.failures >= RETRIES_BEFORE_EXIT
-        this.cancelRetry = platform.after(backOff(platform, this.failures++), () => this.pass(), mayExit)
+        this.retryLater()
         this.options.ledger.report(this.failure)
       }
       this.options.changed()
@@ -131,6 +132,13 @@ export class Disk {
   private get isRewriteDue(): boolean {
     const hasGrown = this.logBytes > 3 * this.largestRow + SLACK_BYTES
     return hasGrown || this.needsPurge || this.needsRewrite || this.options.refusals.repaying.length > 0
+  }
+
+  private retryLater(): void {
+    const { platform, ledger } = this.options
+    const mayExit = !this.count || this.failures >= RETRIES_BEFORE_EXIT
+    const pause = backOff(platform, this.failures++, ledger.size < LARGE_SPACE ? RETRY_MS : undefined)
+    this.cancelRetry = platform.after(pause, () => this.pass(), mayExit)
   }
 
   private damaged(error: FactweaveError): void {

@@ -12,7 +12,7 @@ export interface HandoffOptions {
  * memory that has this device's writes. Unsent writes that do not fit are named, and must come over the socket.
  */
 export function handoff(memory: Pick<Memory, 'space'>, { maxLength = 6000 }: HandoffOptions = {}): string {
-  const { server, written } = linkOf(memory)
+  const { ledger, server, written } = linkOf(memory)
   if (!server) fail('no_server', 'This memory has no server to hand off to. Give openMemory a url.')
   if (!(maxLength > 0 && maxLength <= wireLimits.handoffLength))
     fail('invalid_argument', `maxLength is ${maxLength}; give 1 to ${wireLimits.handoffLength}.`)
@@ -22,7 +22,8 @@ export function handoff(memory: Pick<Memory, 'space'>, { maxLength = 6000 }: Han
     last.set(writer, (commits[commits.length - 1] as Commit).clock)
     return commits
   })
-  const after = Array.from(last, ([writer, clock]) => idOf(writer, clock))
+  // A refusal that is known here was reported here, and must not fail every later request.
+  const after = Array.from(last, ([writer, clock]) => idOf(writer, clock)).filter((id) => !ledger.refusalOf(id))
   const encode = (count: number) => encodeHandoff(memory.space, { after, update: encodeUpdate(unsent.slice(0, count)) })
   const bare = encode(0)
   if (bare.length > maxLength)

@@ -32,6 +32,6 @@ export function onBrowserWake(wake: () => void): Unsubscribe {
 }
 
 /** The wait before a retry: anywhere in a window that grows, so that devices which failed together return apart. */
-export function backOff({ random }: Platform, failures: number): number {
-  return Math.min(1000 * 1.5 ** failures, 20_000) * (0.1 + 0.9 * random())
+export function backOff({ random }: Platform, failures: number, ceilingMs = 20_000): number {
+  return Math.min(1000 * 1.5 ** failures, ceilingMs) * (0.1 + 0.9 * random())
 }

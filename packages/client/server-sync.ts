@@ -165,7 +165,7 @@ export class ServerSync implements Speaker {
     if (this.deferred || writer === undefined) return
     const message =
       'The server is holding back writes that follow an erasure which it lacks, as after a restore. They stay here, ' +
-      'and are offered again each minute. Connect the device that erased, or use a token that may erase.'
+      'and are offered again each minute. Connect the device that erased, or use an unlimited token that may erase.'
     this.deferral = { writer, error: new FactweaveError('missing_records', message) }
     this.options.report(this.deferral.error)
   }

@@ -52,6 +52,14 @@ test('close() reports writes that it leaves on no disk, unless they are discarde
   expect(await isReported({ url }, (memory) => clearDevice(memory, { discardUnsent: true }))).toBe(false)
 })
 
+test('an onWake that cannot be stopped is reported, and the memory still saves and closes', async () => {
+  const { url } = await startServer()
+  const memory = await device({ url, storage: memoryDisk().storage(), onWake: () => ({ remove() {} }) })
+  memory.set('city', 'Lisbon')
+  await memory.close()
+  expect(memory.status).toMatchObject({ unsaved: 0, lastError: { code: 'callback_failed' } })
+})
+
 test('a wait that times out says why the server has not answered', async () => {
   const { url, server } = await startServer()
   await server.close()

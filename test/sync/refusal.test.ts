@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs'
-import { dismissRefused, history, refusedWrites, retryRefused } from 'factweave'
+import { dismissRefused, handoff, history, refusedWrites, retryRefused } from 'factweave'
 import { prune } from 'factweave/agent'
 import { expect, test } from 'vitest'
 import { withCode } from '../support/local-memory.js'
@@ -8,10 +8,10 @@ import { startServer } from '../support/server.js'
 import { AGENT, device, syncAll, USER } from './devices.js'
 
 async function setUp() {
-  const { url, token } = await startServer({ auth: true })
+  const { url, token, server } = await startServer({ auth: true })
   const disk = memoryDisk()
   const options = { url, auth: await token(AGENT), storage: disk.storage() }
-  return { disk, options, user: await device({ url, auth: await token(USER) }), agent: await device(options) }
+  return { server, disk, options, user: await device({ url, auth: await token(USER) }), agent: await device(options) }
 }
 
 test('a refused commit blocks nothing, is kept across a reload, and can be retried', async () => {
@@ -57,6 +57,12 @@ test('dismissing or erasing takes the copy off the disk', async () => {
   user.erase('city')
   await expect.poll(disk.text).not.toContain('Atlantis')
   expect(await refusedWrites(agent)).toEqual([])
+})
+
+test('a refusal that the device has heard of does not fail its later handoffs', async () => {
+  const { server, options, agent } = await setUp()
+  await expect(agent.set('city', 'Porto').synced()).rejects.toThrow(withCode('refused'))
+  expect(await server.admit({ space: 'u1', token: options.auth, handoff: handoff(agent) })).toMatchObject({ after: [] })
 })
 
 test('with no storage, the copies last as long as the handle', async () => {

@@ -51,6 +51,14 @@ test('a receipt names a point that the next reader covers, and a new device chan
   expect([await tablet.sync(), tablet.get('city'), await phone.sync()]).toEqual([point, 'Lisbon', point])
 })
 
+test('the status follows a mocked clock, and stays the same object', async () => {
+  const { url } = await startServer()
+  const phone = await device({ url, now: () => '2031-05-01T00:00:00Z' })
+  await phone.sync()
+  expect(phone.status.coveredAt).toBe(Date.UTC(2031, 4, 1))
+  expect(phone.status).toBe(phone.status)
+})
+
 test('an unsent write that an arriving erasure removes is reported, and a sent one is not', async () => {
   const { url } = await startServer()
   const [phone, laptop] = [await device({ url }), await device({ url })]
