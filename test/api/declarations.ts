@@ -5,14 +5,14 @@ import ts from 'typescript'
 /** The `.d.ts` file of each entry point, by the name that users import. */
 function entryPoints(root: string): Map<string, string> {
   const { name, exports } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
+  // The compiler writes paths with forward slashes, on Windows too.
+  const typesOf = (target) => join(root, target.types ?? target.replace(/\.js$/, '.d.ts')).replaceAll('\\', '/')
   return new Map(
     Object.entries(exports)
       .filter(([path]) => path !== './package.json')
-      .map(([path, target]) => [name + path.slice(1), join(root, target.types ?? target.replace(/\.js$/, '.d.ts'))]),
+      .map(([path, target]) => [name + path.slice(1), typesOf(target)]),
   )
 }
-
-const normal = (path: string) => path.replaceAll('\\', '/')
 
 /** Compiles the declarations as the build does, but in memory, so that a stale `dist` cannot pass for the source. */
 export function compileDeclarations(root: string) {
@@ -28,26 +28,35 @@ export function compileDeclarations(root: string) {
   )
   const { options } = config
   const entries = entryPoints(root)
-  const sourceOf = (file: string) =>
-    config.fileNames.find((source) => normal(file).replace(options.outDir, options.rootDir) === declarationOf(source))
+  const sources = new Map(
+    config.fileNames.map((file) => [file.replace(options.rootDir, options.outDir).replace(/\.tsx?$/, '.d.ts'), file]),
+  )
 
   const host = ts.createCompilerHost(options)
+  host.jsDocParsingMode = ts.JSDocParsingMode.ParseNone
   const parse = host.getSourceFile
   const parsed = new Map<string, ts.SourceFile | undefined>()
   host.getSourceFile = (file, ...rest) => {
     if (!parsed.has(file)) parsed.set(file, parse(file, ...rest))
     return parsed.get(file)
   }
-  const emitted = new Map<string, string>()
-  const roots = [...entries.values()].flatMap((file) => sourceOf(file) ?? [])
-  ts.createProgram(roots, options, host).emit(undefined, (file, text) => emitted.set(file, text))
+  const roots = [...entries.values()].flatMap((file) => sources.get(file) ?? [])
+  const build = ts.createProgram(roots, options, host)
+  /** Only the files that a declaration imports are compiled. */
+  const emit = (file: string) => {
+    let text
+    const source = sources.has(file) && build.getSourceFile(sources.get(file))
+    if (source)
+      build.emit(source, (_, written) => {
+        text = written
+      })
+    return text
+  }
 
   const { fileExists, readFile } = host
-  const isBuilt = (path: string) => normal(path).startsWith(options.outDir)
-  host.fileExists = (file) => (isBuilt(file) ? emitted.has(normal(file)) : fileExists(file))
-  host.readFile = (file) => (isBuilt(file) ? emitted.get(normal(file)) : readFile(file))
+  const isBuilt = (path: string) => path.startsWith(options.outDir)
+  host.fileExists = (file) => (isBuilt(file) ? sources.has(file) : fileExists(file))
+  host.readFile = (file) => (isBuilt(file) ? emit(file) : readFile(file))
   host.directoryExists = (path) => isBuilt(path) || ts.sys.directoryExists(path)
   return { program: ts.createProgram([...entries.values()], options, host), entries, outDir: options.outDir }
 }
-
-const declarationOf = (source: string) => source.replace(/\.tsx?$/, '.d.ts')
