@@ -26,7 +26,19 @@ rect { fill: #818b98 }
 
 const escaped = (text) => text.replace(/[&<>"]/g, (character) => `&#${character.charCodeAt(0)};`)
 
-/** Rows with the same figures become one panel, with a ratio to each of their peers. */
+/** A table's row may lean on the one above it. A panel has to stand alone. */
+function addTo(panels, { work, bars, ratios }) {
+  const last = panels.at(-1)
+  const [, subject, variant] = (bars.length === 1 && /^(.+), (\w+: \d+)$/.exec(work)) || []
+  if (variant) {
+    // Rows such as "…, nodes: 1" and "…, nodes: 2" are compared with each other, so they need one scale.
+    if (last?.work !== subject) panels.push({ work: subject, bars: [], ratios, isOurs: true })
+    panels.at(-1).bars.push([variant, bars[0][1]])
+  } else if (!last || !work.startsWith('the same,')) panels.push({ work, bars, ratios })
+  else if (String(last.bars) === String(bars)) last.ratios.push(...ratios)
+  else panels.push({ work: work.replace('the same', () => last.work.replace(/, [^,]*$/, '')), bars, ratios })
+}
+
 function panelsOf(rows) {
   if (!Array.isArray(rows) || !rows.length) throw new Error('Expected a list of rows, as a suite prints with --json.')
   const panels = []
@@ -39,9 +51,7 @@ function panelsOf(rows) {
     )
       throw new Error(`Row ${index + 1} needs a "work" and "values" that are numbers of 0 or more.`)
     const ratios = row.peer && Number.isFinite(row.ratio) ? [`${format(row.ratio)} × ${row.peer}`] : []
-    const last = panels.at(-1)
-    if (last && row.work.startsWith('the same') && String(last.bars) === String(bars)) last.ratios.push(...ratios)
-    else panels.push({ work: row.work, bars, ratios })
+    addTo(panels, { work: row.work, bars, ratios })
   })
   return panels
 }
@@ -57,7 +67,7 @@ function draw(panel, x, y) {
     const top = (index + 2) * LINE + 2
     const width = value && Math.max(1, Math.round((value / most) * PANEL.bars))
     return [
-      name === OURS ? '<g class="ours">' : '<g>',
+      name === OURS || panel.isOurs ? '<g class="ours">' : '<g>',
       `<text class="name" x="${PANEL.names - 8}" y="${top + 10}">${escaped(name)}</text>`,
       `<rect x="${PANEL.names}" y="${top}" width="${width}" height="12"/>`,
       `<text x="${PANEL.names + width + 6}" y="${top + 10}">${format(value)}</text></g>`,
@@ -73,7 +83,7 @@ function draw(panel, x, y) {
 }
 
 const inWords = (panel) =>
-  `${panel.work} (${hintOf(panel)}): ${panel.bars.map(([name, value]) => `${name} ${format(value)}`).join('; ')}.`
+  `${panel.work} (${hintOf(panel)}): ${panel.bars.map(([name, value]) => `${name} = ${format(value)}`).join('; ')}.`
 
 /** One SVG with a small bar chart for each of the rows that `comparison` makes. */
 export function chartOf(rows, title = 'factweave beside its peers') {

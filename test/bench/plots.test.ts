@@ -7,6 +7,7 @@ import { tempDir } from '../support/temp-dir.js'
 import { chartOf } from './plots-chart.mjs'
 
 const rate = { work: 'updates a second', values: { factweave: 100, relay: 400, ws: 50 }, peer: 'ws', ratio: 2 }
+const wordsIn = (svg) => /<desc[^>]*>(.*)<\/desc>/s.exec(svg)[1].split('\n')
 const widthsIn = (svg) => [...svg.matchAll(/<rect x.*?width="(\d+)"/g)].map(([, width]) => Number(width))
 
 test('bars are to scale from zero, and the smallest still shows', () => {
@@ -17,12 +18,24 @@ test('bars are to scale from zero, and the smallest still shows', () => {
 
 test('a screen reader gets every figure, and which way is better', () => {
   const latency = { work: 'visible on a second client, ms', values: { factweave: 0.5 }, ratio: null }
-  const [, words] = /<desc[^>]*>(.*)<\/desc>/s.exec(
-    chartOf([rate, { ...rate, work: 'the same, against the relay', peer: 'relay', ratio: 0.25 }, latency]),
-  )
-  expect(words.split('\n')).toEqual([
-    'updates a second (more is better · 2 × ws · 0.25 × relay): factweave 100; relay 400; ws 50.',
-    'visible on a second client, ms (less is better): factweave 0.5.',
+  const again = { ...rate, work: 'the same, against the relay', peer: 'relay', ratio: 0.25 }
+  expect(wordsIn(chartOf([rate, again, latency]))).toEqual([
+    'updates a second (more is better · 2 × ws · 0.25 × relay): factweave = 100; relay = 400; ws = 50.',
+    'visible on a second client, ms (less is better): factweave = 0.5.',
+  ])
+})
+
+test('each panel stands alone, and variants of one work share a scale', () => {
+  const works = [
+    '1,000 overwrites, kB',
+    'the same, load in ms',
+    'updates a second, nodes: 1',
+    'updates a second, nodes: 2',
+  ]
+  expect(wordsIn(chartOf(works.map((work, index) => ({ work, values: { factweave: index } }))))).toEqual([
+    '1,000 overwrites, kB (less is better): factweave = 0.',
+    '1,000 overwrites, load in ms (less is better): factweave = 1.',
+    'updates a second (more is better): nodes: 1 = 2; nodes: 2 = 3.',
   ])
 })
 

@@ -51,8 +51,8 @@ export const members: Scenario = {
     let count = size
     const add = () => memory.add('todos', sentence(count++))
     await linear('add and get', 3, () => [add(), strictEqual(memory.get('todos').length, count)])
-    await linear('add and render 2,000 tokens', 3, () => [add(), render(memory.pin(), BUDGET)])
-    await linear('add and search', 3, () => [add(), strictEqual(search(memory, wordOf(count - 1)).length, 1)])
+    await flat('add and render 2,000 tokens', 3, () => [add(), render(memory.pin(), BUDGET)])
+    await flat('add and search', 3, () => [add(), strictEqual(search(memory, wordOf(count - 1)).length, 1)])
     await flat('add', 40, add)
     await flat('remove', 40, (index) => memory.remove('todos', sentence(index)))
     await memory.close()

@@ -30,9 +30,6 @@ export const messages: Scenario = {
     await linear('open the thread and read it', 3, () => strictEqual(openThread(memory, 'long').messages.length, size))
     await linear('a turn, whose request holds them all', 3, (index) => takeTurn(memory, thread, size + index))
     await flat('append', 20, (index) => say(thread, index))
-    const summarize = async () => 'They talked about trains.'
-    await thread.compact({ summarize, keep: 20 })
-    await flat('a turn after compaction', 3, (index) => takeTurn(memory, thread, size * 2 + index))
     await memory.close()
     await cold('load, open the thread and prepare', async () => {
       const fresh = await replicaFrom(changes)
@@ -59,5 +56,26 @@ export const threads: Scenario = {
       strictEqual(listThreads(fresh).length, size)
       return fresh
     })
+  },
+}
+
+export const compacted: Scenario = {
+  unit: 'messages in a thread, compacted at every 100',
+  usual: 500,
+  async run(size, { flat }) {
+    const memory = await open()
+    addFacts(memory, 100)
+    const thread = openThread(memory, 'long')
+    const compact = () => thread.compact({ summarize: () => 'They talked about trains.', keep: 20 })
+    for (let index = 1; index <= size; index++) {
+      say(thread, index - 1)
+      if (index % 100 === 0) await compact()
+    }
+    await flat('a turn', 2, (index) => takeTurn(memory, thread, size + index))
+    await flat('two messages and a compaction', 1, (index) => {
+      for (const offset of [0, 1]) say(thread, index * 2 + offset)
+      return compact()
+    })
+    await memory.close()
   },
 }
