@@ -149,3 +149,39 @@ test('erasing a long run of messages does not bring back a branch that an edit l
   for (const { id } of run) erase(memory, { message: id })
   for (const handle of [thread, openThread(memory, 'chat')]) expect(contents(handle)).toEqual(['Hi', 'Last'])
 })
+
+test('after chatting offline, open handles rejoin, and each request extends the one before on either', async () => {
+  const { threads, sync } = await pair()
+  for (const [index, thread] of threads.entries()) await chat(thread, `Offline ${index}`)
+  sync()
+  let previous = await chat(threads[0], 'Back')
+  for (let step = 1; step < 5; step++) {
+    sync()
+    expect(contents(threads[1])).toEqual(contents(threads[0]))
+    const turn = await chat(threads[step % 2], `Online ${step}`)
+    expect([extend(turn, previous), turn.rebase]).toEqual([true, undefined])
+    previous = turn
+  }
+  expect(toText(previous)).toMatch(/Offline 0[\s\S]*Offline 1/)
+})
+
+test('a handle keeps its branch while it awaits a reply, and where the other has built no request', async () => {
+  const {
+    threads: [here, there],
+    sync,
+  } = await pair()
+  const first = await chat(here, 'Here')
+  there.append(user('There'))
+  sync()
+  there.append(user('There again'))
+  sync()
+  const second = await here.prepare()
+  expect(extend(second, first)).toBe(true)
+  await there.prepare()
+  await chat(there, 'And again')
+  sync()
+  here.append(reply([thinking('Hm'), { type: 'text', text: 'Answer' }]))
+  const third = await chat(here, 'Next')
+  expect(extend(third, second)).toBe(true)
+  expect(JSON.stringify(toAnthropic(third))).toContain('signed Hm')
+})

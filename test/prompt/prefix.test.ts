@@ -5,7 +5,7 @@ import { exchange } from '../support/local-memory.js'
 import { seeded } from '../support/random.js'
 import { beliefsOf, comparable } from './beliefs.js'
 import { checkAnthropic, checkChat, checkGemini, checkResponses } from './provider-rules.js'
-import { call, device, extend, reply, result, thinking, tools, user, wire } from './support.js'
+import { call, chat, device, extend, reply, result, thinking, tools, user, wire } from './support.js'
 
 /** Set PREFIX_SEEDS for a longer run. */
 const SEEDS = Number(process.env.PREFIX_SEEDS ?? 12)
@@ -98,11 +98,12 @@ test.for(['stored', 'own'])(
   },
 )
 
-test('devices that chat offline each extend their own requests, and end with every message once', async () => {
+test('devices that chat offline extend their own requests or one that took those in, and end with every message once', async () => {
   for (let seed = 1; seed <= SEEDS; seed++) {
     const { random, clock, devices } = world(seed)
     const threads = devices.map((memory) => openThread(memory, 'chat'))
     const previous = []
+    const all = []
     const said = []
     for (let step = 0; step < 25; step++) {
       const index = random.int(devices.length)
@@ -111,7 +112,15 @@ test('devices that chat offline each extend their own requests, and end with eve
       const sync = () => random.chance(0.3) && exchange(random.pick(devices), random.pick(devices))
       const ask = async () => {
         const turn = await thread.prepare(options)
-        expect(extend(turn, previous[index] ?? turn), `seed ${seed}, step ${step}`).toBe(true)
+        const own = previous[index] ?? turn
+        const holdsOwn = ({ conversation }) =>
+          own.conversation.every(({ id }) => conversation.some((one) => one.id === id))
+        const continued = [own, ...all.filter(holdsOwn)]
+        expect(
+          continued.some((earlier) => extend(turn, earlier)),
+          `seed ${seed}, step ${step}`,
+        ).toBe(true)
+        all.push(turn)
         expect(beliefsOf(turn), `seed ${seed}, step ${step}`).toEqual(comparable(devices[index].entries()))
         checkRules(turn)
         previous[index] = turn
@@ -133,6 +142,14 @@ test('devices that chat offline each extend their own requests, and end with eve
     for (const thread of threads) expect(idsOf(thread).sort(), `seed ${seed}`).toEqual(said.toSorted())
     const [first, ...others] = devices.map((memory) => idsOf(openThread(memory, 'chat')))
     expect(others, `seed ${seed}`).toEqual([first, first])
+    let last
+    for (const thread of threads) {
+      const turn = await chat(thread, 'Together again', options)
+      expect(extend(turn, last ?? turn), `seed ${seed}`).toBe(true)
+      exchange(...devices)
+      for (const other of threads) expect(idsOf(other), `seed ${seed}`).toEqual(idsOf(thread))
+      last = turn
+    }
   }
 })
 

@@ -2,6 +2,7 @@ import { fail, quote } from '../../core/index.js'
 import { type Message, partsOf } from '../message.js'
 import { lateMessages } from './late-messages.js'
 import { compareNodes, type Links, type Node } from './nodes.js'
+import { overtakenBy } from './rejoin.js'
 import { callsOf } from './tool-pairs.js'
 import { NAMED_ANCESTORS, type Tree } from './tree.js'
 
@@ -11,7 +12,7 @@ export interface Stop {
   readonly joined: boolean
 }
 
-/** Where a handle is in its thread. It follows what is appended to its branch, and no other. */
+/** Where a handle is in its thread. It follows its branch, until a request on another has taken all of it in. */
 export class Branch {
   readonly tree: Tree
   private head: Node | undefined
@@ -145,6 +146,9 @@ export class Branch {
     const from = tree.survivorOf(this.head)
     // After a step back it stays put, so that the next node is the sibling that was asked for.
     this.head = this.fork ? from : tree.latestUnder(from, from === this.head ? [] : this.head?.instead)
+    const isNews = this.cached?.version !== tree.version
+    const request = isNews && !this.fork && !this.asked && overtakenBy(tree, this.head)
+    if (request) this.head = tree.latestUnder(request)
     return this.head
   }
 

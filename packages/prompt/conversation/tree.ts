@@ -12,6 +12,8 @@ export class Tree {
   /** The greatest Lamport time. */
   time = 0
   hasBranches = false
+  /** The latest journal entry of the stored messages, on any branch. */
+  lastEntry: Node | undefined
   readonly nodes = new Map<string, Node>()
   /** By message id. Two devices may each have stored a message under one id. */
   readonly messages = new Map<string, Node[]>()
@@ -114,12 +116,14 @@ export class Tree {
     this.hasBranches ||= this.children.has(parent)
     pushTo(this.children, parent, node)
     if (node.message) pushTo(this.messages, node.message.id, node)
+    else if (!this.lastEntry || compareNodes(node, this.lastEntry) > 0) this.lastEntry = node
   }
 
   private clear(): void {
     for (const map of [this.nodes, this.messages, this.anchored, this.parents, this.children]) map.clear()
     this.version++
     this.hasBranches = false
+    this.lastEntry = undefined
     this.read = []
     this.waiting = []
   }
