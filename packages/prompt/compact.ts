@@ -5,7 +5,7 @@ import { openCalls } from './conversation/tool-pairs.js'
 import type { Transcript } from './conversation/transcript.js'
 import { factLines } from './journal/blocks.js'
 import { piecesNamedBy } from './journal/entry.js'
-import { type Line, readLines } from './journal/pieces.js'
+import { readLines } from './journal/pieces.js'
 import { subjectsIn } from './message.js'
 import { SUMMARY } from './record-types.js'
 import { settle } from './settle.js'
@@ -13,17 +13,11 @@ import { catchUpOnErasures, type ThreadState, transcriptOf } from './thread-stat
 import type { CompactOptions, Summary } from './types.js'
 
 const DEFAULT_KEEP = 4
-/** Code units of the subjects of facts and notes that one summary lists. */
+/** Code units of the sources that one summary lists. Past them, any erasure in the space deletes it. */
 const ROOM_FOR_SUBJECTS = 100_000
 
-const wordsOf = (text: string) =>
-  text
-    .toLowerCase()
-    .split(/[\s!-/:-@[-`{-~]+/)
-    .filter(Boolean)
-
 /** Every line that the model was shown on this path, and every fact there is: a summary may repeat any of them. */
-function linesBehind({ replica, layers }: ThreadState, { entries }: Transcript): Line[] {
+function subjectsBehind({ replica, layers }: ThreadState, { entries }: Transcript): string[] {
   const roots = new Set(entries.flatMap(({ entry }) => piecesNamedBy(entry)))
   const shown = [...roots].flatMap((root) => {
     const lines = readLines(replica.ledger, root)
@@ -32,25 +26,7 @@ function linesBehind({ replica, layers }: ThreadState, { entries }: Transcript):
   const facts = layers
     .filter((layer) => !layer.space)
     .flatMap((layer) => catalogOf(layer.replica.pin()).ranked.flatMap((fact) => factLines(layer, fact)))
-  return [...new Set(shown.concat(facts))].filter((line) => line.about)
-}
-
-/** All of them where they fit. In a very large space, those that share the rarest words with the summary. */
-function subjectsFor(text: string, lines: readonly Line[]): string[] {
-  const said = new Set(wordsOf(text))
-  const shared = lines.map((line) => [...new Set(wordsOf(line.text))].filter((word) => said.has(word)))
-  const uses = new Map<string, number>()
-  for (const word of shared.flat()) uses.set(word, (uses.get(word) ?? 0) + 1)
-  const scored = lines.map((line, index) => ({
-    line,
-    score: (shared[index] ?? []).reduce((sum, word) => sum + 1 / (uses.get(word) ?? 1), 0),
-  }))
-  const all = new Set(scored.sort((a, b) => b.score - a.score).flatMap(({ line }) => line.about ?? []))
-  let left = ROOM_FOR_SUBJECTS
-  return [...all].filter((subject) => {
-    left -= subject.length + 3
-    return left >= 0
-  })
+  return shown.concat(facts).flatMap((line) => line.about ?? [])
 }
 
 function checkCount(count: number, name: string): number {
@@ -77,25 +53,27 @@ export async function compact(thread: ThreadState, options: CompactOptions): Pro
 
   const inner = overlays.filter((one) => from <= one.from && one.to <= to)
   const input = applyOverlays(messages.slice(0, to), inner).slice(from)
-  const lines = linesBehind(thread, transcript)
+  const behind = subjectsBehind(thread, transcript)
   const text = await settle('summarize', () => options.summarize(input, { signal: options.signal }), options)
   if (typeof text !== 'string' || !text.trim()) fail('invalid_value', 'summarize must return text that is not empty.')
 
   const covered = transcript.said.slice(from, to)
   const ids = covered.map(({ message, key }) => message.id ?? key)
   const value: SummaryValue = { text, messages: ids, first: covered[0]?.key as string, digest: digestOf(covered) }
-  const about = [
+  const sources = new Set([
     subjects.thread(id),
     ...ids.map(subjects.message),
     ...input.flatMap(subjectsIn),
     ...inner.flatMap(({ record }) => record.fields.about ?? []),
-    ...subjectsFor(text, lines),
-  ]
+    ...behind,
+  ])
+  const listed = [...sources]
+  const about = listed.join().length > ROOM_FOR_SUBJECTS ? [subjects.thread(id), subjects.everything] : listed
   let record: StoredRecord | undefined
   // Based on the view, so that it is dead on arrival if any of its sources was erased while it was being written.
   replica.commit(
     (draft) => {
-      record = draft.record(SUMMARY, value, { topic: id, about: [...new Set(about)] })
+      record = draft.record(SUMMARY, value, { topic: id, about })
     },
     { basedOn: view },
   )

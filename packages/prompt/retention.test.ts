@@ -43,6 +43,21 @@ test('erasing a message takes its summary, and leaves the rest in order', async 
   await expectGone(memory, thread)
 })
 
+test('a summary with too many sources to list goes with any erasure that it has not seen', async () => {
+  const [memory, offline] = [device(), device()]
+  const keys = Array.from({ length: 150 }, (_, index) => `${index}`.padEnd(900, 'k'))
+  memory.commit((tx) => keys.map((key) => tx.set(key, 1)))
+  memory.erase(keys[0])
+  const thread = openThread(memory, 'chat')
+  await chat(thread, 'One')
+  exchange(memory, offline)
+  await thread.compact({ summarize: () => SECRET, keep: 0 })
+  expect(toText(await chat(thread, 'Two'))).toContain(SECRET)
+  offline.erase(keys[99])
+  exchange(memory, offline)
+  await expectGone(memory, thread)
+})
+
 test('erasing a key takes a tool result that repeats it', async () => {
   const memory = device()
   const thread = openThread(memory, 'chat')

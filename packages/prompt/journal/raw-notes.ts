@@ -6,7 +6,7 @@ import type { Line } from './pieces.js'
 
 const tails = new WeakMap<Ledger, { state: string; notes: { note: Note; line: Line }[] }>()
 
-/** Finding the pending notes walks every note there has been, so it is done only when one comes or goes. */
+/** Kept until a note comes or goes, so that each line is rendered and counted once. */
 function tailOf(view: Snapshot) {
   const { ledger } = view.replica
   const state = [ledger.revision, ledger.index.records(NOTE).length, ledger.index.topics(CONSOLIDATED).size].join()
