@@ -24,34 +24,40 @@ export function noteOf({ value, source, saidAt, commit }: StoredRecord): Note | 
   return { id: value.id, text: value.text, source, saidAt, commit }
 }
 
-const isOpenIn = (source: Pick<Snapshot, 'records'>) => (record: StoredRecord) => {
-  const id = noteOf(record)?.id
-  return id && !source.records(CONSOLIDATED, id).length
+type ById = Map<string, StoredRecord>
+
+/** Of notes that share an id the most trusted counts, so that a guess cannot shadow a statement. */
+function collect(notes: ById, records: readonly StoredRecord[]): ById {
+  for (const record of records) {
+    const id = noteOf(record)?.id
+    const rival = id ? notes.get(id) : undefined
+    if (id && (!rival || (record.rank - rival.rank || compareSaid(rival, record)) > 0)) notes.set(id, record)
+  }
+  return notes
 }
 
-const tails = new WeakMap<Ledger, { revision: number; count: number; open: StoredRecord[] }>()
+const tails = new WeakMap<Ledger, { revision: number; count: number; notes: ById }>()
 
-/** The records of the notes that are pending now. Kept between calls, so that consolidated ones cost nothing. */
-export function openNotes(ledger: Ledger): readonly StoredRecord[] {
+/** Every pending note, and some that were consolidated since. Kept between calls, so that old notes cost nothing. */
+function tailOf(ledger: Ledger): ById {
   const { index, revision } = ledger
   const known = tails.get(ledger)
-  const { count, open } = known?.revision === revision ? known : { count: 0, open: [] }
+  const { count, notes } = known?.revision === revision ? known : { count: 0, notes: new Map() }
   const all = index.records(NOTE)
-  const tail = { revision, count: all.length, open: [...open, ...all.slice(count)].filter(isOpenIn(index)) }
-  tails.set(ledger, tail)
-  return tail.open
+  tails.set(ledger, { revision, count: all.length, notes })
+  return collect(notes, all.slice(count))
+}
+
+/** The note's record, unless it is erased or consolidated. */
+export function pendingRecord(ledger: Ledger, id: string): StoredRecord | undefined {
+  return ledger.index.records(CONSOLIDATED, id).length ? undefined : tailOf(ledger).get(id)
 }
 
 /** The raw tail: notes not yet consolidated, in the order in which they were said. */
 export function pendingNotes(view: Snapshot): Note[] {
   const { ledger } = view.replica
   const isPresent = view.bound.size === ledger.size && view.bound.knownAt === undefined
-  const pending = isPresent ? [...openNotes(ledger)] : view.records(NOTE).filter(isOpenIn(view))
-  // Of notes that share an id the most trusted counts, so that a guess cannot shadow a statement.
-  const counted = new Map<string, StoredRecord>()
-  for (const record of pending.sort((a, b) => b.rank - a.rank || compareSaid(a, b))) {
-    const { id } = noteOf(record) as Note
-    if (!counted.has(id)) counted.set(id, record)
-  }
-  return [...counted.values()].sort(compareSaid).map((record) => noteOf(record) as Note)
+  const notes = isPresent ? tailOf(ledger) : collect(new Map(), view.records(NOTE))
+  for (const id of notes.keys()) if (view.records(CONSOLIDATED, id).length) notes.delete(id)
+  return [...notes.values()].sort(compareSaid).map((record) => noteOf(record) as Note)
 }

@@ -2,13 +2,11 @@ import {
   CONSOLIDATED,
   fail,
   type Note,
-  noteOf,
-  openNotes,
+  pendingRecord,
   type Replica,
   type Schema,
   SOURCES,
   type Source,
-  type StoredRecord,
   subjects,
   type Transaction,
   type View,
@@ -19,13 +17,6 @@ export type Consolidate<S extends Schema = Schema> = (
   note: Note,
   context: { view: View<S>; signal: AbortSignal },
 ) => Promise<((tx: Transaction<S>) => void) | undefined>
-
-/** The note's record, unless it is erased or consolidated. */
-export function pendingRecord({ ledger }: Replica, id: string): StoredRecord | undefined {
-  return openNotes(ledger)
-    .filter((record) => noteOf(record)?.id === id)
-    .sort((a, b) => b.rank - a.rank)[0]
-}
 
 export async function consolidateNote(
   replica: Replica,
@@ -38,7 +29,7 @@ export async function consolidateNote(
   const write = await run(note, { view, signal })
   if (signal.aborted) return
   // Meanwhile the note may have been erased, or consolidated by another replica.
-  const record = pendingRecord(replica, note.id)
+  const record = pendingRecord(replica.ledger, note.id)
   if (!record) return
   const rank = Math.min(SOURCES.indexOf(source), record.rank)
   replica.commit(

@@ -8,6 +8,7 @@ import {
   NOTE,
   type Note,
   pendingNotes,
+  pendingRecord,
   replicaOf,
   type Schema,
   SOURCES,
@@ -16,7 +17,7 @@ import {
   waitUntil,
 } from '../../core/index.js'
 
-import { type Consolidate, consolidateNote, pendingRecord } from './consolidate-note.js'
+import { type Consolidate, consolidateNote } from './consolidate-note.js'
 
 export interface ConsolidatorOptions {
   /** The source of the facts: `inferred` by default, and never above the note's own. */
@@ -80,7 +81,7 @@ export function startConsolidator<S extends Schema>(
     const delay = Math.min(retryMs * 2 ** count, LONGEST_RETRY_MS) * (0.75 + replica.writer.random() / 4)
     const rise = () => {
       resting.delete(id)
-      if (pendingRecord(replica, id)) void run()
+      if (pendingRecord(ledger, id)) void run()
       else tries.delete(id)
     }
     resting.set(id, setTimeout(rise, delay))
@@ -106,7 +107,7 @@ export function startConsolidator<S extends Schema>(
     await undefined
     const due = () => (stopped ? [] : pendingNotes(replica.pin()).filter(({ id }) => !resting.has(id)))
     for (let batch = due(); batch.length; batch = due()) {
-      for (const note of batch) if (!stopped && pendingRecord(replica, note.id)) await attempt(note)
+      for (const note of batch) if (!stopped && pendingRecord(ledger, note.id)) await attempt(note)
     }
     running = false
     progress.emit()
