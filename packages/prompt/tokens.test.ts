@@ -24,11 +24,19 @@ test.for([
   '去年の春にリスボンへ引っ越して、今は自転車で通勤しています。',
   '지난봄에 리스본으로 이사했고 지금은 자전거로 출근합니다.',
   '👩‍👩‍👧‍👦🎉🇵🇹🧬',
+  JSON.stringify([...'abcdefghij'].map((letter) => ({ [letter]: ['', letter, '%'] }))),
+  'a: ""\nb: ["1","2"]\nc: "?"\n',
+  noise('" :,[]{}\n'),
   noise('0123456789abcdef'),
   noise('abcdefghijklmnopqrstuvwxyz'),
   noise('ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/'),
 ])('the estimate is at least the count of two real tokenizers: %#', (text) => {
   expect(estimateTokens(text)).toBeGreaterThanOrEqual(Math.max(cl100k(text), o200k(text)))
+})
+
+test("it wastes little on JSON's punctuation", () => {
+  const facts = 'tags: ["red","big","new"]\npet: {"kind":"cat","name":"Tom"}\n'
+  expect(estimateTokens(facts)).toBeLessThan(1.5 * o200k(facts))
 })
 
 test('it wastes less than half of a budget on English', () => {

@@ -18,6 +18,10 @@ function weightOf(unit: number): number {
   return unit >= 0x900 && unit < 0xe80 ? 26 : 36
 }
 
+/** Vocabularies hold JSON's quotes together with the marks beside them, as in `":"` and `"]`. */
+const isJoinedQuote = (text: string, index: number) =>
+  text[index] === '"' && (' :,[{'.includes(text[index - 1] ?? '?') || ':,]}\n'.includes(text[index + 1] ?? '?'))
+
 /**
  * A count that needs no vocabulary and errs high. Words cost by their length, and more where capitals
  * or clusters of consonants suggest an id or a hash, which tokenizers cut small.
@@ -39,7 +43,7 @@ export function estimateTokens(text: string): number {
       if (isDigit(text.charCodeAt(index))) index++
       twelfths += 12
     } else if (unit > 127) twelfths += weightOf(unit)
-    else if (unit !== 32 || !isLower(text.charCodeAt(index) | 32)) twelfths += 12
+    else if (unit === 32 ? !isLower(text.charCodeAt(index) | 32) : !isJoinedQuote(text, index - 1)) twelfths += 12
   }
   return Math.ceil(twelfths / 12)
 }
