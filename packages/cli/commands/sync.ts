@@ -1,5 +1,3 @@
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
 import type { Command } from 'commander'
 import type { Memory } from '../../core/index.js'
 import { OWN_FOLDER } from '../../integrations/folder/paths.js'
@@ -10,7 +8,7 @@ import { defineCommand, flags } from '../flags.js'
 import { inert, notify, print } from '../output.js'
 import { untilStopped } from '../stop-signal.js'
 
-type Flags = DeviceFlags & { once?: boolean; json?: boolean }
+type Flags = DeviceFlags & { once?: boolean; allowEmpty?: boolean; json?: boolean }
 type Run = (options?: FolderOptions) => Promise<void>
 
 export function registerSync(program: Command): void {
@@ -26,28 +24,22 @@ export function registerSync(program: Command): void {
   )
   withDeviceFlags(command, `the folder that holds this machine's copy of the memory (default: <dir>/${OWN_FOLDER})`)
     .option('--once', 'sync once and exit, instead of watching')
+    .option('--allow-empty', 'take a folder with no file left for deletions, instead of restoring it')
     .addOption(flags.json())
     .action(async (dir: string, given: Flags) => {
       const { withDevice } = await import('../device.js')
-      const { syncFolder } = await import('../../integrations/folder/public.js')
+      const { ownFolderIn, syncFolder } = await import('../../integrations/folder/index.js')
       const onEvent = (event: FolderEvent) => {
         if (given.json) print(JSON.stringify(event))
         else print(inert(`${event.type} ${event.path}${event.reason ? `: ${event.reason}` : ''}`))
         if (given.once && event.type === 'failed') process.exitCode = EXIT.failed
       }
       await withDevice({ ...given, data: given.data ?? ownFolderIn(dir) }, (memory) => {
-        const run: Run = (options) => syncFolder(memory, dir, { stateDir: given.data, onEvent, ...options })
+        const run: Run = (options) =>
+          syncFolder(memory, dir, { stateDir: given.data, allowEmpty: given.allowEmpty, onEvent, ...options })
         return (given.once ? syncOnce : watch)(memory, given, run)
       })
     })
-}
-
-/** It holds the whole history, which must not slip into a repository. */
-function ownFolderIn(dir: string): string {
-  const folder = join(dir, OWN_FOLDER)
-  mkdirSync(folder, { recursive: true })
-  if (!existsSync(join(folder, '.gitignore'))) writeFileSync(join(folder, '.gitignore'), '*\n', { flag: 'wx' })
-  return folder
 }
 
 // Both hear from the server first, so that a file that is here and there already is joined, not written twice.

@@ -3,9 +3,9 @@
 import * as fs from 'node:fs'
 import { readdir } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
-import { fail } from '../../core/index.js'
-import { bytesOf, textOf } from './exact-text.js'
-import { isSkippedFolder, isSynced } from './paths.js'
+import { fail, quote } from '../../core/index.js'
+import { bytesOf, isUtf16, textOf } from './exact-text.js'
+import { isOtherFile, isSkippedFolder, isSynced, OWN_FOLDER } from './paths.js'
 
 export const MOST_FILE_BYTES = 1024 * 1024
 const DRAFT = `.factweave-${process.pid}.tmp`
@@ -24,31 +24,42 @@ export async function listFiles(root: string, entering: (folder: string) => void
   const found: string[][] = []
   for (const entry of entries) {
     const path = below + entry.name
-    if (!entry.isDirectory()) found.push(isSynced(path) ? [path] : [])
+    // Skills are often linked in. Asking for the file behind the link tells the user that it is skipped.
+    if (entry.isSymbolicLink() && /(^|\/)skills(\/[^/.]+)?$/.test(path)) found.push([`${path}/SKILL.md`])
+    else if (!entry.isDirectory()) found.push(isSynced(path) ? [path] : [])
     else if (!isSkippedFolder(entry.name)) found.push(await listFiles(root, entering, `${path}/`))
   }
   return found.flat()
 }
 
-/** Undefined only if the file is truly absent. Throws if it cannot be synced. */
-export function readFile(root: string, path: string): DiskFile | undefined {
+/**
+ * What stands at a path: a file, nothing, or an `obstacle`, which is not this file and leaves no room for it.
+ * A path that came from a listing is spelled as the disk spells it.
+ */
+function locate(root: string, path: string, isListed = false): { stats?: fs.Stats; obstacle?: string } {
   let at = root
   let stats: fs.Stats | undefined
   for (const name of path.split('/')) {
-    if (stats && !stats.isDirectory()) fail('invalid_argument', 'A file stands where its folder should be.')
-    at = join(at, name)
-    stats = fs.lstatSync(at, { throwIfNoEntry: false })
-    if (!stats) return undefined
+    if (stats && !stats.isDirectory()) return { obstacle: 'A file stands where its folder should be.' }
+    stats = fs.lstatSync(join(at, name), { throwIfNoEntry: false })
+    if (!stats) return {}
     if (stats.isSymbolicLink()) fail('wrong_kind', 'It is a symbolic link, or lies behind one.')
+    if (!isListed && !fs.readdirSync(at).includes(name))
+      return { obstacle: `This disk takes ${quote(name)} for another name, which differs only in case or accents.` }
+    at = join(at, name)
   }
-  if (!stats?.isFile()) fail('wrong_kind', 'It is not a regular file.')
-  if (fs.realpathSync.native(at).normalize() !== at.normalize())
-    fail('invalid_argument', 'This disk takes it for another file, whose name differs only in case.')
+  if (stats?.isDirectory()) return { obstacle: 'A folder stands in its place.' }
+  return stats?.isFile() ? { stats } : fail('wrong_kind', 'It is not a regular file.')
+}
+
+/** Undefined only if no file has exactly this path. Throws if it cannot be synced. */
+export function readFile(root: string, path: string, isListed = false): DiskFile | undefined {
+  const { stats } = locate(root, path, isListed)
+  if (!stats) return undefined
   checkSize(stats.size)
-  const bytes = fs.readFileSync(at)
-  const isUtf16 = bytes.length > 1 && [0xfffe, 0xfeff].includes(bytes.readUInt16BE())
-  if (bytes.includes(0) && !isUtf16) fail('wrong_kind', 'It is not text.')
-  return { text: textOf(bytes), modifiedAt: stats.mtimeMs, mode: stats.mode }
+  const text = textOf(fs.readFileSync(join(root, path)))
+  if (text.includes('\0') && !isUtf16(text)) fail('wrong_kind', 'It is not text.')
+  return { text, modifiedAt: stats.mtimeMs, mode: stats.mode }
 }
 
 function checkSize(bytes: number): void {
@@ -59,6 +70,8 @@ function checkSize(bytes: number): void {
 export function writeFile(root: string, path: string, text: string, read: DiskFile | undefined): boolean {
   const bytes = bytesOf(text)
   checkSize(bytes.length)
+  const { obstacle } = locate(root, path)
+  if (obstacle) fail('invalid_argument', `${obstacle} Rename one of the two.`)
   const target = join(root, path)
   const draft = join(dirname(target), DRAFT)
   fs.mkdirSync(dirname(target), { recursive: true })
@@ -79,8 +92,9 @@ export function writeFile(root: string, path: string, text: string, read: DiskFi
   }
 }
 
-/** Removes the file, and the folders that this leaves empty. */
-export function removeFile(root: string, path: string): void {
+/** Removes the file, and the folders that this leaves empty. False, with nothing changed, if it is no longer as `read`. */
+export function removeFile(root: string, path: string, read: DiskFile | undefined): boolean {
+  if (readFile(root, path)?.text !== read?.text) return false
   fs.unlinkSync(join(root, path))
   for (
     let folder = dirname(path);
@@ -88,11 +102,33 @@ export function removeFile(root: string, path: string): void {
     folder = dirname(folder)
   )
     fs.rmdirSync(join(root, folder))
+  return true
+}
+
+export function hasOtherFiles(root: string): boolean {
+  return fs.readdirSync(root, { withFileTypes: true }).some((entry) => entry.isFile() && isOtherFile(entry.name))
+}
+
+/** A link in its place, as a cloned repository may bring, would lead our writes out of the folder. */
+export function ownFolderIn(root: string): string {
+  const folder = join(root, OWN_FOLDER)
+  if (fs.lstatSync(folder, { throwIfNoEntry: false })?.isDirectory() === false)
+    fail('invalid_argument', `${folder} is a link or a file. Remove it, or keep the sync's data elsewhere.`)
+  fs.mkdirSync(folder, { recursive: true })
+  // It can hold the whole history, which must not slip into a repository.
+  const ignore = join(folder, '.gitignore')
+  if (!fs.lstatSync(ignore, { throwIfNoEntry: false })) fs.writeFileSync(ignore, '*\n')
+  return folder
 }
 
 /** Changes when the folder is replaced or another disk is mounted on it. Undefined while it is missing. */
 export function identityOf(root: string): string | undefined {
   const stats = fs.lstatSync(root, { throwIfNoEntry: false })
-  // Where a system keeps no time of birth, Node may give the time of the last change instead. That only errs towards restoring.
   return stats?.isDirectory() ? `${stats.ino}:${stats.birthtimeMs}` : undefined
+}
+
+/** Where a system keeps no time of birth, Node may give the time of the last change, which then tells nothing. */
+export function isReplaced(root: string, before: string | undefined): boolean {
+  const { ino, birthtimeMs, ctimeMs } = fs.lstatSync(root)
+  return birthtimeMs === ctimeMs ? !before?.startsWith(`${ino}:`) : before !== identityOf(root)
 }

@@ -14,3 +14,6 @@ export function bytesOf(text: string): Buffer {
     parts.map((part, index) => (index % 2 ? Buffer.of(part.charCodeAt(0) - ESCAPE) : Buffer.from(part))),
   )
 }
+
+/** By its byte-order mark. */
+export const isUtf16 = (text: string) => /^(\udcff\udcfe|\udcfe\udcff)/.test(text)

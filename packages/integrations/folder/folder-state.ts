@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { z } from 'zod'
 import { fail, isObject, type Ledger, parseVersion } from '../../core/index.js'
-import { ifMissing, makeFolder, replaceFile } from '../../storage/files/durable.js'
+import { ifMissing, makeFolder, replaceFile } from '../../storage/index.js'
 import { bytesOf } from './exact-text.js'
 
 const STATE_FORMAT = 1

@@ -8,9 +8,13 @@ const MARKDOWN = /\.(md|mdc|mdx|markdown)$/i
 /** Hidden files, which hold secrets, and what editors leave beside a file while they save it. */
 const PASSING = /^[.#]|(~|\.(tmp|temp|bak|orig|sw[a-p]|crswap)(\.[\w.-]+)?|___jb_\w+___)$|^\d+$/i
 
-/** Windows ignores case, and dots and spaces at the end of a name. It also knows a folder by its short name. */
+/** Windows ignores case, and dots and spaces at the end of a name. It also knows a folder by its short name. HFS+ ignores invisible characters. */
 export const isSkippedFolder = (name: string) =>
-  SKIPPED_FOLDERS.has(name.toLowerCase().replace(/[. ]+$/, '')) || /~\d+$/.test(name)
+  SKIPPED_FOLDERS.has(name.toLowerCase().replace(/\p{Cf}|[. ]+$/gu, '')) || /~\d+$/.test(name)
+
+/** A file at the top of a folder that is the user's own, and not ours to sync. */
+export const isOtherFile = (name: string) =>
+  !MARKDOWN.test(name) && !PASSING.test(name) && !/^(thumbs\.db|desktop\.ini)$/i.test(name)
 
 /**
  * Markdown anywhere, and whatever else a skill brings along. Paths that arrive from a memory pass this

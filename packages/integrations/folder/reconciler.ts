@@ -1,9 +1,13 @@
 import { asError, fail, type Replica } from '../../core/index.js'
-import { FILE, fileIn, pathsIn } from '../files.js'
-import { type DiskFile, readFile, removeFile, writeFile } from './disk.js'
+import { FILE, fileIn } from '../files.js'
+import { namesUnder } from '../host.js'
+import { type DiskFile, hasOtherFiles, isReplaced, readFile, removeFile, writeFile } from './disk.js'
+import { isEmptied } from './emptied.js'
+import { isUtf16 } from './exact-text.js'
 import { type Base, type FolderState, hashOf } from './folder-state.js'
 import { joinTexts } from './join-texts.js'
 import { isSynced } from './paths.js'
+import { tornFrom } from './revive.js'
 
 /** What happened to one file. */
 export interface FolderEvent {
@@ -18,23 +22,38 @@ export interface FolderEvent {
   readonly reason?: string
 }
 
+export interface ReconcilerOptions {
+  /** The state was read from inside the folder, so it is the folder's own even if that was moved or copied. */
+  readonly hasOwnState: boolean
+  readonly allowEmpty: boolean
+}
+
+type Files = Map<string, DiskFile | undefined>
+
 /** Brings a folder and a memory into agreement, by comparing each with the base where they last agreed. */
 export class Reconciler {
   private readonly replica: Replica
   private readonly root: string
   private readonly state: FolderState
+  private readonly allowEmpty: boolean
+  private hasOwnState: boolean
   private readonly missingSince = new Map<string, number>()
   private readonly lost = new Set<string>()
   /** What this process last stored for each path, so that a refused text is not sent again and again. */
   private readonly stored = new Map<string, string | undefined>()
+  /** The edits and repairs that this process has made, so that none is repeated while a file cannot be written. */
+  private readonly lastEdits = new Map<string, string>()
+  private readonly repairs = new Set<string>()
   /** Of the present pass: its events, and the hash of each file that now agrees with the memory. */
   private events: FolderEvent[] = []
   private readonly agreed = new Map<string, string>()
 
-  constructor(replica: Replica, root: string, state: FolderState) {
+  constructor(replica: Replica, root: string, state: FolderState, options: ReconcilerOptions) {
     this.replica = replica
     this.root = root
     this.state = state
+    this.allowEmpty = options.allowEmpty
+    this.hasOwnState = options.hasOwnState
   }
 
   /**
@@ -45,14 +64,17 @@ export class Reconciler {
     const { state } = this
     this.events = []
     this.agreed.clear()
-    const files = new Map<string, DiskFile | undefined>()
-    for (const path of [...new Set([...listed, ...state.bases.keys(), ...pathsIn(this.replica.pin())])].sort())
-      if (isSynced(path)) this.attempt(path, () => files.set(path, readFile(this.root, path)))
-
+    const files = this.readAll(new Set(listed))
     const missing = [...state.bases.keys()].filter((path) => files.has(path) && !files.get(path))
     const isSettled = this.haveSettled(missing, 5 * settleMs)
     let done = isSettled
-    if (isSettled && missing.length && (identity !== state.identity || this.isEmptied(files))) {
+    const isOther = !this.hasOwnState && isReplaced(this.root, state.identity)
+    const isEmptied = missing.length > 0 && !this.allowEmpty && this.isEmptied(files)
+    // An older copy of a file, or one begun afresh, is no edit of the base: what it lacks was not deleted.
+    if (isOther || (isEmptied && isSettled))
+      for (const [path, file] of files)
+        if (file && hashOf(file.text) !== state.bases.get(path)?.hash) state.bases.delete(path)
+    if (isSettled && missing.length && (identity !== state.identity || isEmptied)) {
       // They are forgotten now and written in the next pass, so that a restore cut short cannot pass for deletions.
       for (const path of missing) {
         state.bases.delete(path)
@@ -61,7 +83,8 @@ export class Reconciler {
       }
       done = false
     }
-    for (const [path, file] of files) {
+    // Until the missing files are judged, it is not known what the others are.
+    for (const [path, file] of isEmptied && !isSettled ? [] : files) {
       const isFresh = file && Math.abs(Date.now() - file.modifiedAt) < settleMs
       if (isFresh && hashOf(file.text) !== state.bases.get(path)?.hash) done = false
       else if (isSettled || file || !state.bases.has(path))
@@ -73,7 +96,24 @@ export class Reconciler {
     const { version } = this.replica.pin({ asOf: 0 })
     for (const [path, hash] of this.agreed) state.bases.set(path, { hash, version })
     if (isSettled) state.identity = identity
+    this.hasOwnState &&= !isSettled
     return { events: this.events, done }
+  }
+
+  /** Files that the memory has dropped come first: one may stand in the way of another, or have its name in another case. */
+  private readAll(listed: ReadonlySet<string>): Files {
+    const view = this.replica.pin()
+    const isHeld = (path: string) => fileIn(view, path) !== undefined || tornFrom(view, FILE + path)
+    const held = new Set(namesUnder(view.keys(), FILE).filter(isHeld))
+    const isDropped = (path: string) => Number(this.state.bases.has(path) && !held.has(path))
+    const paths = [...new Set([...listed, ...this.state.bases.keys(), ...held])].sort()
+    const files: Files = new Map()
+    for (const path of paths.sort((a, b) => isDropped(b) - isDropped(a)))
+      this.attempt(path, () => {
+        if (!isSynced(path)) fail('wrong_kind', 'It is not Markdown or part of a skill, in a place that is synced.')
+        files.set(path, readFile(this.root, path, listed.has(path)))
+      })
+    return files
   }
 
   private attempt(path: string, work: () => unknown): void {
@@ -94,19 +134,20 @@ export class Reconciler {
     return [...this.missingSince.values()].every((since) => now - since >= graceMs)
   }
 
-  /** Whether no known file is left, under its name or another. `rm -r *` spares hidden folders, so they prove nothing. */
-  private isEmptied(files: ReadonlyMap<string, DiskFile | undefined>): boolean {
-    const known = [...this.state.bases]
-    const visible = known.filter(([path]) => !path.startsWith('.'))
-    const witnesses = visible.length > 1 ? visible : known
-    if (witnesses.some(([path]) => files.get(path))) return false
-    const present = new Set(Array.from(files.values(), (file) => hashOf(file?.text)))
-    return !witnesses.some(([, { hash }]) => present.has(hash))
+  private isEmptied(files: Files): boolean {
+    return isEmptied({
+      bases: this.state.bases,
+      texts: new Map([...files].flatMap(([path, file]) => (file ? [[path, file.text] as const] : []))),
+      textAt: (path, { version }) => fileIn(this.replica.reopen(version), path),
+      hasOtherFiles: () => hasOtherFiles(this.root),
+    })
   }
 
   /** False if the file changed under it. */
   private reconcile(path: string, file: DiskFile | undefined): boolean {
     const read = () => fileIn(this.replica.pin(), path)
+    // An edit that has a base is stored first, or the repair would bring back the lines that it deleted.
+    if (!this.state.bases.has(path) || read() === undefined) this.revive(path)
     const base = this.baseOf(path, read(), file)
     const isEdited = hashOf(file?.text) !== base?.hash && hashOf(file?.text) !== hashOf(read())
     if (isEdited && file) this.store(path, file.text, read(), base)
@@ -115,12 +156,13 @@ export class Reconciler {
       this.replica.commit((draft) => draft.retract(FILE + path))
       this.events.push({ type: 'retracted', path })
     }
+    this.revive(path)
 
     const text = read()
     const hash = hashOf(text)
     if (hash !== hashOf(file?.text)) {
-      if (text === undefined) removeFile(this.root, path)
-      else if (!writeFile(this.root, path, text, file)) return false
+      if (!(text === undefined ? removeFile(this.root, path, file) : writeFile(this.root, path, text, file)))
+        return false
       const isRestored = this.lost.delete(path) || (base && !file)
       this.events.push({ type: text === undefined ? 'removed' : isRestored ? 'restored' : 'written', path })
       const state = this.replica.pin().state(FILE + path)
@@ -129,6 +171,19 @@ export class Reconciler {
     if (hash === undefined) this.state.bases.delete(path)
     else this.agreed.set(path, hash)
     return true
+  }
+
+  /** An edit outlives a deletion, also where both were stored before they met. */
+  private revive(path: string): void {
+    const torn = tornFrom(this.replica.pin(), FILE + path)
+    if (!torn || this.repairs.has(torn.token)) return
+    this.repairs.add(torn.token)
+    this.replica.commit(
+      (draft) => {
+        for (const { op, value } of torn.claims) draft.claim(FILE + path, { op, value, replaces: [] })
+      },
+      { idempotencyKey: torn.token },
+    )
   }
 
   /** The base, unless the server refused the write that it rests on: to go back to the memory's text would destroy that edit. */
@@ -150,9 +205,17 @@ export class Reconciler {
     const isCurrent = held === undefined || hashOf(held) === base?.hash
     const basedOn =
       base && !isCurrent && hashOf(fileIn(replica.reopen(base.version), path)) === base.hash ? base.version : undefined
+    if (!isCurrent && held && text && isUtf16(held) !== isUtf16(text))
+      fail(
+        'invalid_argument',
+        'Its two versions cannot merge, as only one is in UTF-16. Save it in the encoding of the other.',
+      )
+    const edit = `${hashOf(text)} ${basedOn}`
+    if (basedOn && this.lastEdits.get(path) === edit) return
     const value = isCurrent || basedOn ? text : joinTexts(held, text)
     if (value === held && !basedOn) return
     replica.commit((draft) => draft.set(FILE + path, value), { basedOn })
+    this.lastEdits.set(path, edit)
     this.stored.set(path, hashOf(fileIn(replica.pin(), path)))
     this.events.push({ type: 'stored', path })
   }

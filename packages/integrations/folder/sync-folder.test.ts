@@ -5,7 +5,6 @@ import {
   readdirSync,
   readFileSync,
   renameSync,
-  rmSync,
   statSync,
   symlinkSync,
   writeFileSync,
@@ -16,49 +15,9 @@ import { fileKeys, syncFolder } from 'factweave/folder'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { readFiles, writeFiles } from '../../../test/support/folders.js'
 import { exchange, localMemory, withCode } from '../../../test/support/local-memory.js'
+import { FILES, machine, meet, pair } from '../../../test/support/machines.js'
 import { seeded } from '../../../test/support/random.js'
 import { tempDir } from '../../../test/support/temp-dir.js'
-
-function machine(files = {}) {
-  const [dir, stateDir] = [join(tempDir(), 'memory'), tempDir()]
-  mkdirSync(dir)
-  writeFiles(dir, files)
-  const memory = localMemory(defineSchema(fileKeys))
-  const events = []
-  const sync = (options = {}) =>
-    syncFolder(memory, dir, { stateDir, onEvent: ({ type, path }) => events.push(`${type} ${path}`), ...options })
-  const remove = (...paths) => {
-    for (const path of paths) rmSync(join(dir, path), { recursive: true })
-  }
-  return {
-    dir,
-    stateDir,
-    memory,
-    events,
-    sync,
-    remove,
-    write: (more) => writeFiles(dir, more),
-    read: (encoding?) => readFiles(dir, encoding),
-  }
-}
-
-async function meet(...machines) {
-  for (const { sync } of machines) await sync()
-  exchange(...machines.map(({ memory }) => memory))
-  for (const { sync } of machines) await sync()
-}
-
-async function pair(files) {
-  const machines = [machine(files), machine()]
-  await meet(...machines)
-  return machines
-}
-
-const FILES = {
-  'CLAUDE.md': '# Rules\none\ntwo\nthree\n',
-  '.claude/skills/pdf/SKILL.md': 'Read PDFs\n',
-  'AGENTS.md': 'Be brief\n',
-}
 
 describe('merging', () => {
   test('two folders edited offline converge, with both sets of edits', async () => {
@@ -223,13 +182,15 @@ describe('bounds', () => {
       'linked/out.md',
       'link.md',
       '.git/skills/x/y',
+      '.GIT/x.md',
+      '.g\u200cit/x.md',
       '.factweave/x.md',
       'run.sh',
     ]
     for (const path of paths) a.memory.set(`file.${path}`, 'from elsewhere')
     await a.sync()
     expect(readFiles(outside)).toEqual({ 'target.md': 'private' })
-    expect(a.events).toEqual(['skipped link.md', 'skipped linked/out.md'])
+    expect(a.events).toEqual(paths.sort().map((path) => `skipped ${path}`))
     expect(a.memory.get('file.link.md')).toBe('from elsewhere')
   })
 

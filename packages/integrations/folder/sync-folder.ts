@@ -1,13 +1,11 @@
 import { mkdir, realpath } from 'node:fs/promises'
 import { join } from 'node:path'
 import { asError, Emitter, fail, hashText, type Replica, type Source, waitUntil } from '../../core/index.js'
-import { makeFolder } from '../../storage/files/durable.js'
-import { withLock } from '../../storage/files/lock.js'
+import { makeFolder, withLock } from '../../storage/index.js'
 import { FILE, fileKeys } from '../files.js'
 import { type AnyMemory, durable, withKeys } from '../host.js'
-import { identityOf, listFiles } from './disk.js'
+import { identityOf, listFiles, ownFolderIn } from './disk.js'
 import { formatState, loadState, saveState } from './folder-state.js'
-import { OWN_FOLDER } from './paths.js'
 import { type FolderEvent, Reconciler } from './reconciler.js'
 import { Watcher } from './watcher.js'
 
@@ -20,6 +18,8 @@ export interface FolderOptions {
   stateDir?: string | undefined
   /** The source of edits found in the folder. Default `observed`, as a person or an agent may have made them. */
   source?: Source | undefined
+  /** Take a folder with no file left for deletions. Default: its files are restored. */
+  allowEmpty?: boolean | undefined
   /** While watching, how long a file must rest before it is read. A missing one gets five times that. Default 200. */
   settleMs?: number | undefined
   /** How long to wait for another sync of the same folder to end. Default 2,000. */
@@ -40,7 +40,7 @@ export async function syncFolder(memory: AnyMemory, dir: string, options: Folder
   const root = await realpath(dir)
   // A state inside the folder moves with it; one kept elsewhere must say whose it is.
   const name = hashText(JSON.stringify([memory.space, options.stateDir ? root : '']))
-  const stateDir = join(options.stateDir ?? join(root, OWN_FOLDER), `folder.${name}`)
+  const stateDir = join(options.stateDir ?? ownFolderIn(root), `folder.${name}`)
   await makeFolder(stateDir)
   let isLocked = false
   await withLock(stateDir, options.timeoutMs ?? 2000, () => {
@@ -52,10 +52,10 @@ export async function syncFolder(memory: AnyMemory, dir: string, options: Folder
 }
 
 async function keepInSync(replica: Replica, root: string, stateDir: string, options: FolderOptions): Promise<void> {
-  const { watch, signal, onEvent, settleMs = 200 } = options
+  const { watch, signal, onEvent, settleMs = 200, allowEmpty = false } = options
   const { ledger } = replica
   const state = await loadState(stateDir, ledger)
-  const reconciler = new Reconciler(replica, root, state)
+  const reconciler = new Reconciler(replica, root, state, { allowEmpty, hasOwnState: !options.stateDir })
   let saved = formatState(state)
   let skipped = new Set<string>()
   let isDue = false
