@@ -25,11 +25,21 @@ function expectExtending(requests) {
   return prompts
 }
 
+/** So that the provider keeps nothing, and each request carries the reasoning itself. */
+const stateless = (ai, model) =>
+  ai.wrapLanguageModel({
+    model,
+    middleware: ai.defaultSettingsMiddleware({ settings: { providerOptions: { openai: { store: false } } } }),
+  })
+
 describe.each([
   ['6, Anthropic', ai6, (mock) => createAnthropic(mock)('claude-sonnet-4-5')],
   ['6, OpenAI', ai6, (mock) => createOpenAI(mock).chat('gpt-4o')],
   ['7, Anthropic', ai7, (mock) => createAnthropic7(mock)('claude-sonnet-4-5')],
   ['7, OpenAI', ai7, (mock) => createOpenAI7(mock).chat('gpt-4o')],
+  ['6, OpenAI Responses', ai6, (mock) => createOpenAI(mock)('gpt-5')],
+  ['7, OpenAI Responses', ai7, (mock) => createOpenAI7(mock)('gpt-5')],
+  ['7, OpenAI Responses, stateless', ai7, (mock) => stateless(ai7, createOpenAI7(mock)('gpt-5'))],
 ])('AI SDK %s', (name, ai, modelOn) => {
   test.each([
     ['generateText', 'app'],
@@ -88,7 +98,10 @@ describe.each([
     expect(prompts[0]).toMatch(/Lisbon/)
     expect(prompts[0]).toMatch(/Plans meals/)
     expect(prompts.map((prompt) => prompt.includes('Use lentils.')).indexOf(true)).toBe(4)
-    expect(prompts[5].split('Lentil soup.')).toHaveLength(2)
+    // By default, Responses is sent the ids of its own items.
+    expect(prompts[5].split(name.endsWith('Responses') ? 'msg_call_5' : 'Lentil soup.')).toHaveLength(2)
+    if (name.includes('Responses'))
+      expect(prompts[5].match(name.endsWith('stateless') ? /sealed_call_\d/g : /rs_call_\d/g)).toHaveLength(4)
     if (name.includes('Anthropic'))
       for (const request of mock.requests) expect(request.messages.at(-1).content.at(-1).cache_control).toBeDefined()
   })

@@ -27,18 +27,33 @@ function openaiReply({ text, tool, input }, id, stream) {
   return stream ? [{ id, choices: [choice], usage }] : { id, choices: [choice], usage }
 }
 
-/** Anthropic's Messages and OpenAI's Chat API on loopback. Each request takes the next of `script`. */
+/** A reasoning model's: each reply starts with a reasoning item, which must come back with what followed it. */
+function responsesReply({ text, tool, input }, id, stream) {
+  const item = tool
+    ? { type: 'function_call', id: `fc_${id}`, call_id: id, name: tool, arguments: JSON.stringify(input) }
+    : { type: 'message', id: `msg_${id}`, role: 'assistant', content: [{ type: 'output_text', text, annotations: [] }] }
+  const reasoning = { type: 'reasoning', id: `rs_${id}`, summary: [], encrypted_content: `sealed_${id}` }
+  const output = [reasoning, { ...item, status: 'completed' }]
+  const response = { id, created_at: 1, model: 'm', output, usage }
+  if (!stream) return response
+  const events = output.flatMap((item, output_index) => [
+    { type: 'response.output_item.added', output_index, item },
+    ...(item.type === 'message' ? [{ type: 'response.output_text.delta', item_id: item.id, delta: text }] : []),
+    { type: 'response.output_item.done', output_index, item },
+  ])
+  return [{ type: 'response.created', response }, ...events, { type: 'response.completed', response }]
+}
+
+const REPLIES = { '/v1/messages': anthropicReply, '/v1/chat/completions': openaiReply, '/v1/responses': responsesReply }
+
+/** Anthropic's Messages and OpenAI's Chat and Responses APIs on loopback. Each request takes the next of `script`. */
 export async function startProvider(script: { text?: string; tool?: string; input?: unknown; overloaded?: true }[]) {
   const requests = []
   const server = createServer(async (request, response) => {
     const body = await json(request)
     const step = script[requests.push(body) - 1]
     if (!step || step.overloaded) return response.writeHead(step ? 503 : 400, { 'retry-after-ms': '1' }).end('{}')
-    const reply = (request.url.endsWith('/messages') ? anthropicReply : openaiReply)(
-      step,
-      `call_${requests.length}`,
-      body.stream,
-    )
+    const reply = REPLIES[request.url.split('?')[0]](step, `call_${requests.length}`, body.stream)
     response.writeHead(200, { 'content-type': body.stream ? 'text/event-stream' : 'application/json' })
     response.end(
       body.stream ? reply.map((event) => `data: ${JSON.stringify(event)}\n\n`).join('') : JSON.stringify(reply),
@@ -50,7 +65,7 @@ export async function startProvider(script: { text?: string; tool?: string; inpu
 }
 
 /** A request as a prompt cache reads it: block after block, without the breakpoint marks. */
-export function promptOf({ tools = [], system = [], messages }): string {
+export function promptOf({ tools = [], system = [], input, messages = input }): string {
   const blocks = messages.flatMap(({ content, ...rest }) =>
     (Array.isArray(content) ? content : [content]).map((block) => [rest, block]),
   )
