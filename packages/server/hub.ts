@@ -18,7 +18,7 @@ import type { Observer, ServerEvent } from './events.js'
 import type { Host } from './host.js'
 import { type LimitOptions, type Limits, resolveLimits } from './limits.js'
 import { type AdmitOptions, admitHandoff, type Handed } from './peer/admit-handoff.js'
-import { memoryOn, type OpenOptions } from './peer/open-peer.js'
+import { memoryOn, type PeerOptions } from './peer/open-peer.js'
 import { PeerLink } from './peer/peer-link.js'
 import { checkSpace, Rooms } from './rooms.js'
 import { Sessions } from './session/sessions.js'
@@ -111,7 +111,7 @@ export class Hub implements Host {
     return this.gate.authorize(credentials)
   }
 
-  async open<S extends Schema>(options: OpenOptions<S>): Promise<Memory<S>> {
+  async open<S extends Schema>(options: PeerOptions<S>): Promise<Memory<S>> {
     const { space, grant, actor = grant?.actor ?? 'server' } = options
     await this.checkAccess(space, grant)
     if (checkName(actor, 'An actor') === SERVER_ACTOR || (grant && actor !== grant.actor))

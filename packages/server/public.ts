@@ -7,11 +7,18 @@ export type { Limits } from './limits.js'
 export * from './metrics/public.js'
 export type { ListenOptions } from './net/endpoint.js'
 export type { AdmitOptions, Handed } from './peer/admit-handoff.js'
-export type { OpenOptions } from './peer/open-peer.js'
+export type { PeerOptions } from './peer/open-peer.js'
 export * from './postgres/public.js'
 export { createServer, type Server, type ServerOptions } from './server.js'
 export type { Credentials } from './session/socket.js'
 export { copyStore } from './store/copy-store.js'
 export { memoryStore } from './store/memory-store.js'
 export { sqliteStore } from './store/sqlite-store.js'
-export type { Store } from './store/store.js'
+export type {
+  Entry as StoreEntry,
+  Hint as StoreHint,
+  Log as StoreLog,
+  Revocation,
+  SpaceLog,
+  Store,
+} from './store/store.js'

@@ -10,7 +10,7 @@ import type { MonitorOptions } from './metrics/index.js'
 import { checkPath, Endpoint, type ListenOptions } from './net/endpoint.js'
 import { checkOrigins } from './net/origins.js'
 import type { AdmitOptions, Handed } from './peer/admit-handoff.js'
-import type { OpenOptions } from './peer/open-peer.js'
+import type { PeerOptions } from './peer/open-peer.js'
 import type { Credentials } from './session/socket.js'
 import { databaseIn, sqliteStore } from './store/sqlite-store.js'
 import type { Store } from './store/store.js'
@@ -44,7 +44,7 @@ export interface Server {
   handleUpgrade(request: IncomingMessage, socket: Duplex, head: Buffer): boolean
 
   /** A memory in this process that holds all that the store does. It is cheap to open for each request. Close it. */
-  open<S extends Schema>(options: OpenOptions<S>): Promise<Memory<S>>
+  open<S extends Schema>(options: PeerOptions<S>): Promise<Memory<S>>
   /** Resolves once the writes that a device's `handoff` names are on disk. */
   admit(options: AdmitOptions): Promise<Handed>
   /** The caller's grant, or undefined with auth off. Throws `unauthorized` or `forbidden`. */

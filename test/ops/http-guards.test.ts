@@ -46,6 +46,10 @@ test("in an app's own server, it takes a body that the app has already parsed", 
   expect((await raw(`${url}/healthz`)).statusCode).toBe(418)
 })
 
+test('an idle connection outlasts the minute for which a proxy may reuse it', async () => {
+  expect((await raw(`${(await startServer()).url}/healthz`)).headers['keep-alive']).toBe('timeout=75')
+})
+
 test('only trusted origins may read answers', async () => {
   const { url } = await startServer({ auth: true, origins: ['https://app.example'] })
   const allowed = async (origin) => {

@@ -61,6 +61,17 @@ function grantIn({ sub, jti, iat = 0, exp = 0, factweave }: JWTPayload): Grant {
   }
 }
 
+/** Given the bytes, jose would import them anew for every token. */
+function hmacKeys(secret: Uint8Array): JWTVerifyGetKey {
+  const keys = new Map<string, Promise<CryptoKey>>()
+  return ({ alg }) => {
+    const algorithm = { name: 'HMAC', hash: alg.replace('HS', 'SHA-') }
+    const key = keys.get(alg) ?? crypto.subtle.importKey('raw', Uint8Array.from(secret), algorithm, false, ['verify'])
+    keys.set(alg, key)
+    return key
+  }
+}
+
 /** Checks the options at once, and loads just the parts of jose that it needs at the first token. */
 export function tokenVerifier(options: TokenOptions, now: () => number): (token: string) => Promise<Grant> {
   const { issuer, audience } = options
@@ -70,7 +81,7 @@ export function tokenVerifier(options: TokenOptions, now: () => number): (token:
     fail('invalid_argument', 'auth.jwks must be a URL, or a key set with "keys".')
   let keys: Promise<JWTVerifyGetKey> | undefined
   const load = async (): Promise<JWTVerifyGetKey> => {
-    if (secret) return () => secret
+    if (secret) return hmacKeys(secret)
     if (typeof jwks === 'string' || jwks instanceof URL)
       return (await import('jose/jwks/remote')).createRemoteJWKSet(new URL(jwks))
     return (await import('jose/jwks/local')).createLocalJWKSet(jwks as JSONWebKeySet)

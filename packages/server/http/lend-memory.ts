@@ -1,5 +1,5 @@
 import type { Memory, SyncPoint } from '../../core/index.js'
-import type { OpenOptions } from '../peer/open-peer.js'
+import type { PeerOptions } from '../peer/open-peer.js'
 import { openWithSchema } from './open-with-schema.js'
 import type { Call } from './route.js'
 
@@ -11,7 +11,7 @@ const ANONYMOUS = 'http'
 /** Opening catches up with the store, and so with every node. */
 async function lend<T>(
   { hub, space, signal }: Call,
-  { ops, ...options }: Pick<OpenOptions, 'actor' | 'grant' | 'timeoutMs'> & { ops?: ReadonlyMap<string, string> },
+  { ops, ...options }: Pick<PeerOptions, 'actor' | 'grant' | 'timeoutMs'> & { ops?: ReadonlyMap<string, string> },
   work: (memory: Memory) => Promise<T>,
 ): Promise<T> {
   const memory = await openWithSchema(

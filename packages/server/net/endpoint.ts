@@ -27,6 +27,8 @@ const GRACE_MS = 10_000
 const LAST_WORD_MS = 1_000
 /** Room for every client to return at once after a restart. */
 const BACKLOG = 4096
+/** Longer than the 60 s for which proxies reuse a connection: one closed under them fails a request. */
+const KEEP_ALIVE_MS = 75_000
 
 export function checkPath(path = ''): string {
   if (!/^(\/[\w.~-]+)*\/?$/.test(path))
@@ -70,7 +72,7 @@ export class Endpoint {
     if (!this.hub.hasAuth && !isLoopback(host))
       fail('invalid_argument', `With auth off the server listens only on loopback, not on ${quote(host)}.`)
     if (this.own) fail('invalid_argument', 'The server is already listening.')
-    const server = createServer((request, response) => {
+    const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) => {
       if (this.handleRequest(request, response)) return
       response.writeHead(404, { 'content-type': 'text/plain' }).end('This is a factweave server.\n')
     })

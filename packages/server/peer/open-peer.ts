@@ -25,7 +25,7 @@ import type { Host } from '../host.js'
 import type { Peer } from './peer.js'
 import type { PeerLink } from './peer-link.js'
 
-export interface OpenOptions<S extends Schema = Schema> extends WaitOptions {
+export interface PeerOptions<S extends Schema = Schema> extends WaitOptions {
   schema: S
   space: string
   /** Default: the grant's, or else `server`. */
@@ -73,7 +73,7 @@ class PeerReplica extends Replica {
 export function memoryOn<S extends Schema>(
   peer: Peer,
   link: PeerLink,
-  { schema, space, source, session, now, grant }: OpenOptions<S>,
+  { schema, space, source, session, now, grant }: PeerOptions<S>,
   host: Host,
   gate: Gate,
 ): Memory<S> {

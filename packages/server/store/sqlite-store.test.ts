@@ -15,7 +15,8 @@ function setUp() {
   const file = databaseIn(dir)
   const store = sqliteStore(file)
   onTestFinished(() => store.close())
-  const append = (space, text, flags = {}) => store.write(space, 0, () => ({ update: Buffer.from(text), ...flags }))
+  const append = (space, text, flags = {}) =>
+    store.write(space, Number.MAX_SAFE_INTEGER, () => ({ update: Buffer.from(text), ...flags }))
   const bytes = () => bytesUnder(dir)
   return { dir, file, store, append, bytes }
 }
@@ -45,6 +46,27 @@ test('writes to many spaces that gather share one commit', async () => {
   onTestFinished(() => commit.mockRestore())
   await Promise.all(Array.from({ length: 50 }, (_, index) => append(`space ${index}`, 'x')))
   expect(commit).toHaveBeenCalledTimes(1)
+})
+
+test("a write that fails, or a space that cannot be read, fails no other space's read", async () => {
+  const { file, store, append } = setUp()
+  await Promise.all([append('a', 'one'), append('damaged', 'one')])
+  connect(file).exec("CREATE TRIGGER broken BEFORE INSERT ON log BEGIN SELECT RAISE(ABORT, 'full'); END")
+  const statuses = async (...calls) => (await Promise.allSettled(calls)).map(({ status }) => status)
+  expect(await statuses(append('b', 'x'), store.read('a', 0))).toEqual(['rejected', 'fulfilled'])
+
+  const { entries } = SqliteFile.prototype
+  const spy = vi.spyOn(SqliteFile.prototype, 'entries').mockImplementation(function (space, afterSeq) {
+    if (space === 'damaged') throw new Error('database disk image is malformed')
+    return entries.call(this, space, afterSeq)
+  })
+  onTestFinished(() => spy.mockRestore())
+  connect(file).exec('DROP TRIGGER broken')
+  expect(await statuses(store.read('damaged', 0), store.read('a', 0), append('b', 'x'))).toEqual([
+    'rejected',
+    'fulfilled',
+    'fulfilled',
+  ])
 })
 
 test('while another process holds the lock, reads go on and writes wait', async () => {

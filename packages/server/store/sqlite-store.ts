@@ -137,7 +137,7 @@ class SqliteStore implements Store {
         blockedAt ??= Date.now()
         const reads = jobs.filter((job) => !job.writes)
         const waiting = reads.length < jobs.length && !this.attempt(reads) ? jobs.filter((job) => job.writes) : jobs
-        if (Date.now() - blockedAt < LOCK_WAIT_MS) this.jobs = waiting
+        if (Date.now() - blockedAt < LOCK_WAIT_MS) this.jobs = waiting.concat(this.jobs)
         else {
           for (const job of waiting) job.reject(this.failure(blocked))
           blockedAt = undefined
@@ -147,17 +147,18 @@ class SqliteStore implements Store {
     this.running = undefined
   }
 
-  /** Settles the jobs, unless the lock is taken: then it runs none, and returns that error. */
+  /** Settles the jobs or queues them again, unless the lock is taken: then it runs none, and returns that error. */
   private attempt(jobs: readonly Job[]): unknown {
     if (!jobs.length) return undefined
     const writes = jobs.some((job) => job.writes)
-    let hasDecided = false
+    const results: unknown[] = []
+    let hasBegun = false
     try {
       const file = this.connect()
       file.begin(writes)
-      hasDecided = writes
+      hasBegun = true
       this.era = undefined
-      const results = jobs.map((job) => job.run(file))
+      for (const job of jobs) results.push(job.run(file))
       file.commit()
       this.clearErased(file)
       for (const [index, job] of jobs.entries()) {
@@ -167,8 +168,15 @@ class SqliteStore implements Store {
       }
     } catch (cause) {
       this.rollback()
-      if (isBusy(cause) && !hasDecided) return cause
-      for (const job of jobs) job.reject(this.failure(cause))
+      if (isBusy(cause) && !(hasBegun && writes)) return cause
+      // One space's failure must not be another's. Only a write that has decided cannot be run again.
+      const failedAt = results.length
+      const isSpared = (job: Job, index: number) =>
+        index > failedAt || (index < failedAt && !job.writes && (writes || failedAt < jobs.length))
+      for (const [index, job] of jobs.entries()) {
+        if (hasBegun && isSpared(job, index)) this.jobs.push(job)
+        else job.reject(this.failure(cause))
+      }
     }
     return undefined
   }
