@@ -62,6 +62,8 @@ export function flawOf(message: unknown): string | undefined {
     return `has the role "${role}"; give that text to prepare as instructions`
   if (role !== 'user' && role !== 'assistant' && role !== 'tool')
     return `has the role ${quote(String(role))}; give "user", "assistant" or "tool"`
+  if (Array.isArray(message.tool_calls) && message.tool_calls.length)
+    return "has OpenAI's tool_calls; give tool-call parts, as fromOpenAI(response) does"
   if (id !== undefined && !isName(id)) return 'has an id that is not a short string'
   if (isText(content) && role !== 'tool') return undefined
   if (!Array.isArray(content)) {
@@ -94,6 +96,9 @@ export function checkTools(tools: readonly ToolDefinition[] = []): readonly Tool
         `Providers refuse the tool name ${quote(name)}: use a letter, then up to 63 of a-z, 0-9, _ and -.`,
       )
     if (names.has(name)) fail('invalid_argument', `Two tools are named ${quote(name)}.`)
+    // A zod object also has the type "object".
+    if (typeof tool.inputSchema?.parse === 'function')
+      fail('invalid_argument', `The inputSchema of ${quote(name)} must be JSON Schema. Use z.toJSONSchema(schema).`)
     if (tool.inputSchema?.type !== 'object')
       fail('invalid_argument', `The tool ${quote(name)} needs an inputSchema whose type is "object".`)
     names.add(name)

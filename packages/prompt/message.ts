@@ -1,3 +1,5 @@
+import { fail } from '../core/index.js'
+
 /** Fields that only one provider or SDK knows, such as the AI SDK's `providerOptions`. Kept verbatim. */
 interface Extensible {
   readonly extra?: unknown
@@ -111,7 +113,13 @@ export function textOf(message: Message): string {
 }
 
 /** A tool's input or output as text. */
-export const jsonText = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value ?? null))
+export function jsonText(value: unknown): string {
+  try {
+    return typeof value === 'string' ? value : JSON.stringify(value ?? null)
+  } catch (error) {
+    return fail('invalid_value', `A tool's input or output is not JSON: ${(error as Error).message}`)
+  }
+}
 
 /** The part as a model reads it, near enough to count and compare. */
 export function partText(part: Part): string {

@@ -1,6 +1,7 @@
 import { fail, quote, Snapshot } from '../core/index.js'
 import { assemble, HIGH_PRESSURE, messageTokens, type Setting } from './assemble.js'
 import { checkTools } from './check-message.js'
+import { checkPrepareOptions } from './check-options.js'
 import { type Node, nodeOf } from './conversation/nodes.js'
 import { bestOverlays, coverageOf, type Overlay } from './conversation/summaries.js'
 import { openCalls } from './conversation/tool-pairs.js'
@@ -196,10 +197,8 @@ class Attempt {
 }
 
 export async function prepare(thread: ThreadState, options: PrepareOptions = {}): Promise<Turn> {
+  checkPrepareOptions(options)
   const { instructions = '', contextWindow, signal } = options
-  if (typeof instructions !== 'string') fail('invalid_argument', 'instructions must be a string.')
-  if (contextWindow !== undefined && !(contextWindow > 0))
-    fail('invalid_argument', 'contextWindow must be a number of tokens above 0.')
   const count = counterOf(options.countTokens)
   const setting = { threadId: thread.id, instructions, tools: checkTools(options.tools), count, contextWindow }
   const commits = commitsOf(options.after)

@@ -1,5 +1,6 @@
 import { type Snapshot, snapshotOf } from '../core/index.js'
 import { catalogOf } from './catalog.js'
+import { checkOptions } from './check-options.js'
 import { byPace, type Fact, factOf, UNCONFIRMED } from './fact.js'
 import { type CountTokens, checkBudget, counterOf } from './tokens.js'
 
@@ -86,7 +87,7 @@ function finish(view: Snapshot, facts: Fact[], budget: number, count: CountToken
 }
 
 function renderFacts(view: Snapshot, facts: readonly Fact[], options: RenderOptions): Rendered {
-  const budget = checkBudget(options.tokenBudget)
+  const budget = checkBudget(checkOptions(options, 'render', '{ tokenBudget }').tokenBudget)
   const count = counterOf(options.countTokens)
   return finish(view, fill(facts, budget - count(`${OPEN}\n${CLOSE}`), count), budget, count)
 }

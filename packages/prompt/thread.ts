@@ -17,6 +17,7 @@ import {
 } from '../core/index.js'
 import { subjectsOfCalls } from './call-subjects.js'
 import { checkMessage } from './check-message.js'
+import { checkOptions } from './check-options.js'
 import { compact } from './compact.js'
 import { Branch } from './conversation/branch.js'
 import { encodeLinks, encodeMessage, type Node, nodeOf } from './conversation/nodes.js'
@@ -35,7 +36,7 @@ function append<S extends Schema>(
   given: Message,
   options: AppendOptions<S> = {},
 ): Appended {
-  const { facts, ...writeOptions } = options
+  const { facts, ...writeOptions } = checkOptions(options, 'append', '{ saidAt }')
   const id = checkMessage(given).id ?? randomText(replica.writer.random)
   const [earlier] = branch.tree.refresh().messages.get(id) ?? []
   const body = encodeMessage({ ...given, id })
@@ -85,8 +86,10 @@ export function openThread<S extends Schema, T extends Schema = Schema>(
   const replica = replicaOf(memory)
   const { ledger } = replica
   checkName(id, 'A thread id')
+  const { shared: others = [] } = checkOptions(options, 'openThread', '{ shared }')
+  if (!Array.isArray(others)) fail('invalid_argument', 'shared must be a list of memories.')
   const own = options.schema && replica.scoped(threadScope(id), options.schema)
-  const shared = (options.shared ?? []).map((other) => sharedLayer(replicaOf(other), ledger))
+  const shared = others.map((other) => sharedLayer(replicaOf(other), ledger))
   const twice = shared.find((layer, index) => shared.findIndex(({ prefix }) => prefix === layer.prefix) < index)
   if (twice) fail('invalid_argument', `The space ${quote(twice.replica.options.space)} is in \`shared\` twice.`)
   const branch = new Branch(new Tree(ledger, id))
