@@ -1,3 +1,4 @@
+import { homedir } from 'node:os'
 import type { Command } from 'commander'
 import { flags, setting } from './flags.js'
 
@@ -13,12 +14,15 @@ export interface DeviceFlags {
 
 export const DEFAULT_SPACE = 'default'
 
+/** An MCP client starts its servers with no shell, so a `~` in its settings arrives as it is. */
+const withHome = (path: string) => path.replace(/^~(?=$|[/\\])/, () => homedir())
+
 export function withDeviceFlags(
   command: Command,
   data = "the folder that holds this machine's copy of the memory",
 ): Command {
   return command
-    .addOption(setting('--data <dir>', data))
+    .addOption(setting('--data <dir>', data).argParser(withHome))
     .addOption(flags.space().default(DEFAULT_SPACE))
     .addOption(flags.url())
     .addOption(flags.token())

@@ -1,5 +1,6 @@
 import { existsSync, statSync } from 'node:fs'
 import { join } from 'node:path'
+import { linkOf } from '../client/index.js'
 import {
   createMemory,
   defineSchema,
@@ -59,6 +60,12 @@ export async function withDevice<T>(flags: DeviceFlags, work: (memory: Memory) =
   } finally {
     await opened.close()
   }
+}
+
+/** The one actor whose records the server takes from this connection, if it limits them. */
+export function onlyActorOf(memory: Memory): string | undefined {
+  const welcome = linkOf(memory).server?.welcome
+  return welcome?.relay ? undefined : welcome?.actor || undefined
 }
 
 export function needPlace({ data, url }: DeviceFlags): void {

@@ -1,5 +1,6 @@
 // What every integration needs from the memory that an app hands it.
 import {
+  type AnyMemory,
   type Declarations,
   defineSchema,
   FactweaveError,
@@ -11,11 +12,6 @@ import {
   type StoredRecord,
   type WaitOptions,
 } from '../core/index.js'
-
-/** Any memory, whatever its schema. */
-export interface AnyMemory {
-  readonly space: string
-}
 
 /** A schema that asks `first`, and then `second`. It has no invariants. */
 export function layered(first: Schema, second: Schema): Schema {

@@ -1,4 +1,4 @@
-import { existsSync, lstatSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import { existsSync, lstatSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { type Command, Option } from 'commander'
 import { fail, quote } from '../../core/errors.js'
 import type { ExportOptions } from '../../integrations/transfer/public.js'
@@ -47,6 +47,8 @@ async function runExport(file = '-', flags: Flags): Promise<void> {
   await withDevice(flags, async (memory) => {
     await exchange(memory, flags)
     const { size, tombstones } = replicaOf(memory).ledger
+    if (!size && file !== '-' && statSync(file, { throwIfNoEntry: false })?.size)
+      fail('not_found', `The space ${quote(space)} is empty, so ${file} was left as it is. Is --space right?`)
     if (!size) notify(`warning: the space ${quote(space)} is empty. Is --space right?`)
     const text = exportMemory(memory, { format })
     if (file === '-') return print(flags.json && format === 'markdown' ? JSON.stringify({ space, format, text }) : text)

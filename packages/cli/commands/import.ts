@@ -74,7 +74,7 @@ function progressReporter(): ImportOptions['onProgress'] {
 }
 
 async function runImport(file: string, flags: Flags): Promise<void> {
-  const { trackDelivery, exchange, keptHere, needPlace, withDevice } = await import('../device.js')
+  const { trackDelivery, exchange, keptHere, needPlace, onlyActorOf, withDevice } = await import('../device.js')
   const { importMemory } = await import('../../integrations/transfer/public.js')
   const { dryRun, name = file === '-' ? undefined : basename(file) } = flags
   if (!dryRun) needPlace(flags)
@@ -88,15 +88,13 @@ async function runImport(file: string, flags: Flags): Promise<void> {
       return error
     })
     const deliver = trackDelivery(memory, flags)
-    const summary = await importMemory(memory, content, { ...flags, name, onProgress: progressReporter() }).catch(
-      (error) => {
-        // Only the wait for the storage comes after the write.
-        const isInput =
-          error instanceof FactweaveError &&
-          /^(malformed|invalid_|limit_|unsupported_|not_found|wrong_)/.test(error.code)
-        throw isInput ? new FactweaveError(error.code, inert(`${file}: ${error.message} Nothing was imported.`)) : error
-      },
-    )
+    const options = { ...flags, name, onlyActor: onlyActorOf(memory), onProgress: progressReporter() }
+    const summary = await importMemory(memory, content, options).catch((error) => {
+      // Only the wait for the storage comes after the write.
+      const isInput =
+        error instanceof FactweaveError && /^(malformed|invalid_|limit_|unsupported_|not_found|wrong_)/.test(error.code)
+      throw isInput ? new FactweaveError(error.code, inert(`${file}: ${error.message} Nothing was imported.`)) : error
+    })
     printData(flags, summary, describe)
     if (away) keptHere(away)
     await deliver().catch(data === undefined ? undefined : keptHere)

@@ -1,6 +1,7 @@
 import type { BlockContext, LoadableProvider } from '../../agent/blocks/public.js'
+import type { AnyMemory } from '../../core/index.js'
 import { FILE, fileIn, fileKeys, pathsIn } from '../files.js'
-import { type AnyMemory, withKeys } from '../host.js'
+import { withKeys } from '../host.js'
 
 const SKILL_FILE = /(?:^|\/)([^/]+)\/SKILL\.md$|(?:^|\/)skills\/([^/]+)\.md$/i
 const FRONT_MATTER = /^\ufeff?---\r?\n(.*?)\r?\n---[ \t]*(?:\r?\n|$)/s

@@ -1,9 +1,18 @@
 import { mkdir, realpath } from 'node:fs/promises'
 import { join } from 'node:path'
-import { asError, Emitter, fail, hashText, type Replica, type Source, waitUntil } from '../../core/index.js'
+import {
+  type AnyMemory,
+  asError,
+  Emitter,
+  fail,
+  hashText,
+  type Replica,
+  type Source,
+  waitUntil,
+} from '../../core/index.js'
 import { makeFolder, withLock } from '../../storage/index.js'
 import { FILE, fileKeys } from '../files.js'
-import { type AnyMemory, durable, withKeys } from '../host.js'
+import { durable, withKeys } from '../host.js'
 import { identityOf, listFiles, ownFolderIn } from './disk.js'
 import { formatState, loadState, saveState } from './folder-state.js'
 import { type FolderEvent, Reconciler } from './reconciler.js'

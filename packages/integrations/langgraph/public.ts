@@ -1,1 +1,1 @@
-export { FactweaveStore, type StoreOptions, storeKeys } from './store.js'
+export { FactweaveStore, type FactweaveStoreOptions, storeKeys } from './store.js'

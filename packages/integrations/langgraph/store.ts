@@ -11,6 +11,7 @@ import {
 import { z } from 'zod'
 import { search } from '../../agent/search/public.js'
 import {
+  type AnyMemory,
   createMemory,
   fact,
   pushTo,
@@ -20,13 +21,13 @@ import {
   type Source,
   type StoredRecord,
 } from '../../core/index.js'
-import { type AnyMemory, compareRecorded, durable, withKeys } from '../host.js'
+import { compareRecorded, durable, withKeys } from '../host.js'
 import { passesFilter, selectNamespaces } from './filters.js'
 
 /** Spread this into a schema to read the store's items with `get` and to show them in prompts. */
 export const storeKeys = { 'store.*': fact(z.unknown(), { description: 'An item of the LangGraph store' }) }
 
-export interface StoreOptions {
+export interface FactweaveStoreOptions {
   /** The source of the graph's writes. Default: the memory's own, or else `inferred`. */
   source?: Source | undefined
   /** Told the keys on which a put or a delete lost to a more trusted source. */
@@ -74,9 +75,9 @@ function itemOf({ latest: { key, value, recordedAt }, first }: Stored): Item {
 export class FactweaveStore extends BaseStore {
   // Truly private, as LangGraph's tracing serializes the config that holds the store.
   readonly #replica: Replica
-  readonly #options: StoreOptions
+  readonly #options: FactweaveStoreOptions
 
-  constructor(memory: AnyMemory, options: StoreOptions = {}) {
+  constructor(memory: AnyMemory, options: FactweaveStoreOptions = {}) {
     super()
     this.#replica = withKeys(memory, storeKeys, options.source ?? replicaOf(memory).options.source ?? 'inferred')
     this.#options = options

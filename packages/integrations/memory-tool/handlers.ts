@@ -1,7 +1,7 @@
 import { withLines, withReplacement } from '../../agent/text/index.js'
-import { type Draft, fail, type Snapshot, type Source } from '../../core/index.js'
+import { type AnyMemory, type Draft, fail, type Snapshot, type Source } from '../../core/index.js'
 import { FILE, fileIn, fileKeys, pathsIn } from '../files.js'
-import { type AnyMemory, durable, withKeys } from '../host.js'
+import { durable, withKeys } from '../host.js'
 import { type Command, parseCommand, ROOT, storedPath } from './commands.js'
 import { numbered, showFile, showFolder } from './listings.js'
 
@@ -14,7 +14,10 @@ export interface MemoryToolOptions {
 type Handler = (command: unknown) => Promise<string>
 
 /** The six handlers that the Anthropic SDK's `betaMemoryTool` takes, and `execute`, which takes any command. */
-export type MemoryToolHandlers = Record<Command['command'] | 'execute', Handler>
+export type MemoryToolHandlers = Record<
+  'view' | 'create' | 'str_replace' | 'insert' | 'delete' | 'rename' | 'execute',
+  Handler
+>
 
 const missing = (path: string) => fail('not_found', `The path /${path} does not exist. View /${ROOT} to see what does.`)
 

@@ -1,5 +1,5 @@
-import { fail, inferSchema, quote, Replica, replicaOf } from '../../core/index.js'
-import { type AnyMemory, layered } from '../host.js'
+import { type AnyMemory, fail, inferSchema, quote, Replica, replicaOf } from '../../core/index.js'
+import { layered } from '../host.js'
 import { exportLines } from './export-format.js'
 import { exportMarkdown } from './export-markdown.js'
 

@@ -63,6 +63,62 @@ test('a Mem0 list, of one user at a time', async () => {
   expect((await imported(mixed, { user: 'sami' })).values).toEqual({ memories: ['Prefers window seats'] })
 })
 
+test("Mem0's categories and metadata stay with the fact, and go when it is erased", async () => {
+  const results = [
+    { memory: 'Runs daily', categories: ['sport'], metadata: { app: 'coach' } },
+    { memory: 'runs daily.', categories: ['health'], run_id: 'r1' },
+    { memory: 'Owns a boat', event: 'DELETE' },
+  ]
+  const { memory, values } = await imported(JSON.stringify({ results }))
+  expect(values).toEqual({ memories: ['Runs daily'] })
+  expect(
+    memory
+      .explain('memories')
+      .standing[0].evidence.quote.split('\n')
+      .map((line) => JSON.parse(line)),
+  ).toEqual([
+    { categories: ['sport'], metadata: { app: 'coach' } },
+    { categories: ['health'], run_id: 'r1' },
+  ])
+  memory.erase('memories', { member: 'Runs daily' })
+  expect(exportMemory(memory)).not.toContain('coach')
+})
+
+test.each([
+  [{ city: 'Oslo', memories: [{ memory: 'x' }] }, {}, /1 field \("city"\)/],
+  [{ city: 'Oslo', entities: [{ name: 'a', entityType: 't' }], relations: [] }, {}, /1 field \("city"\)/],
+  [[{ memory: 'x', user_id: 'u' }, { memory: 'y' }], { user: 'u' }, /no user: 1 memory/],
+  [['Ana', 'ana '].map((name) => ({ name, entityType: 't' })), {}, /spelled alike/],
+])('what is left out of file %#, or doubtful in it, is named', async (content, options, warning) => {
+  expect((await imported(JSON.stringify(content), options)).summary.warnings).toEqual([expect.stringMatching(warning)])
+})
+
+test('an entity whose type is misspelled, or is its own kind, is told by its fields', async () => {
+  const lines = ['entity.', 'person'].map((type) => JSON.stringify({ type, name: type, entityType: 't' }))
+  expect((await imported(lines.join('\n'))).summary.found).toEqual({ entities: 2 })
+})
+
+test('a value that returns to what an earlier import held is not passed over in silence', async () => {
+  const { memory } = await imported('{"city":"Oslo"}')
+  await importMemory(memory, '{"city":"Bergen"}')
+  const { warnings } = await importMemory(memory, '{"city":"Oslo"}')
+  expect([memory.get('city'), warnings]).toEqual(['Bergen', [expect.stringMatching(/imported before.*"city"/)]])
+  expect((await importMemory(memory, '{"city":"Bergen"}')).warnings).toEqual([])
+})
+
+test('a Letta agent keeps equal messages of one second, and what a newer agent says beside a call', async () => {
+  const created_at = '2025-11-03T08:00:00Z'
+  const call = { function: { name: 'web_search', arguments: '{}' } }
+  const messages = [
+    { role: 'user', content: 'ok', created_at },
+    { role: 'assistant', content: 'Let me look.', tool_calls: [call], created_at },
+    { role: 'user', content: 'ok', created_at },
+  ]
+  const file = { agents: [{ name: 'a', agent_type: 'letta_v1_agent', messages }], blocks: [] }
+  const { memory } = await checkStable(JSON.stringify(file), 'a.af')
+  expect(openThread(memory, 'letta:a').messages.map(({ content }) => content)).toEqual(['ok', 'Let me look.', 'ok'])
+})
+
 test('a Letta agent, also encoded twice, without its code or secrets', async () => {
   const { memory } = await checkStable(fixture('agent.af'), 'agent.af')
   const { values } = await imported(JSON.stringify(fixture('agent.af')))
@@ -126,6 +182,7 @@ test.each([
   [fixture('record.json').replace('4200', '12345678901234567891'), /^Line 4: .*more digits/],
   [Buffer.from(fixture('record.json'), 'latin1'), /^Line 2 is not valid UTF-8/],
   [`{"a":${'['.repeat(100_000)}${']'.repeat(100_000)}}`, /too deep/],
+  [fixture('agent.af').replace('"assistant"', '"narrator"'), /^Line 9: .*must be one of/],
   ['["a", 2]', /no known format/],
   [' \n', /empty/],
 ])('bad file %# changes nothing, and the error says where', async (content, message) => {

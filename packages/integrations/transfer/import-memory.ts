@@ -1,5 +1,4 @@
-import { fail, quote, replicaOf } from '../../core/index.js'
-import type { AnyMemory } from '../host.js'
+import { type AnyMemory, fail, quote, replicaOf } from '../../core/index.js'
 import { decodeText } from './decode.js'
 import { isMarkdown, jsonFormatOf } from './detect.js'
 import { parseJson } from './json-node.js'

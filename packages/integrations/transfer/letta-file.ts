@@ -30,7 +30,7 @@ function contentOf(message: JsonNode): string {
 }
 
 /** What the user and the agent said to each other, and what the agent archived. The rest is the runtime's own traffic. */
-function readMessage(node: JsonNode, thread: string, occurrence: number): (Said | Write)[] {
+function readMessage(node: JsonNode, thread: string, occurrence: number, thinksAloud: boolean): (Said | Write)[] {
   const role = likenessOf(node.get('role').text())
   if (!ROLES.includes(role)) node.get('role').refuse(`must be one of ${ROLES.join(', ')}`)
   const saidAt = timeOf(node.get('created_at'))
@@ -46,15 +46,15 @@ function readMessage(node: JsonNode, thread: string, occurrence: number): (Said 
     return say(isEvent ? event?.type === 'user_message' && event.message : content)
   }
   const calls = node.get('tool_calls').items()
-  // Beside a call, the text is the agent's inner monologue.
   if (!calls.length) return say(content)
-  return calls.flatMap((call): (Said | Write)[] => {
+  const called = calls.flatMap((call): (Said | Write)[] => {
     const name = call.get('function').get('name').value
     const input = objectIn(call.get('function').get('arguments').value)
     if (name === 'send_message') return say(input?.message)
     if (name !== 'archival_memory_insert' || typeof input?.content !== 'string') return []
     return [{ what: 'fact', op: 'add', key: MEMORIES, value: input.content, saidAt, node }]
   })
+  return thinksAloud ? called : [...say(content), ...called]
 }
 
 /** The second of two that share a name gets a number, so that neither overwrites the other. */
@@ -90,6 +90,13 @@ export function readLettaFile(nodes: readonly JsonNode[]): Plan {
       block.get('value'),
       timeOf(block.get('updated_at')),
     )
+  const said = new Map<string, number>()
+  function repeatOf({ thread, role, text, saidAt, occurrence }: Said): number {
+    const id = JSON.stringify([thread, role, text, saidAt ?? occurrence])
+    const earlier = said.get(id) ?? 0
+    said.set(id, earlier + 1)
+    return earlier
+  }
   let leftOut = 0
 
   for (const agent of file.has('core_memory') ? [file] : file.get('agents').items()) {
@@ -99,15 +106,17 @@ export function readLettaFile(nodes: readonly JsonNode[]): Plan {
       addBlock(name, block)
     }
     if (agent.get('system').value) addText('block', `${BLOCK}${name}.system`, agent.get('system'))
+    // Beside a call, the text is an inner monologue, except in the agents that need no tool to speak.
+    const thinksAloud = !['letta_v1_agent', 'react_agent'].includes(String(agent.get('agent_type').value))
     const found = agent
       .get('messages')
       .items()
-      .map((message, index) => readMessage(message, `letta:${name}`, index))
+      .map((message, index) => readMessage(message, `letta:${name}`, index, thinksAloud))
     leftOut += found.filter((one) => !one.length).length
     // The older layout lists messages in no order.
     const isDated = found.flat().every(({ saidAt }) => saidAt !== undefined)
     for (const item of found.flat().sort((a, b) => (isDated ? Number(a.saidAt) - Number(b.saidAt) : 0)))
-      items.push(item)
+      items.push(item.op === 'say' ? { ...item, repeat: repeatOf(item) } : item)
   }
   for (const block of unused) addBlock('shared', block)
   for (const document of file.get('files').items()) {

@@ -2,14 +2,15 @@ import { quote } from '../../core/index.js'
 import { ENTITY, OBSERVATIONS, RELATIONS } from '../mcp/graph-keys.js'
 import { timeOf } from './dates.js'
 import type { JsonNode } from './json-node.js'
-import { likenessOf, type Plan, plural, type Write } from './plan.js'
+import { fieldsLeftOut, likenessOf, type Plan, plural, type Write } from './plan.js'
 
-/** Forks of the reference server name the type otherwise, or leave it out. */
+/** Forks of the reference server name the type otherwise, or leave it out. Then the fields tell. */
 function typeOf(node: JsonNode): unknown {
   const type = node.get('type', '_type').value
-  if (typeof type === 'string') return type.toLowerCase()
+  const named = typeof type === 'string' ? likenessOf(type) : undefined
+  if (named === 'entity' || named === 'relation') return named
   if (node.has('relationType')) return 'relation'
-  return node.has('name') && node.has('entityType') ? 'entity' : undefined
+  return node.has('name') && node.has('entityType') ? 'entity' : named
 }
 
 const isGraph = (node: JsonNode) =>
@@ -32,7 +33,7 @@ export function readMcpFile(nodes: readonly JsonNode[]): Plan {
   const entities = new Map<string, Write>()
   const items: Write[] = []
   const ends: [name: string, node: JsonNode][] = []
-  const warnings: string[] = []
+  const warnings = [fieldsLeftOut(nodes.filter(isGraph), ['entities', 'relations'])].filter((one) => one !== false)
   for (const node of entriesOf(nodes)) {
     const type = typeOf(node)
     if (type === 'relation') {

@@ -1,7 +1,7 @@
-import { fail, isObject, quote } from '../../core/index.js'
+import { canonicalJson, fail, isObject, quote } from '../../core/index.js'
 import { timeOf } from './dates.js'
 import type { JsonNode } from './json-node.js'
-import { likenessOf, MEMORIES, type Plan, plural, type Write } from './plan.js'
+import { fieldsLeftOut, likenessOf, MEMORIES, type Plan, plural, type Write } from './plan.js'
 
 const listIn = (node: JsonNode) => (Array.isArray(node.value) ? node : node.get('results', 'memories'))
 const isEntry = (node: JsonNode) => typeof node.get('memory').value === 'string'
@@ -22,6 +22,16 @@ export function isMem0File(nodes: readonly JsonNode[]): boolean {
 
 const holdsAny = ({ value }: JsonNode) => (Array.isArray(value) || isObject(value)) && Object.keys(value).length > 0
 
+const PAGE_FIELDS = ['results', 'memories', 'relations', 'count', 'next', 'previous', 'total']
+
+/** A member is its text alone, so that equal ones coincide. What else an entry says is quoted as the claim's evidence. */
+function detailsOf(node: JsonNode): string[] {
+  const details = ['categories', 'metadata', 'agent_id', 'run_id', 'app_id']
+    .filter((field) => holdsAny(node.get(field)) || (field.endsWith('_id') && node.get(field).value))
+    .map((field) => [field, node.get(field).value])
+  return details.length ? [canonicalJson(Object.fromEntries(details))] : []
+}
+
 export function readMem0File(nodes: readonly JsonNode[], user: string | undefined): Plan {
   const all = entriesOf(nodes)
   const userOf = (node: JsonNode) => String(node.get('user_id', 'userId').value ?? '').normalize()
@@ -34,21 +44,33 @@ export function readMem0File(nodes: readonly JsonNode[], user: string | undefine
   const entries = all.filter((node) => user === undefined || userOf(node) === user)
 
   const memories = new Map<string, Write>()
+  const details = new Map<string, Set<string>>()
   for (const node of entries) {
+    // A reply to `add` also lists what it deleted.
+    if (node.get('event').value === 'DELETE') continue
     const value = node.get('memory').text().trim()
     const saidAt = timeOf(node.get('updated_at', 'updatedAt')) ?? timeOf(node.get('created_at', 'createdAt'))
     const validTo = timeOf(node.get('expiration_date'))
+    details.set(likenessOf(value), new Set([...(details.get(likenessOf(value)) ?? []), ...detailsOf(node)]))
     const twin = memories.get(likenessOf(value))
     if (value && (!twin || (saidAt ?? 0) > (twin.saidAt ?? 0)))
       memories.set(likenessOf(value), { what: 'fact', op: 'add', key: MEMORIES, value, saidAt, validTo, node })
   }
-  const tagged = entries.filter((node) => holdsAny(node.get('metadata')) || holdsAny(node.get('categories'))).length
+  const items = Array.from(memories, ([likeness, write]) => ({
+    ...write,
+    quote: [...(details.get(likeness) ?? [])].join('\n') || undefined,
+  }))
+  const ownerless = user === undefined ? 0 : all.filter((node) => !userOf(node)).length
   const warnings = [
     memories.size < entries.length &&
-      `Left out as repeated or blank: ${plural(entries.length - memories.size, 'memory')}.`,
-    tagged > 0 && `Left out: the categories and metadata of ${plural(tagged, 'memory')}.`,
+      `Left out as repeated, deleted or blank: ${plural(entries.length - memories.size, 'memory')}.`,
+    ownerless > 0 && `Left out, as of no user: ${plural(ownerless, 'memory')}.`,
+    fieldsLeftOut(
+      nodes.filter((node) => !isEntry(node)),
+      PAGE_FIELDS,
+    ),
     nodes.some((node) => holdsAny(node.get('relations'))) && 'Left out: the relations of its graph.',
     !!nodes.at(-1)?.get('next').value && 'This is one page of a longer list. Import the other pages too.',
   ].filter((warning) => warning !== false)
-  return { items: [...memories.values()], warnings, source: 'inferred' }
+  return { items, warnings, source: 'inferred' }
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { type Source, set, text } from '../../core/index.js'
+import { isObject, quote, type Source, set, text } from '../../core/index.js'
 import { fileKeys } from '../files.js'
 import { graphKeys } from '../mcp/graph-keys.js'
 import type { JsonNode } from './json-node.js'
@@ -29,6 +29,8 @@ export interface Write extends Found {
   readonly key: string
   readonly value: unknown
   readonly validTo?: number | undefined
+  /** Kept as the claim's evidence. */
+  readonly quote?: string | undefined
 }
 
 export interface Said extends Found {
@@ -36,6 +38,8 @@ export interface Said extends Found {
   readonly thread: string
   readonly role: 'user' | 'assistant'
   readonly text: string
+  /** How many equal messages, at the very same time, came before it. */
+  readonly repeat?: number | undefined
 }
 
 /** What a parser makes of a file, before anything is written. */
@@ -48,6 +52,16 @@ export interface Plan {
 
 export const pluralOf = (noun: string) => `${noun.replace(/(?<!e)y$/, 'ie')}s`
 export const plural = (count: number, noun: string) => `${count} ${count === 1 ? noun : pluralOf(noun)}`
+
+/** An app's own record can look like another format by one of its fields. The others must not vanish unsaid. */
+export function fieldsLeftOut(wrappers: readonly JsonNode[], known: readonly string[]): string | false {
+  const fields = new Set(wrappers.flatMap(({ value }) => (isObject(value) ? Object.keys(value) : [])))
+  const named = [...fields].filter((field) => !known.includes(field)).map(quote)
+  const list = named.slice(0, 5).join(', ') + (named.length > 5 ? ', …' : '')
+  return (
+    named.length > 0 && `Left out: ${plural(named.length, 'field')} (${list}). The format "json" keeps every field.`
+  )
+}
 
 /** The same for texts that differ only as they were typed or pasted: in case, spacing, accents' encoding or a final stop. */
 export const likenessOf = (text: string) =>

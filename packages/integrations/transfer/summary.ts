@@ -20,6 +20,8 @@ export interface ImportOptions extends WaitOptions {
   user?: string | undefined
   /** Let an export's erase and prune records delete what the memory holds now. */
   allowErasure?: boolean | undefined
+  /** Refuse an export with new records of any other actor. Give it where the memory's token may not relay. */
+  onlyActor?: string | undefined
   onProgress?: ((progress: { done: number; total: number }) => void) | undefined
 }
 

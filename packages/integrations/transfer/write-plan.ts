@@ -6,6 +6,7 @@ import {
   fail,
   hashText,
   inferSchema,
+  type Json,
   quote,
   type Replica,
   type Source,
@@ -24,7 +25,7 @@ const ITEMS_BETWEEN_PAUSES = 2000
 function tokenOf(item: Write | Said): string {
   const content =
     item.op === 'say'
-      ? [item.thread, item.role, item.text, item.saidAt ?? item.occurrence]
+      ? [item.thread, item.role, item.text, item.saidAt ?? item.occurrence, ...(item.repeat ? [item.repeat] : [])]
       : [item.key, canonicalJson(item.value), item.occurrence]
   return TOKEN + hashText(JSON.stringify(content))
 }
@@ -32,6 +33,7 @@ function tokenOf(item: Write | Said): string {
 /** Writes items, and notes the keys that the summary should name. */
 class ItemWriter {
   readonly outranked = new Set<string>()
+  readonly passed = new Set<string>()
   readonly replaced = new Set<string>()
   private readonly replica: Replica
   private readonly source: Source
@@ -48,14 +50,16 @@ class ItemWriter {
     thread.append({ id: token, role, content: text }, { saidAt, source: this.source })
   }
 
-  write({ op, key, value, saidAt, validTo }: Write, idempotencyKey: string): void {
+  write({ op, key, value, saidAt, validTo, quote }: Write, idempotencyKey: string): void {
     const { replica, source } = this
     const before = op === 'set' ? replica.pin().get(key) : undefined
+    const { size } = replica.ledger
     const { outranked } = replica.commit(
       (draft) => (op === 'increment' ? draft.increment(key, this.rise(key, value)) : draft[op](key, value)),
-      { source, saidAt, validTo, idempotencyKey },
+      { source, saidAt, validTo, idempotencyKey, evidence: quote ? { quote } : undefined },
     )
     if (outranked.length) this.outranked.add(key)
+    else if (op === 'set' && replica.ledger.size === size && !sameJson(before, value as Json)) this.passed.add(key)
     else if (before !== undefined && !sameJson(before, replica.pin().get(key))) this.replaced.add(key)
   }
 
@@ -117,6 +121,7 @@ export async function writePlan(
     ...plan.warnings,
     ...naming(writer.replaced, 'History keeps the value that was replaced on'),
     ...naming(writer.outranked, 'A more trusted or later value stands on'),
+    ...naming(writer.passed, 'The value was imported before, and a change made since stands on'),
     ...naming(hidden, 'Stored, but not shown until the schema declares'),
   ]
   return { found, added, unchanged: seen.size - added, warnings }
