@@ -34,7 +34,7 @@ const CONNECTIONS = { stopped: 'disconnected', opening: 'connecting', open: 'con
 
 /** How long opening and closing wait for a storage that does not answer. */
 const STORAGE_MS = 10_000
-/** How long closing waits for the server to take writes that have no storage to stay in. */
+/** How long closing waits for the server to take writes that have no working storage to stay in. */
 const DELIVERY_MS = 3000
 
 /** Joins one ledger to a device's storage and to a server. Either may be absent, and neither waits for the other. */
@@ -166,7 +166,8 @@ export class DeviceLink implements Link {
         this.report(asError(cause, 'callback_failed', 'What onWake returned did not stop it'))
       }
     }
-    if (server && !disk && !isDiscarding && this.holdsOnlyCopy) await this.deliver(server)
+    const canSave = disk && !disk.failure
+    if (server && !canSave && !isDiscarding && this.holdsOnlyCopy) await this.deliver(server)
     server?.flush(true)
     this.disconnect()
     this.note.finish()

@@ -1,5 +1,6 @@
 import { counter, defineSchema, fact, set } from 'factweave'
 import { z } from 'zod'
+import { linkOf } from '../../packages/client/device-link.js'
 import { openMemoryOn } from '../../packages/client/open-memory.js'
 import { faultyGate, mortalClock, SPACE } from './cluster.js'
 import { route } from './network.js'
@@ -58,7 +59,7 @@ export function tab(world, { name, disk, actor, isNamed, skewMs }) {
       isAlive = false
       self.memory = undefined
       path.cut(random.chance(0.5))
-      return memory.close()
+      return linkOf(memory).close(true)
     }
   }
   return self

@@ -4,6 +4,7 @@ import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { clearDevice } from 'factweave'
 import { fileStorage } from 'factweave/storage/file'
+import { indexedDbStorage } from 'factweave/storage/indexeddb'
 import { expect, test } from 'vitest'
 import { withCode } from '../support/local-memory.js'
 import { memoryDisk } from '../support/memory-storage.js'
@@ -24,13 +25,17 @@ function runProgram(body: string, ...args: string[]) {
   return promisify(execFile)(process.execPath, [...flags, ...args], { timeout: 25_000 })
 }
 
-test('with no storage, close() delivers a write made before the socket opened', async () => {
+test.each([
+  ['no storage', undefined],
+  ['a failing storage', indexedDbStorage()],
+])('with %s, close() delivers a write made before the socket opened', async (_, storage) => {
   const { url } = await startServer()
-  const script = await device({ url })
+  const script = await device({ url, storage })
   const synced = script.set('city', 'Lisbon').synced()
   await script.close()
   const reader = await device({ url })
-  expect([await reader.sync(), reader.get('city'), script.errors]).toEqual([await synced, 'Lisbon', []])
+  expect([await reader.sync(), reader.get('city')]).toEqual([await synced, 'Lisbon'])
+  expect(script.errors).not.toContainEqual(withCode('unsent_writes'))
 })
 
 test('close() reports writes that it leaves on no disk, unless they are discarded on purpose', async () => {
