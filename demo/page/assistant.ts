@@ -1,9 +1,8 @@
 import { createAgent } from 'factweave/agent'
 import { mountPromptPanel } from 'factweave/inspector'
-import { type Part, type Thread, toAnthropic, toOpenAI } from 'factweave/prompt'
+import { type Part, toAnthropic, toOpenAI } from 'factweave/prompt'
 import { extract, write } from '../shared/extract.js'
 import { reply } from '../shared/reply.js'
-import type { schema } from '../shared/schema.js'
 import { post } from './api.js'
 import type { Device } from './device.js'
 
@@ -28,28 +27,28 @@ export const authorOf = (id: string): string => id.split(':')[0] as string
 const agentOf = ({ memory }: Device) => createAgent(memory, { tools: ['remember', 'forget'] })
 
 /** With a model the tools are in every request, whoever answers it, as a change of tools would miss the cache. */
-async function prepare(device: Device, thread: Thread<typeof schema>) {
-  const turn = await thread.prepare({ instructions: INSTRUCTIONS, ...(model && agentOf(device).context) })
+async function prepare(device: Device) {
+  const turn = await device.thread.prepare({ instructions: INSTRUCTIONS, ...(model && agentOf(device).context) })
   promptPanel.show(turn)
   return turn
 }
 
 /** One turn with the rule-based assistant. The message and the facts in it are one commit. */
 export async function sayToRules(device: Device, text: string) {
-  const thread = device.thread()
+  const { thread, name } = device
   const edits = extract(text)
-  thread.append({ role: 'user', content: text, id: idBy(device.name) }, { facts: (tx) => write(tx, edits) })
-  const turn = await prepare(device, thread)
+  thread.append({ role: 'user', content: text, id: idBy(name) }, { facts: (tx) => write(tx, edits) })
+  const turn = await prepare(device)
   thread.append({ role: 'assistant', content: reply(text, edits, turn.view), id: idBy('rules') })
   return turn
 }
 
 /** One turn with the model, which saves facts through the memory tools. They run here, on this device's replica. */
 async function sayToModel(device: Device, text: string): Promise<void> {
-  const thread = device.thread()
-  thread.append({ role: 'user', content: text, id: idBy(device.name) })
+  const { thread, name } = device
+  thread.append({ role: 'user', content: text, id: idBy(name) })
   for (let step = 0; step < MOST_STEPS; step++) {
-    const turn = await prepare(device, thread)
+    const turn = await prepare(device)
     const request = model?.format === 'anthropic' ? toAnthropic(turn) : toOpenAI(turn)
     const { content } = await post<{ content: Part[] }>('model', request)
     if (!content.length) throw new Error('The model sent an empty reply.')

@@ -1,7 +1,6 @@
 import { textOf } from 'factweave/prompt'
-import { useConflicts, useStatus, useThread } from 'factweave/react'
-import { useLayoutEffect, useMemo, useRef, useState } from 'react'
-import { THREAD } from '../shared/schema.js'
+import { useConflicts, useMessages, useStatus } from 'factweave/react'
+import { useLayoutEffect, useRef, useState } from 'react'
 import { authorOf, model, say } from './assistant.js'
 import { type Device, TITLES } from './device.js'
 
@@ -52,9 +51,7 @@ function Notices({ device: { memory }, failure }: { device: Device; failure: str
 }
 
 function Messages({ device, send }: { device: Device; send(text: string): void }) {
-  const { messages: all } = useThread(device.memory, THREAD)
-  // In the order of the latest branch, which is the one that the next turn continues.
-  const messages = useMemo(() => device.thread().messages.filter(textOf), [device, all])
+  const messages = useMessages(device.thread).filter(textOf)
   const box = useRef<HTMLDivElement>(null)
   useLayoutEffect(() => {
     const element = box.current as HTMLElement

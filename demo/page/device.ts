@@ -10,8 +10,7 @@ export type DeviceName = keyof typeof TITLES
 export interface Device {
   readonly name: DeviceName
   readonly memory: Companion
-  /** A new handle, which is on the branch written last. After a spell offline, that brings both devices back to one. */
-  thread(): Thread<typeof schema>
+  readonly thread: Thread<typeof schema>
   setOnline(isOnline: boolean): void
 }
 
@@ -45,7 +44,7 @@ export async function openDevice(name: DeviceName, space: string): Promise<Devic
   return {
     name,
     memory,
-    thread: () => openThread(memory, THREAD),
+    thread: openThread(memory, THREAD),
     setOnline(isOnline) {
       withSwitches((switches) => (isOnline ? switches.removeItem(key) : switches.setItem(key, 'yes')))
       apply(isOnline)

@@ -1,10 +1,11 @@
 /** @jsxImportSource preact */
+import type { ComponentChildren } from 'preact'
 import { useLayoutEffect, useRef, useState } from 'preact/hooks'
 import { erase, type Memory } from '../../core/index.js'
 import { applyEdit } from './edits.js'
 import { counted, valueText } from './words.js'
 
-export interface FormProps {
+interface FormProps {
   memory: Memory
   name: string
   /** Runs a write, and closes the form unless it throws. */
@@ -16,6 +17,18 @@ function useFirstFocus<T extends HTMLElement>() {
   const ref = useRef<T>(null)
   useLayoutEffect(() => ref.current?.focus(), [])
   return ref
+}
+
+function Form({ submit, cancel, children }: { submit(): void; cancel(): void; children: ComponentChildren }) {
+  const onSubmit = (event: Event) => {
+    event.preventDefault()
+    submit()
+  }
+  return (
+    <form class="form" onSubmit={onSubmit} onKeyDown={({ key }) => key === 'Escape' && cancel()}>
+      {children}
+    </form>
+  )
 }
 
 export const isCollection = (kind: string | undefined): boolean => kind === 'set' || kind === 'list'
@@ -34,14 +47,7 @@ export function EditForm({ memory, name, attempt, cancel }: FormProps) {
     onInput: (event: Event) => setText((event.target as HTMLInputElement).value),
   }
   return (
-    <form
-      class="form"
-      onKeyDown={({ key }) => key === 'Escape' && cancel()}
-      onSubmit={(event) => {
-        event.preventDefault()
-        attempt(() => applyEdit(memory, name, text, view))
-      }}
-    >
+    <Form cancel={cancel} submit={() => attempt(() => applyEdit(memory, name, text, view))}>
       {hasLines ? <textarea rows={6} {...field} /> : <input type="text" {...field} />}
       <button type="submit" class="primary">
         Save
@@ -49,7 +55,7 @@ export function EditForm({ memory, name, attempt, cancel }: FormProps) {
       <button type="button" onClick={cancel}>
         Cancel
       </button>
-    </form>
+    </Form>
   )
 }
 
@@ -57,14 +63,7 @@ export function EraseForm({ memory, name, attempt, cancel }: FormProps) {
   const [citedMessages, setCitedMessages] = useState(true)
   const { claim = 0, message = 0 } = erase(memory, { key: name }, { dryRun: true, citedMessages: true }).records
   return (
-    <form
-      class="form"
-      onKeyDown={({ key }) => key === 'Escape' && cancel()}
-      onSubmit={(event) => {
-        event.preventDefault()
-        attempt(() => erase(memory, { key: name }, { citedMessages }))
-      }}
-    >
+    <Form cancel={cancel} submit={() => attempt(() => erase(memory, { key: name }, { citedMessages }))}>
       <p>Delete {counted(claim, 'claim')} from every device and from history? This cannot be undone.</p>
       {message > 0 && (
         <label>
@@ -78,6 +77,6 @@ export function EraseForm({ memory, name, attempt, cancel }: FormProps) {
       <button type="button" ref={useFirstFocus<HTMLButtonElement>()} onClick={cancel}>
         Cancel
       </button>
-    </form>
+    </Form>
   )
 }
