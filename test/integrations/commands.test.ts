@@ -25,6 +25,7 @@ test('import, export and import again, with exit codes for what goes wrong', asy
   expect([dry.stdout, existsSync(join(files, 'new'))]).toEqual([expect.stringContaining('would add 2'), false])
   const bad = await runHere('import', join(files, 'bad.json'), '--data', data)
   expect(bad).toMatchObject({ code: 2, stderr: expect.stringMatching(/Line 2 .* Nothing was imported/) })
+  expect(await runHere('sync', MEM0)).toMatchObject({ code: 2, stderr: expect.stringContaining('is a file') })
   const mistaken = await runHere('export', '--data', served)
   expect(mistaken).toMatchObject({ code: 2, stderr: expect.stringContaining('factweave serve') })
   const { stdout } = await runHere('export', '--data', data)

@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, renameSync, symlinkSync } from 'node:fs'
+import { mkdirSync, readdirSync, renameSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { syncFolder } from 'factweave/folder'
 import { expect, onTestFinished, test, vi } from 'vitest'
@@ -125,4 +125,13 @@ test('a linked skill is reported, and a link in place of our own folder is refus
   symlinkSync(outside, join(a.dir, '.factweave'))
   await expect(syncFolder(a.memory, a.dir)).rejects.toThrow(withCode('invalid_argument', /link/))
   expect(readdirSync(outside)).toEqual([])
+})
+
+test('a large image is skipped like a small one, and a name that is not UTF-8 is reported', async () => {
+  const a = machine({ 'skills/x/photo.png': Buffer.alloc(2 ** 21) })
+  // Only Linux allows such a name.
+  const odd = process.platform === 'linux' ? ['failed caf\ufffd.md'] : []
+  if (odd.length) writeFileSync(Buffer.concat([Buffer.from(a.dir), Buffer.from('/caf\xe9.md', 'latin1')]), 'x')
+  await a.sync()
+  expect(a.events).toEqual([...odd, 'skipped skills/x/photo.png'])
 })

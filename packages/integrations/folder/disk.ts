@@ -55,11 +55,24 @@ function locate(root: string, path: string, isListed = false): { stats?: fs.Stat
 /** Undefined only if no file has exactly this path. Throws if it cannot be synced. */
 export function readFile(root: string, path: string, isListed = false): DiskFile | undefined {
   const { stats } = locate(root, path, isListed)
+  if (!stats && isListed && path.includes('\ufffd')) fail('invalid_argument', 'Its name is not valid UTF-8. Rename it.')
   if (!stats) return undefined
-  checkSize(stats.size)
-  const text = textOf(fs.readFileSync(join(root, path)))
+  // The start of a large file is enough to tell an image, which is no failure, from a text that is too long.
+  const isLarge = stats.size > MOST_FILE_BYTES
+  const text = textOf(isLarge ? startOf(join(root, path)) : fs.readFileSync(join(root, path)))
   if (text.includes('\0') && !isUtf16(text)) fail('wrong_kind', 'It is not text.')
+  checkSize(stats.size)
   return { text, modifiedAt: stats.mtimeMs, mode: stats.mode }
+}
+
+function startOf(path: string): Buffer {
+  const start = Buffer.alloc(8192)
+  const file = fs.openSync(path, 'r')
+  try {
+    return start.subarray(0, fs.readSync(file, start))
+  } finally {
+    fs.closeSync(file)
+  }
 }
 
 function checkSize(bytes: number): void {
@@ -111,6 +124,8 @@ export function hasOtherFiles(root: string): boolean {
 
 /** A link in its place, as a cloned repository may bring, would lead our writes out of the folder. */
 export function ownFolderIn(root: string): string {
+  if (fs.statSync(root, { throwIfNoEntry: false })?.isDirectory() === false)
+    fail('invalid_argument', `${root} is a file. Give the folder that holds it.`)
   const folder = join(root, OWN_FOLDER)
   if (fs.lstatSync(folder, { throwIfNoEntry: false })?.isDirectory() === false)
     fail('invalid_argument', `${folder} is a link or a file. Remove it, or keep the sync's data elsewhere.`)

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { exchange } from '../../../test/support/local-memory.js'
-import { FILES, meet, pair } from '../../../test/support/machines.js'
+import { FILES, machine, meet, pair } from '../../../test/support/machines.js'
+import { seeded } from '../../../test/support/random.js'
 
 describe.each([
   ['adds a line', 'one\ntwo\nthree\n', 'one\ntwo\nthree\nfour\n'],
@@ -44,3 +45,30 @@ test('a file that is deleted on both machines and later written afresh gets no o
   await meet(a, b)
   expect(b.read()['CLAUDE.md']).toBe('new\n')
 })
+
+test.each([1, 2])(
+  'random additions and deletions converge, and lose no line that no deleter saw, seed %i',
+  async (seed) => {
+    const random = seeded(seed)
+    const machines = [...(await pair({ ...FILES, 'a.md': 'start\n' })), machine()]
+    await meet(...machines)
+    const unseen = new Set()
+    for (let step = 0; step < 25; step++) {
+      const one = random.pick(machines)
+      const lines = one.read()['a.md']?.split('\n').slice(0, -1) ?? []
+      if (lines.length && random.chance(0.25)) {
+        for (const line of lines) unseen.delete(line)
+        one.remove('a.md')
+      } else {
+        lines.splice(random.int(lines.length + 1), 0, `line ${step}`)
+        unseen.add(`line ${step}`)
+        one.write({ 'a.md': `${lines.join('\n')}\n` })
+      }
+      if (random.chance(0.7)) await one.sync()
+      if (random.chance(0.4)) exchange(one.memory, random.pick(machines).memory)
+    }
+    for (let round = 0; round < 3; round++) await meet(...machines)
+    for (const { read } of machines) expect(read()).toEqual(machines[0].read())
+    expect(machines[0].read()['a.md']?.split('\n') ?? []).toEqual(expect.arrayContaining([...unseen]))
+  },
+)
