@@ -1,4 +1,4 @@
-import { FactweaveError, type Memory, quote, replicaOf } from '../core/index.js'
+import { type AnyMemory, FactweaveError, quote, replicaOf } from '../core/index.js'
 import { type WriteEvent, watchWrites } from '../protocol/index.js'
 
 /** Counts since `countWrites` was called, of local and arriving writes alike. They mean what the server's metrics mean. */
@@ -15,7 +15,7 @@ export interface WriteCounter {
 const ACTIVE_MS = 5 * 60_000
 
 /** Starts counting. A fact that vanishes is also reported, through `onError` and the status. */
-export function countWrites(memory: Pick<Memory, 'space'>): WriteCounter {
+export function countWrites(memory: AnyMemory): WriteCounter {
   const replica = replicaOf(memory)
   const { ledger } = replica
   const counts = { writes: 0, staleReads: 0, conflicts: 0, outranked: 0, refused: 0, vanished: 0 }

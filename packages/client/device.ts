@@ -1,4 +1,4 @@
-import { fail, type Memory } from '../core/index.js'
+import { type AnyMemory, fail } from '../core/index.js'
 import { linkOf } from './device-link.js'
 
 export interface ClearOptions {
@@ -7,7 +7,7 @@ export interface ClearOptions {
 }
 
 /** Takes in what other tabs and processes have saved, without waiting for the storage to say so. */
-export async function reload(memory: Pick<Memory, 'space'>): Promise<void> {
+export async function reload(memory: AnyMemory): Promise<void> {
   const { disk } = linkOf(memory)
   await disk?.pass(true)
   if (disk?.failure) throw disk.failure
@@ -17,7 +17,7 @@ export async function reload(memory: Pick<Memory, 'space'>): Promise<void> {
  * For signing out: closes the memory, here and in other tabs, and deletes the space from this device.
  * The server keeps its copy. Fails with `unsent_writes`, changing nothing, if that would lose a write.
  */
-export async function clearDevice(memory: Pick<Memory, 'space'>, { discardUnsent }: ClearOptions = {}): Promise<void> {
+export async function clearDevice(memory: AnyMemory, { discardUnsent }: ClearOptions = {}): Promise<void> {
   const link = linkOf(memory)
   const { ledger, server, note, options } = link
   if (!discardUnsent) {

@@ -1,4 +1,4 @@
-import { bytesOf, type Commit, encodeUpdate, fail, idOf, type Memory } from '../core/index.js'
+import { type AnyMemory, bytesOf, type Commit, encodeUpdate, fail, idOf } from '../core/index.js'
 import { encodeHandoff, wireLimits } from '../protocol/index.js'
 import { linkOf } from './device-link.js'
 
@@ -11,7 +11,7 @@ export interface HandoffOptions {
  * A string for a request to your back end, which passes it to the server's `admit` and then reads a
  * memory that has this device's writes. Unsent writes that do not fit are named, and must come over the socket.
  */
-export function handoff(memory: Pick<Memory, 'space'>, { maxLength = 6000 }: HandoffOptions = {}): string {
+export function handoff(memory: AnyMemory, { maxLength = 6000 }: HandoffOptions = {}): string {
   const { ledger, server, written } = linkOf(memory)
   if (!server) fail('no_server', 'This memory has no server to hand off to. Give openMemory a url.')
   if (!(maxLength > 0 && maxLength <= wireLimits.handoffLength))

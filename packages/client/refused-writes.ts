@@ -1,8 +1,8 @@
 import {
+  type AnyMemory,
   type Claim,
   describeClaim,
   fail,
-  type Memory,
   pushTo,
   quote,
   type Receipt,
@@ -13,8 +13,6 @@ import {
 } from '../core/index.js'
 import { linkOf } from './device-link.js'
 import { oldestFirst } from './refusals.js'
-
-type Handle = Pick<Memory, 'space'>
 
 /** A commit that the server refused, as this device kept it. */
 export interface RefusedWrite {
@@ -28,7 +26,7 @@ export interface RefusedWrite {
   readonly otherRecords: readonly string[]
 }
 
-async function copiesOf(memory: Handle): Promise<Map<string, StoredRecord[]>> {
+async function copiesOf(memory: AnyMemory): Promise<Map<string, StoredRecord[]>> {
   const { disk, refusals, ledger } = linkOf(memory)
   replicaOf(memory).assertOpen()
   // A failing storage is in the status, and the copies in memory are still worth having.
@@ -52,7 +50,7 @@ async function copiesOf(memory: Handle): Promise<Map<string, StoredRecord[]>> {
 const unrefused = (record: StoredRecord): StoredRecord => Object.create(record, { gone: { value: undefined } })
 
 /** Oldest first. They stay, across reloads, until they are retried, dismissed, erased or crowded out. */
-export async function refusedWrites(memory: Handle): Promise<RefusedWrite[]> {
+export async function refusedWrites(memory: AnyMemory): Promise<RefusedWrite[]> {
   const { ledger } = replicaOf(memory)
   return Array.from(await copiesOf(memory), ([id, records]) => {
     const { code = '', message = '' } = ledger.refusalOf(id) ?? {}
@@ -66,7 +64,11 @@ export async function refusedWrites(memory: Handle): Promise<RefusedWrite[]> {
  * Writes a refused commit again, for when the grant has changed or with a lower `source`. It keeps
  * its `saidAt` and what it had read, so it does not undo what was said since.
  */
-export async function retryRefused(memory: Handle, id: string, { source }: { source?: Source } = {}): Promise<Receipt> {
+export async function retryRefused(
+  memory: AnyMemory,
+  id: string,
+  { source }: { source?: Source } = {},
+): Promise<Receipt> {
   if (source !== undefined && !SOURCES.includes(source))
     fail('invalid_argument', `source is ${quote(String(source))}; give "stated", "observed" or "inferred".`)
   const records =
@@ -91,7 +93,7 @@ export async function retryRefused(memory: Handle, id: string, { source }: { sou
 }
 
 /** Deletes this device's copy of a refused commit. */
-export async function dismissRefused(memory: Handle, id: string): Promise<void> {
+export async function dismissRefused(memory: AnyMemory, id: string): Promise<void> {
   const { disk, refusals } = linkOf(memory)
   replicaOf(memory).assertOpen()
   refusals.drop(id)
