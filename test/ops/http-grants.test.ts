@@ -11,7 +11,14 @@ import { failure, httpClient } from './http-client.js'
 const handing =
   (write, { actor = 'agent', timeoutMs = 10_000 } = {}) =>
   async (api) => {
-    const memory = await openMemory({ schema, space: 'u1', source: 'stated', actor, url: new URL(api.base).origin })
+    const memory = await openMemory({
+      onError() {},
+      schema,
+      space: 'u1',
+      source: 'stated',
+      actor,
+      url: new URL(api.base).origin,
+    })
     onTestFinished(() => memory.close())
     memory.disconnect()
     write(memory)
