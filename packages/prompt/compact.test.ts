@@ -1,6 +1,7 @@
 import { expect, test, vi } from 'vitest'
 import { call, chat, contents, device, extend, reply, result, tools, user } from '../../test/prompt/support.js'
 import { exchange, withCode } from '../../test/support/local-memory.js'
+import { erase } from '../core/index.js'
 import { openThread, textOf, toText } from './public.js'
 
 async function start() {
@@ -68,4 +69,14 @@ test('pressure warns the app, and the model once, before the context is full', a
   expect(toText(await chat(thread, 'More', options)).match(/Save what is worth keeping/g)).toHaveLength(1)
   await thread.compact({ summarize: () => 'Words' })
   expect((await chat(thread, 'More', options)).pressure.high).toBe(false)
+})
+
+test('a thread whose ids outgrow a record can be compacted, and erasing any of its messages takes the summary', async () => {
+  const memory = device()
+  const thread = openThread(memory, 'chat')
+  const ids = Array.from({ length: 1100 }, (_, index) => thread.append(user('Said', `${index}`.padEnd(1000, '-'))).id)
+  expect((await thread.compact({ summarize: () => 'Counted', keep: 1 })).messages).toEqual([ids[0], ids[1098]])
+  expect(toText(await thread.prepare()).match(/Counted|Said/g)).toEqual(['Counted', 'Said'])
+  erase(memory, { message: ids[500] })
+  expect(thread.summaries).toEqual([])
 })

@@ -15,6 +15,7 @@ import type { CompactOptions, Summary } from './types.js'
 const DEFAULT_KEEP = 4
 /** Code units of the sources that one summary lists. Past them, any erasure in the space deletes it. */
 const ROOM_FOR_SUBJECTS = 100_000
+const fits = (names: readonly string[]) => names.join().length <= ROOM_FOR_SUBJECTS
 
 /** Every line that the model was shown on this path, and every fact there is: a summary may repeat any of them. */
 function subjectsBehind({ replica, layers }: ThreadState, { entries }: Transcript): string[] {
@@ -59,7 +60,8 @@ export async function compact(thread: ThreadState, options: CompactOptions): Pro
 
   const covered = transcript.said.slice(from, to)
   const ids = covered.map(({ message, key }) => message.id ?? key)
-  const value: SummaryValue = { text, messages: ids, first: covered[0]?.key as string, digest: digestOf(covered) }
+  const named = fits(ids) ? { messages: ids } : { messages: [...ids.slice(0, 1), ...ids.slice(-1)], count: ids.length }
+  const value: SummaryValue = { text, ...named, first: covered[0]?.key as string, digest: digestOf(covered) }
   const sources = new Set([
     subjects.thread(id),
     ...ids.map(subjects.message),
@@ -68,7 +70,7 @@ export async function compact(thread: ThreadState, options: CompactOptions): Pro
     ...behind,
   ])
   const listed = [...sources]
-  const about = listed.join().length > ROOM_FOR_SUBJECTS ? [subjects.thread(id), subjects.everything] : listed
+  const about = fits(listed) ? listed : [subjects.thread(id), subjects.everything]
   let record: StoredRecord | undefined
   // Based on the view, so that it is dead on arrival if any of its sources was erased while it was being written.
   replica.commit(

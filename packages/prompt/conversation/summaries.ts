@@ -10,6 +10,8 @@ import type { Said } from './transcript.js'
 export interface SummaryValue {
   readonly text: string
   readonly messages: readonly string[]
+  /** How many messages it covers, where they are too many to list. `messages` is then the first and the last. */
+  readonly count?: number
   readonly first: string
   readonly digest: string
 }
@@ -26,9 +28,11 @@ export const digestOf = (said: readonly Said[]): string => digest(said.map(({ ke
 
 function decode({ type, value }: StoredRecord): SummaryValue | undefined {
   if (type !== SUMMARY || !isObject(value)) return undefined
-  const { text, messages } = value as Record<string, unknown>
+  const { text, messages, count = 1 } = value as Record<string, unknown>
   const isWhole = typeof text === 'string' && Array.isArray(messages) && messages.every(isName)
-  return isWhole ? (value as unknown as SummaryValue) : undefined
+  return isWhole && Number.isSafeInteger(count) && (count as number) > 0
+    ? (value as unknown as SummaryValue)
+    : undefined
 }
 
 export function summaryOf(record: StoredRecord): Summary | undefined {
@@ -41,7 +45,9 @@ export function overlaysOf(records: readonly StoredRecord[], said: readonly Said
   const fitting = records.flatMap((record) => {
     const value = decode(record)
     const from = value ? said.findIndex(({ key }) => key === value.first) : -1
-    return value && from >= 0 ? { record, text: value.text, from, to: from + value.messages.length } : []
+    return value && from >= 0
+      ? { record, text: value.text, from, to: from + (value.count ?? value.messages.length) }
+      : []
   })
   fitting.sort((a, b) => b.to - b.from - (a.to - a.from) || compareIds(a.record, b.record))
   const chosen: Overlay[] = []
