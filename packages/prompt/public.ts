@@ -20,6 +20,7 @@ export { type OpenAIResponsesRequest, toOpenAIResponses } from './providers/open
 export { fromAnthropic, fromGemini, fromOpenAI } from './providers/replies.js'
 export { toText } from './providers/text.js'
 export { type Rendered, type RenderOptions, render } from './render.js'
+export { subjectOf } from './subject-of.js'
 export { listThreads, openThread, type ThreadInfo } from './thread.js'
 export { type CountTokens, estimateTokens } from './tokens.js'
 export type * from './types.js'

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest'
 import { bytesOf, call, chat, contents, device, extend, reply, schema } from '../../test/prompt/support.js'
 import { exchange, withCode } from '../../test/support/local-memory.js'
-import { erase, rangesOf, replicaOf, subjects } from '../core/index.js'
-import { openThread, toText } from './public.js'
+import { erase, rangesOf, replicaOf } from '../core/index.js'
+import { openThread, subjectOf, toText } from './public.js'
 import { prunableRecords } from './retention.js'
 
 const SECRET = 'marker-7f3a'
@@ -64,10 +64,19 @@ test('erasing a key takes a tool result that repeats it', async () => {
   thread.append(reply([call('c')]))
   thread.append({
     role: 'tool',
-    content: [{ type: 'tool-result', id: 'c', output: SECRET, about: [subjects.derived('pin')] }],
+    content: [{ type: 'tool-result', id: 'c', output: SECRET, about: [subjectOf.key('pin')] }],
   })
   await chat(thread, 'One')
   memory.erase('pin')
+  await expectGone(memory, thread)
+})
+
+test.for(['message', 'thread'])('erasing a %s takes a recalled item that is about it', async (kind) => {
+  const memory = device()
+  const thread = openThread(memory, 'chat')
+  const recall = () => [{ id: 'item', text: SECRET, about: [subjectOf[kind]('old')] }]
+  expect(toText(await chat(thread, 'One', { recall }))).toContain(SECRET)
+  erase(memory, { [kind]: 'old' })
   await expectGone(memory, thread)
 })
 

@@ -27,7 +27,7 @@ export interface Section {
   readonly text: string
   /** `often` puts it after the facts instead of before them. */
   readonly changes?: 'rarely' | 'often' | undefined
-  /** Subjects whose erasure must erase it. */
+  /** From `subjectOf`: what it repeats, whose erasure must erase it. */
   readonly about?: readonly string[] | undefined
 }
 
@@ -53,7 +53,7 @@ export interface RecallItem {
   readonly id: string
   /** Raw text: it is escaped for you. */
   readonly text: string
-  /** Subjects whose erasure must erase it. */
+  /** From `subjectOf`: what it repeats, whose erasure must erase it. */
   readonly about?: readonly string[] | undefined
 }
 
@@ -128,7 +128,7 @@ export interface Appended extends ThreadMessage {
 export interface Summary {
   readonly id: string
   readonly text: string
-  /** The ids of the messages that it stands in for. */
+  /** The ids of the messages that it stands in for. Of many thousands, only the first and the last. */
   readonly messages: readonly string[]
 }
 
