@@ -27,7 +27,7 @@ const CLOSE = '</memory>'
 const MOST_MISSES = 64
 
 /** The tokens of a block with no facts in it, heading included. */
-export const frameTokens = (count: CountTokens, open: string): number => count(`${open}\n${UNCONFIRMED}\n${CLOSE}`)
+export const frameTokens = (count: CountTokens, open = OPEN): number => count(`${open}\n${UNCONFIRMED}\n${CLOSE}`)
 
 /** Takes whole facts in the order given, passing over those that do not fit. */
 export function fill(candidates: Iterable<Fact>, room: number, count: CountTokens): Fact[] {
