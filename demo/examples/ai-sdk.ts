@@ -49,6 +49,8 @@ await chat.regenerate()
 for (const { role, parts } of chat.messages)
   console.log(role, parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join(' '))
 
+device.connect()
+await device.sync()
 await device.close()
 await server.close()
 rmSync(data, { recursive: true })
