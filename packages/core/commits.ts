@@ -13,7 +13,6 @@ export function parseRuns(runs: readonly Run[], clockOf: (writer: number) => num
   const pieces: Commit[] = []
   for (const { writer, entries, clock: first } of runs) {
     const held = clockOf(writer)
-    const prefix = idOf(writer, 0).slice(0, -1)
     let clock = first
     for (const entry of entries) {
       const start = Math.max(clock, held)
@@ -21,7 +20,7 @@ export function parseRuns(runs: readonly Run[], clockOf: (writer: number) => num
       if (clock <= held) continue
       if (typeof entry === 'number') pieces.push({ writer, clock: start, size: clock - start, records: [] })
       else {
-        const id = prefix + start.toString(36)
+        const id = idOf(writer, start)
         const record = new StoredRecord(writer, start, parseFields(entry, id), entry, id)
         if (record.type !== 'unknown' && (start === 0) !== (record.type === 'writer')) {
           fail('malformed', `Record ${id} is out of place: a writer's first record, and no other, names its actor.`)

@@ -18,8 +18,16 @@ export const EMPTY_COMMIT = '0.0'
 /** An `@name` suffix is reserved for records in documents other than a space's main one. */
 const ID = /^[0-9a-z]{1,11}\.[0-9a-z]{1,7}$/
 
+// Spelling 52 bits in base 36 is slow, and ids come in runs of one writer.
+let lastWriter = 0
+let lastPrefix = '0.'
+
 export function idOf(writer: number, clock: number): string {
-  return `${writer.toString(36)}.${clock.toString(36)}`
+  if (writer !== lastWriter) {
+    lastWriter = writer
+    lastPrefix = `${writer.toString(36)}.`
+  }
+  return lastPrefix + clock.toString(36)
 }
 
 export function isId(value: unknown): value is string {

@@ -65,13 +65,12 @@ function readRuns(decoder: decoding.Decoder): Run[] {
   for (let writers = readCount(decoder); writers > 0; writers--) {
     let structs = readCount(decoder)
     const writer = readCount(decoder)
-    const prefix = idOf(writer, 0).slice(0, -1)
     let clock = readCount(decoder)
     let run: Run | undefined
     for (; structs > 0; structs--) {
       const info = decoding.readUint8(decoder)
       const counted = info === TOMBSTONES || info === SKIP
-      const entry = counted ? readCount(decoder) : readEntry(decoder, info, prefix + clock.toString(36))
+      const entry = counted ? readCount(decoder) : readEntry(decoder, info, idOf(writer, clock))
       if (info === SKIP) run = undefined
       else if (run) run.entries.push(entry)
       else {
@@ -140,7 +139,6 @@ function writeRecord(encoder: encoding.Encoder, id: string, body: string): void 
 
 function writeRuns(encoder: encoding.Encoder, runs: Run[]): void {
   const { writer, clock: first } = runs[0] as Run
-  const prefix = idOf(writer, 0).slice(0, -1)
   const structs = runs.reduce((sum, run) => sum + run.entries.length + 1, -1)
   for (const number of [structs, writer, first]) encoding.writeVarUint(encoder, number)
   let clock = first
@@ -155,7 +153,7 @@ function writeRuns(encoder: encoding.Encoder, runs: Run[]): void {
         encoding.writeUint8(encoder, TOMBSTONES)
         encoding.writeVarUint(encoder, entry)
       } else {
-        writeRecord(encoder, prefix + clock.toString(36), entry)
+        writeRecord(encoder, idOf(writer, clock), entry)
       }
       clock += widthOf(entry)
     }

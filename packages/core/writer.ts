@@ -52,14 +52,14 @@ export class Writer {
   finish(records: readonly StoredRecord[]): Commit[] {
     const { writer, clock, recordedAt } = records[0] as StoredRecord
     const size = records.length
-    records.forEach((record, index) => {
-      if (size > 1) record.fields.c = [index, size]
+    for (const record of records) {
+      if (size > 1) record.fields.c = [record.clock - clock, size]
       record.body = JSON.stringify(record.fields)
       if (record.body.length * 3 > limits.recordBytes && byteLength(record.body) > limits.recordBytes) {
         const what = record.key ? `The write to ${quote(record.key)}` : `The ${record.type}`
         fail('limit_exceeded', `${what} is over ${limits.recordBytes} bytes; store it in parts.`)
       }
-    })
+    }
     const commit = { writer, clock, size, records }
     if (size > 1 && bytesOf(commit) > limits.commitBytes) {
       fail('limit_exceeded', `The commit is over ${limits.commitBytes} bytes; split it.`)
