@@ -15,6 +15,7 @@ export default defineConfig({
   test: {
     include: ['{packages,demo,test}/**/*.test.{ts,tsx}'],
     exclude: ['**/node_modules/**'],
+    maxWorkers: '100%',
     testTimeout: 60_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 20_000, interval: 10 }, requireAssertions: true },

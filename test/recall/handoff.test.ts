@@ -2,6 +2,7 @@ import { fork } from 'node:child_process'
 import { once } from 'node:events'
 import { defineSchema, fact, handoff, openMemory } from 'factweave'
 import { pack } from 'factweave/agent'
+import { estimateTokens } from 'factweave/prompt'
 import { expect, onTestFinished, test } from 'vitest'
 import { z } from 'zod'
 import { withCode } from '../support/local-memory.js'
@@ -68,7 +69,10 @@ test('minSeq waits for a place in the log, and the lag grows while offline', asy
   const { seq } = await writer.set('task.b', 'second').synced()
   expect(await pack(reader)).toMatchObject({ text: expect.not.stringContaining('second'), freshnessLagMs: 5000 })
   await expect(pack(reader, { minSeq: seq, timeoutMs: 20 })).rejects.toThrow(withCode('timeout', /seq.*disconnected/))
-  const waiting = pack(reader, { minSeq: seq, tokenBudget: 30 })
+  const waiting = pack(reader, {
+    minSeq: seq,
+    tokenBudget: estimateTokens('<memory>\ntask.b: "second"\n</memory>') + 2,
+  })
   reader.connect()
   expect(await waiting).toMatchObject({ text: expect.stringContaining('second'), omitted: ['task.a'] })
 })
