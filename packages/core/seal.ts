@@ -3,18 +3,31 @@ import { fail } from './errors.js'
 const SEAL_VERSION = 1
 const TRAILER_BYTES = 5
 
-let table: Int32Array | undefined
+let tables: Int32Array | undefined
+
+/** Four tables in a row, so that a step can take four bytes. */
+function makeTables(): Int32Array {
+  const made = new Int32Array(1024)
+  for (let index = 0; index < made.length; index++) {
+    let entry = index < 256 ? index : (made[index - 256] as number)
+    for (let bit = 0; bit < 8; bit++) entry = entry & 1 ? 0xedb88320 ^ (entry >>> 1) : entry >>> 1
+    made[index] = entry
+  }
+  return made
+}
 
 export function crc32(bytes: Uint8Array): number {
-  table ??= new Int32Array(256).map((_, index) => {
-    let entry = index
-    for (let bit = 0; bit < 8; bit++) entry = entry & 1 ? 0xedb88320 ^ (entry >>> 1) : entry >>> 1
-    return entry
-  })
+  tables ??= makeTables()
+  const table = tables
+  const words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
   let crc = -1
-  for (let index = 0; index < bytes.length; index++) {
-    crc = (table[(crc ^ (bytes[index] as number)) & 0xff] as number) ^ (crc >>> 8)
+  let index = 0
+  for (; index + 4 <= bytes.length; index += 4) {
+    const word = crc ^ words.getInt32(index, true)
+    crc = (table[768 + (word & 0xff)] as number) ^ (table[512 + ((word >>> 8) & 0xff)] as number)
+    crc ^= (table[256 + ((word >>> 16) & 0xff)] as number) ^ (table[word >>> 24] as number)
   }
+  for (; index < bytes.length; index++) crc = (table[(crc ^ words.getUint8(index)) & 0xff] as number) ^ (crc >>> 8)
   return ~crc >>> 0
 }
 

@@ -37,27 +37,30 @@ function readCount(decoder: decoding.Decoder): number {
   return Number.isSafeInteger(count) ? count : fail('malformed', 'The update holds a number out of range.')
 }
 
-function readText(decoder: decoding.Decoder): string {
-  const length = decoding.peekVarUint(decoder)
+/** What follows an entry's first byte: the root map's name, the entry's own, and a length of one. It is all ASCII. */
+function headOf(id: string): string {
+  return `\x01\x01${RECORDS_MAP}${String.fromCharCode(id.length)}${id}\x01`
+}
+
+function readBody(decoder: decoding.Decoder): string {
+  const start = decoder.pos
+  const length = readCount(decoder)
   if (length > limits.recordBytes) fail('malformed', `The update holds a record over ${limits.recordBytes} bytes.`)
   // lib0 would read past the end, into whatever else shares the buffer.
-  const start = decoder.pos
-  readCount(decoder)
   if (decoder.pos + length > decoder.arr.length) fail('malformed', 'The update is cut short.')
   decoder.pos = start
   return decoding.readVarString(decoder)
 }
 
 function readEntry(decoder: decoding.Decoder, info: number, id: string): string | number {
-  const isOwnEntry =
-    (info === LIVE_ENTRY || info === DELETED_ENTRY) &&
-    readCount(decoder) === 1 &&
-    readText(decoder) === RECORDS_MAP &&
-    readText(decoder) === id &&
-    readCount(decoder) === 1 &&
-    (info === DELETED_ENTRY || decoding.readUint8(decoder) === STRING)
-  if (!isOwnEntry) fail('malformed', `Entry ${id} of the update is not a fresh record under its own id.`)
-  return info === LIVE_ENTRY ? readText(decoder) : 1
+  const head = headOf(id)
+  let isOwn = info === LIVE_ENTRY || info === DELETED_ENTRY
+  for (let index = 0; isOwn && index < head.length; index++)
+    isOwn = decoder.arr[decoder.pos++] === head.charCodeAt(index)
+  if (!isOwn || (info === LIVE_ENTRY && decoding.readUint8(decoder) !== STRING)) {
+    fail('malformed', `Entry ${id} of the update is not a fresh record under its own id.`)
+  }
+  return info === LIVE_ENTRY ? readBody(decoder) : 1
 }
 
 function readRuns(decoder: decoding.Decoder): Run[] {
@@ -127,13 +130,11 @@ function runsOf(commits: Commit[]): Run[] {
   return runs
 }
 
-const ENTRY_START = String.fromCharCode(LIVE_ENTRY, 1, RECORDS_MAP.length) + RECORDS_MAP
-const BODY_START = String.fromCharCode(1, STRING)
-
 function writeRecord(encoder: encoding.Encoder, id: string, body: string): void {
-  // All of this is ASCII, which needs no text encoder.
-  const head = ENTRY_START + String.fromCharCode(id.length) + id + BODY_START
+  const head = headOf(id)
+  encoding.writeUint8(encoder, LIVE_ENTRY)
   for (let index = 0; index < head.length; index++) encoding.writeUint8(encoder, head.charCodeAt(index))
+  encoding.writeUint8(encoder, STRING)
   encoding.writeVarString(encoder, body)
 }
 
