@@ -46,7 +46,7 @@ try {
   const pruned = await compare(job('open', 100), [])
   rows.push(
     comparison('100,000 overwrites of 100 keys, kB', pruned, 'bytes', 'Y.Map', (bytes) => bytes / 1e3),
-    comparison('the same, load in ms', pruned, 'ms', 'Y.Map'),
+    comparison('100,000 overwrites of 100 keys, load in ms', pruned, 'ms', 'Y.Map'),
   )
   const bursts = await medians(PAIR, 3, job('burst', 10_000))
   rows.push(
