@@ -1,4 +1,4 @@
-import { diffArrays } from 'diff'
+import { diffArrays } from 'diff/lib/diff/array.js'
 
 /** Lines `from` up to `to` of the old text give way to `added`. */
 export interface Hunk {

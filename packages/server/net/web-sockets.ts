@@ -120,12 +120,16 @@ export class WebSockets {
   }
 
   upgrade(request: IncomingMessage, socket: Duplex, head: Buffer, credentials: Omit<Credentials, 'token'>): void {
-    this.server.handleUpgrade(request, socket, head, (ws) => {
-      const connection = new Connection(ws, socket as TcpSocket)
-      this.connections.add(connection)
-      ws.on('close', () => this.connections.delete(connection))
-      connection.serve(this.hub.connect(connection, { ...credentials, token: tokenIn(request) }), this.hub.hasAuth)
-    })
+    this.server.handleUpgrade(request, socket, head, (ws) =>
+      this.accept(new Connection(ws, socket as TcpSocket), { ...credentials, token: tokenIn(request) }),
+    )
+  }
+
+  /** Apart from `upgrade`, so that no listener keeps the HTTP request alive. */
+  private accept(connection: Connection, credentials: Credentials): void {
+    this.connections.add(connection)
+    connection.ws.on('close', () => this.connections.delete(connection))
+    connection.serve(this.hub.connect(connection, credentials), this.hub.hasAuth)
   }
 
   /** Call it after the hub has closed its sessions. */

@@ -54,7 +54,8 @@ export class Session implements SocketListener {
 
   constructor(socket: Socket, credentials: Credentials, host: Host, lobby: Lobby) {
     this.socket = socket
-    this.credentials = credentials
+    // Only the app's hook reads headers, which may be kilobytes of cookies.
+    this.credentials = lobby.gate.hasHook ? credentials : { space: credentials.space, token: credentials.token }
     this.space = credentials.space
     this.host = host
     this.lobby = lobby
