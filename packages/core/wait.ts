@@ -47,3 +47,22 @@ export function waitUntil<T>(
     wake()
   })
 }
+
+/** Stops waiting for `work` at the caller's signal or timeout. The work itself goes on. */
+export async function within<T>(what: string, work: Promise<T>, options?: WaitOptions): Promise<T> {
+  let isSettled = false
+  let wake: (() => void) | undefined
+  const settled = () => {
+    isSettled = true
+    wake?.()
+  }
+  work.then(settled, settled)
+  const subscribe = (listener: () => void) => {
+    wake = listener
+    return () => {
+      wake = undefined
+    }
+  }
+  await waitUntil(what, () => isSettled || undefined, subscribe, options)
+  return work
+}

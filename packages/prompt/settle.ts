@@ -1,26 +1,9 @@
-import { asError, type WaitOptions, waitUntil } from '../core/index.js'
+import { asError, type WaitOptions, within } from '../core/index.js'
 
 /** The result of one of the app's functions, within the caller's signal and timeout. */
-export async function settle<T>(what: string, run: () => T | Promise<T>, options: WaitOptions): Promise<T> {
-  let outcome: (() => { value: T }) | undefined
-  let stopped = false
-  const start = (wake: () => void) => {
-    const finish = (result: typeof outcome) => {
-      outcome = result
-      if (!stopped) wake()
-    }
-    if (!options.signal?.aborted) {
-      new Promise<T>((resolve) => resolve(run())).then(
-        (value) => finish(() => ({ value })),
-        (cause) =>
-          finish(() => {
-            throw asError(cause, 'callback_failed', `${what} threw`)
-          }),
-      )
-    }
-    return () => {
-      stopped = true
-    }
-  }
-  return (await waitUntil(what, () => outcome?.(), start, options)).value
+export function settle<T>(what: string, run: () => T | Promise<T>, options: WaitOptions): Promise<T> {
+  const result = new Promise<T>((resolve) => options.signal?.aborted || resolve(run())).catch((cause) => {
+    throw asError(cause, 'callback_failed', `${what} threw`)
+  })
+  return within(what, result, options)
 }

@@ -10,6 +10,7 @@ import {
   systemRandom,
   type Unsubscribe,
   Writer,
+  within,
 } from '../core/index.js'
 import { type AuthOptions, Gate, type RevokeTarget } from './auth/gate.js'
 import { checkGrant, type Grant, SERVER_ACTOR } from './auth/grant.js'
@@ -131,7 +132,7 @@ export class Hub implements Host {
 
   async admit(options: AdmitOptions): Promise<Handed> {
     const { space, token } = options
-    const grant = options.grant ?? (await this.authorize({ space, token }))
+    const grant = options.grant ?? (await within('the token to be checked', this.authorize({ space, token }), options))
     await this.checkAccess(space, grant)
     return admitHandoff(this.rooms.room(space), grant, options)
   }

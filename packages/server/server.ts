@@ -1,6 +1,6 @@
 import type { Server as HttpServer, IncomingMessage, ServerResponse } from 'node:http'
 import type { Duplex } from 'node:stream'
-import { type FactweaveError, fail, type Memory, type Schema } from '../core/index.js'
+import { type FactweaveError, fail, type Memory, type Schema, type WaitOptions, within } from '../core/index.js'
 import type { RevokeTarget } from './auth/gate.js'
 import type { Grant } from './auth/grant.js'
 import type { Observer } from './events.js'
@@ -48,11 +48,14 @@ export interface Server {
   /** Resolves once the writes that a device's `handoff` names are on disk. */
   admit(options: AdmitOptions): Promise<Handed>
   /** The caller's grant, or undefined with auth off. Throws `unauthorized` or `forbidden`. */
-  authorize(credentials: Credentials): Promise<Grant | undefined>
+  authorize(credentials: Credentials, options?: WaitOptions): Promise<Grant | undefined>
   /** Ends a token, or all that were issued so far to an actor or for a space, on every node. */
-  revoke(target: RevokeTarget): Promise<void>
-  /** Stores and acknowledges what it has taken in, then closes every connection and the store. */
-  close(): Promise<void>
+  revoke(target: RevokeTarget, options?: WaitOptions): Promise<void>
+  /**
+   * Stores and acknowledges what it has taken in, then closes every connection and the store. A timeout or a signal ends
+   * only the wait: whatever was acknowledged is on disk, so the process may then exit.
+   */
+  close(options?: WaitOptions): Promise<void>
 }
 
 function storeFor({ data, store }: ServerOptions): Store {
@@ -94,11 +97,11 @@ export async function createServer(options: ServerOptions): Promise<Server> {
     handleUpgrade: (request, socket, head) => endpoint.handleUpgrade(request, socket, head),
     open: (what) => hub.open(what),
     admit: (what) => hub.admit(what),
-    authorize: (credentials) => hub.authorize(credentials),
-    revoke: (target) => hub.revoke(target),
-    close() {
+    authorize: (credentials, wait) => within('the credentials to be checked', hub.authorize(credentials), wait),
+    revoke: (target, wait) => within('the revocation to be stored', hub.revoke(target), wait),
+    close(wait) {
       closing ??= endpoint.close()
-      return closing
+      return within('the server to stop', closing, wait)
     },
   }
 }

@@ -1,6 +1,9 @@
 import { expect, test, vi } from 'vitest'
+import { counter, defineSchema } from '../../packages/index.js'
+import { memoryStore } from '../../packages/server/index.js'
 import { httpClient } from '../ops/http-client.js'
 import { startServer } from '../support/server.js'
+import { faultyStore } from './faulty-store.js'
 
 // Spares the test the ten seconds that a stop gives to requests.
 vi.mock('node:timers/promises', async (original) => {
@@ -14,4 +17,24 @@ test('a request that still waits when the server stops is told to retry', async 
   await expect.poll(() => events).toContainEqual(expect.objectContaining({ type: 'loaded' }))
   await server.close()
   expect(await waiting).toMatchObject({ status: 503, error: { code: 'closed' } })
+})
+
+test('a stop that the store holds up can be given a deadline, and still finishes later', async () => {
+  const store = faultyStore(memoryStore())
+  const { server } = await startServer({ store })
+  const memory = await server.open({ schema: defineSchema({ steps: counter() }), space: 'u1', source: 'stated' })
+  const release = store.hold('write')
+  const synced = memory.increment('steps', 1).synced()
+  await expect(server.close({ timeoutMs: 10 })).rejects.toMatchObject({ code: 'timeout' })
+  await expect(server.close({ signal: AbortSignal.abort() })).rejects.toMatchObject({ code: 'aborted' })
+  release()
+  await server.close()
+  expect(await synced).toMatchObject({ seq: 1 })
+})
+
+test('a hook that never answers holds neither authorize nor admit past their deadline', async () => {
+  const { server } = await startServer({ auth: { authenticate: () => new Promise(() => {}) } })
+  const caller = { space: 'u1', token: 'any' }
+  await expect(server.authorize(caller, { timeoutMs: 10 })).rejects.toMatchObject({ code: 'timeout' })
+  await expect(server.admit({ ...caller, handoff: '', timeoutMs: 10 })).rejects.toMatchObject({ code: 'timeout' })
 })
