@@ -4,13 +4,11 @@ import {
   type Json,
   type KeyOf,
   type Memory,
-  replicaOf,
   type Schema,
   sameJson,
   type ValueOf,
 } from '../core/index.js'
-import { constant, useReading } from './use-reading.js'
-import { watchKeys } from './watch.js'
+import { useReading } from './use-reading.js'
 
 type Entry = readonly [key: string, value: Json]
 
@@ -23,10 +21,20 @@ type Matching<Each, Key extends string> = Each extends [infer Declared extends s
 
 const NONE: readonly never[] = Object.freeze([])
 
-const sameLists =
-  <T>(same: (a: T, b: T) => boolean) =>
-  (a: readonly T[], b: readonly T[]) =>
-    a.length === b.length && a.every((item, index) => same(item, b[index] as T))
+/** Keeps each item that is the same as before, and the list too if all are. */
+const reuseItems =
+  <T>(keyOf: (item: T) => string, same: (a: T, b: T) => boolean) =>
+  (last: readonly T[], next: readonly T[]) => {
+    const known = new Map(last.map((item) => [keyOf(item), item]))
+    const items = next.map((item) => {
+      const before = known.get(keyOf(item))
+      return before && same(before, item) ? before : item
+    })
+    return items.length === last.length && items.every((item, index) => item === last[index]) ? last : items
+  }
+
+/** A claim never changes, save that it loses its quote when that message is erased. */
+const rivalsOf = ({ claims }: Conflict) => claims.map(({ id, evidence }) => [id, evidence?.quote ?? null])
 
 /** The value of one key. It is undefined until the memory is open. */
 export function useFact<S extends Schema, K extends KeyOf<S>>(memory: Memory<S>, key: K): ValueOf<S, K>
@@ -35,14 +43,11 @@ export function useFact<S extends Schema, K extends KeyOf<S>>(
   key: K,
 ): ValueOf<S, K> | undefined
 export function useFact(memory: Memory | undefined, key: string): unknown {
-  return useReading<Json | undefined>(() => {
-    if (!memory) return constant(undefined)
-    return {
-      read: () => replicaOf(memory).pin().get(key),
-      subscribe: (listener) => watchKeys(memory, (changed) => changed === key, listener),
-      same: sameJson,
-    }
-  }, [memory, key])
+  return useReading<Json | undefined>(memory, key, undefined, () => ({
+    matches: (changed) => changed === key,
+    read: (view) => view.get(key),
+    reuse: (last, next) => (sameJson(last, next) ? last : next),
+  }))
 }
 
 /** `[key, value]` pairs, sorted by key: all of them, those under a prefix, or those of the keys listed. */
@@ -56,36 +61,35 @@ export function useFacts<S extends Schema, K extends KeyOf<S>>(
   keys: readonly K[],
 ): readonly Matching<EntryOf<S>, K>[]
 export function useFacts(memory: Memory | undefined, which: string | readonly string[] = ''): readonly unknown[] {
-  return useReading<readonly Entry[]>(() => {
-    if (!memory) return constant(NONE)
+  // A list written inline is a new array at each render, so it is compared by content.
+  return useReading<readonly Entry[]>(memory, JSON.stringify(which), NONE, () => {
     const listed = typeof which === 'string' ? undefined : new Set(which)
     const matches = (key: string) => (listed ? listed.has(key) : key.startsWith(which as string))
     return {
-      read() {
-        const view = replicaOf(memory).pin()
+      matches,
+      read(view) {
         const keys = [...(listed ?? view.keys())].filter(matches).sort()
         return keys.flatMap((key): Entry[] => {
           const value = view.state(key)?.value
           return value === undefined ? [] : [[key, value]]
         })
       },
-      subscribe: (listener) => watchKeys(memory, matches, listener),
-      same: sameLists<Entry>((a, b) => a[0] === b[0] && sameJson(a[1], b[1])),
+      reuse: reuseItems<Entry>(
+        ([key]) => key,
+        (a, b) => sameJson(a[1], b[1]),
+      ),
     }
-    // A list written inline is a new array at each render, so it is compared by content.
-  }, [memory, JSON.stringify(which)])
+  })
 }
 
 /** The keys that wait for `memory.resolve`, each with its rival claims. */
 export function useConflicts<S extends Schema>(memory: Memory<S> | undefined): readonly Conflict[] {
-  return useReading<readonly Conflict[]>(() => {
-    if (!memory) return constant(NONE)
-    const canConflict = (key: string) => !!memory.schema.declarationOf(key)?.rule.conflict
-    const sameClaims = sameLists<{ id: string }>((a, b) => a.id === b.id)
-    return {
-      read: () => memory.conflicts(),
-      subscribe: (listener) => watchKeys(memory, canConflict, listener),
-      same: sameLists<Conflict>((a, b) => sameClaims(a.claims, b.claims)),
-    }
-  }, [memory])
+  return useReading<readonly Conflict[]>(memory, '', NONE, () => ({
+    matches: (key) => !!memory?.schema.declarationOf(key)?.rule.conflict,
+    read: (view) => view.conflicts(),
+    reuse: reuseItems<Conflict>(
+      ({ key }) => key,
+      (a, b) => sameJson(rivalsOf(a), rivalsOf(b)),
+    ),
+  }))
 }

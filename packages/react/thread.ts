@@ -1,16 +1,16 @@
-import { useMemo } from 'react'
-import type { Memory, Schema } from '../core/index.js'
+import { useMemo, useSyncExternalStore } from 'react'
+import { fail, type Memory, type Schema } from '../core/index.js'
 import { openThread, type Thread, type ThreadMessage, type ThreadOptions } from '../prompt/public.js'
-import { constant, useReading } from './use-reading.js'
+
+type Shared = { readonly space: string }
 
 const NONE: readonly ThreadMessage[] = Object.freeze([])
+const subscribeToNothing = () => () => {}
 
 /** The messages of a handle that the app opened itself, on that handle's branch. */
 export function useMessages(thread: Pick<Thread, 'messages' | 'subscribe'> | undefined): readonly ThreadMessage[] {
-  return useReading(
-    () => (thread ? { read: () => thread.messages, subscribe: thread.subscribe, same: Object.is } : constant(NONE)),
-    [thread],
-  )
+  const get = () => thread?.messages ?? NONE
+  return useSyncExternalStore(thread?.subscribe ?? subscribeToNothing, get, get)
 }
 
 /** Opens a thread, and follows its messages. `options.schema` must keep its identity between renders. */
@@ -22,13 +22,25 @@ export function useThread<S extends Schema, T extends Schema = Schema>(
 export function useThread<S extends Schema, T extends Schema = Schema>(
   memory: Memory<S> | undefined,
   id: string,
-  options?: ThreadOptions<T>,
+  options?: Omit<ThreadOptions<T>, 'shared'> & { shared?: readonly (Shared | undefined)[] | undefined },
 ): { thread: Thread<S, T> | undefined; messages: readonly ThreadMessage[] }
-export function useThread(memory: Memory | undefined, id: string, { schema, shared = [] }: ThreadOptions = {}) {
+export function useThread(
+  memory: Memory | undefined,
+  id: string,
+  { schema, shared = [] }: { schema?: Schema | undefined; shared?: readonly (Shared | undefined)[] | undefined } = {},
+) {
+  if (!Array.isArray(shared)) fail('invalid_argument', 'shared must be a list of memories.')
+  const opened = shared.filter((one): one is Shared => !!one)
+  // A turn prepared without one of its shared memories would lack those facts, so the thread waits for them all.
+  const ready = opened.length === shared.length ? memory : undefined
   // React wants a list of dependencies of one length, so the shared memories go in as their serial numbers.
-  const sharedKey = shared.map(serialOf).join()
-  const thread = useMemo(() => memory && openThread(memory, id, { schema, shared }), [memory, id, schema, sharedKey])
-  return { thread, messages: useMessages(thread) }
+  const sharedKey = opened.map(serialOf).join()
+  const thread = useMemo(
+    () => ready && openThread(ready, id, { schema, shared: opened }),
+    [ready, id, schema, sharedKey],
+  )
+  const messages = useMessages(thread)
+  return useMemo(() => ({ thread, messages }), [thread, messages])
 }
 
 const serials = new WeakMap<object, number>()

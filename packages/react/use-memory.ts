@@ -1,4 +1,4 @@
-import { useEffect, useState } from 'react'
+import { startTransition, useEffect, useState } from 'react'
 import { asError, type FactweaveError, type Memory, type Schema } from '../core/index.js'
 
 export interface Opened<S extends Schema> {
@@ -7,6 +7,8 @@ export interface Opened<S extends Schema> {
   readonly error?: FactweaveError | undefined
 }
 
+const OPENING = Object.freeze({})
+
 /** Opens a memory after mounting, and closes it on unmounting or when `key`, such as the user's id, changes. */
 export function useMemory<S extends Schema>(open: () => Promise<Memory<S>>, key?: string): Opened<S> {
   const [state, setState] = useState<{ key: string | undefined; opened: Opened<S> }>()
@@ -14,7 +16,8 @@ export function useMemory<S extends Schema>(open: () => Promise<Memory<S>>, key?
     let isWanted = true
     // The wait lets StrictMode's trial mount end before it has opened anything.
     const opening = Promise.resolve().then(() => (isWanted ? open() : undefined))
-    const show = (opened: Opened<S>) => isWanted && setState({ key, opened })
+    // An urgent update would make React throw away any server HTML below that has yet to hydrate.
+    const show = (opened: Opened<S>) => isWanted && startTransition(() => setState({ key, opened }))
     opening.then(
       (memory) => show({ memory }),
       (cause) => show({ error: asError(cause, 'callback_failed', 'Opening the memory failed') }),
@@ -29,5 +32,5 @@ export function useMemory<S extends Schema>(open: () => Promise<Memory<S>>, key?
     }
   }, [key])
   // One user's memory must not show for a render under the next user's key.
-  return state && state.key === key ? state.opened : {}
+  return state && state.key === key ? state.opened : OPENING
 }

@@ -1,45 +1,42 @@
 import { useMemo, useSyncExternalStore } from 'react'
-import type { Unsubscribe } from '../core/index.js'
+import { replicaOf, type Snapshot } from '../core/index.js'
+import { stampOf, watchKeys } from './watch.js'
 
 export interface Source<T> {
-  read(): T
-  subscribe(listener: () => void): Unsubscribe
-  same(a: T, b: T): boolean
+  /** The keys that the reading depends on. */
+  matches(key: string): boolean
+  read(view: Snapshot): T
+  /** The next reading, or as much of the last as is the same. React compares by identity. */
+  reuse(last: T, next: T): T
 }
 
-/** Keeps a reading's identity for as long as it is the same, and reads again only after a change. */
-function storeOf<T>({ read, subscribe, same }: Source<T>) {
-  let last: { value: T } | undefined
-  let isWatched = false
-  let isFresh = false
+/** It asks the replica whether to read again, as a render can come before the listener or the timer has been called. */
+function storeOf<T>(memory: { readonly space: string }, { matches, read, reuse }: Source<T>) {
+  const replica = replicaOf(memory)
+  let last: { stamp: string; value: T } | undefined
   return {
     get() {
-      if (!last || !isFresh) {
-        const value = read()
-        if (!last || !same(last.value, value)) last = { value }
-        isFresh = isWatched
+      const stamp = stampOf(replica, matches)
+      if (last?.stamp !== stamp) {
+        const next = read(replica.pin())
+        last = { stamp, value: last ? reuse(last.value, next) : next }
       }
       return last.value
     },
-    subscribe(listener: () => void) {
-      const stop = subscribe(() => {
-        isFresh = false
-        listener()
-      })
-      isWatched = true
-      return () => {
-        isWatched = false
-        isFresh = false
-        stop()
-      }
-    },
+    subscribe: (listener: () => void) => watchKeys(memory, matches, listener),
   }
 }
 
-/** The source of a hook whose memory is not open yet. */
-export const constant = <T>(value: T): Source<T> => ({ read: () => value, subscribe: () => () => {}, same: Object.is })
-
-export function useReading<T>(create: () => Source<T>, dependencies: readonly unknown[]): T {
-  const store = useMemo(() => storeOf(create()), dependencies)
+/** Gives `unopened` until there is a memory. The source is made again only when the memory or `argument` changes. */
+export function useReading<T>(
+  memory: { readonly space: string } | undefined,
+  argument: string,
+  unopened: T,
+  create: () => Source<T>,
+): T {
+  const store = useMemo(
+    () => (memory ? storeOf(memory, create()) : { get: () => unopened, subscribe: () => () => {} }),
+    [memory, argument],
+  )
   return useSyncExternalStore(store.subscribe, store.get, store.get)
 }

@@ -20,6 +20,8 @@ expectTypeOf(useFacts(memory, 'pref.').map(([, value]) => value)).toEqualTypeOf<
 expectTypeOf(useFacts(memory, 'pref.food.').map(([, value]) => value)).toEqualTypeOf<('like' | 'dislike')[]>()
 expectTypeOf(useFacts(memory, ['city', 'steps']).map(([, value]) => value)).toEqualTypeOf<(string | number)[]>()
 expectTypeOf(useStatus(memory, 'unsent')).toEqualTypeOf<number>()
+expectTypeOf(useThread(memory, 'chat', { shared: [memory] }).thread).not.toBeNullable()
+expectTypeOf(useThread(memory, 'chat', { shared: [opening] }).thread).toBeNullable()
 // @ts-expect-error: the schema does not declare it
 useFact(memory, 'town')
 // @ts-expect-error: the schema does not declare it
