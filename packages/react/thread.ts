@@ -2,7 +2,9 @@ import { useMemo, useSyncExternalStore } from 'react'
 import { fail, type Memory, type Schema } from '../core/index.js'
 import { openThread, type Thread, type ThreadMessage, type ThreadOptions } from '../prompt/public.js'
 
-type Shared = { readonly space: string }
+type UseThreadOptions<T extends Schema> = Omit<ThreadOptions<T>, 'shared'> & {
+  shared?: readonly ({ readonly space: string } | undefined)[] | undefined
+}
 
 const NONE: readonly ThreadMessage[] = Object.freeze([])
 const subscribeToNothing = () => () => {}
@@ -22,15 +24,15 @@ export function useThread<S extends Schema, T extends Schema = Schema>(
 export function useThread<S extends Schema, T extends Schema = Schema>(
   memory: Memory<S> | undefined,
   id: string,
-  options?: Omit<ThreadOptions<T>, 'shared'> & { shared?: readonly (Shared | undefined)[] | undefined },
+  options?: UseThreadOptions<T>,
 ): { thread: Thread<S, T> | undefined; messages: readonly ThreadMessage[] }
 export function useThread(
   memory: Memory | undefined,
   id: string,
-  { schema, shared = [] }: { schema?: Schema | undefined; shared?: readonly (Shared | undefined)[] | undefined } = {},
+  { schema, shared = [] }: UseThreadOptions<Schema> = {},
 ) {
   if (!Array.isArray(shared)) fail('invalid_argument', 'shared must be a list of memories.')
-  const opened = shared.filter((one): one is Shared => !!one)
+  const opened = shared.flatMap((one) => one ?? [])
   // A turn prepared without one of its shared memories would lack those facts, so the thread waits for them all.
   const ready = opened.length === shared.length ? memory : undefined
   // React wants a list of dependencies of one length, so the shared memories go in as their serial numbers.

@@ -4,7 +4,7 @@ import { type Claim, type Explanation, history, type Memory, type View } from '.
 import type { Deliveries } from './deliveries.js'
 import { BY_HAND } from './edits.js'
 import { EditForm, EraseForm, isCollection } from './fact-forms.js'
-import { authorText, claimText, LOSS_WORDS, SOURCE_WORDS, timeText, valueText } from './words.js'
+import { absenceText, authorText, claimText, LOSS_WORDS, SOURCE_WORDS, timeText, valueText } from './words.js'
 
 interface Props {
   memory: Memory
@@ -19,6 +19,8 @@ const DELIVERY_WORDS = { unsaved: 'Not saved', saved: 'Saved here', synced: 'Syn
 const MOST_CLAIMS = 20
 const MOST_AUTHORS = 3
 const MOST_MEMBERS = 50
+/** A longer key would break in its column, so it gets a line of its own. */
+const LONGEST_KEY_BESIDE = 11
 
 const Author = ({ claim }: { claim: Claim }) => (
   <span>
@@ -73,7 +75,9 @@ export function FactRow({ memory, view, name, rivals, deliveries }: Props) {
   const explanation = view.explain(name)
   const { value, winner, standing, beaten } = explanation
   const authors = [...new Map(standing.map((claim) => [claim.source + authorText(claim), claim]))].slice(-MOST_AUTHORS)
-  const loser = winner && !rivals && beaten.find(({ claim }) => claimText(claim) !== claimText(winner))
+  // A claim that is valid at another time has not competed.
+  const losers = beaten.filter(({ reason }) => reason !== 'outside_window')
+  const loser = winner && !rivals && losers.find(({ claim }) => claimText(claim) !== claimText(winner))
   const delivery = deliveries?.of(history(view, name))
   const members = isCollection(kind) ? (value as unknown[]) : undefined
   const isGone = members ? !members.length : value === undefined
@@ -101,12 +105,12 @@ export function FactRow({ memory, view, name, rivals, deliveries }: Props) {
   const Form = form === 'edit' ? EditForm : EraseForm
 
   return (
-    <li class="fact" aria-label={name}>
+    <li class={name.length > LONGEST_KEY_BESIDE ? 'fact stacked' : 'fact'} aria-label={name}>
       <button type="button" class="key" ref={toggle} aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
         {name}
       </button>
       <div class="value">
-        {isGone && <i class="quiet">{rivals ? 'undecided' : members ? 'empty' : 'forgotten'}</i>}
+        {isGone && <i class="quiet">{rivals ? 'undecided' : members ? 'empty' : absenceText(explanation)}</i>}
         {!isGone && !members && valueText(value)}
         {members && <Members members={members} remove={isOpen && deliveries && kind === 'set' ? remove : undefined} />}
       </div>

@@ -31,7 +31,7 @@ export function MemoryPanel({ memory, deliveries }: { memory: Memory; deliveries
   const when = past ? `${timeText(past.recordedAt)}, after a write ${authorText(past)}` : 'Now'
 
   return (
-    <section class="panel" aria-label="Memory">
+    <section class="panel" aria-label="Memory" tabIndex={-1}>
       {(filter || keys.length > ROWS_BEFORE_FILTER) && (
         <input
           type="search"

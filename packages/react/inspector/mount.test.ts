@@ -1,9 +1,9 @@
 // @vitest-environment happy-dom
 import { fireEvent, within } from '@testing-library/react'
-import { expect, onTestFinished, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { z } from 'zod'
 import { exchange, localMemory, withCode } from '../../../test/support/local-memory.js'
-import { counter, defineSchema, fact, list, max, text } from '../../core/index.js'
+import { counter, defineSchema, erase, fact, list, max, replicaOf, text } from '../../core/index.js'
 import { openThread } from '../../prompt/public.js'
 import { mountMemoryPanel, mountPromptPanel } from './public.js'
 
@@ -73,6 +73,29 @@ test('rival lines of a text can both be kept', async () => {
   expect([a.conflicts(), a.get('notes')]).toEqual([[], merged])
 })
 
+test('a fact outside its window is not called forgotten or beaten', async () => {
+  const memory = localMemory(schema, { now: () => 1000 })
+  memory.set('age', 40, { validTo: 500 })
+  memory.set('zip', 'N1')
+  memory.set('zip', 'E2', { validFrom: 2000 })
+  memory.retract('home')
+  const { screen } = await mounted(mountMemoryPanel, memory)
+  expect(screen.getByLabelText('age').textContent).toContain('not valid at this time')
+  expect(screen.getByLabelText('home').textContent).toContain('forgotten')
+  expect(screen.getByLabelText('zip').textContent).not.toContain('E2')
+})
+
+test('a quote leaves the panel when its message is erased', async () => {
+  const memory = localMemory(schema)
+  const { id } = openThread(memory, 'chat').append({ role: 'user', content: 'N1, by the clinic' })
+  memory.set('zip', 'N1', { evidence: { messages: [id], quote: 'by the clinic' } })
+  const { screen, root } = await mounted(mountMemoryPanel, memory)
+  fireEvent.click(screen.getByText('zip'))
+  await screen.findByText('by the clinic')
+  erase(memory, { message: id })
+  await expect.poll(() => root.textContent).not.toContain('clinic')
+})
+
 test('a large memory shows its first rows, and a filter finds the rest', async () => {
   const memory = localMemory(schema)
   memory.commit((tx) => {
@@ -102,6 +125,18 @@ test('the prompt panel marks the new bytes, and drops a request once a fact in i
   await screen.findByText(/no longer shown/)
   expect(root.textContent).not.toContain('secret')
   expect(() => panel.show({})).toThrow(withCode('invalid_argument'))
+})
+
+test('a turn that comes after unmounting leaves no subscription', async () => {
+  const memory = localMemory(schema)
+  const thread = openThread(memory, 'chat')
+  thread.append({ role: 'user', content: 'Hello' })
+  const turn = await thread.prepare()
+  const { panel } = await mounted(mountPromptPanel)
+  const subscribe = vi.spyOn(replicaOf(memory).ledger, 'subscribe')
+  panel.unmount()
+  panel.show(turn)
+  expect(subscribe).not.toHaveBeenCalled()
 })
 
 test('mounting names what is wrong with its arguments', () => {

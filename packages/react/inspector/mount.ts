@@ -30,13 +30,18 @@ function mount(parent: Element, content: () => ComponentChild) {
   root.adoptedStyleSheets = [sheet]
   let state: 'drawn' | 'due' | 'removed' = 'drawn'
   return {
+    isRemoved: () => state === 'removed',
     draw() {
       if (state !== 'drawn') return
       state = 'due'
       queueMicrotask(() => {
         if (state === 'removed') return
         state = 'drawn'
+        const focused = root.activeElement as HTMLElement | null
         render(content(), root)
+        // A row that moves or goes takes the keyboard's place with it.
+        if (focused && !root.activeElement)
+          (focused.isConnected ? focused : (root.firstElementChild as HTMLElement)).focus({ preventScroll: true })
       })
     },
     remove(stops: Iterable<Unsubscribe>) {
@@ -62,7 +67,7 @@ export function mountMemoryPanel<S extends Schema>(parent: Element, memory: Memo
 export function mountPromptPanel(parent: Element): PromptPanel {
   let log: readonly Logged[] = []
   const stops = new Map<object, Unsubscribe>()
-  const { draw, remove } = mount(parent, () => h(TurnsPanel, { log }))
+  const { draw, remove, isRemoved } = mount(parent, () => h(TurnsPanel, { log }))
   // A request repeats facts and messages, so it must not outlive their erasure here.
   const dropErased = () => {
     log = log.map((entry) => (entry.turn?.view.lostRecords ? { ...entry, turn: undefined } : entry))
@@ -73,6 +78,8 @@ export function mountPromptPanel(parent: Element): PromptPanel {
     show(given) {
       const turn = given as unknown as Turn
       if (!turn?.view) fail('invalid_argument', 'Expected a turn: pass what `await thread.prepare(…)` gave.')
+      // A turn may finish preparing after the panel has gone.
+      if (isRemoved()) return
       const { ledger } = snapshotOf(turn.view).replica
       const number = (log[log.length - 1]?.number ?? 0) + 1
       log = [...log.slice(1 - MOST_TURNS), { number, turn, cost: costOf(turn) }]

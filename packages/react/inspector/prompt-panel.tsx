@@ -74,6 +74,22 @@ function Request({ number, turn, cost: { actual } }: Logged) {
   )
 }
 
+/** The bars are one stop for Tab, and the arrow keys move among them. */
+function stepThrough(event: KeyboardEvent): void {
+  const { previousElementSibling, nextElementSibling, parentElement } = event.target as HTMLElement
+  const bars: Record<string, Element | null | undefined> = {
+    ArrowLeft: previousElementSibling,
+    ArrowRight: nextElementSibling,
+    Home: parentElement?.firstElementChild,
+    End: parentElement?.lastElementChild,
+  }
+  const bar = bars[event.key] as HTMLElement | null | undefined
+  if (!bar || event.altKey || event.metaKey) return
+  event.preventDefault()
+  bar.focus()
+  bar.click()
+}
+
 function Chart({ log, shown, choose }: { log: readonly Logged[]; shown: Logged; choose(number: number): void }) {
   const top = Math.max(1, ...log.flatMap(({ cost }) => [cost.actual.price, cost.onTop.price]))
   const total = (side: keyof Cost) => log.reduce((sum, { cost }) => sum + cost[side].price, 0)
@@ -86,7 +102,7 @@ function Chart({ log, shown, choose }: { log: readonly Logged[]; shown: Logged; 
           {Math.abs(saving)}% {saving < 0 ? 'more' : 'less'} over {counted(log.length, 'turn')}
         </span>
       </figcaption>
-      <div class="bars">
+      <div class="bars" role="toolbar" aria-label="Turns" onKeyDown={stepThrough}>
         {log.map(({ number, cost: { actual, onTop } }) => {
           const label = `Turn ${number}: ${whole(actual.price)} with factweave, ${whole(onTop.price)} with memory on top`
           return (
@@ -96,6 +112,7 @@ function Chart({ log, shown, choose }: { log: readonly Logged[]; shown: Logged; 
               title={label}
               aria-label={label}
               aria-pressed={number === shown.number}
+              tabIndex={number === shown.number ? 0 : -1}
               onClick={() => choose(number)}
             >
               <span class="actual" style={{ height: `${(actual.price / top) * 100}%` }} />
@@ -128,7 +145,7 @@ export function TurnsPanel({ log }: { log: readonly Logged[] }) {
   const latest = log[log.length - 1]
   const shown = (choice?.among === latest?.number && log.find(({ number }) => number === choice?.number)) || latest
   return (
-    <section class="panel" aria-label="Prompt">
+    <section class="panel" aria-label="Prompt" tabIndex={-1}>
       {shown && latest ? (
         <>
           <Chart log={log} shown={shown} choose={(number) => setChoice({ number, among: latest.number })} />

@@ -24,7 +24,7 @@ input:is([type=text], [type=search]), textarea {
 }
 .panel {
   display: flex; flex-direction: column; height: 100%; overflow-wrap: anywhere; text-align: start;
-  font: 13px/1.45 system-ui, 'Noto Sans', sans-serif; color: var(--ink); background: var(--surface);
+  outline-offset: -2px; font: 13px/1.45 system-ui, 'Noto Sans', sans-serif; color: var(--ink); background: var(--surface);
 }
 .scroll { flex: auto; scrollbar-width: thin; min-height: 0; overflow-y: auto; outline-offset: -2px; }
 .quiet { color: var(--quiet); }
@@ -36,9 +36,12 @@ input:is([type=text], [type=search]), textarea {
 .filter { margin: 10px 16px 2px; }
 
 .fact {
-  display: grid; grid-template-columns: max(94px, 24%) 1fr auto; gap: 1px 10px; align-items: baseline;
+  display: grid; grid-template-columns: max(104px, 24%) minmax(0, 1fr) auto; gap: 1px 10px; align-items: baseline;
   padding: 9px 16px 9px 10px; border-bottom: 1px solid var(--line);
 }
+.stacked .key { grid-column: 1 / 3; }
+.stacked .delivery { grid-area: 1 / 3; }
+.stacked :is(.value, .meta) { grid-column: 1 / -1; margin-inline-start: 17px; }
 .key { display: flex; align-items: baseline; gap: 7px; padding: 2px 4px; border: 0; background: none; font: 12px/20px var(--mono); text-align: start; }
 .key::before {
   content: ''; flex: none; width: 6px; height: 6px; border: solid var(--quiet); border-width: 0 1.5px 1.5px 0;
@@ -49,6 +52,9 @@ input:is([type=text], [type=search]), textarea {
 .value { max-height: 12em; overflow-y: auto; font-size: 14px; font-weight: 600; white-space: pre-wrap; }
 .value i { font-weight: 400; }
 .meta { grid-column: 2 / -1; display: flex; flex-wrap: wrap; column-gap: 10px; font-size: 12px; }
+.meta > span { min-width: 0; }
+.meta s { display: inline-block; max-width: min(16em, 100%); overflow: hidden; vertical-align: bottom; text-overflow: ellipsis; white-space: nowrap; }
+s, b, q { unicode-bidi: isolate; }
 .members { display: flex; flex-wrap: wrap; gap: 4px; }
 .members li { padding: 0 8px; border-radius: 6px; background: var(--sunken); }
 .members button { margin-inline: 2px -8px; padding: 0 7px; border: 0; background: none; }
@@ -60,7 +66,7 @@ input:is([type=text], [type=search]), textarea {
 .delivery.unsaved { color: var(--bad); }
 .conflict, .details { grid-column: 1 / -1; margin: 6px 0 2px 6px; padding: 10px; border-radius: 9px; background: var(--sunken); }
 .conflict { display: flex; flex-wrap: wrap; gap: 6px; background: var(--warn-soft); }
-.conflict button { flex: 1 1 130px; }
+.conflict button { flex: 1 1 130px; max-height: 10em; overflow-y: auto; }
 .conflict button span { display: block; }
 .conflict p { width: 100%; font-size: 12px; color: var(--warn); }
 .conflict .quiet, .claims .quiet { font-size: 12px; }
@@ -98,6 +104,10 @@ input:is([type=text], [type=search]), textarea {
 .block { display: grid; grid-template-columns: 72px 1fr; padding: 2px 13px; font: 11px/1.55 var(--mono); }
 pre { font: inherit; white-space: pre-wrap; }
 pre.memory { color: var(--guess); }
+@media (forced-colors: active) {
+  .bars span, .legend i { forced-color-adjust: none; }
+  .bars [aria-pressed=true] { border-bottom: 2px solid; }
+}
 @media (pointer: coarse) {
   .form button { min-height: 36px; }
   .key { margin-block: -8px; padding-block: 10px; }

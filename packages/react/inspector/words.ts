@@ -1,4 +1,4 @@
-import { type Claim, isObject, type LossReason, type Source } from '../../core/index.js'
+import { type Claim, type Explanation, isObject, type LossReason, type Source } from '../../core/index.js'
 import type { RebaseCause } from '../../prompt/public.js'
 
 export const SOURCE_WORDS: Record<Source, string> = { stated: 'Stated', observed: 'Observed', inferred: 'Guessed' }
@@ -35,6 +35,13 @@ export function claimText({ op, value }: Claim): string {
   if (op === 'line' && isObject(value)) return valueText(value.text ?? '')
   const isAdded = op === 'add' || (op === 'increment' && Number(value) >= 0)
   return `${op === 'remove' ? '− ' : isAdded ? '+ ' : ''}${valueText(value)}`
+}
+
+/** Why a key that has claims shows no value. */
+export function absenceText({ standing, beaten }: Explanation): string {
+  const isOnly = (reason: LossReason) => !standing.length && beaten.some((loss) => loss.reason === reason)
+  if (isOnly('outside_window')) return LOSS_WORDS.outside_window
+  return isOnly('not_understood') ? LOSS_WORDS.not_understood : 'forgotten'
 }
 
 export function timeText(time: number): string {
