@@ -8,11 +8,16 @@ export type Edit =
   | { op: 'set'; key: FactKey; value: string }
   | { op: 'add' | 'remove'; key: SetKey; value: string }
   | { op: 'increment'; key: 'steps'; value: number }
-  | { op: 'retract'; key: FactKey | SetKey | 'steps' }
+  | { op: 'retract'; key: FactKey | SetKey | 'steps' | 'plan' }
 
 type Rule = [pattern: RegExp, edits: (first: string, second: string) => Edit[]]
 
 const LONGEST_VALUE = 200
+/** After a sentence, before another statement, and before a closing question. */
+const BREAK =
+  /(?<=[.!?])(?<!\b(?:St|Dr|Mr|Mrs|Ms)\.) |,? (?:and|but) (?=I\b|my\b|allergic\b)|, (?=(?:and|what|where|who|how)\b[^.!]*\?)/
+/** The rest of "Lisbon and work in Porto", but not of "Trinidad and Tobago". */
+const NEXT_CLAUSE = /,? (?:and|but|with) \p{Ll}.*/u
 
 const one = (key: FactKey) => (value: string) => [{ op: 'set' as const, key, value }]
 const each = (op: 'add' | 'remove', key: SetKey) => (list: string) =>
@@ -23,19 +28,29 @@ function keyFor(noun: string): FactKey {
   return known ?? `my.${noun.toLowerCase()}`
 }
 
+const FORGETTABLE: [RegExp, SetKey | 'steps' | 'plan'][] = [
+  [/^allerg(y|ies)$/i, 'allergies'],
+  [/^likes$/i, 'likes'],
+  [/^(to-?dos|(to-?do |shopping )?list)$/i, 'todos'],
+  [/^steps$/i, 'steps'],
+  [/^plans?$/i, 'plan'],
+]
+
 function forget(noun: string): Edit[] {
-  const key = (['allergies', 'likes', 'todos', 'steps'] as const).find((name) => name === noun.toLowerCase())
-  return [{ op: 'retract', key: key ?? (/^list$/i.test(noun) ? 'todos' : keyFor(noun)) }]
+  return [{ op: 'retract', key: FORGETTABLE.find(([pattern]) => pattern.test(noun))?.[1] ?? keyFor(noun) }]
 }
 
 /** The first that matches a sentence wins. */
 const RULES: Rule[] = [
   [/^(?:please )?forget (?:about )?my (.+)/i, forget],
   [/^(?:please )?call me (.+)/i, one('name')],
-  [/\bI(?: just| have|'ve)? (?:live in|moved to) (.+?)(?: now)?$/i, one('city')],
+  [
+    /\bI(?: just| have|'ve)? (?:live in|moved to) (.+?)(?: now)?$/i,
+    (city) => one('city')(city.replace(NEXT_CLAUSE, '')),
+  ],
   [/\bI(?:'m| am) (?:a )?(vegetarian|vegan|pescatarian)\b/i, (diet) => one('diet')(diet.toLowerCase())],
   [/\bI(?:'m| am) (?:not|no longer) allergic to (.+)/i, each('remove', 'allergies')],
-  [/\bI(?:'m| am) allergic to (.+)/i, each('add', 'allergies')],
+  [/(?:^|\bI(?:'m| am) )allergic to (.+)/i, each('add', 'allergies')],
   [/\bI (?:don't|no longer) (?:like|love|enjoy) (.+)/i, each('remove', 'likes')],
   [/\bI (?:like|love|enjoy) (.+)/i, each('add', 'likes')],
   [/\b(?:add|put) (.+) (?:to|on) (?:my|the) list/i, each('add', 'todos')],
@@ -48,7 +63,7 @@ const RULES: Rule[] = [
 
 /** What a message states, by a few patterns of English. A question states nothing. */
 export function extract(text: string): Edit[] {
-  const sentences = text.replace(/’/g, "'").split(/(?<=[.!?])\s+|,? (?:and|but) (?=I\b|my\b)/)
+  const sentences = text.replace(/’/g, "'").replace(/\s+/g, ' ').split(BREAK)
   return sentences
     .filter((sentence) => !sentence.trim().endsWith('?'))
     .flatMap((sentence) => {

@@ -1,8 +1,8 @@
-import type { Reader } from 'factweave'
+import type { View } from 'factweave'
 import type { Edit } from './extract.js'
 import type { schema } from './schema.js'
 
-type Facts = Reader<typeof schema>
+type Facts = View<typeof schema>
 
 export const listed = (items: readonly string[]): string => new Intl.ListFormat('en').format(items)
 
@@ -18,6 +18,7 @@ const TOPICS: Record<string, string> = {
   todos: 'your list',
   steps: 'your steps',
   dinner: 'dinner',
+  plan: 'your plan',
 }
 
 function meal(facts: Facts): string {
@@ -35,8 +36,14 @@ function summary(facts: Facts): string {
 const or = (value: string | undefined, say: (value: string) => string) =>
   value ? say(value) : "You haven't told me that."
 
+function dinner(facts: Facts): string {
+  if (facts.conflicts().some(({ key }) => key === 'dinner')) return 'I have two answers for dinner. Pick one in memory.'
+  return or(facts.get('dinner'), (time) => `Dinner is at ${time}.`)
+}
+
 const ANSWERS: [RegExp, (facts: Facts, noun: string) => string][] = [
   [/steakhouse|barbecue|burger/i, () => "I can't book from here, but ask for a table early."],
+  [/\b(weather|traffic)\b/i, () => "I can't look that up, but the server agent may guess something from it."],
   [/know about me|remember/i, summary],
   [/\b(cook|eat|lunch|recipe)\b/i, meal],
   [/where do i live|my city/i, (facts) => or(facts.get('city'), (city) => `You live in ${city}.`)],
@@ -44,7 +51,7 @@ const ANSWERS: [RegExp, (facts: Facts, noun: string) => string][] = [
   [/allerg/i, (facts) => or(listed(facts.get('allergies')), (all) => `You're allergic to ${all}.`)],
   [/\blist\b/i, (facts) => `Your list has ${listed(facts.get('todos')) || 'nothing on it'}.`],
   [/\bsteps\b/i, (facts) => `You've walked ${factText(facts.get('steps'))} steps.`],
-  [/\bdinner\b/i, (facts) => or(facts.get('dinner'), (time) => `Dinner is at ${time}.`)],
+  [/\bdinner\b/i, dinner],
   [/\bmy ([\p{L} ]+)\?/iu, (facts, noun) => or(facts.get(`my.${noun}`), (value) => `Your ${noun} is ${value}.`)],
 ]
 
