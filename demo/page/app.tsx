@@ -9,8 +9,11 @@ import { StoryStage } from './story-stage.js'
 
 function startOver(devices: readonly Device[]): void {
   if (!confirm('Erase every fact and message, on all devices and on the server?')) return
+  // An erasure kills every write that has not seen it. So there is just one, and each device has it before the reload.
+  const [{ memory: eraser }] = devices as [Device]
+  erase(eraser, { space: eraser.space })
   for (const { memory, setOnline } of devices) {
-    erase(memory, { space: memory.space })
+    memory.merge(eraser.changes())
     setOnline(true)
   }
   void Promise.allSettled(devices.map(({ memory }) => memory.close())).then(() => location.reload())

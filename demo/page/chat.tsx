@@ -60,6 +60,11 @@ function Messages({ device, send }: { device: Device; send(text: string): void }
     observer.observe(element)
     return () => observer.disconnect()
   }, [messages.length])
+  const suggest = (text: string) => {
+    // The button is about to go, and the keyboard's place would go with it.
+    box.current?.focus()
+    send(text)
+  }
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
     <div className="messages" role="log" aria-label="Messages" tabIndex={0} ref={box}>
@@ -67,7 +72,7 @@ function Messages({ device, send }: { device: Device; send(text: string): void }
         <div className="suggestions">
           <p className="quiet">Say something here, and watch it reach the other device.</p>
           {SUGGESTIONS[device.name].map((text) => (
-            <button type="button" key={text} onClick={() => send(text)}>
+            <button type="button" key={text} onClick={() => suggest(text)}>
               {text}
             </button>
           ))}
@@ -97,7 +102,6 @@ export function Chat({ device, isAlone }: { device: Device; isAlone: boolean }) 
   const title = TITLES[device.name]
   const send = (text: string) => {
     if (!text || isWaiting) return
-    setDraft('')
     setFailure('')
     setWaiting(true)
     say(device, text)
@@ -125,7 +129,9 @@ export function Chat({ device, isAlone }: { device: Device; isAlone: boolean }) 
       <form
         onSubmit={(event) => {
           event.preventDefault()
+          if (isWaiting) return
           send(draft.trim())
+          setDraft('')
         }}
       >
         <input

@@ -1,5 +1,5 @@
 import { FactweaveError } from 'factweave'
-import { useState } from 'react'
+import { useRef, useState } from 'react'
 import { guess } from './stories/guess.js'
 import { handoffStory } from './stories/handoff.js'
 import { longChat } from './stories/long-chat.js'
@@ -48,7 +48,7 @@ async function play(story: Story, cast: Omit<Scene, 'next'>, report: (progress: 
 function Outcome({ title, how, findings }: Side) {
   return (
     <section className={findings.some(({ flaw }) => flaw) ? 'side flawed' : 'side'} aria-label={title}>
-      <h3>{title}</h3>
+      <h2>{title}</h2>
       <dl>
         {findings.map(({ label, value, flaw }) => (
           <div key={label}>
@@ -69,6 +69,12 @@ export function StoryStage(cast: Omit<Scene, 'next'>) {
   const { story = staleTab, begun = 0, outcome, failure } = progress ?? {}
   const isPlaying = !!progress && !outcome && !failure
   const start = (chosen: Story) => isPlaying || play(chosen, cast, setProgress)
+  const current = useRef<HTMLButtonElement>(null)
+  const startCurrent = () => {
+    // The button is about to go, and the keyboard's place would go with it.
+    current.current?.focus({ preventScroll: true })
+    start(story)
+  }
   return (
     <>
       <div className="pitch">
@@ -84,6 +90,7 @@ export function StoryStage(cast: Omit<Scene, 'next'>) {
             <button
               type="button"
               key={one.title}
+              ref={one === story ? current : undefined}
               aria-current={one === story}
               aria-disabled={isPlaying}
               onClick={() => start(one)}
@@ -118,7 +125,7 @@ export function StoryStage(cast: Omit<Scene, 'next'>) {
                     <p>
                       {failure ? `The story stopped. ${failure}` : 'Will the assistant still know about the allergy?'}
                     </p>
-                    <button type="button" className="primary" onClick={() => start(story)}>
+                    <button type="button" className="primary" onClick={startCurrent}>
                       {failure ? 'Try again' : 'Play this story'}
                     </button>
                   </>

@@ -13,7 +13,8 @@ export const schema = defineSchema({
   steps: counter({ changes: 'often', description: 'Steps walked' }),
   // Two different times are a question for the user, so neither wins by itself.
   dinner: fact(words, { merge: 'manual', description: 'The time of dinner' }),
-  plan: fact(words, { description: 'The plan for the weekend' }),
+  // It has room to name the longest city.
+  plan: fact(z.string().min(1).max(300), { description: 'The plan for the weekend' }),
   'my.*': fact(words, { description: 'Anything else about the user, such as my.dog' }),
 })
 

@@ -86,7 +86,9 @@ export async function say(page, device, text) {
 
 /** Plays a story, and gives the two sides of its outcome. */
 export async function play(page, title) {
-  await page.getByRole('button', { name: title }).click()
+  const choice = page.getByRole('button', { name: title })
+  await choice.click()
+  await expect(choice).toHaveAttribute('aria-current', 'true')
   const sides = page.locator('.side')
   await expect(sides).toHaveCount(2)
   return [sides.first(), sides.last()]

@@ -1,5 +1,5 @@
 import { expect } from '@playwright/test'
-import { button, flip, open, region, row, say, test } from './harness.js'
+import { button, flip, open, play, region, row, say, test } from './harness.js'
 
 test.beforeEach(({ page, address }) => open(page, address))
 
@@ -17,6 +17,7 @@ test('by keyboard alone: say, go offline, edit, look back and forget', async ({ 
 
   await press(button(page, 'I live in Lisbon'))
   await expect(city).toContainText(/Lisbon.*Synced/)
+  await expect(region(page, 'Phone').getByRole('log')).toBeFocused()
   await press(region(page, 'Phone').getByRole('switch'))
   await press(button(page, 'city'))
   await press(button(page, 'Edit city'))
@@ -35,6 +36,30 @@ test('by keyboard alone: say, go offline, edit, look back and forget', async ({ 
   await keyboard.press('End')
   await flip(page, 'Phone')
   await expect(city).toContainText(/forgotten.*Synced/)
+})
+
+test('the keyboard keeps its place when a button or a row goes', async ({ page }) => {
+  await button(page, 'Play this story').press('Enter')
+  await expect(page.locator('.side')).toHaveCount(2)
+  await expect(page.getByRole('button', { name: 'The stale tab' })).toBeFocused()
+  await play(page, 'An offline merge')
+  await page.getByRole('button', { name: 'Keep 7 pm' }).press('Enter')
+  await expect(row(page, 'dinner').locator('.value')).toHaveText('7 pm')
+  await expect(button(page, 'dinner')).toBeFocused()
+  for (const name of ['dinner', 'Erase dinner', 'Erase for good']) await button(page, name).press('Enter')
+  await expect(row(page, 'dinner')).toHaveCount(0)
+  await expect(region(page, 'Memory')).toBeFocused()
+})
+
+test('the chart is one stop for Tab, and arrow keys choose a turn', async ({ page }) => {
+  await play(page, 'A long chat')
+  await button(page, 'Prompt').press('Tab')
+  await expect(page.getByRole('button', { name: 'Turn 12:' })).toBeFocused()
+  await page.keyboard.press('Home')
+  await page.keyboard.press('ArrowRight')
+  await expect(region(page, 'Request 2')).toBeVisible()
+  await page.keyboard.press('Tab')
+  await expect(region(page, 'Request 2')).toBeFocused()
 })
 
 test('erasing takes a fact from both devices, the chat and the prompt, and starting over takes the rest', async ({

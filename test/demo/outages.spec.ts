@@ -51,6 +51,22 @@ test('the page reloads with no network and no server, and catches up after a res
   await newcomer.close()
 })
 
+test('what is said after starting over with no server is kept', async ({ page, address }) => {
+  let isUp = false
+  await page.routeWebSocket(/sync/, (socket) => (isUp ? socket.connectToServer() : socket.close()))
+  await page.goto(address)
+  await say(page, 'Browser', 'Call me Sam')
+  page.once('dialog', (dialog) => dialog.accept())
+  await Promise.all([page.waitForEvent('load'), button(page, 'Start over').click()])
+  await say(page, 'Phone', 'I live in Oslo')
+  await say(page, 'Browser', 'I love jazz')
+  isUp = true
+  for (const device of ['Phone', 'Phone', 'Browser', 'Browser']) await flip(page, device)
+  await expect(row(page, 'likes')).toContainText(/jazz.*Synced/)
+  await expect(row(page, 'city')).toContainText(/Oslo.*Synced/)
+  await expect(page.getByText(/Sam/)).toHaveCount(0)
+})
+
 test('saving goes on when IndexedDB closes under the page', async ({ page, address }) => {
   await page.addInitScript(() => {
     window.databases = new Set()

@@ -24,6 +24,12 @@ test('the page holds one copy of the library', async ({ demo, request }) => {
   expect(script.match(/Expected a memory: pass/g)).toHaveLength(1)
 })
 
+test('a space with a bad name is an error, and not the default space', async ({ page, demo }) => {
+  await page.goto(`${demo.url}/?space=my notes`)
+  await expect(page.getByRole('alert')).toContainText('A space is 1 to 64 letters')
+  await expect(page.getByRole('textbox')).toHaveCount(0)
+})
+
 test('the API refuses other sites and bad requests', async ({ demo, request }) => {
   const status = async (route, data, headers) =>
     (await request.post(`${demo.url}/api/${route}`, { data, headers })).status()

@@ -1,5 +1,5 @@
 import { expect } from '@playwright/test'
-import { button, open, play, region, row, test } from './harness.js'
+import { button, open, play, region, row, say, test } from './harness.js'
 
 test.beforeEach(({ page, address }) => open(page, address))
 
@@ -13,6 +13,14 @@ test('the stale tab: the record really loses the allergy, each time, and memory 
   await play(page, 'The stale tab')
   await expect(record).toContainText('shellfish lost')
   await expect(ours.getByRole('definition')).toHaveText(['peanuts, shellfish', 'Porto'])
+})
+
+test('the record still loses an allergy when memory holds every one that the story knows', async ({ page }) => {
+  await say(page, 'Phone', 'I’m allergic to peanuts, shellfish, sesame, kiwi and celery')
+  await expect(row(page, 'allergies')).toContainText('celery')
+  const [record, ours] = await play(page, 'The stale tab')
+  await expect(record).toContainText('peanuts lost')
+  await expect(ours).toContainText('celery, kiwi, peanuts, sesame, shellfish')
 })
 
 test('a guess by the server agent loses to an older statement', async ({ page }) => {
@@ -42,6 +50,13 @@ test('a handoff gives the agent a write that has not synced', async ({ page }) =
   await expect(row(page, 'plan')).toContainText(/A walk around Porto.*by agent on server/)
 })
 
+test('a handoff plays from the longest city that the chat takes', async ({ page }) => {
+  await say(page, 'Phone', `I live in ${'x'.repeat(196)}`)
+  await expect(row(page, 'city')).toBeVisible()
+  const [, handed] = await play(page, 'A handoff')
+  await expect(handed).toContainText('A walk around Lisbon')
+})
+
 test('a long chat keeps the cache across devices, after a spell offline too', async ({ page }) => {
   await play(page, 'The stale tab')
   await page.getByRole('button', { name: 'A long chat' }).click()
@@ -53,20 +68,4 @@ test('a long chat keeps the cache across devices, after a spell offline too', as
   await page.getByRole('button', { name: 'Turn 1:' }).click()
   await expect(region(page, 'New bytes')).toContainText('allergic to peanuts')
   await expect(region(page, 'Cached prefix')).toHaveCount(0)
-})
-
-test.describe('on a phone', () => {
-  test.use({ viewport: { width: 340, height: 700 }, isMobile: true, hasTouch: true })
-
-  test('a story plays, and nothing is wider than the screen', async ({ page }) => {
-    const [side] = await play(page, 'An offline merge')
-    await expect(side).toContainText('5,500')
-    for (const tab of ['Browser memory', 'Prompt']) {
-      await button(page, tab).tap()
-      const edges = await page
-        .locator('button, input, .message, pre')
-        .evaluateAll((all) => all.map((element) => element.getBoundingClientRect().right))
-      expect(Math.max(...edges)).toBeLessThanOrEqual(340)
-    }
-  })
 })

@@ -31,6 +31,11 @@ export const staleTab: Story = {
     const allergy = unused(['peanuts', 'shellfish', 'sesame', 'kiwi', 'celery'], phone.memory.get('allergies'))
     const city = unused(CITIES, phone.memory.get('city'))
     const [onPhone, inTab] = [`I’m allergic to ${allergy}.`, `I live in ${city}.`]
+    // After many replays memory holds them all, and the record would have nothing to lose.
+    if (phone.memory.get('allergies').includes(allergy)) {
+      phone.memory.remove('allergies', allergy)
+      await meet(phone, browser)
+    }
     await record(Object.fromEntries(phone.memory.entries()))
 
     await next()
