@@ -26,7 +26,7 @@ input:is([type=text], [type=search]), textarea {
   display: flex; flex-direction: column; height: 100%; overflow-wrap: anywhere; text-align: start;
   outline-offset: -2px; font: 13px/1.45 system-ui, 'Noto Sans', sans-serif; color: var(--ink); background: var(--surface);
 }
-.scroll { flex: auto; scrollbar-width: thin; min-height: 0; overflow-y: auto; outline-offset: -2px; }
+.scroll { flex: auto; scrollbar-width: thin; scroll-padding-block: 12px; min-height: 0; overflow-y: auto; outline-offset: -2px; }
 .quiet { color: var(--quiet); }
 .note { padding: 16px; color: var(--quiet); }
 .error { grid-column: 1 / -1; color: var(--bad); }
@@ -74,7 +74,7 @@ s, b, q { unicode-bidi: isolate; }
 .claims q { font-size: 12px; font-style: italic; }
 .form { display: flex; flex-wrap: wrap; gap: 6px; margin-top: 10px; }
 .form > :is(p, label, textarea) { width: 100%; }
-.form > input { flex: 1; }
+.form > input { flex: 1 1 160px; }
 .form label { display: flex; gap: 6px; align-items: baseline; }
 .history { display: grid; grid-template-columns: auto 1fr; gap: 2px 12px; padding: 9px 16px; border-top: 1px solid var(--line); font-size: 12px; }
 .history label { font-weight: 600; }
