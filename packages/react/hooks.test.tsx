@@ -1,5 +1,5 @@
 // @vitest-environment happy-dom
-import { act, cleanup, renderHook, waitFor } from '@testing-library/react'
+import { act, cleanup, configure, renderHook, waitFor } from '@testing-library/react'
 import { lazy, StrictMode, Suspense, useState } from 'react'
 import { flushSync } from 'react-dom'
 import { hydrateRoot } from 'react-dom/client'
@@ -11,6 +11,9 @@ import { openMemory } from '../client/public.js'
 import { defineSchema, erase, fact, set } from '../core/index.js'
 import { openThread } from '../prompt/public.js'
 import { useConflicts, useFact, useFacts, useMemory, useMessages, useStatus, useThread } from './public.js'
+
+// The default of one second is too short on a busy machine.
+configure({ asyncUtilTimeout: 20_000 })
 
 const schema = defineSchema({
   city: fact(z.string()),

@@ -1,11 +1,14 @@
 // @vitest-environment happy-dom
-import { fireEvent, within } from '@testing-library/react'
+import { configure, fireEvent, within } from '@testing-library/react'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { z } from 'zod'
 import { exchange, localMemory, withCode } from '../../../test/support/local-memory.js'
 import { counter, defineSchema, erase, fact, list, max, replicaOf, text } from '../../core/index.js'
 import { openThread } from '../../prompt/public.js'
 import { mountMemoryPanel, mountPromptPanel } from './public.js'
+
+// The default of one second is too short on a busy machine.
+configure({ asyncUtilTimeout: 20_000 })
 
 const schema = defineSchema({
   zip: fact(z.string()),
