@@ -7,7 +7,7 @@ import { subjects, subjectsOf } from './subjects.js'
 type Marker = SystemValues['erase']
 
 /** 16 bits of FNV-1a, so that only the rare record in a marker's bucket costs a SHA-256. */
-function bucketOf(subject: string): number {
+export function bucketOf(subject: string): number {
   let hash = 0x811c9dc5
   for (let index = 0; index < subject.length; index++) hash = Math.imul(hash ^ subject.charCodeAt(index), 0x01000193)
   return hash >>> 16

@@ -1,11 +1,13 @@
 import { type Grouped, groupCommits, parseRuns } from './commits.js'
 import { Emitter, type Report } from './emitter.js'
-import { EraseMarkers } from './erase-markers.js'
+import { bucketOf, EraseMarkers } from './erase-markers.js'
 import { EMPTY_COMMIT, idOf, positionOf, type Vector } from './ids.js'
 import type { Author, Commit, RemovalCause, StoredRecord } from './record.js'
 import { RecordDoc } from './record-doc.js'
 import { type Range, SYSTEM_TYPES, type SystemValues } from './record-format.js'
 import { RecordIndex } from './record-index.js'
+import { SubjectIndex } from './subject-index.js'
+import { subjects } from './subjects.js'
 import { decodeUpdate, encodeUpdate } from './update-codec.js'
 import type { Unsubscribe } from './wait.js'
 
@@ -31,6 +33,7 @@ export const LOCAL = Symbol('local')
 export class Ledger {
   readonly store = new RecordDoc()
   readonly index = new RecordIndex()
+  readonly bySubject = new SubjectIndex(this)
   readonly markers = new EraseMarkers()
   readonly clockOf = this.store.clockOf
   readonly report: Report
@@ -81,6 +84,20 @@ export class Ledger {
       end = arrival
     }
     return vector
+  }
+
+  /** The greatest `size` at which the ledger had nothing beyond `vector`, at a cost that follows what came after. */
+  sizeWithin(vector: Vector): number {
+    let beyond = this.size
+    for (const [writer, clock] of vector) beyond -= Math.min(clock, this.clockOf(writer))
+    let size = this.size
+    for (let index = this.stretches.length - 1, end = size; beyond > 0; index--) {
+      const { writer, clock, arrival } = this.stretches[index] as (typeof this.stretches)[number]
+      size = Math.min(end, arrival + Math.max(0, (vector.get(writer) ?? 0) - clock))
+      beyond -= end - size
+      end = arrival
+    }
+    return size
   }
 
   /** The records that arrived since the ledger had this `size`, at a cost that follows their number. */
@@ -171,8 +188,10 @@ export class Ledger {
       this.tombstones--
       revived.push(record)
     }
-    if (revived.length)
+    if (revived.length) {
       this.unfinished = ['refusal', 'prune'].flatMap((type) => [...this.index.topics(type).values()].flat())
+      this.bySubject.reset()
+    }
     return this.announce({ commits: [], removed: this.enforce(revived), revived, start: this.size, origin })
   }
 
@@ -222,13 +241,23 @@ export class Ledger {
       }
       return ranges.some(([writer, clock, length]) => clock + length > this.clockOf(writer))
     })
-    const hasNewMarker = added.some((record) => record.type === 'erase')
-    for (const record of hasNewMarker ? this.store.allRecords() : added) {
+    for (const record of this.exposedBy(added)) {
       if (!record.gone && this.isErased(record)) remove(record, 'erased')
     }
     this.tombstones += removed.length
     this.index.sweep(removed)
+    this.bySubject.sweep(removed)
     return removed
+  }
+
+  /** The records that may have died: those just added, and older ones that a marker among them could match. */
+  private exposedBy(added: readonly StoredRecord[]): readonly StoredRecord[] {
+    const markers = added.filter(({ type }) => type === 'erase').map(({ value }) => value as SystemValues['erase'])
+    const hasOlder = this.size - this.tombstones > added.length
+    if (!markers.length || !hasOlder) return added
+    if (markers.some(({ all }) => all)) return this.store.allRecords()
+    const buckets = markers.flatMap(({ tags }) => tags.map(([bucket]) => bucket))
+    return this.bySubject.within([bucketOf(subjects.everything), ...buckets]).concat(added)
   }
 }
 

@@ -7,15 +7,17 @@ import { addFacts, open, replicaFrom, sentence, TURN } from './spaces.js'
 export const erasure: Scenario = {
   unit: 'facts',
   usual: 3000,
-  async run(size, { flat }) {
+  async run(size, { flat, cold }) {
     const memory = await open()
     addFacts(memory, size)
+    const changes = memory.changes()
     await flat('erase one key', 1, (index) => memory.erase(`fact.${index}`))
     await flat('write a thread of one message and erase it', 1, (index) => {
       openThread(memory, `chat-${index}`).append({ role: 'user', content: 'Hello' })
       strictEqual(erase(memory, { thread: `chat-${index}` }).records.message, 1)
     })
     await memory.close()
+    await cold('first erasure', (fresh) => fresh.erase('fact.0') && fresh, { before: () => replicaFrom(changes) })
   },
 }
 
