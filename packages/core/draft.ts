@@ -3,7 +3,7 @@ import { reachOf } from './erase-reach.js'
 import { fail, quote } from './errors.js'
 import { checkName, randomText } from './ids.js'
 import { canonical, type Json, sameJson } from './json.js'
-import { KeyState } from './key-state.js'
+import { ANY_TIME, type KeyState } from './key-state.js'
 import { addProvenance, mergeOptions, type RecordOptions, withinCommit } from './provenance.js'
 import type { StoredRecord } from './record.js'
 import { RECORD_FORMAT } from './record-format.js'
@@ -68,8 +68,7 @@ export class Draft extends StateReader {
 
   state(key: string): KeyState | undefined {
     const staged = this.staged.get(key)
-    if (!staged) return this.basis.state(key)
-    return new KeyState(this.declared(key), [...this.basis.claims(key), ...staged], this.basis.asOf)
+    return staged ? this.stateWith(key, staged, this.basis.asOf) : this.stateRead(key)
   }
 
   set(key: string, input: unknown, options?: RecordOptions, force = false): void {
@@ -121,7 +120,7 @@ export class Draft extends StateReader {
 
   increment(key: string, by = 1, options?: RecordOptions): void {
     this.declared(key, 'increment')
-    const sum = this.sums?.get(key) ?? Number(this.basis.get(key))
+    const sum = this.sums?.get(key) ?? Number(this.stateRead(key)?.value ?? 0)
     if (!Number.isSafeInteger(by) || !Number.isSafeInteger(sum + by)) {
       fail('invalid_value', `Cannot add ${quote(String(by))} to ${quote(key)}: a counter holds safe integers only.`)
     }
@@ -198,10 +197,26 @@ export class Draft extends StateReader {
 
   /** The claims of a cell that the writer has read and that could still count, at any time. */
   heads(key: string, member: string): readonly StoredRecord[] {
-    const heads = this.basis.timeless(key)?.cell(member) ?? NONE
-    const { staging } = this
-    const staged = staging.cell(this.basis.replica.scope, key, member)
+    const { basis, staging } = this
+    const state = this.isBehindOn(key) ? this.stateWith(key, NONE, ANY_TIME) : basis.timeless(key)
+    const heads = state?.cell(member) ?? NONE
+    const staged = staging.cell(basis.replica.scope, key, member)
     return staged.length ? [...heads.filter((head) => !staging.isReplaced(head)), ...staged] : heads
+  }
+
+  private isBehindOn(key: string): boolean {
+    return !this.basis.seesAll(this.basis.replica.claims(key))
+  }
+
+  /** The key as the writer read it, without this commit's writes. */
+  private stateRead(key: string): KeyState | undefined {
+    return this.isBehindOn(key) ? this.stateWith(key, NONE, this.basis.asOf) : this.basis.state(key)
+  }
+
+  private stateWith(key: string, staged: readonly StoredRecord[], asOf: number): KeyState | undefined {
+    const { replica } = this.basis
+    const { claims, count, rest } = this.basis.select(replica.claims(key))
+    return replica.reading.selected(key, asOf, { claims, count, rest: rest.concat(staged) })
   }
 
   private write(key: string, op: string, input: unknown, options: RecordOptions | undefined): void {

@@ -13,6 +13,12 @@ const UNKNOWN = Symbol('unknown')
 const precedes = (a: StoredRecord, b: StoredRecord) =>
   (b.rank - a.rank || a.recordedAt - b.recordedAt || compareIds(a, b)) < 0
 
+/** Returns what puts one entry of a map back as it is now. */
+function entryRestorer<Value>(map: Map<string, Value> | undefined, name: string): () => void {
+  const value = map?.get(name)
+  return () => (value === undefined ? map?.delete(name) : map?.set(name, value))
+}
+
 /**
  * The unreplaced claims (heads) of one key at one time. A set has a cell of heads for each member; any
  * other key has one cell. Claims can be added in any order, each at the cost of its own cell.
@@ -29,6 +35,7 @@ export class KeyState {
 
   private count = 0
   private cached: Json | undefined | typeof UNKNOWN = UNKNOWN
+  private guessed: boolean | undefined = undefined
   /** Claims that were replaced before they arrived, with the highest rank that did so. */
   private replacedEarly: Map<string, number> | undefined = undefined
   private once: Map<string, StoredRecord> | undefined = undefined
@@ -60,6 +67,26 @@ export class KeyState {
     return !this.span || Number.isNaN(asOf) || (this.span.from <= asOf && asOf < this.span.to)
   }
 
+  /** Call it just before one claim, which is no repeat, is taken in. What it returns puts the state back. */
+  checkpoint(claim: StoredRecord): () => void {
+    const { count, heads, members, once, replacedEarly, cached, guessed } = this
+    const span = this.span && { ...this.span }
+    const cell = claim.member ? members?.get(claim.member) : heads
+    const length = cell?.length ?? 0
+    const restores = [
+      entryRestorer(members, claim.member),
+      entryRestorer(once, claim.fields.once ?? ''),
+      ...this.targetsOf(claim).map((id) => entryRestorer(replacedEarly, claim.member + id)),
+    ]
+    // A list's value is as long as the list, so one for each checkpoint would be too much to hold.
+    const value = typeof cached === 'object' ? UNKNOWN : cached
+    return () => {
+      for (const restore of restores) restore()
+      if (cell) cell.length = length
+      Object.assign(this, { count, heads, members, once, replacedEarly, span, guessed, cached: value })
+    }
+  }
+
   cell(member: string): readonly StoredRecord[] {
     return member ? (this.members?.get(member) ?? NONE) : this.heads
   }
@@ -86,6 +113,12 @@ export class KeyState {
       this.cached = standing.length ? this.declaration.rule.value(standing) : undefined
     }
     return this.cached
+  }
+
+  /** Whether a standing claim is inferred. A counter can tell without going over its increments. */
+  get hasGuess(): boolean {
+    this.guessed ??= this.standing.some((claim) => claim.source === 'inferred')
+    return this.guessed
   }
 
   private noteToken(claim: StoredRecord): void {
@@ -133,15 +166,20 @@ export class KeyState {
       this.members.set(member, cell)
     } else this.heads = cell
 
-    const { cached } = this
-    const extended =
-      replacing || isReplaced || cached === UNKNOWN || cached === undefined ? undefined : rule.extend?.(cached, claim)
+    const { cached, guessed } = this
+    const onlyAdds = !replacing && !isReplaced
+    const extended = onlyAdds && cached !== UNKNOWN && cached !== undefined ? rule.extend?.(cached, claim) : undefined
     this.cached = extended ?? UNKNOWN
+    this.guessed = onlyAdds && guessed !== undefined ? rule.extendGuess?.(guessed, claim) : undefined
+  }
+
+  private targetsOf(claim: StoredRecord): readonly string[] {
+    return this.aliases ? claim.replaces.flatMap((id) => this.resolve(id)) : claim.replaces
   }
 
   private replace(cell: StoredRecord[], claim: StoredRecord, member: string): StoredRecord[] {
     const { ranked } = this.declaration.rule
-    const targets = new Set(this.aliases ? claim.replaces.flatMap((id) => this.resolve(id)) : claim.replaces)
+    const targets = new Set(this.targetsOf(claim))
     // The rank is checked here too, so that a forged list cannot remove a statement.
     const left = cell.filter((head) => !targets.delete(head.id) || (ranked && head.rank > claim.rank))
     for (const id of targets) {

@@ -116,6 +116,7 @@ export const counterRule: Rule = {
     const sum = (value as number) + (isIncrement(claim) ? (claim.value as number) : 0)
     return Number.isSafeInteger(value) && Number.isSafeInteger(sum) ? sum : undefined
   },
+  extendGuess: (hasGuess, claim) => hasGuess || (isIncrement(claim) && claim.source === 'inferred'),
 }
 
 export const listRule: Rule = {
@@ -139,5 +140,6 @@ export function extremeRule(op: 'max' | 'min'): Rule {
     },
     value: firstValue,
     extend: (value, claim) => (isOffer(claim) && beyond(claim.value, value) > 0 ? claim.value : value),
+    extendGuess: (hasGuess, claim) => (hasGuess || claim.source === 'inferred' ? undefined : false),
   }
 }

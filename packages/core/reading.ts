@@ -2,26 +2,31 @@ import { ANY_TIME, KeyState } from './key-state.js'
 import type { Ledger } from './ledger.js'
 import type { StoredRecord } from './record.js'
 import type { Schema } from './schema.js'
+import { claimsIn, type Selection, StateCursor } from './state-cursor.js'
 
-/** The states of one scope's keys under one schema. */
+type Claims = readonly StoredRecord[]
+
+/** With fewer claims than this, a state is cheaper to make again than to move. */
+const LONG_HISTORY = 8
+
+/**
+ * The states of one scope's keys under one schema. Each is kept under its key's list of claims. A removal
+ * puts a new list in that one's place, so what was made from removed records goes with it.
+ */
 export class Reading {
-  private readonly ledger: Ledger
   private readonly schema: Schema
-  private readonly scope: string
-  private readonly states = new Map<string, KeyState>()
-  private readonly timelessStates = new Map<string, KeyState>()
-  private revision = 0
+  private readonly states = new WeakMap<Claims, KeyState>()
+  private readonly timelessStates = new WeakMap<Claims, KeyState>()
+  private readonly cursors = new WeakMap<Claims, StateCursor>()
+  private readonly timelessCursors = new WeakMap<Claims, StateCursor>()
 
-  constructor(ledger: Ledger, schema: Schema, scope: string) {
-    this.ledger = ledger
+  constructor(schema: Schema) {
     this.schema = schema
-    this.scope = scope
   }
 
-  state(key: string, asOf: number, claims: readonly StoredRecord[]): KeyState | undefined {
-    if (this.revision !== this.ledger.revision) this.forgetRemoved()
+  state(key: string, asOf: number, claims: Claims): KeyState | undefined {
     if (!claims.length) return undefined
-    const cached = this.states.get(key)
+    const cached = this.states.get(claims)
     // An inferred schema can change its mind about a key when a claim arrives.
     const isOutdated = cached?.isBehind && cached.declaration !== this.schema.declarationOf(key)
     if (!isOutdated && cached?.catchUp(claims, asOf)) return cached
@@ -30,24 +35,32 @@ export class Reading {
     const state = new KeyState(declaration, claims, asOf)
     // Most facts are one plain value, whose state is cheaper to make again than to keep.
     if (claims.length > 1 || declaration.kind !== 'fact' || typeof claims[0]?.value === 'object')
-      this.states.set(key, state)
+      this.states.set(claims, state)
     return state
   }
 
   /** The twin of a state that has windows, read at any time. */
-  timeless(key: string, { declaration, claims }: KeyState): KeyState {
-    const cached = this.timelessStates.get(key)
+  timeless({ declaration, claims }: KeyState): KeyState {
+    const cached = this.timelessStates.get(claims)
     if (cached?.declaration === declaration && cached.catchUp(claims, ANY_TIME)) return cached
     const state = new KeyState(declaration, claims, ANY_TIME)
-    this.timelessStates.set(key, state)
+    this.timelessStates.set(claims, state)
     return state
   }
 
-  private forgetRemoved(): void {
-    const { index, revision } = this.ledger
-    this.revision = revision
-    this.timelessStates.clear()
-    for (const [key, state] of this.states) if (state.claims !== index.claims(this.scope, key)) this.states.delete(key)
+  /** The state of some of a key's claims. Use it at once: the next call for that key may move it. */
+  selected(key: string, asOf: number, selection: Selection): KeyState | undefined {
+    const declaration = this.schema.declarationOf(key)
+    if (!declaration) return undefined
+    if (selection.count >= LONG_HISTORY) {
+      const cursors = Number.isNaN(asOf) ? this.timelessCursors : this.cursors
+      const known = cursors.get(selection.claims)
+      if (known?.state.declaration === declaration && known.moveTo(selection, asOf)) return known.state
+      const cursor = new StateCursor(declaration, selection, asOf)
+      cursors.set(selection.claims, cursor)
+      if (cursor.moveTo(selection, asOf)) return cursor.state
+    }
+    return new KeyState(declaration, claimsIn(selection), asOf)
   }
 }
 
@@ -57,7 +70,7 @@ const readings = new WeakMap<Ledger, WeakMap<Schema, Map<string, Reading>>>()
 export function readingOf(ledger: Ledger, schema: Schema, scope: string): Reading {
   const bySchema = readings.get(ledger) ?? new WeakMap<Schema, Map<string, Reading>>()
   const byScope = bySchema.get(schema) ?? new Map<string, Reading>()
-  const reading = byScope.get(scope) ?? new Reading(ledger, schema, scope)
+  const reading = byScope.get(scope) ?? new Reading(schema)
   readings.set(ledger, bySchema.set(schema, byScope.set(scope, reading)))
   return reading
 }

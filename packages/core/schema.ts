@@ -31,6 +31,8 @@ export interface Rule {
   value(standing: readonly StoredRecord[]): Json
   /** The value after one more claim that replaces nothing, if that is cheaper to tell than to start over. */
   extend?(value: Json, claim: StoredRecord): Json | undefined
+  /** The same for whether a standing claim is inferred. */
+  extendGuess?(hasGuess: boolean, claim: StoredRecord): boolean | undefined
   /** Claims that a person should choose between. */
   conflict?(state: KeyState): StoredRecord[] | undefined
   /** Stores a `set` as other claims, given the unreplaced claims that the writer read. `resolve` passes `settle`. */

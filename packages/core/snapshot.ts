@@ -4,6 +4,7 @@ import { KeyState } from './key-state.js'
 import type { StoredRecord } from './record.js'
 import type { Replica } from './replica.js'
 import type { Schema } from './schema.js'
+import { claimsIn, type Selection } from './state-cursor.js'
 import { StateReader } from './state-reader.js'
 import { subjects } from './subjects.js'
 import { formatVersion, type Version } from './version.js'
@@ -18,6 +19,7 @@ export class Snapshot extends StateReader {
   readonly bound: Bound
   private own: Map<string, KeyState | undefined> | undefined
   private ownRevision = -1
+  private floor: number | undefined
   private lost: { revision: number; count: number }
 
   constructor(replica: Replica, bound: Bound) {
@@ -97,17 +99,28 @@ export class Snapshot extends StateReader {
   /** The key's claims that could count at any time. */
   timeless(key: string): KeyState | undefined {
     const state = this.state(key)
-    return state?.span ? this.replica.reading.timeless(key, state) : state
+    return state?.span ? this.replica.reading.timeless(state) : state
+  }
+
+  /** Which of a list in order of arrival this view sees, at a cost that follows what arrived after the view. */
+  select(claims: readonly StoredRecord[]): Selection {
+    const { size, knownAt } = this.bound
+    // The view sees all that arrived before this.
+    this.floor ??= knownAt === undefined ? (size ?? this.replica.ledger.sizeWithin(this.vector)) : 0
+    let count = claims.length
+    while (count && (claims[count - 1] as StoredRecord).arrival >= this.floor) count--
+    return { claims, count, rest: claims.slice(count).filter((claim) => this.sees(claim)) }
+  }
+
+  seesAll(records: readonly StoredRecord[]): boolean {
+    const { size, knownAt } = this.bound
+    if (size !== undefined && knownAt === undefined) return (records[records.length - 1]?.arrival ?? -1) < size
+    const { count, rest } = this.select(records)
+    return count + rest.length === records.length
   }
 
   private visible(records: readonly StoredRecord[]): readonly StoredRecord[] {
-    return this.seesAll(records) ? records : records.filter((record) => this.sees(record))
-  }
-
-  private seesAll(records: readonly StoredRecord[]): boolean {
-    const { size, knownAt } = this.bound
-    if (size === undefined || knownAt !== undefined) return records.every((record) => this.sees(record))
-    return (records[records.length - 1]?.arrival ?? -1) < size
+    return this.seesAll(records) ? records : claimsIn(this.select(records))
   }
 }
 

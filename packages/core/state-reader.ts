@@ -8,7 +8,7 @@ import type { Conflict, Explanation, Violation } from './types.js'
 /** The reads that views and transactions share. */
 export abstract class StateReader {
   abstract readonly schema: Schema
-  /** Undefined for a key that has no claims, or no declaration. Use it at once: it may move on with the ledger. */
+  /** Undefined for a key that has no claims, or no declaration. Use it at once: it may move on with the ledger, or the commit. */
   abstract state(key: string): KeyState | undefined
   /** In no set order, and possibly with keys that have no value. */
   abstract keys(): Iterable<string>

@@ -34,6 +34,16 @@ export const claims: Scenario = {
     await flat('write and read back in one commit', 10, (index) =>
       memory.commit((tx) => void [tx.set('fact.city', sentence(index)), tx.get('fact.city')]),
     )
+    await flat('increment, based on a version one write old', 10, () => {
+      const { version } = memory.pin()
+      memory.increment('steps', 1)
+      return memory.at(version).then((basedOn) => memory.increment('steps', 1, { basedOn }))
+    })
+    await flat('write and read back, based on two old views in turn', 10, (index) => {
+      const views = [0, 1].map(() => [memory.pin(), change(index)] as const).reverse()
+      for (const [basedOn] of views)
+        memory.commit((tx) => void [tx.set('fact.city', sentence(index)), tx.get('fact.city')], { basedOn })
+    })
     await linear('explain', 1, () => memory.explain('fact.city'))
     await linear('history', 1, () => history(memory, 'fact.city'))
     await memory.close()
