@@ -24,9 +24,12 @@ function shown(winner: StoredRecord | undefined, op: string, state: KeyState): S
   return winner?.op === op && fitsType(state.declaration, winner.value) ? [winner] : []
 }
 
+const soleFact: Rule['sole'] = ({ fields }, declaration) =>
+  fields.op === 'set' && fitsType(declaration, fields.v) ? fields.v : undefined
+
 function factRule(ranked: boolean, winner: NonNullable<Rule['winner']>): Rule {
   const standing = (state: KeyState) => shown(winner(state.heads, state), 'set', state)
-  return { ops: ['set', 'retract'], ranked, winner, standing, value: firstValue }
+  return { ops: ['set', 'retract'], ranked, winner, standing, value: firstValue, sole: soleFact }
 }
 
 /** Heads of the top rank, less those that read another of them and gave way to it. */

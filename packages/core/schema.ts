@@ -29,6 +29,8 @@ export interface Rule {
   standing(state: KeyState): StoredRecord[]
   /** Called with at least one claim. */
   value(standing: readonly StoredRecord[]): Json
+  /** The value of a key whose one claim has no window and replaces nothing, told without making a state. */
+  sole?(claim: StoredRecord, declaration: Declaration): Json | undefined
   /** The value after one more claim that replaces nothing, if that is cheaper to tell than to start over. */
   extend?(value: Json, claim: StoredRecord): Json | undefined
   /** The same for whether a standing claim is inferred. */
@@ -73,22 +75,22 @@ export function defineSchema<const D extends Declarations>(
 ): Schema<D> {
   if (!isObject(keys)) fail('invalid_schema', 'defineSchema takes an object of keys and their declarations.')
   const exact = new Map<string, Declaration>()
-  const patterns: [string, Declaration][] = []
+  const patterns: { prefix: string; declaration: Declaration }[] = []
   for (const [key, declaration] of Object.entries<Declaration>(keys)) {
     checkName(key, 'A key')
     if (!declaration?.rule) fail('invalid_schema', `Declare ${quote(key)} with a merge rule, such as fact(z.string()).`)
     if (key.slice(0, -1).includes('*')) fail('invalid_schema', `In ${quote(key)}, * may stand only at the end.`)
-    if (key.endsWith('*')) patterns.push([key.slice(0, -1), declaration])
+    if (key.endsWith('*')) patterns.push({ prefix: key.slice(0, -1), declaration })
     else exact.set(key, declaration)
   }
   for (const [name, check] of Object.entries(options.invariants ?? {})) {
     if (typeof check !== 'function' || check.constructor.name === 'AsyncFunction')
       fail('invalid_schema', `The invariant ${quote(name)} must be a synchronous function.`)
   }
-  patterns.sort((a, b) => b[0].length - a[0].length)
+  patterns.sort((a, b) => b.prefix.length - a.prefix.length)
   return {
     keys,
-    declarationOf: (key) => exact.get(key) ?? patterns.find(([prefix]) => key.startsWith(prefix))?.[1],
+    declarationOf: (key) => exact.get(key) ?? patterns.find(({ prefix }) => key.startsWith(prefix))?.declaration,
     invariants: Object.entries(options.invariants ?? {}) as unknown as [string, Invariant][],
   }
 }

@@ -1,5 +1,6 @@
 import { fail } from './errors.js'
 import { covers, type Vector } from './ids.js'
+import type { Json } from './json.js'
 import { KeyState } from './key-state.js'
 import type { StoredRecord } from './record.js'
 import type { Replica } from './replica.js'
@@ -117,6 +118,17 @@ export class Snapshot extends StateReader {
     if (size !== undefined && knownAt === undefined) return (records[records.length - 1]?.arrival ?? -1) < size
     const { count, rest } = this.select(records)
     return count + rest.length === records.length
+  }
+
+  /** Most facts are one plain value, which needs no state. An object gets one, to remember that it fits its type. */
+  protected override valueAt(key: string): Json | undefined {
+    const claims = this.replica.claims(key)
+    const claim = claims.length === 1 ? claims[0] : undefined
+    if (claim && typeof claim.fields.v !== 'object' && !claim.fields.rep && !claim.hasWindow && this.sees(claim)) {
+      const declaration = this.schema.declarationOf(key)
+      if (declaration?.rule.sole) return declaration.rule.sole(claim, declaration)
+    }
+    return super.valueAt(key)
   }
 
   private visible(records: readonly StoredRecord[]): readonly StoredRecord[] {

@@ -14,17 +14,21 @@ export abstract class StateReader {
   abstract keys(): Iterable<string>
 
   get(key: string): Json | undefined {
-    const value = this.state(key)?.value
+    const value = this.valueAt(key)
     return value === undefined ? this.schema.declarationOf(String(key))?.rule.empty : value
   }
 
   entries(): [string, Json][] {
     const entries: [string, Json][] = []
     for (const key of [...this.keys()].sort()) {
-      const value = this.state(key)?.value
+      const value = this.valueAt(key)
       if (value !== undefined) entries.push([key, value])
     }
     return entries
+  }
+
+  protected valueAt(key: string): Json | undefined {
+    return this.state(key)?.value
   }
 
   explain(key: string): Explanation {

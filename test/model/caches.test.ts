@@ -141,6 +141,7 @@ function checkReads(world, device) {
   for (const key of world.keys) {
     checkState(replica.pin().state(key), key, replica.claims(key), world.time)
     checkState(view.state(key), key, seenBy(view, key), view.asOf)
+    deepStrictEqual(view.get(key), view.state(key)?.value ?? schema.keys[key].rule.empty)
   }
   const isWithin = (size) => [...ledger.vector(size)].every(([writer, end]) => end <= (view.vector.get(writer) ?? 0))
   const size = ledger.sizeWithin(view.vector)
