@@ -47,6 +47,7 @@ export class Refusals {
   }
 
   applied({ commits, removed }: Applied): void {
+    if (!removed.length && this.ledger.markers.isEmpty) return
     const refused = removed.filter((record) => record.gone === 'refused')
     for (const record of refused) {
       if (record.type === 'erase' || record.type === 'prune') this.owed.add(record.commit)

@@ -8,6 +8,16 @@ import { type Run, widthOf } from './update-codec.js'
 /** An upper bound on what an update spends around one record's body. */
 const FRAMING_BYTES = 32
 
+function parseRecord(writer: number, clock: number, body: string): StoredRecord {
+  const id = idOf(writer, clock)
+  const fields = parseFields(body, id)
+  if (fields.t !== 'unknown' && (clock === 0) !== (fields.t === 'writer')) {
+    fail('malformed', `Record ${id} is out of place: a writer's first record, and no other, names its actor.`)
+  }
+  if (fields.c && fields.c[0] >= clock) fail('malformed', `Record ${id} names a commit that cannot exist.`)
+  return new StoredRecord(writer, clock, fields, body, id)
+}
+
 /** Parses runs into commits and single tombstone stretches. A commit may lack its start or its end. */
 export function parseRuns(runs: readonly Run[], clockOf: (writer: number) => number = () => 0): Commit[] {
   const pieces: Commit[] = []
@@ -19,15 +29,7 @@ export function parseRuns(runs: readonly Run[], clockOf: (writer: number) => num
       clock += widthOf(entry)
       if (clock <= held) continue
       if (typeof entry === 'number') pieces.push({ writer, clock: start, size: clock - start, records: [] })
-      else {
-        const id = idOf(writer, start)
-        const record = new StoredRecord(writer, start, parseFields(entry, id), entry, id)
-        if (record.type !== 'unknown' && (start === 0) !== (record.type === 'writer')) {
-          fail('malformed', `Record ${id} is out of place: a writer's first record, and no other, names its actor.`)
-        }
-        if ((record.fields.c?.[0] ?? -1) >= start) fail('malformed', `Record ${id} names a commit that cannot exist.`)
-        pieces.push({ writer, clock: start, size: 1, records: [record] })
-      }
+      else pieces.push({ writer, clock: start, size: 1, records: [parseRecord(writer, start, entry)] })
     }
   }
   return pieces
@@ -72,6 +74,11 @@ export function groupCommits(pieces: Commit[], clockOf: (writer: number) => numb
     if (piece.clock < next) piece = { writer, clock: next, size: pieceEnd - next, records: [] }
     stalled ||= piece.clock > next
     next = pieceEnd
+    // Most commits are one record, which names no commit.
+    if (!stalled && !open.length && piece.size === 1 && !piece.records[0]?.fields.c) {
+      ready.push(piece)
+      continue
+    }
     open.push(piece)
     if (stalled) continue
     for (const record of piece.records) end = Math.max(end, endOfCommit(record))

@@ -18,16 +18,23 @@ export const EMPTY_COMMIT = '0.0'
 /** An `@name` suffix is reserved for records in documents other than a space's main one. */
 const ID = /^[0-9a-z]{1,11}\.[0-9a-z]{1,7}$/
 
-// Spelling 52 bits in base 36 is slow, and ids come in runs of one writer.
+const DIGITS = '0123456789abcdefghijklmnopqrstuvwxyz'
+
+// Spelling a number in base 36 is slow, and ids come in runs that differ only in their last digit.
 let lastWriter = 0
-let lastPrefix = '0.'
+let lastLead = 0
+let writerText = '0.'
+let stem = writerText
 
 export function idOf(writer: number, clock: number): string {
-  if (writer !== lastWriter) {
+  const lead = Math.floor(clock / 36)
+  if (writer !== lastWriter || lead !== lastLead) {
+    if (writer !== lastWriter) writerText = `${writer.toString(36)}.`
     lastWriter = writer
-    lastPrefix = `${writer.toString(36)}.`
+    lastLead = lead
+    stem = lead ? writerText + lead.toString(36) : writerText
   }
-  return lastPrefix + clock.toString(36)
+  return stem + DIGITS[clock % 36]
 }
 
 export function isId(value: unknown): value is string {

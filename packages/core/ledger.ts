@@ -158,19 +158,8 @@ export class Ledger {
   /** Applies whole commits, each of which starts at its writer's clock. */
   add(commits: readonly Commit[], origin?: unknown): Applied {
     const start = this.size
-    const added: StoredRecord[] = []
-    for (const commit of commits) {
-      const { writer, clock, size, records } = commit
-      if (this.stretches[this.stretches.length - 1]?.writer !== writer)
-        this.stretches.push({ writer, clock, arrival: this.size })
-      this.store.append(commit)
-      for (const record of records) {
-        this.enter(record, this.size + record.clock - clock)
-        added.push(record)
-      }
-      this.size += size
-      this.tombstones += size - records.length
-    }
+    for (const commit of commits) this.append(commit)
+    const added = this.hasOrders ? commits.flatMap((commit) => commit.records) : []
     return this.announce({ commits, removed: this.enforce(added), revived: [], start, origin })
   }
 
@@ -195,6 +184,21 @@ export class Ledger {
     return this.announce({ commits: [], removed: this.enforce(revived), revived, start: this.size, origin })
   }
 
+  private append(commit: Commit): void {
+    const { writer, clock, size, records } = commit
+    if (this.stretches[this.stretches.length - 1]?.writer !== writer)
+      this.stretches.push({ writer, clock, arrival: this.size })
+    this.store.append(commit)
+    for (const record of records) this.enter(record, this.size + record.clock - clock)
+    this.size += size
+    this.tombstones += size - records.length
+  }
+
+  /** Whether any record could remove another. */
+  private get hasOrders(): boolean {
+    return !this.markers.isEmpty || this.unfinished.length > 0
+  }
+
   private announce(applied: Applied): Applied {
     const revised = applied.removed.length + applied.revived.length > 0
     if (revised) this.revision++
@@ -206,24 +210,26 @@ export class Ledger {
     record.arrival = arrival
     record.author = this.authorOf(record.writer)
     this.index.add(record)
-    if (record.type === 'writer') {
+    const { type } = record
+    if (type === 'claim') return
+    if (type === 'writer') {
       const { actor, session } = record.value as SystemValues['writer']
       Object.assign(record.author, { session }, actor && { actor })
-    } else if (record.type === 'binding') {
+    } else if (type === 'binding') {
       const { writer, actor } = record.value as SystemValues['binding']
       this.authorOf(writer).actor ??= actor
-    } else if (record.type === 'quote' && record.fields.c?.[0]) {
+    } else if (type === 'quote' && record.fields.c?.[0]) {
       const quoting = this.store.get(idOf(record.writer, record.clock - 1))
       if (quoting?.fields.ev && !SYSTEM_TYPES.has(quoting.type)) quoting.quote = record
-    } else if (record.type === 'erase') this.markers.add(record)
+    } else if (type === 'erase') this.markers.add(record)
     // Refusals go first, as a refused prune must not act.
-    else if (record.type === 'refusal') this.unfinished.unshift(record)
-    else if (record.type === 'prune') this.unfinished.push(record)
+    else if (type === 'refusal') this.unfinished.unshift(record)
+    else if (type === 'prune') this.unfinished.push(record)
   }
 
   private enforce(added: readonly StoredRecord[]): StoredRecord[] {
     const removed: StoredRecord[] = []
-    if (this.markers.isEmpty && !this.unfinished.length) return removed
+    if (!this.hasOrders) return removed
     const remove = (record: StoredRecord, cause: RemovalCause) => {
       record.gone = cause
       this.store.remove(record)

@@ -83,7 +83,9 @@ export class RecordDoc {
   }
 
   records([writer, clock, length]: Range): StoredRecord[] {
-    return this.slice(writer, clock, clock + length).flatMap((struct) => recordIn(struct) ?? [])
+    return this.slice(writer, clock, clock + length)
+      .map(recordIn)
+      .filter((record) => record !== undefined)
   }
 
   allRecords(): StoredRecord[] {

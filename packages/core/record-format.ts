@@ -79,27 +79,50 @@ const optional = (check: Check, value: unknown) => value === undefined || check(
 const isIds = listOf(isId)
 const isRange: Check = (value) => listOf(isCount)(value) && (value as unknown[]).length === 3
 const isTag: Check = (value) => Array.isArray(value) && isCount(value[0]) && isText(value[1])
+const isTexts = listOf(isText)
+const isNames = listOf(isName)
 
-const ENVELOPE: [string, Check][] = [
-  ['c', (value) => Array.isArray(value) && isCount(value[0]) && isCount(value[1]) && value[0] < value[1]],
-  ['about', listOf(isText)],
-  ['saw', isIds],
-]
+const ENVELOPE: ReadonlySet<string> = new Set(['c', 'about', 'saw'])
 
-const CHECKS = new Map<string, Check>([
-  ...ENVELOPE,
-  ...['topic', 'k', 'op', 'session', 'once'].map((name): [string, Check] => [name, isName]),
-  ...['at', 'said', 'readAt', 'from', 'to'].map((name): [string, Check] => [name, isMillis]),
-  ['v', (value) => freezeJson(value)],
-  ['src', (value) => value === 0 || value === 1 || value === 2],
-  ['conf', (value) => typeof value === 'number' && value >= 0 && value <= 1],
-  ['step', (value) => isName(value) || Number.isFinite(value)],
-  ['ev', (ev) => isObject(ev) && optional(listOf(isName), ev.messages) && optional(isText, ev.quote) && freezeJson(ev)],
-  ['rep', isIds],
-  ['kept', isIds],
-  ['stale', (value) => value === true],
-])
-const ENVELOPE_CHECKS = new Map(ENVELOPE)
+/** A field that this version does not know may hold anything. It is one function, as every field of every record passes it. */
+function fits(name: string, value: unknown): boolean {
+  switch (name) {
+    case 'k':
+    case 'op':
+    case 'topic':
+    case 'session':
+    case 'once':
+      return isName(value)
+    case 'v':
+      return freezeJson(value)
+    case 'at':
+    case 'said':
+    case 'readAt':
+    case 'from':
+    case 'to':
+      return isMillis(value)
+    case 'src':
+      return value === 0 || value === 1 || value === 2
+    case 'conf':
+      return typeof value === 'number' && value >= 0 && value <= 1
+    case 'c':
+      return Array.isArray(value) && isCount(value[0]) && isCount(value[1]) && value[0] < value[1]
+    case 'rep':
+    case 'kept':
+    case 'saw':
+      return isIds(value)
+    case 'about':
+      return isTexts(value)
+    case 'step':
+      return isName(value) || Number.isFinite(value)
+    case 'ev':
+      return isObject(value) && optional(isNames, value.messages) && optional(isText, value.quote) && freezeJson(value)
+    case 'stale':
+      return value === true
+    default:
+      return true
+  }
+}
 
 const SYSTEM_CHECKS = new Map<string, (value: Record<string, unknown>) => boolean>([
   ['writer', (value) => isName(value.nonce) && optional(isName, value.actor) && optional(isName, value.session)],
@@ -113,14 +136,14 @@ const SYSTEM_CHECKS = new Map<string, (value: Record<string, unknown>) => boolea
 export const SYSTEM_TYPES: ReadonlySet<string> = new Set(SYSTEM_CHECKS.keys())
 
 export function isField(name: keyof Fields, value: unknown): boolean {
-  return optional(CHECKS.get(name) ?? isName, value)
+  return value === undefined || fits(name, value)
 }
 
 function flawOf(fields: unknown): string | undefined {
   if (!isObject(fields) || !isCount(fields.f) || !isName(fields.t)) return 'format or type'
-  const checks = fields.f === RECORD_FORMAT ? CHECKS : ENVELOPE_CHECKS
-  for (const name in fields) if (checks.get(name)?.(fields[name]) === false) return `"${name}"`
-  if (fields.f !== RECORD_FORMAT) return undefined
+  const isLater = fields.f !== RECORD_FORMAT
+  for (const name in fields) if ((!isLater || ENVELOPE.has(name)) && !fits(name, fields[name])) return `"${name}"`
+  if (isLater) return undefined
   if (fields.at === undefined) return 'time'
   if (fields.t === 'claim')
     return fields.k && fields.op && fields.src !== undefined ? undefined : 'key, operation or source'

@@ -28,7 +28,7 @@ export function subjectsOf(record: StoredRecord): string[] {
   const { about = [], ev } = record.fields
   // Erasing the message that said "forget it" must not bring the fact back.
   const cited = record.op === 'retract' || record.op === 'remove' ? [] : (ev?.messages ?? [])
-  const own = [...about, ...cited.map(subjects.citing)]
+  const own = about.concat(cited.map(subjects.citing))
   if (record.type !== 'claim') return own
   const { key, topic } = record
   own.push(subjects.key(key, topic))
