@@ -205,7 +205,9 @@ export class Draft extends StateReader {
   }
 
   private isBehindOn(key: string): boolean {
-    return !this.basis.seesAll(this.basis.replica.claims(key))
+    const { bound, replica } = this.basis
+    const isCurrent = bound.size === replica.ledger.size && bound.knownAt === undefined
+    return !isCurrent && !this.basis.seesAll(replica.claims(key))
   }
 
   /** The key as the writer read it, without this commit's writes. */

@@ -166,3 +166,15 @@ test('format 1 still opens, and is still what is written', async () => {
     .map(({ id, body }) => `${id} ${body}\n`)
   await expect(`${reader.pin().version}\n${lines.join('')}`).toMatchFileSnapshot('./golden/records-1.txt')
 })
+
+test('one commit is encoded to the same bytes alone as in a list, also once it has lost a record', () => {
+  const memory = written(
+    (tx) => [tx.set('a', 'é😀'), tx.set('b', 'x'.repeat(20_000))],
+    (tx) => tx.set('c', 3),
+  )
+  const commits = ledgerOf(memory).since()
+  for (const key of ['a', 'c', 'b']) {
+    for (const commit of commits) expect(encodeUpdate([commit])).toEqual(encodeUpdate([commit, commit]))
+    memory.erase(key)
+  }
+})

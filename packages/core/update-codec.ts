@@ -1,10 +1,11 @@
 import * as decoding from 'lib0/decoding'
 import * as encoding from 'lib0/encoding'
+import { decodeUtf8 } from 'lib0/string'
 import { asError, fail } from './errors.js'
 import { pushTo } from './groups.js'
 import { idOf } from './ids.js'
 import { limits } from './limits.js'
-import type { Commit } from './record.js'
+import type { Commit, StoredRecord } from './record.js'
 import type { Range } from './record-format.js'
 
 // The subset of the Yjs v1 update format that a space may hold: strings set once in one root
@@ -19,7 +20,11 @@ const SKIP = 10
 const MAP_ENTRY = 0b10_0000
 const DELETED_ENTRY = MAP_ENTRY | 1
 const LIVE_ENTRY = MAP_ENTRY | 8
-const STRING = 119
+
+// An entry is its kind, its parent (a root, by name), its own name, and its length of one. Yjs tags a string with 119.
+const PARENT = `\x01\x01${RECORDS_MAP}`
+const ONE = '\x01'
+const ONE_STRING = `${ONE}\x77`
 
 /** Consecutive clocks of one writer: record bodies, and counts of tombstones. */
 export interface Run {
@@ -37,30 +42,27 @@ function readCount(decoder: decoding.Decoder): number {
   return Number.isSafeInteger(count) ? count : fail('malformed', 'The update holds a number out of range.')
 }
 
-/** What follows an entry's first byte: the root map's name, the entry's own, and a length of one. It is all ASCII. */
-function headOf(id: string): string {
-  return `\x01\x01${RECORDS_MAP}${String.fromCharCode(id.length)}${id}\x01`
+/** Whether these ASCII characters come next. */
+function skips(decoder: decoding.Decoder, text: string): boolean {
+  const { arr, pos } = decoder
+  for (let index = 0; index < text.length; index++) if (arr[pos + index] !== text.charCodeAt(index)) return false
+  decoder.pos += text.length
+  return true
 }
 
 function readBody(decoder: decoding.Decoder): string {
-  const start = decoder.pos
   const length = readCount(decoder)
   if (length > limits.recordBytes) fail('malformed', `The update holds a record over ${limits.recordBytes} bytes.`)
   // lib0 would read past the end, into whatever else shares the buffer.
   if (decoder.pos + length > decoder.arr.length) fail('malformed', 'The update is cut short.')
-  decoder.pos = start
-  return decoding.readVarString(decoder)
+  return decodeUtf8(decoding.readUint8Array(decoder, length))
 }
 
 function readEntry(decoder: decoding.Decoder, info: number, id: string): string | number {
-  const head = headOf(id)
-  let isOwn = info === LIVE_ENTRY || info === DELETED_ENTRY
-  for (let index = 0; isOwn && index < head.length; index++)
-    isOwn = decoder.arr[decoder.pos++] === head.charCodeAt(index)
-  if (!isOwn || (info === LIVE_ENTRY && decoding.readUint8(decoder) !== STRING)) {
-    fail('malformed', `Entry ${id} of the update is not a fresh record under its own id.`)
-  }
-  return info === LIVE_ENTRY ? readBody(decoder) : 1
+  const isOwn = skips(decoder, PARENT) && decoder.arr[decoder.pos++] === id.length && skips(decoder, id)
+  if (isOwn && info === LIVE_ENTRY && skips(decoder, ONE_STRING)) return readBody(decoder)
+  if (isOwn && info === DELETED_ENTRY && skips(decoder, ONE)) return 1
+  return fail('malformed', `Entry ${id} of the update is not a fresh record under its own id.`)
 }
 
 function readRuns(decoder: decoding.Decoder): Run[] {
@@ -130,18 +132,29 @@ function runsOf(commits: Commit[]): Run[] {
   return runs
 }
 
+function writeAscii(encoder: encoding.Encoder, text: string): void {
+  for (let index = 0; index < text.length; index++) encoding.writeUint8(encoder, text.charCodeAt(index))
+}
+
 function writeRecord(encoder: encoding.Encoder, id: string, body: string): void {
-  const head = headOf(id)
   encoding.writeUint8(encoder, LIVE_ENTRY)
-  for (let index = 0; index < head.length; index++) encoding.writeUint8(encoder, head.charCodeAt(index))
-  encoding.writeUint8(encoder, STRING)
+  writeAscii(encoder, PARENT)
+  encoding.writeUint8(encoder, id.length)
+  writeAscii(encoder, id)
+  writeAscii(encoder, ONE_STRING)
   encoding.writeVarString(encoder, body)
+}
+
+function writeStart(encoder: encoding.Encoder, structs: number, writer: number, clock: number): void {
+  encoding.writeVarUint(encoder, structs)
+  encoding.writeVarUint(encoder, writer)
+  encoding.writeVarUint(encoder, clock)
 }
 
 function writeRuns(encoder: encoding.Encoder, runs: Run[]): void {
   const { writer, clock: first } = runs[0] as Run
   const structs = runs.reduce((sum, run) => sum + run.entries.length + 1, -1)
-  for (const number of [structs, writer, first]) encoding.writeVarUint(encoder, number)
+  writeStart(encoder, structs, writer, first)
   let clock = first
   for (const run of runs) {
     if (run.clock > clock) {
@@ -161,25 +174,45 @@ function writeRuns(encoder: encoding.Encoder, runs: Run[]): void {
   }
 }
 
-let scratch: Uint8Array<ArrayBuffer> | undefined
-
-/** A Yjs update. `deletes` matter only to plain Yjs peers, which cannot derive them. */
-export function encodeUpdate(commits: Iterable<Commit>, deletes: Iterable<Range> = []): Uint8Array {
-  // Allocating an encoder's buffer costs more than encoding a commit, so one serves every call.
-  scratch ??= new Uint8Array(16_384)
-  const encoder: encoding.Encoder = { cpos: 0, cbuf: scratch, bufs: [] }
+function writeCommits(encoder: encoding.Encoder, commits: readonly Commit[]): void {
   const byWriter = new Map<number, Commit[]>()
   for (const commit of commits) pushTo(byWriter, commit.writer, commit)
   encoding.writeVarUint(encoder, byWriter.size)
   for (const own of byWriter.values()) writeRuns(encoder, runsOf(own))
+}
 
-  const ranges = new Map<number, Range[]>()
-  for (const range of deletes) pushTo(ranges, range[0], range)
-  encoding.writeVarUint(encoder, ranges.size)
-  for (const [writer, own] of ranges) {
+/** The same bytes as `writeCommits` gives for one commit with no tombstone, which is what most updates are. */
+function writeWhole(encoder: encoding.Encoder, { writer, clock, size, records }: Commit): void {
+  encoding.writeVarUint(encoder, 1)
+  writeStart(encoder, size, writer, clock)
+  for (const { id, body } of records) writeRecord(encoder, id, body)
+}
+
+function writeDeletes(encoder: encoding.Encoder, deletes: Iterable<Range>): void {
+  const byWriter = new Map<number, Range[]>()
+  for (const range of deletes) pushTo(byWriter, range[0], range)
+  encoding.writeVarUint(encoder, byWriter.size)
+  for (const [writer, own] of byWriter) {
     for (const number of [writer, own.length, ...own.flatMap((range) => range.slice(1))]) {
       encoding.writeVarUint(encoder, number)
     }
   }
+}
+
+const isGone = (record: StoredRecord) => record.gone
+
+let scratch: Uint8Array<ArrayBuffer> | undefined
+
+/** A Yjs update. `deletes` matter only to plain Yjs peers, which cannot derive them. */
+export function encodeUpdate(commits: Iterable<Commit>, deletes?: Iterable<Range>): Uint8Array {
+  // Allocating an encoder's buffer costs more than encoding a commit, so one serves every call.
+  scratch ??= new Uint8Array(16_384)
+  const encoder: encoding.Encoder = { cpos: 0, cbuf: scratch, bufs: [] }
+  const all = [...commits]
+  const only = all.length === 1 ? all[0] : undefined
+  if (only && only.records.length === only.size && !only.records.some(isGone)) writeWhole(encoder, only)
+  else writeCommits(encoder, all)
+  if (deletes) writeDeletes(encoder, deletes)
+  else encoding.writeVarUint(encoder, 0)
   return encoder.bufs.length ? encoding.toUint8Array(encoder) : scratch.slice(0, encoder.cpos)
 }
