@@ -5,6 +5,9 @@ import { type Commit, StoredRecord } from './record.js'
 import { parseFields, type Range } from './record-format.js'
 import { type Run, widthOf } from './update-codec.js'
 
+// A cold open runs the loops here once, over every record. V8 optimises a callback of `forEach` sooner and more
+// cheaply than a loop that is already running.
+
 /** An upper bound on what an update spends around one record's body. */
 const FRAMING_BYTES = 32
 
@@ -24,13 +27,13 @@ export function parseRuns(runs: readonly Run[], clockOf: (writer: number) => num
   for (const { writer, entries, clock: first } of runs) {
     const held = clockOf(writer)
     let clock = first
-    for (const entry of entries) {
+    entries.forEach((entry) => {
       const start = Math.max(clock, held)
       clock += widthOf(entry)
-      if (clock <= held) continue
+      if (clock <= held) return
       if (typeof entry === 'number') pieces.push({ writer, clock: start, size: clock - start, records: [] })
       else pieces.push({ writer, clock: start, size: 1, records: [parseRecord(writer, start, entry)] })
-    }
+    })
   }
   return pieces
 }
@@ -62,7 +65,7 @@ export function groupCommits(pieces: Commit[], clockOf: (writer: number) => numb
   }
   // Of two copies, a record goes before a tombstone: it is removed again only if a marker says so.
   pieces.sort((a, b) => a.writer - b.writer || a.clock - b.clock || b.records.length - a.records.length)
-  for (let piece of pieces) {
+  pieces.forEach((piece) => {
     if (piece.writer !== writer) {
       stall()
       writer = piece.writer
@@ -70,25 +73,25 @@ export function groupCommits(pieces: Commit[], clockOf: (writer: number) => numb
       stalled = false
     }
     const pieceEnd = piece.clock + piece.size
-    if (pieceEnd <= next) continue
+    if (pieceEnd <= next) return
     if (piece.clock < next) piece = { writer, clock: next, size: pieceEnd - next, records: [] }
     stalled ||= piece.clock > next
     next = pieceEnd
     // Most commits are one record, which names no commit.
     if (!stalled && !open.length && piece.size === 1 && !piece.records[0]?.fields.c) {
       ready.push(piece)
-      continue
+      return
     }
     open.push(piece)
-    if (stalled) continue
+    if (stalled) return
     for (const record of piece.records) end = Math.max(end, endOfCommit(record))
-    if (next < end) continue
+    if (next < end) return
     const { clock } = open[0] as Commit
     ready.push(
       open.length > 1 ? { writer, clock, size: next - clock, records: open.flatMap((one) => one.records) } : piece,
     )
     open = []
-  }
+  })
   stall()
   return { ready, waiting }
 }

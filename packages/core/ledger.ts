@@ -158,7 +158,8 @@ export class Ledger {
   /** Applies whole commits, each of which starts at its writer's clock. */
   add(commits: readonly Commit[], origin?: unknown): Applied {
     const start = this.size
-    for (const commit of commits) this.append(commit)
+    // On a cold open, `for…of` here and in `append` would make iterators for every commit before V8 optimises them away.
+    commits.forEach(this.append, this)
     const added = this.hasOrders ? commits.flatMap((commit) => commit.records) : []
     return this.announce({ commits, removed: this.enforce(added), revived: [], start, origin })
   }
@@ -189,7 +190,10 @@ export class Ledger {
     if (this.stretches[this.stretches.length - 1]?.writer !== writer)
       this.stretches.push({ writer, clock, arrival: this.size })
     this.store.append(commit)
-    for (const record of records) this.enter(record, this.size + record.clock - clock)
+    for (let index = 0; index < records.length; index++) {
+      const record = records[index] as StoredRecord
+      this.enter(record, this.size + record.clock - clock)
+    }
     this.size += size
     this.tombstones += size - records.length
   }

@@ -57,7 +57,9 @@ export class RecordDoc {
       this.structs.set(writer, own)
     }
     let next = clock
-    for (const record of records) {
+    // By index, as an iterator for each commit slows a cold open.
+    for (let index = 0; index < records.length; index++) {
+      const record = records[index] as StoredRecord
       if (record.clock > next) own.push(tombstones(writer, next, record.clock - next))
       own.push(this.enter(record))
       next = record.clock + 1

@@ -1,5 +1,6 @@
 import { pushTo } from './groups.js'
 import type { StoredRecord } from './record.js'
+import type { Fields } from './record-format.js'
 
 type Groups = Map<string, StoredRecord[]>
 
@@ -41,8 +42,9 @@ export class RecordIndex {
   }
 
   add(record: StoredRecord): void {
-    pushTo(this.groupsOf(record), nameOf(record), record)
-    if (record.hasWindow && record.type === 'claim') {
+    const { fields } = record
+    pushTo(this.groupsOf(fields), nameOf(fields), record)
+    if (fields.t === 'claim' && record.hasWindow) {
       this.windowed.set(record.topic, (this.windowed.get(record.topic) ?? new Set<string>()).add(record.key))
     }
   }
@@ -50,21 +52,21 @@ export class RecordIndex {
   /** Drops records that are marked as gone. */
   sweep(removed: readonly StoredRecord[]): void {
     const swept = new Set<StoredRecord[]>()
-    for (const record of removed) {
-      const groups = this.groupsOf(record)
-      const list = groups.get(nameOf(record))
+    for (const { fields } of removed) {
+      const groups = this.groupsOf(fields)
+      const list = groups.get(nameOf(fields))
       if (!list || swept.has(list)) continue
       const left = list.filter((other) => !other.gone)
       swept.add(left)
-      if (left.length) groups.set(nameOf(record), left)
-      else groups.delete(nameOf(record))
+      if (left.length) groups.set(nameOf(fields), left)
+      else groups.delete(nameOf(fields))
     }
   }
 
-  private groupsOf(record: StoredRecord): Groups {
-    const isClaim = record.type === 'claim'
+  private groupsOf({ t: type, topic = '' }: Fields): Groups {
+    const isClaim = type === 'claim'
     const parent = isClaim ? this.scopes : this.types
-    const name = isClaim ? record.topic : record.type
+    const name = isClaim ? topic : type
     let groups = parent.get(name)
     if (!groups) {
       groups = new Map()
@@ -74,6 +76,6 @@ export class RecordIndex {
   }
 }
 
-function nameOf(record: StoredRecord): string {
-  return record.type === 'claim' ? record.key : record.topic
+function nameOf(fields: Fields): string {
+  return (fields.t === 'claim' ? fields.k : fields.topic) ?? ''
 }

@@ -19,12 +19,10 @@ export abstract class StateReader {
   }
 
   entries(): [string, Json][] {
-    const entries: [string, Json][] = []
-    for (const key of [...this.keys()].sort()) {
-      const value = this.valueAt(key)
-      if (value !== undefined) entries.push([key, value])
-    }
-    return entries
+    return [...this.keys()]
+      .sort()
+      .map((key): [string, Json | undefined] => [key, this.valueAt(key)])
+      .filter((entry): entry is [string, Json] => entry[1] !== undefined)
   }
 
   protected valueAt(key: string): Json | undefined {
