@@ -1,7 +1,7 @@
 import type { Snapshot } from '../core/index.js'
-import { applyOverlays } from './conversation/summaries.js'
+import { isOverlay, summaryMessage, withOverlays } from './conversation/summaries.js'
 import { pairTools } from './conversation/tool-pairs.js'
-import type { Said } from './conversation/transcript.js'
+import type { Transcript } from './conversation/transcript.js'
 import { withoutJournalTags } from './escape.js'
 import type { Journal, Shown } from './journal/journal.js'
 import { FACT } from './journal/layers.js'
@@ -111,7 +111,7 @@ function tokensOfTurn({ tools, system, messages, prefix }: Turn, count: CountTok
 /** The request that ends at the journal's last entry. */
 export function assemble(
   setting: Setting,
-  said: readonly Said[],
+  { said, messages: conversation }: Transcript,
   journal: Journal,
   view: Snapshot,
   shown: () => Shown,
@@ -121,13 +121,11 @@ export function assemble(
   const ends: number[] = []
   let from = 0
   for (const { entry, after, changes, aside } of journal.turns) {
-    const added = said.slice(from, after)
     const given = entry.base
-      ? applyOverlays(
-          added.map(({ message }) => disarmed(message)),
-          journal.overlays,
-        ).flatMap((message) => sendable(message, false))
-      : added.flatMap(({ message, joined }) => sendable(disarmed(message), !joined))
+      ? withOverlays(conversation, journal.overlays, from, after).flatMap((item) =>
+          sendable(isOverlay(item) ? summaryMessage(item) : disarmed(item), false),
+        )
+      : said.slice(from, after).flatMap(({ message, joined }) => sendable(disarmed(message), !joined))
     for (const message of segment(given, textOfLines([...changes, ...aside]))) messages.push(message)
     ends.push(messages.length)
     from = after
@@ -147,7 +145,7 @@ export function assemble(
     tools,
     system,
     messages,
-    conversation: said.map(({ message }) => message),
+    conversation,
     view,
     rebase: base?.cause,
     changed: [

@@ -1,8 +1,16 @@
 import { fail, type StoredRecord, subjects } from '../core/index.js'
 import { catalogOf } from './catalog.js'
-import { applyOverlays, bestOverlays, digestOf, type SummaryValue, summaryOf } from './conversation/summaries.js'
+import { spansOf } from './conversation/spans.js'
+import {
+  bestOverlays,
+  isOverlay,
+  type SummaryValue,
+  summaryMessage,
+  summaryOf,
+  withOverlays,
+} from './conversation/summaries.js'
 import { openCalls } from './conversation/tool-pairs.js'
-import type { Transcript } from './conversation/transcript.js'
+import type { Said, Transcript } from './conversation/transcript.js'
 import { factLines } from './journal/blocks.js'
 import { piecesNamedBy } from './journal/entry.js'
 import { readLines } from './journal/pieces.js'
@@ -16,6 +24,20 @@ const DEFAULT_KEEP = 4
 /** Code units of the sources that one summary lists. Past them, any erasure in the space deletes it. */
 const ROOM_FOR_SUBJECTS = 100_000
 const fits = (names: readonly string[]) => names.join().length <= ROOM_FOR_SUBJECTS
+
+const idOf = ({ message, key }: Said) => message.id ?? key
+
+/** Undefined if they are too many to list. */
+function idsOf(said: readonly Said[], from: number, to: number): string[] | undefined {
+  const ids: string[] = []
+  for (let at = from, length = -1; at < to; at++) {
+    const id = idOf(said[at] as Said)
+    length += id.length + 1
+    if (length > ROOM_FOR_SUBJECTS) return undefined
+    ids.push(id)
+  }
+  return ids
+}
 
 /** Every line that the model was shown on this path, and every fact there is: a summary may repeat any of them. */
 function subjectsBehind({ replica, layers }: ThreadState, { entries }: Transcript): string[] {
@@ -42,8 +64,8 @@ export async function compact(thread: ThreadState, options: CompactOptions): Pro
   catchUpOnErasures(thread)
   const view = replica.pin()
   const transcript = transcriptOf(thread, options.messages)
-  const messages = transcript.said.map(({ message }) => message)
-  const overlays = bestOverlays(replica.ledger, id, transcript.said)
+  const { said, messages } = transcript
+  const overlays = bestOverlays(replica.ledger, id, said)
   let from = checkCount(options.keepFirst ?? 0, 'keepFirst')
   let to = Math.min(messages.length - checkCount(options.keep ?? DEFAULT_KEEP, 'keep'), openCalls(messages).from)
   // A cut never parts a call from its result, nor halves an earlier summary.
@@ -53,24 +75,24 @@ export async function compact(thread: ThreadState, options: CompactOptions): Pro
   if (to <= from || overlays.some((one) => one.from === from && one.to === to)) return undefined
 
   const inner = overlays.filter((one) => from <= one.from && one.to <= to)
-  const input = applyOverlays(messages.slice(0, to), inner).slice(from)
-  const behind = subjectsBehind(thread, transcript)
+  const input = withOverlays(messages, inner, from, to).map((item) => (isOverlay(item) ? summaryMessage(item) : item))
+  const ids = idsOf(said, from, to)
+  const sources = ids && [
+    ...new Set([
+      subjects.thread(id),
+      ...ids.map(subjects.message),
+      ...input.flatMap(subjectsIn),
+      ...inner.flatMap(({ record }) => record.fields.about ?? []),
+      ...subjectsBehind(thread, transcript),
+    ]),
+  ]
+  const about = sources && fits(sources) ? sources : [subjects.thread(id), subjects.everything]
   const text = await settle('summarize', () => options.summarize(input, { signal: options.signal }), options)
   if (typeof text !== 'string' || !text.trim()) fail('invalid_value', 'summarize must return text that is not empty.')
 
-  const covered = transcript.said.slice(from, to)
-  const ids = covered.map(({ message, key }) => message.id ?? key)
-  const named = fits(ids) ? { messages: ids } : { messages: [...ids.slice(0, 1), ...ids.slice(-1)], count: ids.length }
-  const value: SummaryValue = { text, ...named, first: covered[0]?.key as string, digest: digestOf(covered) }
-  const sources = new Set([
-    subjects.thread(id),
-    ...ids.map(subjects.message),
-    ...input.flatMap(subjectsIn),
-    ...inner.flatMap(({ record }) => record.fields.about ?? []),
-    ...behind,
-  ])
-  const listed = [...sources]
-  const about = fits(listed) ? listed : [subjects.thread(id), subjects.everything]
+  const [first, last] = [said[from], said[to - 1]] as [Said, Said]
+  const named = ids ? { messages: ids } : { messages: [idOf(first), idOf(last)], count: to - from }
+  const value: SummaryValue = { text, ...named, first: first.key, digest: spansOf(said).digestOf(from, to) }
   let record: StoredRecord | undefined
   // Based on the view, so that it is dead on arrival if any of its sources was erased while it was being written.
   replica.commit(

@@ -58,7 +58,7 @@ class Attempt {
     const user = readings.find(({ layer }) => layer.scope === 'user') as Reading
     this.sources = { readings, user, commits, budget: checkBudget(options.tokenBudget), count: setting.count }
     this.transcript = transcriptOf(thread, options.messages)
-    const messages = this.transcript.said.map(({ message }) => message)
+    const { messages } = this.transcript
     this.context = { view: user.view, threadId: thread.id, messages, signal: options.signal }
     this.overlays = bestOverlays(thread.replica.ledger, thread.id, this.transcript.said)
     const shared = thread.layers.flatMap(({ scope, prefix }) => (scope === 'shared' ? prefix : []))
@@ -107,8 +107,8 @@ class Attempt {
 
   private state(): string {
     const { branch, layers } = this.thread
-    const { stops, late } = branch.read()
-    const head = stops[stops.length - 1]?.node.record.id
+    const { path, late } = branch.read()
+    const head = path.stops[path.stops.length - 1]?.node.record.id
     return [branch.tree.version, head, late.length, ...layers.map(({ replica }) => replica.ledger.revision)].join()
   }
 
@@ -173,13 +173,7 @@ class Attempt {
     const transcript = transcriptOf(thread, options.messages)
     const journal = readJournal(thread.replica.ledger, transcript)
     if (typeof journal !== 'object' || journal.last.entry.record !== record) return undefined
-    return assemble(
-      this.setting,
-      transcript.said,
-      journal,
-      sources.user.view,
-      () => tally(journal, sources.count).shown,
-    )
+    return assemble(this.setting, transcript, journal, sources.user.view, () => tally(journal, sources.count).shown)
   }
 
   private repeat(journal: Journal, shown: Shown): Turn {
@@ -192,7 +186,7 @@ class Attempt {
   }
 
   private turnAt(journal: Journal, shown: Shown, view = this.sources.user.view): Turn {
-    return assemble(this.setting, this.transcript.said, journal, view, () => shown)
+    return assemble(this.setting, this.transcript, journal, view, () => shown)
   }
 }
 

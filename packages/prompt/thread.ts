@@ -46,7 +46,7 @@ function append<S extends Schema>(
     return { ...earlier.message, receipt: replica.receipt(earlier.record.commit) }
   }
   const links = branch.linksFor(given)
-  const repeated = subjectsOfCalls(replica, given, () => branch.read().stops.flatMap(({ node }) => node.message ?? []))
+  const repeated = subjectsOfCalls(replica, given, () => branch.read().path.messages)
   const about = [subjects.thread(threadId), subjects.message(id), ...new Set([...subjectsIn(given), ...repeated])]
   let node: Node | undefined
   const receipt = replica.commit(
@@ -102,9 +102,14 @@ export function openThread<S extends Schema, T extends Schema = Schema>(
   const stableMessages = stable<ThreadMessage>()
   const stableRecords = stable<StoredRecord>()
   let summaries: { of: readonly StoredRecord[]; list: readonly Summary[] } | undefined
+  let shown: { of: unknown; list: readonly ThreadMessage[] } | undefined
   const messages = () => {
-    const { stops, late } = branch.read()
-    return stableMessages([...stops.map(({ node }) => node), ...late].flatMap((node) => node.message ?? []))
+    const read = branch.read()
+    if (shown?.of !== read) {
+      const late = read.late.flatMap((node) => node.message ?? [])
+      shown = { of: read, list: stableMessages(read.path.messages.concat(late)) }
+    }
+    return shown.list
   }
   const onThisBranch = (messageId: string) => {
     const node = branch.find(messageId)

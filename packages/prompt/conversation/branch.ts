@@ -2,15 +2,10 @@ import { fail, quote } from '../../core/index.js'
 import { type Message, partsOf } from '../message.js'
 import { lateMessages } from './late-messages.js'
 import { compareNodes, type Links, type Node } from './nodes.js'
+import { Path, type Stop } from './path.js'
 import { overtakenBy } from './rejoin.js'
-import { callsOf } from './tool-pairs.js'
+import { callsOf, openCalls } from './tool-pairs.js'
 import { NAMED_ANCESTORS, type Tree } from './tree.js'
-
-/** A node on a path. A joined one was written on another branch. */
-export interface Stop {
-  readonly node: Node
-  readonly joined: boolean
-}
 
 /** Where a handle is in its thread. It follows its branch, until a request on another has taken all of it in. */
 export class Branch {
@@ -21,26 +16,23 @@ export class Branch {
   /** The end of the request that the model is answering. */
   private asked: Node | undefined
   private staged: Node | undefined
-  private cached: { version: number; head: Node | undefined; stops: Stop[]; late: Node[] } | undefined
+  private path: Path
+  private cached: { version: number; head: Node | undefined; path: Path; late: readonly Node[] } | undefined
+  /** The tree's `twists` when the path last ended at its tip with nothing late. Nothing is late until the next. */
+  private settled: number | undefined
 
   constructor(tree: Tree) {
     this.tree = tree
+    this.path = new Path(tree)
   }
 
-  /** The path, and the messages that will join it at the next node. */
-  read(): { stops: readonly Stop[]; late: readonly Node[] } {
+  /** The path, and the messages that will join it at the next node. The same object until either may have changed. */
+  read(): { readonly path: Path; readonly late: readonly Node[] } {
     const { tree } = this
     const head = this.advance()
     if (this.cached?.version !== tree.version || this.cached.head !== head) {
-      const stops: Stop[] = []
-      for (const node of tree.pathTo(head)) {
-        for (const joined of this.nodesOf(node.join)) stops.push({ node: joined, joined: true })
-        stops.push({ node, joined: false })
-      }
-      const kept = this.nodesOf(this.fork?.keeping ?? [])
-      const path = stops.map((stop) => stop.node).concat(kept)
-      const late = kept.concat(lateMessages(tree, path, this.fork?.leaving ?? []))
-      this.cached = { version: tree.version, head, stops, late }
+      this.path = this.path.to(head)
+      this.cached = { version: tree.version, head, path: this.path, late: this.findLate() }
     }
     return this.cached
   }
@@ -69,9 +61,9 @@ export class Branch {
 
   /** Returns a function that undoes the step. */
   stepBackBefore(node: Node): () => void {
-    const { stops, late } = this.read()
+    const { path, late } = this.read()
     const { tree, head, fork, asked } = this
-    const all = [...stops, ...late.map((one) => ({ node: one, joined: true }))]
+    const all = [...path.stops, ...late.map((one) => ({ node: one, joined: true }))]
     const index = all.findIndex((stop) => stop.node === node)
     const before = all.slice(0, index)
     const keeping: string[] = []
@@ -98,8 +90,8 @@ export class Branch {
   }
 
   holds(node: Node): boolean {
-    const { stops, late } = this.read()
-    return late.includes(node) || stops.some((stop) => stop.node === node)
+    const { path, late } = this.read()
+    return late.includes(node) || path.stops.some((stop) => stop.node === node)
   }
 
   /** The messages that follow the same message as this one does. */
@@ -152,7 +144,14 @@ export class Branch {
     return this.head
   }
 
-  private nodesOf(ids: readonly string[]): Node[] {
-    return ids.flatMap((id) => this.tree.nodes.get(id) ?? []).filter((node) => node.message)
+  private findLate(): Node[] {
+    const { tree, path, fork } = this
+    const isAtTip = !fork && this.head === tree.tip
+    if (isAtTip && this.settled === tree.twists) return []
+    const kept = tree.messageNodes(fork?.keeping ?? [])
+    const late = kept.concat(lateMessages(tree, path.stops.map(({ node }) => node).concat(kept), fork?.leaving ?? []))
+    // An open call only holds late messages back.
+    if (isAtTip && !late.length && !openCalls(path.messages).calls.length) this.settled = tree.twists
+    return late
   }
 }

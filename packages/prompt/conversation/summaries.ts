@@ -1,9 +1,9 @@
 import { compareIds, isName, isObject, type Ledger, type StoredRecord } from '../../core/index.js'
-import { digest } from '../digest.js'
 import { inertLines } from '../escape.js'
 import type { Message } from '../message.js'
 import { SUMMARY } from '../record-types.js'
 import type { Summary } from '../types.js'
+import { spansOf } from './spans.js'
 import type { Said } from './transcript.js'
 
 /** A summary's record. It fits any path that has the same messages in a row, from the one whose key is `first`. */
@@ -24,8 +24,6 @@ export interface Overlay {
   readonly to: number
 }
 
-export const digestOf = (said: readonly Said[]): string => digest(said.map(({ key }) => key).join(' '))
-
 function decode({ type, value }: StoredRecord): SummaryValue | undefined {
   if (type !== SUMMARY || !isObject(value)) return undefined
   const { text, messages, count = 1 } = value as Record<string, unknown>
@@ -35,25 +33,34 @@ function decode({ type, value }: StoredRecord): SummaryValue | undefined {
     : undefined
 }
 
+const values = new WeakMap<StoredRecord, SummaryValue | undefined>()
+
+function summaryValueOf(record: StoredRecord): SummaryValue | undefined {
+  if (!values.has(record)) values.set(record, decode(record))
+  return values.get(record)
+}
+
 export function summaryOf(record: StoredRecord): Summary | undefined {
-  const value = decode(record)
+  const value = summaryValueOf(record)
   return value && { id: record.id, text: value.text, messages: value.messages }
 }
 
-/** Of the summaries that fit the path, the widest that do not overlap, in the path's order. */
-export function overlaysOf(records: readonly StoredRecord[], said: readonly Said[]): Overlay[] {
-  const fitting = records.flatMap((record) => {
-    const value = decode(record)
-    const from = value ? said.findIndex(({ key }) => key === value.first) : -1
-    return value && from >= 0
-      ? { record, text: value.text, from, to: from + (value.count ?? value.messages.length) }
-      : []
-  })
+/** Of the summaries that fit the path before `end`, the widest that do not overlap, in the path's order. */
+export function overlaysOf(records: readonly StoredRecord[], said: readonly Said[], end = said.length): Overlay[] {
+  const spans = spansOf(said)
+  const fitting: Overlay[] = []
+  for (const record of records) {
+    const value = summaryValueOf(record)
+    if (!value) continue
+    const from = spans.placeOf(value.first)
+    const to = from + (value.count ?? value.messages.length)
+    if (from < end && to <= end) fitting.push({ record, text: value.text, from, to })
+  }
   fitting.sort((a, b) => b.to - b.from - (a.to - a.from) || compareIds(a.record, b.record))
   const chosen: Overlay[] = []
   for (const next of fitting) {
     const isFree = chosen.every(({ from, to }) => to <= next.from || next.to <= from)
-    if (isFree && decode(next.record)?.digest === digestOf(said.slice(next.from, next.to))) chosen.push(next)
+    if (isFree && summaryValueOf(next.record)?.digest === spans.digestOf(next.from, next.to)) chosen.push(next)
   }
   return chosen.sort((a, b) => a.from - b.from)
 }
@@ -64,12 +71,23 @@ export const bestOverlays = (ledger: Ledger, threadId: string, said: readonly Sa
 export const coverageOf = (overlays: readonly Overlay[]): number =>
   overlays.reduce((sum, { from, to }) => sum + to - from, 0)
 
-/** The messages with each summary in the place of those that it covers. */
-export function applyOverlays(messages: readonly Message[], overlays: readonly Overlay[]): Message[] {
-  const result = [...messages]
-  for (const { text, from, to } of [...overlays].reverse()) {
-    const block = `<conversation_summary>\n${inertLines(text)}\n</conversation_summary>`
-    result.splice(from, to - from, { role: 'user', content: [{ type: 'text', text: block, memory: true }] })
-  }
-  return result
+/** The messages from `from` up to `to`, with each overlay in the place of those that it covers. */
+export function withOverlays(
+  messages: readonly Message[],
+  overlays: readonly Overlay[],
+  from: number,
+  to: number,
+): (Message | Overlay)[] {
+  const starts = [from, ...overlays.map((overlay) => overlay.to)]
+  return starts.flatMap((start, index) => {
+    const overlay = overlays[index]
+    return overlay ? [...messages.slice(start, overlay.from), overlay] : messages.slice(start, to)
+  })
+}
+
+export const isOverlay = (item: Message | Overlay): item is Overlay => !('role' in item)
+
+export function summaryMessage({ text }: Overlay): Message {
+  const block = `<conversation_summary>\n${inertLines(text)}\n</conversation_summary>`
+  return { role: 'user', content: [{ type: 'text', text: block, memory: true }] }
 }

@@ -5,6 +5,7 @@ import { type Entry, entryOf } from '../journal/entry.js'
 import { type Message, type Part, partsOf, partText } from '../message.js'
 import type { Branch } from './branch.js'
 import { compareNodes, type Links, type Node } from './nodes.js'
+import { lostBy } from './path.js'
 import type { Tree } from './tree.js'
 
 /** A message on a path. */
@@ -16,9 +17,11 @@ export interface Said {
   readonly joined: boolean
 }
 
-/** A conversation and its journal, whoever stores the messages. */
+/** A conversation and its journal, whoever stores the messages. Its lists may grow with the thread, save `messages`. */
 export interface Transcript {
   readonly said: readonly Said[]
+  /** Those of `said`, in a list that can be given to the app. */
+  readonly messages: readonly Message[]
   /** Each entry, with the number of messages that now precede it. */
   readonly entries: readonly { readonly entry: Entry; readonly after: number }[]
   /** The ids of records that the path names, and that have been removed. */
@@ -32,31 +35,16 @@ export interface Transcript {
   expect?(node: Node): void
 }
 
-function lostFrom(tree: Tree, path: readonly Node[]): string[] {
-  const lost: string[] = []
-  for (const { up, join } of path) {
-    if (up[0] && !tree.nodes.has(up[0])) lost.push(up[0])
-    for (const id of join) if (!tree.nodes.has(id)) lost.push(id)
-  }
-  return lost
-}
-
 export function storedTranscript(branch: Branch): Transcript {
-  const { stops, late } = branch.read()
-  const said: Said[] = []
-  const entries: { entry: Entry; after: number }[] = []
-  for (const { node, joined } of [...stops, ...late.map((node) => ({ node, joined: true }))]) {
-    if (node.message) said.push({ message: node.message, key: node.record.id, joined })
-    else entries.push({ entry: entryOf(node.record) as Entry, after: said.length })
-  }
-  const lost = lostFrom(
-    branch.tree,
-    stops.map((stop) => stop.node),
+  const { path, late } = branch.read()
+  const joining = late.map(
+    ({ message, record }): Said => ({ message: message as Message, key: record.id, joined: true }),
   )
   return {
-    said,
-    entries,
-    lost,
+    said: joining.length ? path.said.concat(joining) : path.said,
+    messages: path.messages.concat(late.flatMap(({ message }) => message ?? [])),
+    entries: path.entries,
+    lost: path.lost,
     isRewritten: false,
     anchor: undefined,
     links: () => branch.linksFor(),
@@ -84,7 +72,8 @@ export function ownTranscript(tree: Tree, messages: readonly Message[]): Transcr
   let last: Node | undefined
   for (let index = messages.length; index >= 0 && !last; index--)
     last = [...(tree.anchored.get(anchors[index] as string) ?? [])].sort(compareNodes).pop()
-  const entries = tree.pathTo(last).flatMap((node) => {
+  const path = tree.pathTo(last)
+  const entries = path.flatMap((node) => {
     const entry = entryOf(node.record)
     return entry && entry.anchor === anchors[entry.messages] ? { entry, after: entry.messages } : []
   })
@@ -98,8 +87,9 @@ export function ownTranscript(tree: Tree, messages: readonly Message[]): Transcr
     [...tree.anchored.values()].some(([node]) => node && (entryOf(node.record)?.messages ?? 0) > matched)
   return {
     said,
+    messages: [...messages],
     entries,
-    lost: lostFrom(tree, tree.pathTo(last)),
+    lost: path.flatMap((node) => lostBy(tree, node)),
     isRewritten: (hasStrayReply || !last) && wentFurther(),
     anchor: anchors[messages.length],
     links: () => ({ n: tree.time + 1, up: last ? [last.record.id] : [], join: [], instead: [] }),

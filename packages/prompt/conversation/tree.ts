@@ -9,6 +9,12 @@ const NONE: readonly Node[] = []
 export class Tree {
   /** Counts the times that it has changed. */
   version = 0
+  /** Counts the times that it has started over. Between them, no node leaves or changes its place. */
+  generation = 0
+  /** The last node to be added. */
+  tip: Node | undefined
+  /** Counts the changes other than a node that merely goes on from the tip. */
+  twists = 0
   /** The greatest Lamport time. */
   time = 0
   hasBranches = false
@@ -26,13 +32,15 @@ export class Tree {
   private read: { list: readonly StoredRecord[]; count: number }[] = []
   /** Nodes that name one which has not arrived. */
   private waiting: Node[] = []
+  /** The ids that nodes have named, and that were not in the tree then. */
+  private readonly missed = new Set<string>()
 
   constructor(ledger: Ledger, threadId: string) {
     this.ledger = ledger
     this.threadId = threadId
   }
 
-  /** Takes in what has arrived, or starts over if a record has left. */
+  /** Takes in what has arrived, or starts over if a record has left, or has come after nodes were placed without it. */
   refresh(): this {
     const lists = [MESSAGE, JOURNAL].map((type) => this.ledger.index.records(type, this.threadId))
     if (this.read.some(({ list, count }, index) => count && list !== lists[index])) this.clear()
@@ -43,13 +51,21 @@ export class Tree {
     const candidates = this.waiting.concat(understood.flatMap((record) => nodeOf(record) ?? []))
     const held = new Set<string>()
     const isAbsent = (id: string) => held.has(id) || !this.ledger.has(id)
+    const added: Node[] = []
     this.waiting = candidates.sort(compareNodes).filter((node) => {
       const waits = node.up.some(isAbsent) || node.join.some(isAbsent)
       if (waits) held.add(node.record.id)
-      else this.add(node)
+      else added.push(node)
       return waits
     })
+    if (this.missed.size && added.some(({ record }) => this.missed.has(record.id))) return this.clear().refresh()
+    for (const node of added) this.add(node)
     return this
+  }
+
+  /** Those of the ids that are messages. */
+  messageNodes(ids: readonly string[]): Node[] {
+    return ids.flatMap((id) => this.nodes.get(id) ?? []).filter((node) => node.message)
   }
 
   parentOf(node: Node): Node | undefined {
@@ -113,19 +129,34 @@ export class Tree {
       pushTo(this.anchored, anchor, node)
       return
     }
+    if (!this.isPlain(node, parent)) {
+      this.twists++
+      for (const id of [...node.up, ...node.join, ...node.instead]) if (!this.nodes.has(id)) this.missed.add(id)
+    }
+    this.tip = node
     this.hasBranches ||= this.children.has(parent)
     pushTo(this.children, parent, node)
     if (node.message) pushTo(this.messages, node.message.id, node)
     else if (!this.lastEntry || compareNodes(node, this.lastEntry) > 0) this.lastEntry = node
   }
 
-  private clear(): void {
-    for (const map of [this.nodes, this.messages, this.anchored, this.parents, this.children]) map.clear()
+  /** Whether the node goes on from the tip, and has no bearing on any other branch. */
+  private isPlain({ up, join, instead, message }: Node, parent: Node | undefined): boolean {
+    if (parent !== this.tip || join.length || (message && this.messages.has(message.id))) return false
+    return up.every((id) => this.nodes.has(id)) && instead.every((id, index) => id === parent?.instead[index])
+  }
+
+  private clear(): this {
+    for (const map of [this.nodes, this.messages, this.anchored, this.parents, this.children, this.missed]) map.clear()
     this.version++
+    this.generation++
+    this.twists++
+    this.tip = undefined
     this.hasBranches = false
     this.lastEntry = undefined
     this.read = []
     this.waiting = []
+    return this
   }
 }
 

@@ -1,5 +1,5 @@
 import { fail, isName, subjects } from '../../core/index.js'
-import type { Overlay } from '../conversation/summaries.js'
+import { isOverlay, type Overlay, withOverlays } from '../conversation/summaries.js'
 import { inertJson } from '../escape.js'
 import { factOf } from '../fact.js'
 import { type Message, textOf } from '../message.js'
@@ -28,8 +28,8 @@ const DEFAULT_RECALL_BUDGET = 500
 
 /** What the request holds already, or must not: a key that the app filters out counts as shown. */
 function shownTo(messages: readonly Message[], { admits, layer }: Reading, shown: Shown, overlays: readonly Overlay[]) {
-  const isVisible = (index: number) => overlays.every(({ from, to }) => index < from || to <= index)
-  const visible = new Set(messages.flatMap(({ id }, index) => (isVisible(index) ? `message:${id}` : [])))
+  const sent = withOverlays(messages, overlays, 0, messages.length)
+  const visible = new Set(sent.flatMap((item) => (isOverlay(item) ? [] : `message:${item.id}`)))
   const inSections = new Set([...shown].flatMap(([id, [line]]) => (id.startsWith(SECTION) && line?.about) || []))
   const isKept = (key: string) => !admits(key) || inSections.has(subjects.derived(key, layer.replica.scope))
   return {

@@ -79,7 +79,7 @@ export function readJournal(ledger: Ledger, transcript: Transcript): Journal | R
   const last = turns[turns.length - 1] as JournalTurn
   if (last.after !== last.entry.messages)
     return lost.length ? causeOfLoss(ledger, lost[lost.length - 1] as string) : 'erasure'
-  return { base, blocks, overlays: overlaysOf(summaries, said.slice(0, first.after)), turns, last, seen }
+  return { base, blocks, overlays: overlaysOf(summaries, said, first.after), turns, last, seen }
 }
 
 /** Applies one block, and returns the lines that it makes obsolete. */

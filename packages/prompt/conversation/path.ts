@@ -1,0 +1,61 @@
+import { type Entry, entryOf } from '../journal/entry.js'
+import type { ThreadMessage } from '../message.js'
+import type { Node } from './nodes.js'
+import type { Said } from './transcript.js'
+import type { Tree } from './tree.js'
+
+/** A node on a path. A joined one was written on another branch. */
+export interface Stop {
+  readonly node: Node
+  readonly joined: boolean
+}
+
+/** The ids of the records that a node names as its parent or joins, and that have been removed. */
+export const lostBy = (tree: Tree, { up, join }: Node): string[] =>
+  [...up.slice(0, 1), ...join].filter((id) => !tree.nodes.has(id))
+
+/**
+ * The way from the root of a tree to one node. It goes on at the cost of the new nodes, and its lists grow in
+ * place: copy what must hold still across an await.
+ */
+export class Path {
+  readonly stops: Stop[] = []
+  readonly messages: ThreadMessage[] = []
+  readonly said: Said[] = []
+  readonly entries: { readonly entry: Entry; readonly after: number }[] = []
+  readonly lost: string[] = []
+  private readonly tree: Tree
+  private readonly generation: number
+  private end: Node | undefined
+
+  constructor(tree: Tree) {
+    this.tree = tree
+    this.generation = tree.generation
+  }
+
+  /** This path, gone on to the node; or a new one, if the node does not follow from it. */
+  to(end: Node | undefined): Path {
+    const { tree } = this
+    if (this.generation !== tree.generation) return new Path(tree).to(end)
+    const added: Node[] = []
+    let at = end
+    for (; at && at !== this.end; at = tree.parentOf(at)) added.push(at)
+    const path = at === this.end ? this : new Path(tree)
+    for (const node of added.reverse()) {
+      if (node.join.length) for (const joined of tree.messageNodes(node.join)) path.add(joined, true)
+      path.add(node, false)
+    }
+    path.end = end
+    return path
+  }
+
+  private add(node: Node, joined: boolean): void {
+    const { message, record } = node
+    this.stops.push({ node, joined })
+    for (const id of lostBy(this.tree, node)) this.lost.push(id)
+    if (message) {
+      this.messages.push(message)
+      this.said.push({ message, key: record.id, joined })
+    } else this.entries.push({ entry: entryOf(record) as Entry, after: this.said.length })
+  }
+}
