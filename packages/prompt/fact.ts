@@ -1,4 +1,5 @@
 import { compareText, type Declaration, type Json, type Note, type Snapshot } from '../core/index.js'
+import { type Content, contentOf } from './content.js'
 import { inertJson, inertKey, inertLines } from './escape.js'
 import { type CountTokens, countOnce } from './tokens.js'
 
@@ -12,34 +13,37 @@ function paceOf({ changes, kind }: Declaration): number {
   return kind === 'counter' || kind === 'max' || kind === 'min' ? 4 : 3
 }
 
-/** One key as a prompt shows it. Only a set can have both parts: its guessed members stand apart. */
+/** One key as a prompt shows it. */
 export class Fact {
   readonly key: string
   readonly kind: string
   readonly priority: number
   readonly pace: number
-  readonly confirmed: Json | undefined
-  readonly guessed: Json | undefined
+  readonly content: Content
   private printed: readonly [string, string] | undefined = undefined
 
-  constructor(key: string, declaration: Declaration, confirmed: Json | undefined, guessed: Json | undefined) {
+  constructor(key: string, declaration: Declaration, content: Content) {
     this.key = key
     this.kind = declaration.kind
     this.priority = declaration.priority ?? 0
     this.pace = paceOf(declaration)
-    this.confirmed = confirmed
-    this.guessed = guessed
+    this.content = content
   }
 
   /** The confirmed line and the unconfirmed one. Either may be empty. */
   get lines(): readonly [string, string] {
-    this.printed ??= [this.lineOf(this.confirmed), this.lineOf(this.guessed)]
+    this.printed ??= [this.lineOf(this.content.confirmed), this.lineOf(this.content.guessed)]
     return this.printed
   }
 
   /** With a line break for each line. */
   tokens(count: CountTokens): number {
     return countOnce(this, count, () => this.lines.map((line) => line && `${line}\n`).join(''))
+  }
+
+  /** Prefer it to `tokens`, which reads all of a large set. */
+  fits(room: number, count: CountTokens): boolean {
+    return !this.content.isFarOver?.(room, count) && this.tokens(count) <= room
   }
 
   private lineOf(value: Json | undefined): string {
@@ -52,15 +56,8 @@ export class Fact {
 /** Undefined for a key with no value. */
 export function factOf(view: Snapshot, key: string): Fact | undefined {
   const state = view.state(key)
-  const value = state?.value
-  if (!state || value === undefined) return undefined
-  const { declaration, standing } = state
-  const guesses = standing.filter((claim) => claim.source === 'inferred')
-  if (!guesses.length) return new Fact(key, declaration, value, undefined)
-  if (declaration.kind !== 'set' || guesses.length === standing.length)
-    return new Fact(key, declaration, undefined, value)
-  const sure = standing.filter((claim) => claim.source !== 'inferred')
-  return new Fact(key, declaration, declaration.rule.value(sure), declaration.rule.value(guesses))
+  const content = state && contentOf(view, key, state)
+  return content && new Fact(key, state.declaration, content)
 }
 
 export const noteLine = (note: Pick<Note, 'text'>): string => `- ${inertJson(note.text)}`
@@ -70,4 +67,4 @@ export const byPace = (a: Fact, b: Fact): number => a.pace - b.pace || compareTe
 
 /** The order in which facts claim a budget. No clock plays a part, so saying a thing again moves nothing. */
 export const byImportance = (a: Fact, b: Fact): number =>
-  b.priority - a.priority || Number(a.confirmed === undefined) - Number(b.confirmed === undefined) || byPace(a, b)
+  b.priority - a.priority || Number(a.content.isGuess) - Number(b.content.isGuess) || byPace(a, b)

@@ -2,6 +2,7 @@
 
 export { describeCalls } from './call-subjects.js'
 export { catalogOf } from './catalog.js'
+export { standingAmong } from './content.js'
 export { messageOf } from './conversation/nodes.js'
 export { commitsOf, recordsOfCommit } from './demands.js'
 export { inertJson, inertKey, inertLine } from './escape.js'

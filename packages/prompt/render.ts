@@ -36,9 +36,8 @@ export function fill(candidates: Iterable<Fact>, room: number, count: CountToken
   let left = room
   let misses = 0
   for (const fact of candidates) {
-    const tokens = fact.tokens(count)
-    if (tokens <= left) {
-      left -= tokens
+    if (fact.fits(left, count)) {
+      left -= fact.tokens(count)
       chosen.push(fact)
     } else if (++misses > MOST_MISSES) break
   }

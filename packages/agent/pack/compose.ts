@@ -93,7 +93,7 @@ export function compose(view: Snapshot, wanted: Wanted, budget: number, count: C
     if (kind === 'note') return notes.get(key) ?? []
     const fact = catalog.get(key)
     if (!fact || !DIVISIBLE.includes(fact.kind)) return fact ?? []
-    return fact.tokens(count) <= budget * WHOLE_SHARE ? fact : excerptOf(key, value, source)
+    return fact.fits(budget * WHOLE_SHARE, count) ? fact : excerptOf(key, value, source)
   })
   const { ranked } = catalog
   const ordinary = ranked.findIndex(({ priority }) => priority <= 0)

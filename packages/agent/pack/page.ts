@@ -54,6 +54,7 @@ export class Page {
     const identity = identityOf(piece)
     if (this.pieces.has(identity) || (piece.key !== undefined && this.showsWhole(piece.key))) return true
     if (this.budget !== Number.POSITIVE_INFINITY) {
+      if (!forced && piece instanceof Fact && !piece.fits(this.budget - this.spent, this.count)) return false
       const block = piece instanceof Fact ? 'memory' : piece.block
       const cost = this.tokensOf(piece) + (this.blocks.has(block) ? 0 : this.frameOf(block))
       if (this.spent + cost > this.budget && !forced) return false

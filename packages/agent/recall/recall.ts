@@ -37,7 +37,7 @@ export function recall(memory: AnyMemory, options: RecallOptions = {}): Recall {
     const items = relevant(memory, query, isNew, options).map((hit) => {
       // A whole fact is better than a part, as the thread then reports its changes.
       const fact = (hit.kind === 'fact' || hit.kind === 'document') && factOf(snapshot, hit.key)
-      const isWhole = fact && (fact.kind === 'fact' || fact.tokens(countTokens) <= tokenBudget / 2)
+      const isWhole = fact && (fact.kind === 'fact' || fact.fits(tokenBudget / 2, countTokens))
       return isWhole ? { ...itemOf(hit, scope), id: shownIdOf(hit) } : itemOf(hit, scope)
     })
     return [...new Map(items.map((item) => [item.id, item])).values()]

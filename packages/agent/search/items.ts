@@ -17,11 +17,10 @@ function wordsOf(value: Json): string {
     .join(' ')
 }
 
-/** What a key offers to search: its value, or each of its members, entries or passages. */
-export function keyItems(key: string, state: KeyState | undefined, schema: Schema): Item[] {
-  const standing = state?.standing ?? []
+/** What a key's standing claims offer to search: its value, or each of its members, entries or passages. */
+export function keyItems(key: string, state: KeyState, standing: readonly StoredRecord[], schema: Schema): Item[] {
   const last = standing[standing.length - 1]
-  if (!state || !last) return []
+  if (!last) return []
   const { kind, description, rule } = state.declaration
   const parted = nameWords(key)
   // A pattern's description is true of all its keys, and so would tell none apart.

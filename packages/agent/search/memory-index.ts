@@ -1,5 +1,6 @@
 import { compareSaid, type KeyState, type Ledger, type Replica, type StoredRecord } from '../../core/index.js'
-import type { Entry } from './entry.js'
+import { standingAmong } from '../../prompt/index.js'
+import type { Entry, Item } from './entry.js'
 import { keyItems, REMARK_TYPES, remarkItem } from './items.js'
 import { Citations } from './remarks.js'
 import { TermIndex } from './term-index.js'
@@ -8,7 +9,10 @@ interface IndexedKey {
   /** The ledger's list, which is another object after a removal, and how long it was. */
   readonly claims: readonly StoredRecord[]
   readonly count: number
+  /** None for a set, whose entries are under `set`. */
   readonly entries: readonly Entry[]
+  /** While the key keeps this state, only the members that new claims name can have changed. */
+  readonly set?: { readonly state: KeyState; readonly members: Map<string, readonly Entry[]> } | undefined
 }
 
 const recordOf = (entry: Entry) => entry.item.remark?.record as StoredRecord
@@ -99,8 +103,42 @@ export class MemoryIndex {
   private readKey(key: string, known: Map<string, string>): void {
     const claims = this.replica.claims(key)
     const state = this.replica.state(key, this.asOf, claims)
-    const items = keyItems(key, state, this.replica.schema)
-    const before = this.keys.get(key)?.entries
+    const indexed = this.keys.get(key)
+    const set = this.readMembers(key, state?.declaration.kind === 'set' ? state : undefined, indexed, known)
+    const items = state && !set ? keyItems(key, state, state.standing, this.replica.schema) : []
+    const entries = this.replace(indexed?.entries, items, known)
+    if (indexed?.claims === claims) this.citations.update([], claims.slice(indexed.count))
+    else this.citations.update(indexed?.claims ?? [], claims)
+    if (claims.length) this.keys.set(key, { claims, count: claims.length, entries, set })
+    else this.keys.delete(key)
+    if (state?.span) this.spans.set(key, { ...state.span })
+    else this.spans.delete(key)
+  }
+
+  /** `state` is undefined for a key that is not a set, or is one no longer. */
+  private readMembers(
+    key: string,
+    state: KeyState | undefined,
+    indexed: IndexedKey | undefined,
+    known: Map<string, string>,
+  ): IndexedKey['set'] {
+    if (!state && !indexed?.set) return undefined
+    const members = indexed?.set?.members ?? new Map<string, readonly Entry[]>()
+    const changed =
+      state && indexed?.set?.state === state
+        ? state.claims.slice(indexed.count).flatMap(({ member }) => member || [])
+        : [...members.keys(), ...(state?.members?.keys() ?? [])]
+    for (const member of new Set(changed)) {
+      const items = state ? keyItems(key, state, standingAmong(state, state.cell(member)), this.replica.schema) : []
+      const entries = this.replace(members.get(member), items, known)
+      if (entries.length) members.set(member, entries)
+      else members.delete(member)
+    }
+    return state && { state, members }
+  }
+
+  /** Indexes the items in place of the entries, and keeps those whose words are the same. */
+  private replace(before: readonly Entry[] | undefined, items: readonly Item[], known: Map<string, string>): Entry[] {
     const old = before && new Map(before.map((entry) => [entry.item.found.id, entry]))
     const entries = items.map((item) => {
       const entry = old?.get(item.found.id)
@@ -111,13 +149,7 @@ export class MemoryIndex {
       return entry
     })
     for (const entry of old?.values() ?? []) this.terms.remove(entry, known)
-    const indexed = this.keys.get(key)
-    if (indexed?.claims === claims) this.citations.update(key, [], claims.slice(indexed.count))
-    else this.citations.update(key, indexed?.claims ?? [], claims)
-    if (claims.length) this.keys.set(key, { claims, count: claims.length, entries })
-    else this.keys.delete(key)
-    if (state?.span) this.spans.set(key, { ...state.span })
-    else this.spans.delete(key)
+    return entries
   }
 
   /** Of records that repeat one note or message, the most trusted counts, then the first said. */

@@ -1,4 +1,5 @@
-import { CONSOLIDATED, type Replica, type StoredRecord, sameJson } from '../../core/index.js'
+import { CONSOLIDATED, canonicalJson, pushTo, type Replica, type StoredRecord, sameJson } from '../../core/index.js'
+import { standingAmong } from '../../prompt/index.js'
 import type { Findable, Hit } from './hit.js'
 
 // A message or a note never changes, but the facts that came of it do.
@@ -14,32 +15,36 @@ export const cautionOf = ({ outdated }: Hit): string =>
 const citedBy = (claim: StoredRecord) =>
   claim.op === 'retract' || claim.op === 'remove' ? undefined : claim.fields.ev?.messages
 
-/** The keys that were learned from each message and note, by its id. */
+/** The claims that were learned from each message and note, by its id. */
 export class Citations {
-  private readonly keys = new Map<string, Set<string>>()
+  private readonly claims = new Map<string, Set<StoredRecord>>()
 
   /** Forgets what the claims `before` cite, and notes what `claims` do. */
-  update(key: string, before: readonly StoredRecord[], claims: readonly StoredRecord[]): void {
+  update(before: readonly StoredRecord[], claims: readonly StoredRecord[]): void {
     for (const claim of before)
       for (const id of citedBy(claim) ?? [])
-        if (this.keys.get(id)?.delete(key) && !this.keys.get(id)?.size) this.keys.delete(id)
+        if (this.claims.get(id)?.delete(claim) && !this.claims.get(id)?.size) this.claims.delete(id)
     for (const claim of claims)
-      for (const id of citedBy(claim) ?? []) this.keys.set(id, (this.keys.get(id) ?? new Set<string>()).add(key))
+      for (const id of citedBy(claim) ?? [])
+        this.claims.set(id, (this.claims.get(id) ?? new Set<StoredRecord>()).add(claim))
   }
 
   /** The keys that no longer hold a value which they took from this message or note, sorted. */
   outdated(replica: Replica, id: string, now: number): string[] {
-    const isOutdated = (key: string) => {
+    const citing = new Map<string, StoredRecord[]>()
+    for (const claim of this.claims.get(id) ?? []) if (claim.validFrom <= now) pushTo(citing, claim.key, claim)
+    const isOutdated = ([key, claims]: [string, StoredRecord[]]) => {
       const state = replica.state(key, now)
-      const standing = state?.standing ?? []
-      return state?.claims.some(
-        (claim) =>
-          citedBy(claim)?.includes(id) &&
-          claim.validFrom <= now &&
-          !standing.includes(claim) &&
-          !standing.some(({ value }) => sameJson(value, claim.value)),
-      )
+      if (!state) return false
+      const whole = state.declaration.kind === 'set' ? undefined : state.standing
+      return claims.some((claim) => {
+        const standing = whole ?? standingAmong(state, state.cell(canonicalJson(claim.value ?? null)))
+        return !standing.includes(claim) && !standing.some(({ value }) => sameJson(value, claim.value))
+      })
     }
-    return [...(this.keys.get(id) ?? [])].filter(isOutdated).sort()
+    return [...citing]
+      .filter(isOutdated)
+      .map(([key]) => key)
+      .sort()
   }
 }

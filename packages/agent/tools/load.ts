@@ -12,7 +12,7 @@ import { shortJson } from './writes.js'
 export function loadedIn(messages: readonly Message[], prefix: string): Map<string, Set<string>> {
   const loaded = new Map<string, Set<string>>()
   const calls = new Map<string, ToolCallPart>()
-  for (const part of messages.flatMap(partsOf)) {
+  for (const part of messages.filter(({ content }) => typeof content !== 'string').flatMap(partsOf)) {
     if (part.type === 'tool-call') calls.set(part.id, part)
     const call = part.type === 'tool-result' && !part.isError ? calls.get(part.id) : undefined
     const isLoad = call?.name === `${prefix}load`

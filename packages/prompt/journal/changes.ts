@@ -67,11 +67,12 @@ function keysWrittenSince({ replica, vector }: Snapshot, before: Vector): Set<st
 
 /** The members that came and went, if that is much shorter than the whole. */
 function difference(layer: Layer, old: Fact, fact: Fact): Line[] | undefined {
-  const part = fact.confirmed === undefined ? 'guessed' : 'confirmed'
+  const part = fact.content.isGuess ? 'guessed' : 'confirmed'
   const other = part === 'guessed' ? 'confirmed' : 'guessed'
   const whole = fact.lines.join('').length
-  if (old[other] !== undefined || fact[other] !== undefined || whole < SHORTEST_FOR_DIFFERENCE) return undefined
-  const [before = [], after = []] = [old, fact].map((one) => (one[part] as readonly Json[]).map(inertJson))
+  if (old.content[other] !== undefined || fact.content[other] !== undefined || whole < SHORTEST_FOR_DIFFERENCE)
+    return undefined
+  const [before = [], after = []] = [old, fact].map((one) => (one.content[part] as readonly Json[]).map(inertJson))
   const lacking = (members: string[], others: Set<string>) => members.filter((member) => !others.has(member))
   if (fact.kind === 'list' && before.some((entry, index) => entry !== after[index])) return undefined
   const added = fact.kind === 'list' ? after.slice(before.length) : lacking(after, new Set(before))

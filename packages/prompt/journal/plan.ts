@@ -5,7 +5,7 @@ import { fill, frameTokens } from '../render.js'
 import type { CountTokens } from '../tokens.js'
 import { block, memoryBlock } from './blocks.js'
 import { type Change, changesOf, type Reading } from './changes.js'
-import { type Journal, type Tally, tokensOf } from './journal.js'
+import { type Journal, type Shown, type Tally, tokensOf } from './journal.js'
 import type { Line } from './pieces.js'
 import { notesOf } from './raw-notes.js'
 
@@ -37,15 +37,37 @@ export interface Update {
   readonly lines: Line[]
   readonly fits: boolean
   /** For a rebase to show first. */
-  readonly fresh: ReadonlyMap<Reading, readonly Fact[]>
+  fresh(): ReadonlyMap<Reading, readonly Fact[]>
   /** Whether any of it is of a demanded commit. */
   readonly isDemanded: boolean
 }
 
+/** The changes of each layer, without those to sets that the model has not been shown and that dwarf `room`. */
+function changesWithin(room: number, { readings, count }: Sources, journal: Journal, shown: Shown) {
+  let isWhole = true
+  const layers = readings.map((reading) => {
+    const catalog = catalogOf(reading.view)
+    const admits = (key: string) => {
+      if (!reading.admits(key)) return false
+      const isOver = room < Number.POSITIVE_INFINITY && !!catalog.get(key)?.content.isFarOver?.(room, count)
+      if (isOver) isWhole = false
+      return !isOver
+    }
+    return { reading, changes: changesOf({ ...reading, admits }, journal, shown) }
+  })
+  return { layers, isWhole }
+}
+
 /** The change blocks and new notes of the next turn. */
 export function planUpdate(sources: Sources, journal: Journal, { shown, used }: Tally): Update {
-  const { readings, budget, count } = sources
-  const all = readings.map((reading) => ({ reading, changes: changesOf(reading, journal, shown) }))
+  const { budget, count } = sources
+  // A new fact too large for even a rebase to put first is no reason for one.
+  const isModest = (change: Change) =>
+    change.isCorrection || tokensOf(change.lines, count) + frameTokens(count) <= budget * SNAPSHOT_SHARE * FRESH_SHARE
+  // A set that dwarfs the budget is dropped in any case. Whether it changed matters only beside another large change.
+  const { layers, isWhole } = changesWithin(budget, sources, journal, shown)
+  const whole = () => (isWhole ? layers : changesWithin(Number.POSITIVE_INFINITY, sources, journal, shown).layers)
+  const all = isWhole || layers.every(({ changes }) => changes.every(isModest)) ? layers : whole()
   const isNew = (line: Line) => !shown.has(line.id as string)
   const notes = notesFor(sources)
   const [fitting, demanded] = [notes.fitting.filter(isNew), notes.demanded.filter(isNew)]
@@ -62,14 +84,11 @@ export function planUpdate(sources: Sources, journal: Journal, { shown, used }: 
     // What a demand put over the budget would only be put there again by a rebase.
     return (!added.length && sources.commits.length > 0) || used + tokensOf(added, count) <= budget
   }
-  // A new fact too large for even a rebase to put first is no reason for one.
-  const isModest = (change: Change) =>
-    change.isCorrection || tokensOf(change.lines, count) + frameTokens(count) <= budget * SNAPSHOT_SHARE * FRESH_SHARE
   const keep = budget === Number.POSITIVE_INFINITY || fitsWith(() => true) ? () => true : isModest
   return {
     lines: linesOf((change, reading) => keep(change) || isDemanded(change, reading), [...fitting, ...demanded]),
     fits: keep !== isModest || fitsWith(keep),
-    fresh: new Map(all.map(({ reading, changes }) => [reading, changes.flatMap(({ fact }) => fact ?? [])])),
+    fresh: () => new Map(whole().map(({ reading, changes }) => [reading, changes.flatMap(({ fact }) => fact ?? [])])),
     isDemanded:
       demanded.length > 0 || all.some(({ reading, changes }) => changes.some((change) => isDemanded(change, reading))),
   }
@@ -99,7 +118,7 @@ function select(reading: Reading, fresh: readonly Fact[], tokens: number, count:
 }
 
 /** A new snapshot of each layer, and the notes to go beside the turn. */
-export function planSnapshot(sources: Sources, fresh: Update['fresh'] | undefined) {
+export function planSnapshot(sources: Sources, fresh: ReturnType<Update['fresh']> | undefined) {
   const { readings, budget, count } = sources
   const notes = notesFor(sources)
   const blocks = { shared: [] as Line[], user: [] as Line[], thread: [] as Line[] }
