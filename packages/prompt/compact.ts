@@ -12,8 +12,7 @@ import {
 import { openCalls } from './conversation/tool-pairs.js'
 import type { Said, Transcript } from './conversation/transcript.js'
 import { factLines } from './journal/blocks.js'
-import { piecesNamedBy } from './journal/entry.js'
-import { readLines } from './journal/pieces.js'
+import { subjectsShown } from './journal/shown-subjects.js'
 import { subjectsIn } from './message.js'
 import { SUMMARY } from './record-types.js'
 import { settle } from './settle.js'
@@ -41,15 +40,10 @@ function idsOf(said: readonly Said[], from: number, to: number): string[] | unde
 
 /** Every line that the model was shown on this path, and every fact there is: a summary may repeat any of them. */
 function subjectsBehind({ replica, layers }: ThreadState, { entries }: Transcript): string[] {
-  const roots = new Set(entries.flatMap(({ entry }) => piecesNamedBy(entry)))
-  const shown = [...roots].flatMap((root) => {
-    const lines = readLines(replica.ledger, root)
-    return typeof lines === 'string' ? [] : lines
-  })
   const facts = layers
     .filter((layer) => !layer.space)
     .flatMap((layer) => catalogOf(layer.replica.pin()).ranked.flatMap((fact) => factLines(layer, fact)))
-  return shown.concat(facts).flatMap((line) => line.about ?? [])
+  return [...subjectsShown(replica.ledger, entries), ...facts.flatMap((line) => line.about ?? [])]
 }
 
 function checkCount(count: number, name: string): number {

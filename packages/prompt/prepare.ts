@@ -89,7 +89,7 @@ class Attempt {
     const continued =
       journal && sums && update && !cause ? { journal, shown: sums.shown, lines: update.lines } : undefined
     // Facts are read before any await, while the shared catalog is still at this view.
-    const snapshot = continued ? undefined : planSnapshot(sources, update?.fresh())
+    const snapshot = continued ? undefined : planSnapshot(sources, update?.fresh)
     const state = this.state()
 
     const sections = options.sections && (await this.sections(options.sections))

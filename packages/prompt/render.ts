@@ -24,7 +24,7 @@ export interface Rendered {
 const OPEN = '<memory>'
 const CLOSE = '</memory>'
 /** The search for smaller facts to fill a budget's last gap ends here, so that it never walks a whole large space. */
-const MOST_MISSES = 64
+export const MOST_MISSES = 64
 
 /** The tokens of a block with no facts in it, heading included. */
 export const frameTokens = (count: CountTokens, open = OPEN): number => count(`${open}\n${UNCONFIRMED}\n${CLOSE}`)

@@ -12,7 +12,7 @@ interface IndexedKey {
   /** None for a set, whose entries are under `set`. */
   readonly entries: readonly Entry[]
   /** While the key keeps this state, only the members that new claims name can have changed. */
-  readonly set?: { readonly state: KeyState; readonly members: Map<string, readonly Entry[]> } | undefined
+  readonly set?: { readonly state: KeyState; readonly members: Map<string, Entry> } | undefined
 }
 
 const recordOf = (entry: Entry) => entry.item.remark?.record as StoredRecord
@@ -123,17 +123,21 @@ export class MemoryIndex {
     known: Map<string, string>,
   ): IndexedKey['set'] {
     if (!state && !indexed?.set) return undefined
-    const members = indexed?.set?.members ?? new Map<string, readonly Entry[]>()
-    const changed =
-      state && indexed?.set?.state === state
-        ? state.claims.slice(indexed.count).flatMap(({ member }) => member || [])
-        : [...members.keys(), ...(state?.members?.keys() ?? [])]
-    for (const member of new Set(changed)) {
-      const items = state ? keyItems(key, state, standingAmong(state, state.cell(member)), this.replica.schema) : []
-      const entries = this.replace(members.get(member), items, known)
-      if (entries.length) members.set(member, entries)
-      else members.delete(member)
-    }
+    const members = indexed?.set?.members ?? new Map<string, Entry>()
+    const isSame = state && indexed?.set?.state === state
+    const changed = [
+      ...(isSame ? new Set(state.claims.slice(indexed.count).map(({ member }) => member)) : members.keys()),
+    ]
+    const before = changed.flatMap((member) => members.get(member) ?? [])
+    const standing = isSame
+      ? standingAmong(
+          state,
+          changed.flatMap((member) => state.cell(member)),
+        )
+      : (state?.standing ?? [])
+    const entries = this.replace(before, state ? keyItems(key, state, standing, this.replica.schema) : [], known)
+    for (const member of changed) members.delete(member)
+    for (const [index, { member }] of standing.entries()) members.set(member, entries[index] as Entry)
     return state && { state, members }
   }
 

@@ -1,5 +1,5 @@
 import { fail } from '../../core/index.js'
-import { type Message, partsOf, type ToolCallPart } from '../../prompt/index.js'
+import type { Message, Part, ToolCallPart } from '../../prompt/index.js'
 import { itemsOfBlock } from '../blocks/index.js'
 import { argumentsOf, type Tool } from './call.js'
 import { blockOf } from './find.js'
@@ -12,17 +12,22 @@ import { shortJson } from './writes.js'
 export function loadedIn(messages: readonly Message[], prefix: string): Map<string, Set<string>> {
   const loaded = new Map<string, Set<string>>()
   const calls = new Map<string, ToolCallPart>()
-  for (const part of messages.filter(({ content }) => typeof content !== 'string').flatMap(partsOf)) {
-    if (part.type === 'tool-call') calls.set(part.id, part)
+  const [loadName, unloadName] = [`${prefix}load`, `${prefix}unload`]
+  const read = (part: Part) => {
+    if (part.type === 'tool-call') {
+      if (part.name === loadName || part.name === unloadName) calls.set(part.id, part)
+      else calls.delete(part.id)
+    }
     const call = part.type === 'tool-result' && !part.isError ? calls.get(part.id) : undefined
-    const isLoad = call?.name === `${prefix}load`
-    const args = (isLoad || call?.name === `${prefix}unload`) && argumentsOf(call?.input)
-    if (!args) continue
+    const args = call && argumentsOf(call.input)
+    if (!args) return
     const items = loaded.get(args.block) ?? new Set()
     loaded.set(args.block, items)
-    if (isLoad) items.add(args.name)
+    if (call.name === loadName) items.add(args.name)
     else items.delete(args.name)
   }
+  // Every turn comes here with the whole thread, so nothing is allocated for a message.
+  for (const { content } of messages) if (typeof content !== 'string') for (const part of content) read(part)
   return loaded
 }
 

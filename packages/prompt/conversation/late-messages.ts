@@ -15,20 +15,29 @@ function namesOf(tree: Tree, node: Node): string[] {
  * together. Branches made on purpose, by an edit or a regeneration, stay out.
  */
 export function lateMessages(tree: Tree, path: readonly Node[], leaving: readonly string[]): Node[] {
-  if (!tree.hasBranches || openCalls(messagesIn(path)).calls.length) return []
-  const included = new Set(path.flatMap((node) => namesOf(tree, node)))
-  const barred = new Set([...leaving, ...path.flatMap((node) => node.instead)])
-  const known = new Set(messagesIn(path).map((message) => message.id))
+  if (!tree.hasBranches) return []
+  const included = new Set<string>()
+  const barred = new Set(leaving)
+  const messages: ThreadMessage[] = []
+  for (const node of path) {
+    for (const id of namesOf(tree, node)) included.add(id)
+    for (const id of node.instead) barred.add(id)
+    if (node.message) messages.push(node.message)
+  }
+  if (openCalls(messages).calls.length) return []
+  const known = new Set(messages.map((message) => message.id))
+  const isOff = (child: Node) => !included.has(child.record.id)
 
   const offshoots = (parent: Node | undefined) => {
-    const children = tree.childrenOf(parent).filter((child) => !included.has(child.record.id))
+    const children = tree.childrenOf(parent).filter(isOff)
     const welcome = children.filter((child) => !child.instead.some((id) => included.has(id)))
     for (const child of welcome) for (const id of child.instead) barred.add(id)
     return welcome.filter((child) => !namesOf(tree, child).some((id) => barred.has(id))).sort(compareNodes)
   }
 
   const late: Node[] = []
-  for (const start of [undefined, ...path].flatMap(offshoots)) {
+  const forks = [undefined, ...path].filter((node) => tree.childrenOf(node).some(isOff))
+  for (const start of forks.flatMap(offshoots)) {
     const run: Node[] = []
     for (const stack = [start]; stack.length; ) {
       const node = stack.pop() as Node

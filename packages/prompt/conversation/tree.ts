@@ -50,16 +50,16 @@ export class Tree {
     const understood = fresh.filter((record) => record.type === MESSAGE || entryOf(record))
     const candidates = this.waiting.concat(understood.flatMap((record) => nodeOf(record) ?? []))
     const held = new Set<string>()
-    const isAbsent = (id: string) => held.has(id) || !this.ledger.has(id)
-    const added: Node[] = []
+    const ready = new Map<string, Node>()
+    const isAbsent = (id: string) => !ready.has(id) && (held.has(id) || !this.ledger.has(id))
     this.waiting = candidates.sort(compareNodes).filter((node) => {
       const waits = node.up.some(isAbsent) || node.join.some(isAbsent)
       if (waits) held.add(node.record.id)
-      else added.push(node)
+      else ready.set(node.record.id, node)
       return waits
     })
-    if (this.missed.size && added.some(({ record }) => this.missed.has(record.id))) return this.clear().refresh()
-    for (const node of added) this.add(node)
+    if (this.missed.size && [...ready.keys()].some((id) => this.missed.has(id))) return this.clear().refresh()
+    for (const node of ready.values()) this.add(node)
     return this
   }
 

@@ -1,7 +1,7 @@
 import { catalogOf } from '../catalog.js'
 import { openTag } from '../escape.js'
 import { byImportance, type Fact } from '../fact.js'
-import { fill, frameTokens } from '../render.js'
+import { fill, frameTokens, MOST_MISSES } from '../render.js'
 import type { CountTokens } from '../tokens.js'
 import { block, memoryBlock } from './blocks.js'
 import { type Change, changesOf, type Reading } from './changes.js'
@@ -37,25 +37,30 @@ export interface Update {
   readonly lines: Line[]
   readonly fits: boolean
   /** For a rebase to show first. */
-  fresh(): ReadonlyMap<Reading, readonly Fact[]>
+  readonly fresh: ReadonlyMap<Reading, readonly Fact[]>
   /** Whether any of it is of a demanded commit. */
   readonly isDemanded: boolean
 }
 
-/** The changes of each layer, without those to sets that the model has not been shown and that dwarf `room`. */
-function changesWithin(room: number, { readings, count }: Sources, journal: Journal, shown: Shown) {
-  let isWhole = true
-  const layers = readings.map((reading) => {
+/** The changes of each layer. A set that dwarfs the budget, and was not shown, is left unread where that is safe. */
+function readChanges(sources: Sources, journal: Journal, shown: Shown, isModest: (change: Change) => boolean) {
+  const { readings, budget, count } = sources
+  const exactly = () => readings.map((reading) => ({ reading, changes: changesOf(reading, journal, shown) }))
+  if (budget === Number.POSITIVE_INFINITY) return exactly()
+  let unread = 0
+  const all = readings.map((reading) => {
     const catalog = catalogOf(reading.view)
     const admits = (key: string) => {
       if (!reading.admits(key)) return false
-      const isOver = room < Number.POSITIVE_INFINITY && !!catalog.get(key)?.content.isFarOver?.(room, count)
-      if (isOver) isWhole = false
-      return !isOver
+      if (!catalog.get(key)?.content.isFarOver?.(budget, count)) return true
+      unread++
+      return false
     }
     return { reading, changes: changesOf({ ...reading, admits }, journal, shown) }
   })
-  return { layers, isWhole }
+  // Its change is never sent, but it takes other large changes with it, and counts among a rebase's misses.
+  const others = all.flatMap(({ changes }) => changes)
+  return !unread || (others.every(isModest) && others.length + unread <= MOST_MISSES) ? all : exactly()
 }
 
 /** The change blocks and new notes of the next turn. */
@@ -64,10 +69,7 @@ export function planUpdate(sources: Sources, journal: Journal, { shown, used }: 
   // A new fact too large for even a rebase to put first is no reason for one.
   const isModest = (change: Change) =>
     change.isCorrection || tokensOf(change.lines, count) + frameTokens(count) <= budget * SNAPSHOT_SHARE * FRESH_SHARE
-  // A set that dwarfs the budget is dropped in any case. Whether it changed matters only beside another large change.
-  const { layers, isWhole } = changesWithin(budget, sources, journal, shown)
-  const whole = () => (isWhole ? layers : changesWithin(Number.POSITIVE_INFINITY, sources, journal, shown).layers)
-  const all = isWhole || layers.every(({ changes }) => changes.every(isModest)) ? layers : whole()
+  const all = readChanges(sources, journal, shown, isModest)
   const isNew = (line: Line) => !shown.has(line.id as string)
   const notes = notesFor(sources)
   const [fitting, demanded] = [notes.fitting.filter(isNew), notes.demanded.filter(isNew)]
@@ -88,7 +90,7 @@ export function planUpdate(sources: Sources, journal: Journal, { shown, used }: 
   return {
     lines: linesOf((change, reading) => keep(change) || isDemanded(change, reading), [...fitting, ...demanded]),
     fits: keep !== isModest || fitsWith(keep),
-    fresh: () => new Map(whole().map(({ reading, changes }) => [reading, changes.flatMap(({ fact }) => fact ?? [])])),
+    fresh: new Map(all.map(({ reading, changes }) => [reading, changes.flatMap(({ fact }) => fact ?? [])])),
     isDemanded:
       demanded.length > 0 || all.some(({ reading, changes }) => changes.some((change) => isDemanded(change, reading))),
   }
@@ -118,7 +120,7 @@ function select(reading: Reading, fresh: readonly Fact[], tokens: number, count:
 }
 
 /** A new snapshot of each layer, and the notes to go beside the turn. */
-export function planSnapshot(sources: Sources, fresh: ReturnType<Update['fresh']> | undefined) {
+export function planSnapshot(sources: Sources, fresh: Update['fresh'] | undefined) {
   const { readings, budget, count } = sources
   const notes = notesFor(sources)
   const blocks = { shared: [] as Line[], user: [] as Line[], thread: [] as Line[] }
