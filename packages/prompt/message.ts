@@ -107,6 +107,7 @@ export const subjectsIn = (message: Message): string[] =>
 
 /** What was said, without thinking, tool traffic or memory. */
 export function textOf(message: Message): string {
+  if (typeof message.content === 'string') return message.content
   return partsOf(message)
     .flatMap((part) => (part.type === 'text' && !part.memory ? part.text : []))
     .join('\n')

@@ -1,5 +1,6 @@
 import type { StoredRecord } from '../../core/index.js'
 import type { Findable } from './hit.js'
+import type { Slot } from './posting.js'
 
 /** What a source hands to the index. */
 export interface Item {
@@ -13,12 +14,12 @@ export interface Item {
 /** An item while it is in the index. */
 export class Entry {
   item: Item
+  readonly slot: Slot = { entry: this }
   /** How many of its terms are not stop words. */
   length = 0
   /** The terms of the name in "Name: text". */
   speaker: readonly string[] | undefined = undefined
   asks = false
-  isRemoved = false
   before: Entry | undefined = undefined
   after: Entry | undefined = undefined
 
@@ -29,5 +30,9 @@ export class Entry {
 
   constructor(item: Item) {
     this.item = item
+  }
+
+  get isRemoved(): boolean {
+    return !this.slot.entry
   }
 }

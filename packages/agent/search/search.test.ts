@@ -1,10 +1,12 @@
+import { inspect } from 'node:util'
 import { counter, defineSchema, fact, list, set, text } from 'factweave'
 import { describe, expect, test } from 'vitest'
 import { z } from 'zod'
 import { exchange, localMemory, withCode } from '../../../test/support/local-memory.js'
 import { seeded } from '../../../test/support/random.js'
-import { createMemory, Replica, replicaOf } from '../../core/index.js'
+import { createMemory, erase, Replica, replicaOf } from '../../core/index.js'
 import { note } from '../notes/public.js'
+import { prune } from '../retention/public.js'
 import { indexOf } from './memory-index.js'
 import { search, warmSearch } from './search.js'
 
@@ -211,6 +213,50 @@ describe('keeping up', () => {
       expect(expected.length).toBeGreaterThan(0)
       for (const memory of memories) expect(search(memory, query, { limit: 100 })).toEqual(expected)
     }
+  })
+
+  test.each([1, 2, 3, 4, 5, 6])(
+    'an index that follows a set agrees with a new one at each step (seed %i)',
+    async (seed) => {
+      const random = seeded(seed)
+      let now = 100
+      const open = () => localMemory(schema, { random, now: () => now })
+      const [memory, other] = [open(), open()]
+      const said = ['first', 'second'].map((word) => note(memory, `tea ${word}`).noteId)
+      const member = () => `Some more tea, and tea for w${random.int(12)}x.`
+      for (let step = 0; step < 150; step++) {
+        now += random.int(3)
+        const writer = random.pick([memory, memory, other])
+        const options = {
+          source: random.pick(['stated', 'inferred']),
+          evidence: { messages: [random.pick(said)] },
+          idempotencyKey: random.chance(0.1) ? `once${random.int(3)}` : undefined,
+          validTo: random.chance(0.1) ? now + 10 : undefined,
+        }
+        const add = () => writer.add('todos', member(), options)
+        const rare = [
+          () => erase(writer, { key: 'todos', member: member() }),
+          () => prune(writer, { claimsBefore: now }),
+          () => writer.retract('todos'),
+        ]
+        const usual = [add, add, add, () => writer.remove('todos', member(), options), () => exchange(memory, other)]
+        await random.pick(random.chance(0.1) ? rare : usual)()
+        if (random.chance(0.3)) continue
+        const fresh = open()
+        fresh.merge(memory.changes())
+        expect(search(memory, 'tea w1x', { limit: 100 })).toEqual(search(fresh, 'tea w1x', { limit: 100 }))
+        const [ours, theirs] = [memory, fresh].map((one) => [...indexOf(replicaOf(one)).terms.postings.keys()].sort())
+        expect(ours).toEqual(theirs)
+      }
+    },
+  )
+
+  test('no posting holds an erased member, though others have its words', () => {
+    const memory = localMemory(schema)
+    for (const place of ['Faro', 'Porto', 'Braga', 'Zanzibar']) memory.add('todos', `fly to ${place}`)
+    expect(keys(memory, 'fly')).toHaveLength(4)
+    erase(memory, { key: 'todos', member: 'fly to Zanzibar' })
+    expect(inspect(indexOf(replicaOf(memory)).terms, { depth: null })).not.toMatch(/zanzibar/i)
   })
 })
 

@@ -1,4 +1,5 @@
 import { Entry, type Item } from './entry.js'
+import { Posting } from './posting.js'
 import { Streams } from './streams.js'
 import { isWeak, termsOf } from './terms.js'
 
@@ -8,11 +9,10 @@ const QUESTION = /[?？؟](?!\w)/
 
 /**
  * An inverted index whose every statistic is a whole number, so that it depends on what it holds and
- * not on the order of additions and removals. A removal leaves nothing behind.
+ * not on the order of additions and removals. A removal leaves none of its words behind.
  */
 export class TermIndex {
-  /** For each term, how often each entry has it. */
-  readonly postings = new Map<string, Map<Entry, number>>()
+  readonly postings = new Map<string, Posting>()
   readonly entries = new Set<Entry>()
   totalLength = 0
   private readonly streams = new Streams()
@@ -20,12 +20,9 @@ export class TermIndex {
   add(item: Item, known?: Map<string, string>): Entry {
     const entry = new Entry(item)
     for (const term of termsOf(item.words, known)) {
-      let posting = this.postings.get(term)
-      if (!posting) {
-        posting = new Map()
-        this.postings.set(term, posting)
-      }
-      posting.set(entry, (posting.get(entry) ?? 0) + 1)
+      const posting = this.postings.get(term)
+      if (posting) posting.add(entry.slot)
+      else this.postings.set(term, new Posting(entry.slot))
       if (!isWeak(term)) entry.length++
     }
     if (item.remark) {
@@ -40,13 +37,16 @@ export class TermIndex {
   }
 
   remove(entry: Entry, known?: Map<string, string>): void {
-    for (const term of termsOf(entry.item.words, known)) {
-      const posting = this.postings.get(term)
-      if (posting?.delete(entry) && !posting.size) this.postings.delete(term)
+    const uses = new Map<string, number>()
+    for (const term of termsOf(entry.item.words, known)) uses.set(term, (uses.get(term) ?? 0) + 1)
+    entry.slot.entry = undefined
+    for (const [term, times] of uses) {
+      const posting = this.postings.get(term) as Posting
+      posting.release(times)
+      if (!posting.size) this.postings.delete(term)
     }
     this.totalLength -= entry.length
     this.entries.delete(entry)
     this.streams.remove(entry)
-    entry.isRemoved = true
   }
 }

@@ -62,20 +62,28 @@ export const threads: Scenario = {
 export const compacted: Scenario = {
   unit: 'messages in a thread, compacted at every 100',
   usual: 500,
-  async run(size, { flat }) {
+  async run(size, { flat, linear }) {
     const memory = await open()
     addFacts(memory, 100)
     const thread = openThread(memory, 'long')
     const compact = () => thread.compact({ summarize: () => 'They talked about trains.', keep: 20 })
-    for (let index = 1; index <= size; index++) {
-      say(thread, index - 1)
-      if (index % 100 === 0) await compact()
+    const regenerate = async (index: number) => {
+      thread.regenerate()
+      await thread.prepare(TURN)
+      say(thread, index * 2 + 1)
     }
-    await flat('a turn', 2, (index) => takeTurn(memory, thread, size + index))
+    for (let turn = 1; turn <= size / 2; turn++) {
+      await takeTurn(memory, thread, turn)
+      if (turn % 125 === 0) await regenerate(turn)
+      if (turn % 50 === 0) await compact()
+    }
+    await flat('a turn', 5, (index) => takeTurn(memory, thread, size + index))
+    // A summary's record names each message that it covers, up to some thousands.
     await flat('two messages and a compaction', 1, (index) => {
       for (const offset of [0, 1]) say(thread, index * 2 + offset)
       return compact()
     })
+    await linear('a reply regenerated, which reads the path again', 1, regenerate)
     await memory.close()
   },
 }
