@@ -34,6 +34,8 @@ export class Tree {
   private waiting: Node[] = []
   /** The ids that nodes have named, and that were not in the tree then. */
   private readonly missed = new Set<string>()
+  /** The time of the latest node that has lost all its named ancestors. Any earlier node may be its parent. */
+  private orphanTime = 0
 
   constructor(ledger: Ledger, threadId: string) {
     this.ledger = ledger
@@ -58,7 +60,7 @@ export class Tree {
       else ready.set(node.record.id, node)
       return waits
     })
-    if (this.missed.size && [...ready.keys()].some((id) => this.missed.has(id))) return this.clear().refresh()
+    for (const [id, { n }] of ready) if (this.missed.has(id) || n < this.orphanTime) return this.clear().refresh()
     for (const node of ready.values()) this.add(node)
     return this
   }
@@ -133,6 +135,8 @@ export class Tree {
       this.twists++
       for (const id of [...node.up, ...node.join, ...node.instead]) if (!this.nodes.has(id)) this.missed.add(id)
     }
+    if (node.up.length >= NAMED_ANCESTORS && !node.up.some((id) => this.nodes.has(id)))
+      this.orphanTime = Math.max(this.orphanTime, node.n)
     this.tip = node
     this.hasBranches ||= this.children.has(parent)
     pushTo(this.children, parent, node)
@@ -152,6 +156,7 @@ export class Tree {
     this.generation++
     this.twists++
     this.tip = undefined
+    this.orphanTime = 0
     this.hasBranches = false
     this.lastEntry = undefined
     this.read = []
