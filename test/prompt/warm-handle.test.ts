@@ -58,7 +58,7 @@ test('a handle that stays open agrees with a new replica, through late messages,
       const cold = openThread(fresh, 'chat')
       expect(thread.messages, where).toEqual(cold.messages)
       expect(turn.conversation, where).toEqual(cold.messages)
-      expect(wire(turn), where).toEqual(wire(await cold.prepare()))
+      expect(wire(await thread.prepare()), where).toEqual(wire(await cold.prepare()))
       if (random.chance(0.3)) {
         const options = { keep: random.int(4), keepFirst: random.pick([0, 0, 2]) }
         expect(await summarize(memory, thread, options), where).toEqual(await summarize(fresh, cold, options))
