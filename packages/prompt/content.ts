@@ -27,8 +27,7 @@ function wholeOf(state: KeyState | undefined): Content | undefined {
   const value = state?.value
   if (!state || value === undefined) return undefined
   const { kind, rule } = state.declaration
-  // A counter's standing claims are all its increments, sorted.
-  const standing = kind === 'counter' && !state.heads.some(isGuess) ? [] : state.standing
+  const standing = state.hasGuess ? state.standing : []
   const guesses = standing.filter(isGuess)
   if (!guesses.length) return { confirmed: value, guessed: undefined, isGuess: false }
   if (kind !== 'set' || guesses.length === standing.length)
