@@ -1,5 +1,6 @@
 import {
   checkName,
+  checkSpelling,
   type FactweaveError,
   fail,
   isName,
@@ -49,6 +50,20 @@ function fitsUrl(space: string): boolean {
 export function checkOptions(options: OpenOptions): void {
   const { space, actor, session, source, url, auth, storage } = options ?? {}
   const need = (holds: unknown, what: string) => holds || fail('invalid_argument', `openMemory needs ${what}.`)
+  checkSpelling(options, [
+    'schema',
+    'space',
+    'source',
+    'url',
+    'auth',
+    'storage',
+    'actor',
+    'session',
+    'onError',
+    'onWake',
+    'WebSocket',
+    'timeoutMs',
+  ])
   checkName(space, 'space')
   if (actor !== undefined) checkName(actor, 'actor')
   if (session !== undefined) checkName(session, 'session')

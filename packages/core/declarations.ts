@@ -2,6 +2,7 @@ import type { input, output, ZodType } from 'zod'
 import { fail, quote } from './errors.js'
 import { counterRule, extremeRule, factRules, listRule, setRule } from './merge-rules.js'
 import type { Declaration, DeclarationOptions, Rule } from './schema.js'
+import { checkSpelling } from './spelling.js'
 
 export function declare<Kind extends string, Value, Input>(
   kind: Kind,
@@ -33,6 +34,7 @@ export function fact<T extends ZodType>(
   type: T,
   options: FactOptions = {},
 ): Declaration<'fact', output<T> | undefined, input<T>> {
+  checkSpelling(options, ['merge'])
   const { merge = 'source' } = options
   const rule = factRules[merge]
   if (!rule?.ops) fail('invalid_schema', `merge is ${quote(String(merge))}; give "source", "latest" or "manual".`)

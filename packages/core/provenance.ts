@@ -2,6 +2,7 @@ import { checkObject } from './arguments.js'
 import { fail, quote } from './errors.js'
 import { canonical } from './json.js'
 import { type Fields, isField, SOURCES } from './record-format.js'
+import { checkSpelling } from './spelling.js'
 import { toMillis } from './time.js'
 import type { ClaimOptions, WriteOptions } from './types.js'
 
@@ -9,6 +10,25 @@ import type { ClaimOptions, WriteOptions } from './types.js'
 export interface RecordOptions extends ClaimOptions {
   /** Subjects whose erasure must also erase it. */
   about?: readonly string[] | undefined
+}
+
+const WRITE_OPTIONS = [
+  'source',
+  'saidAt',
+  'confidence',
+  'basedOn',
+  'ifUnchanged',
+  'session',
+  'step',
+  'evidence',
+  'idempotencyKey',
+  'validFrom',
+  'validTo',
+] as const
+
+export function checkWriteOptions(options: WriteOptions): WriteOptions {
+  checkSpelling(checkObject(options, "A write's options"), WRITE_OPTIONS)
+  return options
 }
 
 function checked<T>(value: T, option: string, field: keyof Fields, expected: string): T {
@@ -53,7 +73,7 @@ export function mergeOptions<T extends object>(base: T, over: T | undefined): T 
 
 /** The options of one write, over those of its commit. It still cites the commit's messages. */
 export function withinCommit(commit: RecordOptions, write: RecordOptions & WriteOptions): RecordOptions {
-  if (checkObject(write, "A write's options").basedOn !== undefined || write.ifUnchanged !== undefined) {
+  if (checkWriteOptions(write).basedOn !== undefined || write.ifUnchanged !== undefined) {
     fail(
       'invalid_argument',
       'basedOn and ifUnchanged apply to a whole commit. Pass them to commit(), after the function.',

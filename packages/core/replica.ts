@@ -7,6 +7,7 @@ import { sameJson } from './json.js'
 import type { KeyState } from './key-state.js'
 import { type Applied, type Ledger, LOCAL } from './ledger.js'
 import type { Link } from './link.js'
+import { checkWriteOptions } from './provenance.js'
 import { type Reading, readingOf } from './reading.js'
 import type { StoredRecord } from './record.js'
 import type { Source } from './record-format.js'
@@ -156,7 +157,7 @@ export class Replica {
     const { ledger, writer } = this
     this.assertOpen()
     if (ledger.isWriting) fail('invalid_argument', 'Inside commit(), write through the transaction, not the memory.')
-    const { ifUnchanged = false } = checkObject(options, "A write's options")
+    const { ifUnchanged = false } = checkWriteOptions(options)
     if (typeof write !== 'function')
       fail('invalid_argument', 'commit() takes a function that writes through its transaction.')
     if (typeof ifUnchanged !== 'boolean' && !Array.isArray(ifUnchanged))

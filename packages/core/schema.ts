@@ -4,6 +4,7 @@ import { checkName } from './ids.js'
 import { canonical, isObject, type Json, sameJson } from './json.js'
 import type { KeyState } from './key-state.js'
 import type { StoredRecord } from './record.js'
+import { checkSpelling } from './spelling.js'
 import type { Reader } from './types.js'
 
 export interface DeclarationOptions {
@@ -74,6 +75,7 @@ export function defineSchema<const D extends Declarations>(
   options: { invariants?: Record<string, Invariant<Schema<D>>> } = {},
 ): Schema<D> {
   if (!isObject(keys)) fail('invalid_schema', 'defineSchema takes an object of keys and their declarations.')
+  checkSpelling(options, ['invariants'])
   const exact = new Map<string, Declaration>()
   const patterns: { prefix: string; declaration: Declaration }[] = []
   for (const [key, declaration] of Object.entries<Declaration>(keys)) {

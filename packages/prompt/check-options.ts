@@ -1,4 +1,4 @@
-import { fail, isObject } from '../core/index.js'
+import { checkSpelling, fail, isObject } from '../core/index.js'
 import type { PrepareOptions } from './types.js'
 
 /** A bare value in the place of options would otherwise be ignored, and with it a budget or the instructions. */
@@ -10,6 +10,20 @@ export function checkOptions<T>(options: T, caller: string, example: string): T 
 
 export function checkPrepareOptions(options: PrepareOptions): void {
   const { instructions = '', contextWindow } = checkOptions(options, 'prepare', '{ instructions }')
+  checkSpelling(options, [
+    'instructions',
+    'tools',
+    'messages',
+    'after',
+    'tokenBudget',
+    'countTokens',
+    'contextWindow',
+    'filter',
+    'sections',
+    'recall',
+    'recallBudget',
+    'timeoutMs',
+  ])
   if ('system' in options) fail('invalid_argument', 'prepare has no option `system`. Give that text as `instructions`.')
   if (typeof instructions !== 'string') fail('invalid_argument', 'instructions must be a string.')
   if (contextWindow !== undefined && !(contextWindow > 0))

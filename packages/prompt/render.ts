@@ -1,4 +1,4 @@
-import { type Snapshot, snapshotOf } from '../core/index.js'
+import { checkSpelling, type Snapshot, snapshotOf } from '../core/index.js'
 import { catalogOf } from './catalog.js'
 import { checkOptions } from './check-options.js'
 import { byPace, type Fact, factOf, UNCONFIRMED } from './fact.js'
@@ -87,6 +87,7 @@ function finish(view: Snapshot, facts: Fact[], budget: number, count: CountToken
 
 function renderFacts(view: Snapshot, facts: readonly Fact[], options: RenderOptions): Rendered {
   const budget = checkBudget(checkOptions(options, 'render', '{ tokenBudget }').tokenBudget)
+  checkSpelling(options, ['tokenBudget', 'countTokens'])
   const count = counterOf(options.countTokens)
   return finish(view, fill(facts, budget - count(`${OPEN}\n${CLOSE}`), count), budget, count)
 }

@@ -1,5 +1,6 @@
 import {
   checkName,
+  checkSpelling,
   compareSaid,
   compareText,
   createMemory,
@@ -37,6 +38,7 @@ function append<S extends Schema>(
   options: AppendOptions<S> = {},
 ): Appended {
   const { facts, ...writeOptions } = checkOptions(options, 'append', '{ saidAt }')
+  checkSpelling(options, ['facts'])
   const id = checkMessage(given).id ?? randomText(replica.writer.random)
   const [earlier] = branch.tree.refresh().messages.get(id) ?? []
   const body = encodeMessage({ ...given, id })
@@ -87,6 +89,7 @@ export function openThread<S extends Schema, T extends Schema = Schema>(
   const { ledger } = replica
   checkName(id, 'A thread id')
   const { shared: others = [] } = checkOptions(options, 'openThread', '{ shared }')
+  checkSpelling(options, ['shared', 'schema'])
   if (!Array.isArray(others)) fail('invalid_argument', 'shared must be a list of memories.')
   const own = options.schema && replica.scoped(threadScope(id), options.schema)
   const shared = others.map((other) => sharedLayer(replicaOf(other), ledger))

@@ -1,6 +1,7 @@
 import {
   asError,
   checkName,
+  checkSpelling,
   Emitter,
   fail,
   type Memory,
@@ -113,6 +114,7 @@ export class Hub implements Host {
   }
 
   async open<S extends Schema>(options: PeerOptions<S>): Promise<Memory<S>> {
+    checkSpelling(options, ['grant', 'actor', 'source', 'session', 'timeoutMs'])
     const { space, grant, actor = grant?.actor ?? 'server' } = options
     await this.checkAccess(space, grant)
     if (checkName(actor, 'An actor') === SERVER_ACTOR || (grant && actor !== grant.actor))

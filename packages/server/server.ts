@@ -1,6 +1,14 @@
 import type { Server as HttpServer, IncomingMessage, ServerResponse } from 'node:http'
 import type { Duplex } from 'node:stream'
-import { type FactweaveError, fail, type Memory, type Schema, type WaitOptions, within } from '../core/index.js'
+import {
+  checkSpelling,
+  type FactweaveError,
+  fail,
+  type Memory,
+  type Schema,
+  type WaitOptions,
+  within,
+} from '../core/index.js'
 import type { RevokeTarget } from './auth/gate.js'
 import type { Grant } from './auth/grant.js'
 import type { Observer } from './events.js'
@@ -66,6 +74,7 @@ function storeFor({ data, store }: ServerOptions): Store {
 
 /** Resolves once the store answers. */
 export async function createServer(options: ServerOptions): Promise<Server> {
+  checkSpelling(options, ['schema', 'limits', 'path', 'origins', 'metrics', 'logger', 'onError'])
   const { auth, schema, limits, http, metrics, logger, observers = [] } = options
   const path = checkPath(options.path)
   const origins = checkOrigins(options.origins)

@@ -1,5 +1,5 @@
 import type { AnyMemory } from '../../core/index.js'
-import { fail, replicaOf, type Status } from '../../core/index.js'
+import { checkSpelling, fail, replicaOf, type Status } from '../../core/index.js'
 import { type CountTokens, checkBudget, counterOf, keysLeftOut } from '../../prompt/index.js'
 import { checkQuery, type Embed, type Findable, isConsolidated, search } from '../search/index.js'
 import { compose } from './compose.js'
@@ -49,6 +49,7 @@ function lagOf({ connection, coveredAt }: Status, now: number): number {
 export async function pack(memory: AnyMemory, options: PackOptions = {}): Promise<Pack> {
   const replica = replicaOf(memory)
   if (typeof options !== 'object' || !options) fail('invalid_argument', 'Give the options as an object: { query }.')
+  checkSpelling(options, ['after', 'minSeq', 'query', 'tokenBudget', 'countTokens', 'embed', 'timeoutMs'])
   const { query = '', embed, signal, timeoutMs } = options
   const budget = checkBudget(options.tokenBudget)
   const count = counterOf(options.countTokens)

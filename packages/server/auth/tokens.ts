@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import type { JSONWebKeySet, JWTPayload, JWTVerifyGetKey } from 'jose'
-import { asError, FactweaveError, fail, isObject } from '../../core/index.js'
+import { asError, checkSpelling, FactweaveError, fail, isObject } from '../../core/index.js'
 import { checkGrant, type Grant } from './grant.js'
 
 export type Secret = string | Uint8Array
@@ -74,6 +74,7 @@ function hmacKeys(secret: Uint8Array): JWTVerifyGetKey {
 
 /** Checks the options at once, and loads just the parts of jose that it needs at the first token. */
 export function tokenVerifier(options: TokenOptions, now: () => number): (token: string) => Promise<Grant> {
+  checkSpelling(options, ['issuer', 'audience'])
   const { issuer, audience } = options
   const secret = 'secret' in options ? keyOf(options.secret) : undefined
   const jwks = 'jwks' in options ? options.jwks : undefined
