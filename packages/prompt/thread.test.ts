@@ -91,6 +91,23 @@ test('late messages join at the tail, but not inside a tool call', async () => {
   expect(toAnthropic(turn).messages.at(-1).role).toBe('user')
 })
 
+test('a retry repeats a request whose late messages let in others', async () => {
+  const devices = [device(), device(), device()]
+  const [here, there, elsewhere] = devices.map((memory) => openThread(memory, 'chat'))
+  there.append(user('Question'))
+  exchange(devices[0], devices[1])
+  here.append(user('Here'))
+  elsewhere.append(user('Elsewhere'))
+  const { id } = there.append(reply('Answer'))
+  devices[1].merge(devices[2].changes())
+  // This branch leaves both 'Answer' and 'Elsewhere' behind. It keeps the first out only until the second has joined.
+  there.regenerate(id)
+  there.append(reply([call('c')]))
+  devices[0].merge(devices[1].changes())
+  const turn = await here.prepare()
+  expect(toText(await here.prepare())).toBe(toText(turn))
+})
+
 test('a reply follows the request that it answers, though another device spoke meanwhile', async () => {
   const {
     threads: [here, there],

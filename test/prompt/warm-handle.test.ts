@@ -10,6 +10,8 @@ import { call, chat, contents, device, reply, result, user, wire } from './suppo
 
 /** Set PREFIX_SEEDS for a longer run. */
 const SEEDS = Number(process.env.PREFIX_SEEDS ?? 12)
+/** In this history, one late message lets in others. */
+const RARE_SEED = 81
 
 function reopened(memory) {
   const fresh = device()
@@ -25,7 +27,7 @@ async function summarize(memory, thread, options) {
 }
 
 test('a handle that stays open agrees with a new replica, through late messages, edits, erasure and pruning', async () => {
-  for (let seed = 1; seed <= SEEDS; seed++) {
+  for (const seed of new Set([RARE_SEED, ...Array.from({ length: SEEDS }, (_, index) => index + 1)])) {
     const random = seeded(seed)
     let now = 1000
     const devices = [0, 1, 2].map(() => device({ random, now: () => now }))
@@ -58,7 +60,8 @@ test('a handle that stays open agrees with a new replica, through late messages,
       const cold = openThread(fresh, 'chat')
       expect(thread.messages, where).toEqual(cold.messages)
       expect(turn.conversation, where).toEqual(cold.messages)
-      expect(wire(await thread.prepare()), where).toEqual(wire(await cold.prepare()))
+      expect(wire(await thread.prepare()), where).toEqual(wire(turn))
+      expect(wire(await cold.prepare()), where).toEqual(wire(turn))
       if (random.chance(0.3)) {
         const options = { keep: random.int(4), keepFirst: random.pick([0, 0, 2]) }
         expect(await summarize(memory, thread, options), where).toEqual(await summarize(fresh, cold, options))

@@ -16,6 +16,17 @@ function namesOf(tree: Tree, node: Node): string[] {
  */
 export function lateMessages(tree: Tree, path: readonly Node[], leaving: readonly string[]): Node[] {
   if (!tree.hasBranches) return []
+  let late: Node[] = []
+  // A branch keeps its rivals out only while it could join, and a message that joins can end that. The rivals must
+  // come now, or a retry would find them late and differ from its request.
+  for (;;) {
+    const more = besidePath(tree, path.concat(late), leaving)
+    if (!more.length) return late
+    late = late.concat(more)
+  }
+}
+
+function besidePath(tree: Tree, path: readonly Node[], leaving: readonly string[]): Node[] {
   const included = new Set<string>()
   const barred = new Set(leaving)
   const messages: ThreadMessage[] = []
