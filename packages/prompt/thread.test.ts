@@ -108,6 +108,19 @@ test('a retry repeats a request whose late messages let in others', async () => 
   expect(toText(await here.prepare())).toBe(toText(turn))
 })
 
+test("a prepare does not fail for another device's unanswered calls", async () => {
+  const {
+    threads: [here, there],
+    sync,
+  } = await pair()
+  here.append(user('Here'))
+  there.append(user('There'))
+  there.append(reply([call('abandoned')]))
+  there.append(reply([call('running')]))
+  sync()
+  expect((await here.prepare()).conversation.slice(2)).toMatchObject([{ content: 'Here' }, { content: 'There' }])
+})
+
 test('a reply follows the request that it answers, though another device spoke meanwhile', async () => {
   const {
     threads: [here, there],

@@ -10,6 +10,13 @@ function namesOf(tree: Tree, node: Node): string[] {
   return [node.record.id, ...node.up.filter((id) => !tree.nodes.has(id))]
 }
 
+/** A tool call that is still running over there joins once it has its result. An abandoned one before it waits too. */
+function withoutOpenCalls(run: readonly Node[]): Node[] {
+  const messages = messagesIn(run)
+  for (let open = openCalls(messages); open.calls.length; open = openCalls(messages)) messages.length = open.from
+  return run.slice(0, messages.length)
+}
+
 /**
  * Messages that another device wrote beside this path without knowing of it, each device's run kept
  * together. Branches made on purpose, by an edit or a regeneration, stay out.
@@ -56,8 +63,7 @@ function besidePath(tree: Tree, path: readonly Node[], leaving: readonly string[
       if (node.message) known.add(node.message.id)
       stack.push(...offshoots(node).reverse())
     }
-    // A tool call that is still running over there joins once it has its result.
-    for (const node of run.slice(0, openCalls(messagesIn(run)).from)) late.push(node)
+    for (const node of withoutOpenCalls(run)) late.push(node)
   }
   return late
 }
