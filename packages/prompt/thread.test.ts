@@ -145,6 +145,17 @@ test('erasing an edit does not bring back the branch that it left', async () => 
   expect([contents(thread), contents(openThread(memory, 'chat'))]).toEqual([['Re: New'], ['Re: New']])
 })
 
+test('once all of an edit is erased, the first read agrees with the next and with a new handle', () => {
+  const memory = device()
+  const thread = openThread(memory, 'chat')
+  const { id } = thread.edit(thread.append(user('Old')).id, 'New')
+  expect(contents(thread)).toEqual(['New'])
+  erase(memory, { message: id })
+  const { messages } = thread
+  expect(thread.messages).toBe(messages)
+  expect(messages).toEqual(openThread(memory, 'chat').messages)
+})
+
 test('subscribers see each change, and the array is stable between changes', () => {
   const memory = device()
   const thread = openThread(memory, 'chat')

@@ -135,9 +135,11 @@ export class Branch {
     const { staged } = this
     if (staged && tree.nodes.get(staged.record.id) === staged)
       this.place(staged, undefined, staged.message ? undefined : staged)
-    const from = tree.survivorOf(this.head)
+    let from = tree.survivorOf(this.head)
+    // With its head removed it keeps to what is left of its fork. Only if nothing is, does it take the branch that it left.
+    if (!this.fork && from !== this.head) from = tree.latestUnder(from, this.head?.instead)
     // After a step back it stays put, so that the next node is the sibling that was asked for.
-    this.head = this.fork ? from : tree.latestUnder(from, from === this.head ? [] : this.head?.instead)
+    this.head = this.fork ? from : tree.latestUnder(from)
     const isNews = this.cached?.version !== tree.version
     const request = isNews && !this.fork && !this.asked && overtakenBy(tree, this.head)
     if (request) this.head = tree.latestUnder(request)
