@@ -288,6 +288,16 @@ test('a demanded write over the budget does not rebase every turn that demands i
   expect((await chat(thread, 'Three', { tokenBudget: 100 })).tokens.memory).toBeLessThanOrEqual(100)
 })
 
+test('a retry repeats a request that a demanded write put over a lowered budget', async () => {
+  const { memory, thread } = start()
+  await chat(thread, 'One', { tokenBudget: 1000 })
+  const options = { after: memory.set('draft', 'word '.repeat(300)), tokenBudget: 100 }
+  thread.append(user('Two'))
+  const turn = await thread.prepare(options)
+  expect(beliefsOf(turn)).toHaveProperty('draft')
+  expect(toText(await thread.prepare(options))).toBe(toText(turn))
+})
+
 test('a larger budget shows what a smaller one passed over', async () => {
   const { memory, thread } = start()
   await chat(thread, 'One', { tokenBudget: 100 })

@@ -11,7 +11,7 @@ import { digest } from './digest.js'
 import { LATE_NOTICE, PRESSURE_NOTICE, recallLines } from './journal/aside.js'
 import { checkSections, GUIDE, sectionChanges, sectionLine } from './journal/blocks.js'
 import type { Reading } from './journal/changes.js'
-import { type Journal, readJournal, type Shown, show, type Tally, tally } from './journal/journal.js'
+import { type Journal, readJournal, type Shown, show, type Tally, tally, tokensOf } from './journal/journal.js'
 import { FACT } from './journal/layers.js'
 import type { Line } from './journal/pieces.js'
 import { planSnapshot, planUpdate, type Sources } from './journal/plan.js'
@@ -84,7 +84,9 @@ class Attempt {
         : (found as RebaseCause)
     if (journal && sums && update && !cause) {
       if (journal.last.after === transcript.said.length && !update.isDemanded) return this.repeat(journal, sums.shown)
-      cause = !update.fits ? 'budget' : this.isCostly(journal, sums) ? 'cost' : undefined
+      // A demand may exceed the budget. Where that would force the next rebase, it comes now, or a retry would differ.
+      const fits = update.fits && !this.exceedsLoweredBudget(journal, sums.used, update.lines)
+      cause = !fits ? 'budget' : this.isCostly(journal, sums) ? 'cost' : undefined
     }
     const continued =
       journal && sums && update && !cause ? { journal, shown: sums.shown, lines: update.lines } : undefined
@@ -112,7 +114,8 @@ class Attempt {
     return [branch.tree.version, head, late.length, ...layers.map(({ replica }) => replica.ledger.revision)].join()
   }
 
-  private forcedCause({ base, overlays }: Journal, { used, shown }: Tally): RebaseCause | undefined {
+  private forcedCause(journal: Journal, { used, shown }: Tally): RebaseCause | undefined {
+    const { base, overlays } = journal
     const { budget, user } = this.sources
     const before = base.budget ?? Number.POSITIVE_INFINITY
     if (base.tools !== this.fingerprint.tools) return 'tools'
@@ -120,7 +123,12 @@ class Attempt {
     const isBarred = (id: string) => id.startsWith(FACT) && !user.admits(id.slice(FACT.length))
     if (this.options.filter && [...shown.keys()].some(isBarred)) return 'instructions'
     if (coverageOf(this.overlays) > coverageOf(overlays)) return 'compaction'
-    return (budget < before && used > budget) || (budget > before && base.partial) ? 'budget' : undefined
+    return this.exceedsLoweredBudget(journal, used) || (budget > before && base.partial) ? 'budget' : undefined
+  }
+
+  private exceedsLoweredBudget({ base }: Journal, used: number, added: readonly Line[] = []): boolean {
+    const { budget, count } = this.sources
+    return budget < (base.budget ?? Number.POSITIVE_INFINITY) && used + tokensOf(added, count) > budget
   }
 
   /** Rent or buy: rebase once obsolete lines have cost as much to carry as a miss would. Never inside a tool loop. */
