@@ -1,15 +1,33 @@
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { promptOf, startProvider } from './provider-mock.js'
 
+const realFetch = fetch
+
+/** An SDK that misses the setting falls back to its provider's real address, which a test must never call. */
+function fetchOnlyFrom(baseUrl) {
+  return async (input, init) => {
+    const url = new URL(input.url ?? input)
+    if (!baseUrl || url.origin !== new URL(baseUrl).origin) throw new Error(`${url} is not this test's mock`)
+    return realFetch(input, init)
+  }
+}
+
 /** Runs an example as it stands, with a loopback mock in its provider's place, and returns what it printed. */
 async function run(name, baseUrl = '') {
   const log = vi.spyOn(console, 'log').mockImplementation(() => {})
   vi.stubEnv('ANTHROPIC_BASE_URL', baseUrl)
   vi.stubEnv('ANTHROPIC_API_KEY', 'none')
-  onTestFinished(() => void vi.unstubAllEnvs().restoreAllMocks())
+  vi.stubGlobal('fetch', fetchOnlyFrom(baseUrl))
+  onTestFinished(() => void vi.unstubAllEnvs().unstubAllGlobals().restoreAllMocks())
   await import(`../../demo/examples/${name}.ts`)
   return log.mock.calls.map((call) => call.join(' ')).join('\n')
 }
+
+test('an example can call its own mock and no other server', async () => {
+  const [own, other] = [await startProvider([]), await startProvider([])]
+  await expect(fetchOnlyFrom(own.baseURL)(other.baseURL)).rejects.toThrow("is not this test's mock")
+  await expect(fetchOnlyFrom('')(other.baseURL)).rejects.toThrow("is not this test's mock")
+})
 
 test.each(['langgraph', 'mcp', 'folder', 'transfer'])('%s', async (name) => {
   expect(await run(name)).toContain('green tea')
