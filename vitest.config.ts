@@ -2,6 +2,9 @@ import { defineConfig } from 'vitest/config'
 
 const source = (path: string) => new URL(`./packages/${path}`, import.meta.url).pathname
 
+// These mock no module, leave no global changed and load no provider's SDK, so one process can run many of them.
+const SHARING = ['packages/{core,protocol,prompt,agent}/**/*.test.ts', 'test/model/*.test.ts']
+
 export default defineConfig({
   resolve: {
     alias: [
@@ -13,7 +16,13 @@ export default defineConfig({
     ],
   },
   test: {
-    include: ['{packages,demo,test}/**/*.test.{ts,tsx}'],
+    projects: [
+      {
+        extends: true,
+        test: { name: 'isolated', include: ['{packages,demo,test}/**/*.test.{ts,tsx}'], exclude: SHARING },
+      },
+      { extends: true, test: { name: 'sharing', include: SHARING, isolate: false } },
+    ],
     exclude: ['**/node_modules/**'],
     maxWorkers: '100%',
     testTimeout: 60_000,
