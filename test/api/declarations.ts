@@ -18,7 +18,7 @@ function entryPoints(root: string): Map<string, string> {
 export function compileDeclarations(root: string) {
   const config = ts.getParsedCommandLineOfConfigFile(
     join(root, 'packages/tsconfig.build.json'),
-    { emitDeclarationOnly: true, noCheck: true },
+    { emitDeclarationOnly: true },
     {
       ...ts.sys,
       onUnRecoverableConfigFileDiagnostic({ messageText }) {
