@@ -2,10 +2,10 @@ import { join } from 'node:path'
 import { Client } from '@modelcontextprotocol/sdk/client/index.js'
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
 import { expect, onTestFinished, test } from 'vitest'
+import { factweave } from '../support/in-process-cli.js'
 import { seeded } from '../support/random.js'
 import { startServer } from '../support/server.js'
 import { tempDir } from '../support/temp-dir.js'
-import { runHere } from './run-here.js'
 
 async function connect(args, env?) {
   const client = new Client({ name: 'test', version: '1' })
@@ -73,7 +73,9 @@ test('the official client gets the same tools and replies as from the reference 
 
 test('two processes on one folder serve an import, keep 40 of 40 parallel writes, and sync to another machine', async () => {
   const [data, { url }] = [tempDir(), await startServer()]
-  expect((await runHere('import', 'packages/integrations/transfer/fixtures/graph.jsonl', '--data', data)).code).toBe(0)
+  expect((await factweave('import', 'packages/integrations/transfer/fixtures/graph.jsonl', '--data', data)).code).toBe(
+    0,
+  )
   const [a, b, far] = await Promise.all([
     ours('--data', data),
     ours('--data', data, '--url', url),

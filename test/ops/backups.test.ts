@@ -2,12 +2,12 @@ import { chmodSync, readdirSync, readFileSync, statSync, writeFileSync } from 'n
 import { join } from 'node:path'
 import { postgresStore, sqliteStore } from 'factweave/server'
 import { afterAll, beforeAll, expect, test } from 'vitest'
+import { factweave, factweaveWith } from '../support/in-process-cli.js'
 import { query, startPostgres } from '../support/postgres.js'
 import { startServer } from '../support/server.js'
 import { tempDir } from '../support/temp-dir.js'
 import { device } from './devices.js'
 import { httpClient } from './http-client.js'
-import { factweave, factweaveWith } from './in-process-cli.js'
 
 let cluster
 beforeAll(async () => {

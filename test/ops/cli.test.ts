@@ -6,11 +6,11 @@ import { fileStorage } from 'factweave/storage/file'
 import { describe, expect, test } from 'vitest'
 import { createProgram } from '../../packages/cli/program.js'
 import { runCli, startServe } from '../support/cli.js'
+import { factweave } from '../support/in-process-cli.js'
 import { startServer } from '../support/server.js'
 import { tempDir } from '../support/temp-dir.js'
 import { device, schema } from './devices.js'
 import { failure, httpClient, scrape } from './http-client.js'
-import { factweave } from './in-process-cli.js'
 
 const SCHEMA = 'test/ops/fixtures/schema.ts'
 

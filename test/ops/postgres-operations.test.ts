@@ -5,11 +5,11 @@ import { postgresStore } from 'factweave/server'
 import pg from 'pg'
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest'
 import { startServe } from '../support/cli.js'
+import { factweave } from '../support/in-process-cli.js'
 import { query, startPostgres } from '../support/postgres.js'
 import { startServer } from '../support/server.js'
 import { startDatabaseProxy } from './database-proxy.js'
 import { httpClient } from './http-client.js'
-import { factweave } from './in-process-cli.js'
 
 let cluster
 beforeAll(async () => {
