@@ -47,13 +47,15 @@ function responsesReply({ text, tool, input }, id, stream) {
 const REPLIES = { '/v1/messages': anthropicReply, '/v1/chat/completions': openaiReply, '/v1/responses': responsesReply }
 
 /** Anthropic's Messages and OpenAI's Chat and Responses APIs on loopback. Each request takes the next of `script`. */
-export async function startProvider(script: { text?: string; tool?: string; input?: unknown; overloaded?: true }[]) {
+export async function startProvider(
+  script: { text?: string; tool?: string; input?: unknown; id?: string; overloaded?: true }[],
+) {
   const requests = []
   const server = createServer(async (request, response) => {
     const body = await json(request)
     const step = script[requests.push(body) - 1]
     if (!step || step.overloaded) return response.writeHead(step ? 503 : 400, { 'retry-after-ms': '1' }).end('{}')
-    const reply = REPLIES[request.url.split('?')[0]](step, `call_${requests.length}`, body.stream)
+    const reply = REPLIES[request.url.split('?')[0]](step, step.id ?? `call_${requests.length}`, body.stream)
     response.writeHead(200, { 'content-type': body.stream ? 'text/event-stream' : 'application/json' })
     response.end(
       body.stream ? reply.map((event) => `data: ${JSON.stringify(event)}\n\n`).join('') : JSON.stringify(reply),

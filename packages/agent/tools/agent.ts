@@ -1,7 +1,6 @@
 import {
   FactweaveError,
   fail,
-  hashText,
   isName,
   isObject,
   type Memory,
@@ -29,10 +28,12 @@ import {
 import { type Block, blockSections, minSourceOf, openBlocks, ruleSections } from '../blocks/index.js'
 import type { SearchOptions } from '../search/index.js'
 import { argumentsOf, type Call, hasArgument, type Setup, TOOL_NAMES, type Tool, type ToolName } from './call.js'
+import { tokenOf } from './call-token.js'
 import { defineTools } from './definitions.js'
 import { edit, knownAt } from './edit.js'
 import { find } from './find.js'
 import { forget } from './forget.js'
+import { MEMORIES } from './free-form.js'
 import { load, loadedIn, unload } from './load.js'
 import { remember } from './remember.js'
 import { repeatedBy } from './repeated.js'
@@ -157,8 +158,8 @@ export function createAgent<S extends Schema>(memory: Memory<S>, options: AgentO
     // Left out, it would read as empty, and wipe what the model meant to change.
     if (name === `${prefix}edit` && !hasArgument(input, 'text')) return result('Give text, even if it is empty.', true)
     const { threadId } = turn
-    // Some models number their calls from 0 in every reply, so an id alone does not name a call.
-    const token = `call:${hashText(JSON.stringify([threadId, id, name, args]))}`
+    const keys = [args.key || MEMORIES, blocks.find((block) => block.name === args.block)?.synced ?? args.block]
+    const token = tokenOf(replica, turn as unknown as Turn, { id, name, input }, keys)
     const call: Call = { ...setup, id, token, turn: turn as unknown as Turn, view, threadId, about, signal, timeoutMs }
     try {
       return result(await TOOLS[name.slice(prefix.length) as ToolName](args, call), false)

@@ -92,7 +92,7 @@ export const wasWritten = ({ replica, token }: Call, key: string, source: Source
   replica.claims(key).some((claim) => claim.fields.once === token && claim.rank >= SOURCES.indexOf(source))
 
 /** The record type that marks a call which left no claim to tell its retry by. Its topic is the idempotency key. */
-const TOOL_CALL = 'tool-call'
+export const TOOL_CALL = 'tool-call'
 
 /** Any writer may leave a mark, so that of another actor counts only if it is `stated`. */
 export const wasDone = ({ replica, token }: Call): boolean =>

@@ -3,6 +3,7 @@ import { inertJson } from '../../prompt/index.js'
 import { ask, type OpenBlock, textOfBlock } from '../blocks/index.js'
 import { lineAfter, replaceIn, withLines, withReplacement } from '../text/index.js'
 import { type Arguments, type Call, stageDone, type Tool, wasDone, wasWritten } from './call.js'
+import { distinctIdOf } from './call-token.js'
 import { blockOf } from './find.js'
 import { writableKey } from './keys.js'
 
@@ -83,7 +84,8 @@ async function editProvided(args: Arguments, call: Call, block: OpenBlock): Prom
   }
   const next = edited(args, read)
   checkSize(call, block, read, read, next)
-  await ask(block, call, (provider, context) => provider.set?.(next, { ...context, callId: call.id }))
+  const callId = distinctIdOf(call.turn, call.id, call.token)
+  await ask(block, call, (provider, context) => provider.set?.(next, { ...context, callId }))
   if (wasCurrent) texts.set(block, next)
   call.replica.commit((draft) => stageDone(draft, call))
   return DONE

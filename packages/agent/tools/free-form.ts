@@ -37,14 +37,14 @@ export function sameMember(view: Snapshot, text: string): string | undefined {
 
 /** The lines that the request took from the memory: in its snapshot, beside a turn, or as a search result. */
 function recalledLines({ turn, prefix }: Call): Set<string> {
-  const parts = turn.messages.flatMap(partsOf)
-  const searches = new Set(parts.map((part) => part.type === 'tool-call' && part.name === `${prefix}search` && part.id))
-  const texts = [
-    ...turn.system.filter(({ kind }) => kind !== 'instructions').map(({ text }) => text),
-    ...parts
-      .filter((part) => (part.type === 'text' && part.memory) || (part.type === 'tool-result' && searches.has(part.id)))
-      .map(partText),
-  ]
+  const texts = turn.system.filter(({ kind }) => kind !== 'instructions').map(({ text }) => text)
+  /** By call id, the tool that last had it. */
+  const tools = new Map<string, string>()
+  for (const part of turn.messages.flatMap(partsOf)) {
+    if (part.type === 'tool-call') tools.set(part.id, part.name)
+    const isFound = part.type === 'tool-result' && tools.get(part.id) === `${prefix}search`
+    if (isFound || (part.type === 'text' && part.memory)) texts.push(partText(part))
+  }
   // An indented line is part of a block or a text, and may well be worth keeping by itself.
   return new Set(
     texts.flatMap((text) =>

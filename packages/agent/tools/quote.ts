@@ -5,6 +5,8 @@ import { subjectTerms, termsOf } from '../search/index.js'
 export interface Statement {
   readonly quote: string
   readonly messageId: string | undefined
+  /** The message's place in the conversation. */
+  readonly index: number
   /** An app's own messages may have no time. */
   readonly saidAt: number | undefined
 }
@@ -46,7 +48,8 @@ export function findStatement(conversation: readonly Message[], quote: string): 
   for (let index = conversation.length - 1; index >= 0; index--) {
     const message = conversation[index] as Message & { saidAt?: unknown }
     if (message.role !== 'user' || !holdsWhole(plain(textOf(message).replace(PASTED, '\0')), words)) continue
-    return { quote, messageId: message.id, saidAt: typeof message.saidAt === 'number' ? message.saidAt : undefined }
+    const saidAt = typeof message.saidAt === 'number' ? message.saidAt : undefined
+    return { quote, messageId: message.id, index, saidAt }
   }
   return "the quote is not in any of the user's messages"
 }

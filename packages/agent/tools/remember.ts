@@ -2,6 +2,7 @@ import { checkValue, type Declaration, fail, type Json, SOURCES, sameJson } from
 import { inertJson, jsonText } from '../../prompt/index.js'
 import { minSourceOf } from '../blocks/index.js'
 import { type Call, type Tool, wasWritten } from './call.js'
+import { questionIn, tokenPrefixOf } from './call-token.js'
 import { hasMemories, MEMORIES, newsIn, rememberNote, sameMember } from './free-form.js'
 import { type Grounds, groundsFor, isGuess, sourceOf, subjectOf } from './grounds.js'
 import { chosenPart, nearKeys, writableKey } from './keys.js'
@@ -11,17 +12,21 @@ import { commitWrite, valuesIn } from './writes.js'
 const KNOWN = 'Already in memory; nothing changed.'
 
 /** Whether the write would only feed back what the turn's view holds, making it longer or better trusted. */
-function isEcho({ view }: Call, key: string, { kind }: Declaration, value: Json, grounds: Grounds): boolean {
+function isEcho({ view, turn }: Call, key: string, { kind }: Declaration, value: Json, grounds: Grounds): boolean {
   const state = view.state(key)
   // Any real sentence of the user's would otherwise confirm any guess.
   const named = kind === 'counter' ? key : chosenPart(view.schema, key)
   const isVouched = !isGuess(grounds) && overlap(`${named} ${jsonText(value)}`, grounds.quote) > 0
   if (kind === 'counter' && !isVouched && value === state?.value) return true
+  // A new message with no id may repeat the words of an old one. Only calls in answer to it can have quoted it.
+  const isUnnamed = !isGuess(grounds) && !grounds.messageId && grounds.index === questionIn(turn.conversation)
+  const answering = isUnnamed ? tokenPrefixOf(turn) : ''
   return (state?.standing ?? []).some((claim) => {
     if (!sameJson(claim.value, value)) return false
     if (isGuess(grounds)) return kind !== 'counter'
     const { quote, messages } = claim.evidence ?? {}
-    const isSameRemark = quote === grounds.quote && messages?.[0] === grounds.messageId
+    const isSameRemark =
+      quote === grounds.quote && messages?.[0] === grounds.messageId && (claim.fields.once ?? '').startsWith(answering)
     if (kind === 'counter') return isSameRemark
     if (kind === 'list') return isSameRemark || !isVouched
     return claim.rank >= SOURCES.indexOf(grounds.source) ? claim.saidAt >= (grounds.saidAt ?? view.asOf) : !isVouched

@@ -27,7 +27,9 @@ export class Replies {
     // Version 6 lists the messages of all steps so far, so after an empty reply the last are the previous step's.
     const { messages } = step.response
     const own = messages.slice(Math.max(0, messages.map(({ role }) => role).lastIndexOf('assistant')))
-    if (JSON.stringify(own) === this.previous) return
+    // A step that did call a tool can equal the last too, if the model reuses its call ids.
+    const hasCalled = 'toolCalls' in step && Array.isArray(step.toolCalls) && step.toolCalls.length > 0
+    if (!hasCalled && JSON.stringify(own) === this.previous) return
     this.previous = JSON.stringify(own)
     for (const message of own.map(fromModelMessage)) {
       const content = partsOf(message).map((part) =>
@@ -35,5 +37,7 @@ export class Replies {
       )
       this.thread.append({ ...message, content })
     }
+    // The next step may use the same ids for other tools.
+    this.results.clear()
   }
 }
