@@ -181,16 +181,22 @@ class Attempt {
     const transcript = transcriptOf(thread, options.messages)
     const journal = readJournal(thread.replica.ledger, transcript)
     if (typeof journal !== 'object' || journal.last.entry.record !== record) return undefined
-    return assemble(this.setting, transcript, journal, sources.user.view, () => tally(journal, sources.count).shown)
+    const shown = () => tally(journal, sources.count).shown
+    return this.giveOut(journal, assemble(this.setting, transcript, journal, sources.user.view, shown))
   }
 
   private repeat(journal: Journal, shown: Shown): Turn {
-    const { replica, branch } = this.thread
-    const { record, asOf, tombstones } = journal.last.entry
-    if (!this.options.messages) branch.expectAnswerTo(nodeOf(record) as Node)
+    const { replica } = this.thread
+    const { asOf, tombstones } = journal.last.entry
     const vector = journal.seen.get('') ?? new Map<number, number>()
     const then = replica.ledger.holds(vector) && new Snapshot(replica, { vector, asOf, knownAt: undefined, tombstones })
-    return this.turnAt(journal, shown, then || undefined)
+    return this.giveOut(journal, this.turnAt(journal, shown, then || undefined))
+  }
+
+  /** A reordered turn keeps its snapshot, as it extends the other device's request and finds that in the cache. */
+  private giveOut({ last }: Journal, turn: Turn): Turn {
+    const isReordered = !this.options.messages && this.thread.branch.expectAnswerTo(nodeOf(last.entry.record) as Node)
+    return isReordered ? Object.assign(turn, { rebase: turn.rebase ?? 'history' }) : turn
   }
 
   private turnAt(journal: Journal, shown: Shown, view = this.sources.user.view): Turn {

@@ -195,6 +195,7 @@ test('after chatting offline, open handles rejoin, and each request extends the 
   const { threads, sync } = await pair()
   for (const [index, thread] of threads.entries()) await chat(thread, `Offline ${index}`)
   sync()
+  const merged = contents(threads[1])
   let previous = await chat(threads[0], 'Back')
   for (let step = 1; step < 5; step++) {
     sync()
@@ -203,7 +204,8 @@ test('after chatting offline, open handles rejoin, and each request extends the 
     expect([extend(turn, previous), turn.rebase]).toEqual([true, undefined])
     previous = turn
   }
-  expect(toText(previous)).toMatch(/Offline 0[\s\S]*Offline 1/)
+  expect(merged).toEqual(expect.arrayContaining(['Offline 0', 'Offline 1']))
+  expect(previous.conversation.slice(0, 6).map(({ content }) => content)).toEqual(merged)
 })
 
 test('a handle keeps its branch while it awaits a reply, and where the other has built no request', async () => {

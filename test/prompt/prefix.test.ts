@@ -98,7 +98,7 @@ test.for(['stored', 'own'])(
   },
 )
 
-test('devices that chat offline extend their own requests or one that took those in, and end with every message once', async () => {
+test('devices that chat offline extend their own requests or one that took those in, or name the rebase, and end with every message once', async () => {
   for (let seed = 1; seed <= SEEDS; seed++) {
     const { random, clock, devices } = world(seed)
     const threads = devices.map((memory) => openThread(memory, 'chat'))
@@ -115,7 +115,8 @@ test('devices that chat offline extend their own requests or one that took those
         const own = previous[index] ?? turn
         const holdsOwn = ({ conversation }) =>
           own.conversation.every(({ id }) => conversation.some((one) => one.id === id))
-        const continued = [own, ...all.filter(holdsOwn)]
+        // Where another device's order has won, the turn says so, and still extends a request of that device.
+        const continued = turn.rebase === 'history' ? all : [own, ...all.filter(holdsOwn)]
         expect(
           continued.some((earlier) => extend(turn, earlier)),
           `seed ${seed}, step ${step}`,

@@ -3,11 +3,11 @@ import { type Message, partsOf } from '../message.js'
 import { lateMessages } from './late-messages.js'
 import { compareNodes, type Links, type Node } from './nodes.js'
 import { Path, type Stop } from './path.js'
-import { overtakenBy } from './rejoin.js'
+import { commonHead, follows, takesIn } from './rejoin.js'
 import { callsOf, openCalls } from './tool-pairs.js'
 import { NAMED_ANCESTORS, type Tree } from './tree.js'
 
-/** Where a handle is in its thread. It follows its branch, until a request on another has taken all of it in. */
+/** Where a handle is in its thread. It follows its branch, and moves to the one that all devices show if that holds all of it. */
 export class Branch {
   readonly tree: Tree
   private head: Node | undefined
@@ -16,6 +16,10 @@ export class Branch {
   /** The end of the request that the model is answering. */
   private asked: Node | undefined
   private staged: Node | undefined
+  /** The last node that this handle wrote, unless it was told to move since. */
+  private wrote: Node | undefined
+  /** This handle's last request, and whether it failed to go on from the one before. */
+  private request: { readonly node: Node; readonly isReordered: boolean } | undefined
   private path: Path
   private cached: { version: number; head: Node | undefined; path: Path; late: readonly Node[] } | undefined
   /** The tree's `twists` when the path last ended at its tip with nothing late. Nothing is late until the next. */
@@ -45,7 +49,10 @@ export class Branch {
     const parent = isAnswer ? this.placeOfAnswer(message, head) : head
     const up: string[] = []
     for (let at = parent; at && up.length < NAMED_ANCESTORS; at = tree.parentOf(at)) up.push(at.record.id)
-    const join = isAnswer || !tree.hasBranches ? (fork?.keeping ?? []) : this.read().late.map((node) => node.record.id)
+    // An assistant's message that goes on from no request or call comes after all that the handle shows.
+    const isUnasked = message?.role === 'assistant' && !this.asked && parent?.message?.role === 'assistant'
+    const joinsLate = tree.hasBranches && (!isAnswer || (isUnasked && parent !== this.wrote))
+    const join = joinsLate ? this.read().late.map((node) => node.record.id) : (fork?.keeping ?? [])
     // Descendants repeat what a fork left behind, so that erasing the fork's first message does not bring it back.
     return { n: tree.time + 1, up, join, instead: fork?.leaving ?? parent?.instead ?? [] }
   }
@@ -55,14 +62,26 @@ export class Branch {
     this.staged = node
   }
 
-  expectAnswerTo(entry: Node): void {
+  /**
+   * Call with the entry of each request that is given out. True if another device's order has won since this
+   * handle's last request, so that this one goes on from a request which never held that one's messages.
+   */
+  expectAnswerTo(entry: Node): boolean {
+    const { tree, request } = this
     this.asked = entry
+    if (request?.node === entry) return request.isReordered
+    const last = request && tree.nodes.get(request.node.record.id)
+    let before = tree.parentOf(entry)
+    while (before?.message) before = tree.parentOf(before)
+    const isReordered = !!last && !follows(tree, entry, last) && !(before && takesIn(tree, before, last))
+    this.request = { node: entry, isReordered }
+    return isReordered
   }
 
   /** Returns a function that undoes the step. */
   stepBackBefore(node: Node): () => void {
     const { path, late } = this.read()
-    const { tree, head, fork, asked } = this
+    const { tree, head, fork, asked, wrote, request } = this
     const all = [...path.stops, ...late.map((one) => ({ node: one, joined: true }))]
     const index = all.findIndex((stop) => stop.node === node)
     const before = all.slice(0, index)
@@ -74,12 +93,16 @@ export class Branch {
     const leftSet = new Set(left)
     const roots = left.filter((one) => !leftSet.has(tree.parentOf(one) as Node))
     const leaving = [...tree.childrenOf(parent), ...roots].map((one) => one.record.id).filter((id) => !kept.has(id))
-    this.place(parent, { leaving: [...new Set(leaving)], keeping }, undefined)
-    return () => this.place(head, fork, asked)
+    this.moveTo(parent, { leaving: [...new Set(leaving)], keeping })
+    return () => {
+      this.place(head, fork, asked)
+      this.wrote = wrote
+      this.request = request
+    }
   }
 
   checkout(messageId: string): void {
-    this.place(this.find(messageId), undefined, undefined)
+    this.moveTo(this.find(messageId), undefined)
   }
 
   /** The message on this branch, or else on any. */
@@ -112,14 +135,22 @@ export class Branch {
     if (!results.length && !asked) return head
     const isQuestion = (node: Node) =>
       results.length ? node.message && callsOf(node.message).some(({ id }) => results.includes(id)) : node === asked
-    let place = head
-    for (let at = head; at; at = tree.parentOf(at)) {
+    // The handle may have moved to another device's branch while the model or the tool was at work.
+    const own = asked ?? tree.survivorOf(this.wrote)
+    let place = own && !follows(tree, head, own) ? tree.latestUnder(own) : head
+    for (let at = place; at; at = tree.parentOf(at)) {
       if (isQuestion(at)) return place
       if (at.message?.role === 'user') place = tree.parentOf(at)
       // Another device has answered it, and the conversation has gone on from there.
       else if (at.message?.role === 'assistant' && !results.length && tree.parentOf(at) === asked) return head
     }
     return head
+  }
+
+  private moveTo(head: Node | undefined, fork: Branch['fork']): void {
+    this.place(head, fork, undefined)
+    this.wrote = undefined
+    this.request = undefined
   }
 
   private place(head: Node | undefined, fork: Branch['fork'], asked: Node | undefined): void {
@@ -133,16 +164,19 @@ export class Branch {
   private advance(): Node | undefined {
     const tree = this.tree.refresh()
     const { staged } = this
-    if (staged && tree.nodes.get(staged.record.id) === staged)
+    if (staged && tree.nodes.get(staged.record.id) === staged) {
       this.place(staged, undefined, staged.message ? undefined : staged)
+      this.wrote = staged
+    }
     let from = tree.survivorOf(this.head)
     // With its head removed it keeps to what is left of its fork. Only if nothing is, does it take the branch that it left.
     if (!this.fork && from !== this.head) from = tree.latestUnder(from, this.head?.instead)
     // After a step back it stays put, so that the next node is the sibling that was asked for.
     this.head = this.fork ? from : tree.latestUnder(from)
     const isNews = this.cached?.version !== tree.version
-    const request = isNews && !this.fork && !this.asked && overtakenBy(tree, this.head)
-    if (request) this.head = tree.latestUnder(request)
+    // A tool loop ends where it began, as its thinking is bound to this branch.
+    const isInLoop = this.head === this.wrote && this.wrote?.message?.role === 'tool'
+    if (isNews && !this.fork && !isInLoop) this.head = commonHead(tree, this.head)
     return this.head
   }
 

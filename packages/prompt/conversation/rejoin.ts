@@ -1,24 +1,44 @@
+import { lateMessages } from './late-messages.js'
 import type { Node } from './nodes.js'
 import type { Tree } from './tree.js'
 
-function messagesUpTo(tree: Tree, end: Node) {
-  const nodes = tree.pathTo(end).flatMap((node) => [...node.join.map((id) => tree.nodes.get(id)), node])
-  return nodes.flatMap((node) => node?.message ?? [])
+const withJoined = (tree: Tree, end: Node): Node[] =>
+  tree.pathTo(end).flatMap((node) => [...tree.messageNodes(node.join), node])
+
+const idsIn = (nodes: readonly Node[]) => new Set(nodes.flatMap(({ message }) => message?.id ?? []))
+
+/** The ids of the messages that a handle at this head shows. */
+function shownAt(tree: Tree, head: Node): Set<string> {
+  const path = withJoined(tree, head)
+  return idsIn(path.concat(lateMessages(tree, path, [])))
 }
 
+const holdsAll = (ids: ReadonlySet<string>, others: ReadonlySet<string>) => [...others].every((id) => ids.has(id))
+
+/** Whether the node is the ancestor, or comes below it. */
+export function follows(tree: Tree, node: Node | undefined, ancestor: Node): boolean {
+  let at = node
+  while (at && at !== ancestor && at.n >= ancestor.n) at = tree.parentOf(at)
+  return at === ancestor
+}
+
+/** Whether one request holds every message of another, in any order. */
+export const takesIn = (tree: Tree, request: Node, other: Node): boolean =>
+  follows(tree, request, other) || holdsAll(idsIn(withJoined(tree, request)), idsIn(withJoined(tree, other)))
+
 /**
- * The thread's latest request, if it was built on another branch and holds every message of this one. Going on from
- * there loses nothing, and ends a fork that would otherwise miss the cache at each change of device.
+ * Devices that wrote at once have branches with the same messages in different orders. This picks the one that all
+ * of them show, from the records alone: where the model last worked, so that a reply stays by its question and the
+ * next request finds the cache. A head keeps its own branch if moving would hide a message, as after an edit.
  */
-export function overtakenBy(tree: Tree, head: Node | undefined): Node | undefined {
-  const request = tree.lastEntry
-  if (!tree.hasBranches || !head || !request) return undefined
-  let at: Node | undefined = head
-  while (at && at !== request && at.n >= request.n) at = tree.parentOf(at)
-  if (at === request) return undefined
-  const ours = messagesUpTo(tree, head)
-  // A tool loop ends where it began, as its thinking is bound to this branch.
-  if (ours[ours.length - 1]?.role === 'tool') return undefined
-  const theirs = new Set(messagesUpTo(tree, request).map(({ id }) => id))
-  return ours.every(({ id }) => theirs.has(id)) ? request : undefined
+export function commonHead(tree: Tree, head: Node | undefined): Node | undefined {
+  const { latest, lastModelStep } = tree
+  if (!tree.hasBranches || !head || !latest) return head
+  const answered = !lastModelStep || follows(tree, latest, lastModelStep) ? latest : tree.latestUnder(lastModelStep)
+  if (!answered || (head === latest && head === answered)) return head
+  const ofLatest = shownAt(tree, latest)
+  const ofAnswered = answered === latest ? ofLatest : shownAt(tree, answered)
+  const ours = head === latest ? ofLatest : head === answered ? ofAnswered : shownAt(tree, head)
+  if (!holdsAll(ofAnswered, ofLatest) && holdsAll(ofLatest, ours)) return latest
+  return holdsAll(ofAnswered, ours) ? answered : head
 }

@@ -18,8 +18,10 @@ export class Tree {
   /** The greatest Lamport time. */
   time = 0
   hasBranches = false
-  /** The latest journal entry of the stored messages, on any branch. */
-  lastEntry: Node | undefined
+  /** The latest node of the stored messages, on any branch. */
+  latest: Node | undefined
+  /** The latest of them that is a request, a reply or a tool's result. */
+  lastModelStep: Node | undefined
   readonly nodes = new Map<string, Node>()
   /** By message id. Two devices may each have stored a message under one id. */
   readonly messages = new Map<string, Node[]>()
@@ -141,7 +143,9 @@ export class Tree {
     this.hasBranches ||= this.children.has(parent)
     pushTo(this.children, parent, node)
     if (node.message) pushTo(this.messages, node.message.id, node)
-    else if (!this.lastEntry || compareNodes(node, this.lastEntry) > 0) this.lastEntry = node
+    const isLaterThan = (other: Node | undefined) => !other || compareNodes(node, other) > 0
+    if (isLaterThan(this.latest)) this.latest = node
+    if (node.message?.role !== 'user' && isLaterThan(this.lastModelStep)) this.lastModelStep = node
   }
 
   /** Whether the node goes on from the tip, and has no bearing on any other branch. */
@@ -158,7 +162,8 @@ export class Tree {
     this.tip = undefined
     this.orphanTime = 0
     this.hasBranches = false
-    this.lastEntry = undefined
+    this.latest = undefined
+    this.lastModelStep = undefined
     this.read = []
     this.waiting = []
     return this

@@ -1,0 +1,93 @@
+import { openThread } from 'factweave/prompt'
+import { expect, test } from 'vitest'
+import { call, chat, contents, device, extend, reply, result, user } from '../prompt/support.js'
+import { exchange } from '../support/local-memory.js'
+import { seeded } from '../support/random.js'
+
+/** Set PREFIX_SEEDS for a longer run. */
+const SEEDS = Number(process.env.PREFIX_SEEDS ?? 25)
+
+test.for([
+  { serverPrepares: true, offline: ['Q2'] },
+  { serverPrepares: false, offline: ['Q2'] },
+  { serverPrepares: true, offline: ['Q2', 'Q3', 'Q4'] },
+])('questions asked offline follow the answer that they had not seen: %j', async ({ serverPrepares, offline }) => {
+  for (let seed = 1; seed <= 4; seed++) {
+    const random = seeded(seed)
+    const devices = [device({ random }), device({ random })]
+    const [phone, server] = devices.map((memory) => openThread(memory, 'chat'))
+    phone.append(user('Q1'))
+    exchange(...devices)
+    const first = serverPrepares && (await server.prepare())
+    server.append(reply('A1'))
+    for (const text of offline) phone.append(user(text))
+    exchange(...devices)
+    for (const thread of [phone, server, ...devices.map((memory) => openThread(memory, 'chat'))])
+      expect(contents(thread)).toEqual(['Q1', 'A1', ...offline])
+    const turn = await phone.prepare()
+    expect([turn.rebase, extend(turn, first || turn)]).toEqual([undefined, true])
+    phone.append(reply('A2'))
+    exchange(...devices)
+    for (const thread of [phone, server]) expect(contents(thread)).toEqual(['Q1', 'A1', ...offline, 'A2'])
+  }
+})
+
+test('a handle whose request got no reply takes the common order, and its next turn says so', async () => {
+  const devices = [device(), device()]
+  const [phone, laptop] = devices.map((memory) => openThread(memory, 'chat'))
+  phone.append(user('Unanswered'))
+  await phone.prepare()
+  const theirs = await chat(laptop, 'Answered')
+  exchange(...devices)
+  expect(contents(phone)).toEqual(['Answered', 'Re: Answered', 'Unanswered'])
+  expect(contents(laptop)).toEqual(contents(phone))
+  for (const turn of [await phone.prepare(), await phone.prepare()])
+    expect([turn.rebase, extend(turn, theirs)]).toEqual(['history', true])
+  phone.append(reply('At last'))
+  expect((await chat(phone, 'Next')).rebase).toBeUndefined()
+})
+
+test('whatever devices wrote apart, every handle shows one order after each sync, with every message once', async () => {
+  for (let seed = 1; seed <= SEEDS; seed++) {
+    const random = seeded(seed)
+    const devices = [0, 1, 2].map(() => device({ random }))
+    const threads = devices.map((memory) => openThread(memory, 'chat'))
+    const requests = []
+    const said = []
+    for (let step = 0; step < 30; step++) {
+      const where = `seed ${seed}, step ${step}`
+      const thread = random.pick(threads)
+      const say = (message) => said.push(thread.append(message).id)
+      const mayMerge = () => random.chance(0.3) && random.pick(devices).merge(random.pick(devices).changes())
+      const ask = async () => {
+        const turn = await thread.prepare()
+        const own = requests.findLast((earlier) => earlier.thread === thread)?.turn
+        const holdsOwn = ({ conversation }) => own.conversation.every(({ id }) => conversation.some((m) => m.id === id))
+        if (own && !turn.rebase)
+          expect(
+            requests.some((earlier) => holdsOwn(earlier.turn) && extend(turn, earlier.turn)),
+            where,
+          ).toBe(true)
+        requests.push({ thread, turn })
+        mayMerge()
+      }
+      say(user(`Q${step}`))
+      mayMerge()
+      if (random.chance(0.7)) await ask()
+      if (random.chance(0.2)) {
+        say(reply([call(`c${step}`)]))
+        mayMerge()
+        say(result(`c${step}`))
+        mayMerge()
+        await ask()
+      }
+      if (random.chance(0.7)) say(reply(`A${step}`))
+      if (!random.chance(0.3)) continue
+      exchange(...devices)
+      const handles = [...threads, ...devices.map((memory) => openThread(memory, 'chat'))]
+      const [order, ...others] = handles.map(({ messages }) => messages.map(({ id }) => id))
+      for (const other of others) expect(other, where).toEqual(order)
+      expect(order.toSorted(), where).toEqual(said.toSorted())
+    }
+  }
+})
