@@ -1,4 +1,4 @@
-import { type AnyMemory, fail } from '../core/index.js'
+import { type AnyMemory, assertOwner, fail, replicaOf } from '../core/index.js'
 import { linkOf } from './device-link.js'
 
 export interface ClearOptions {
@@ -19,6 +19,7 @@ export async function reload(memory: AnyMemory): Promise<void> {
  */
 export async function clearDevice(memory: AnyMemory, { discardUnsent }: ClearOptions = {}): Promise<void> {
   const link = linkOf(memory)
+  assertOwner(replicaOf(memory))
   const { ledger, server, note, options } = link
   if (!discardUnsent) {
     await reload(memory)

@@ -52,6 +52,16 @@ function watchInvariants(replica: Replica): void {
   replica.subscribe(check)
 }
 
+/** A scope, such as a thread's facts, only borrows the storage and the connection of its memory. */
+export function assertOwner({ scope }: Replica): void {
+  if (scope) fail('invalid_argument', "A thread's facts share their memory's connection and storage. Use that memory.")
+}
+
+/** All that closing a scope can do. A storage that fails is reported by the memory, which goes on trying. */
+async function saveAll(replica: Replica): Promise<void> {
+  await replica.waitFor('the storage', () => !replica.link.status.unsaved || undefined).catch(() => {})
+}
+
 /** The handle that apps hold. Its functions need no `this`. */
 export function createMemory<S extends Schema>(replica: Replica): Memory<S> {
   const { ledger, link, schema } = replica
@@ -93,6 +103,8 @@ export function createMemory<S extends Schema>(replica: Replica): Memory<S> {
     changes: (since) => seal(encodeUpdate(ledger.since(since === undefined ? undefined : parseVersion(since).vector))),
     merge(changes) {
       replica.assertOpen()
+      if (replica.options.vet)
+        fail('forbidden', 'A memory opened under a grant cannot merge. Use server.admit for a handoff.')
       ledger.merge([unseal(changes)], MERGED)
     },
 
@@ -101,9 +113,15 @@ export function createMemory<S extends Schema>(replica: Replica): Memory<S> {
     },
     onStatus: (listener) => link.onStatus(listener),
     sync: (options) => link.sync(options),
-    connect: () => link.connect(),
-    disconnect: () => link.disconnect(),
-    close: () => link.close(),
+    connect() {
+      if (link.status.connection === 'disconnected') assertOwner(replica)
+      if (!replica.scope) link.connect()
+    },
+    disconnect() {
+      assertOwner(replica)
+      link.disconnect()
+    },
+    close: () => (replica.scope ? saveAll(replica) : link.close()),
   }
   return Object.assign(memory, { [REPLICA]: replica }) as unknown as Memory<S>
 }

@@ -9,7 +9,7 @@ import { type Applied, type Ledger, LOCAL } from './ledger.js'
 import type { Link } from './link.js'
 import { checkWriteOptions } from './provenance.js'
 import { type Reading, readingOf } from './reading.js'
-import type { StoredRecord } from './record.js'
+import type { Commit, StoredRecord } from './record.js'
 import type { Source } from './record-format.js'
 import type { Schema } from './schema.js'
 import { type Bound, Snapshot } from './snapshot.js'
@@ -34,6 +34,8 @@ export interface ReplicaOptions {
   scope?: string | undefined
   /** Has the server check `ifUnchanged` again, which makes it a compare-and-swap. */
   guarded?: boolean | undefined
+  /** Set under a grant. Throws unless that allows a commit which this replica's writer did not make. */
+  vet?: ((commit: Commit) => void) | undefined
 }
 
 const DEFAULT_WAIT_MS = 10_000

@@ -39,6 +39,7 @@ export async function importMemory(
       ? writeExport(rehearsal, nodes, options)
       : await writePlan(rehearsal, readers[format](), format === 'json', options)
   if (options.signal?.aborted) fail('aborted', 'The import was stopped. Nothing was written.')
+  rehearsal.vet()
   if (!dryRun) await rehearsal.perform(options)
   return { format, dryRun, ...outcome }
 }

@@ -35,6 +35,12 @@ export class Rehearsal {
     })
   }
 
+  /** Throws unless the target's grant, if it has one, allows all that was written here. */
+  vet(): void {
+    const { vet } = this.target.options
+    if (vet) for (const commit of this.ledger.since(this.start)) vet(commit)
+  }
+
   /** Moves all that was written here to the target, in one step. */
   async perform(options: WaitOptions): Promise<void> {
     const { target } = this

@@ -80,17 +80,25 @@ export function memoryOn<S extends Schema>(
   const { ledger, room } = peer
   const { limits, clock } = host
   const rights = grant && new Rights(grant)
-  const writer = new CheckedWriter(peer.writer, (records) => {
+  const check = (records: readonly StoredRecord[]) => {
     if (grant) gate.check(grant, space)
     const objection = objectionTo(ledger, records, { rights, schema: host.schemaOf(space), ...limits })
     const key = objection?.record?.key
     if (objection) fail(objection.code, (key ? `Cannot write ${quote(key)}. ` : '') + objection.message)
     if (room.storedBytes > limits.spaceBytes && !records.some(isDeletion)) throw quotaError(limits)
-  })
+  }
+  const vet =
+    rights &&
+    (({ size, records }: Commit) => {
+      const { actor, relay } = rights.grant
+      gate.check(rights.grant, space)
+      if (relay && rights.erasesAnything) return
+      if (!relay && records.some((record) => record.actor !== actor))
+        fail('forbidden', 'The grant lacks the right "relay", which the records of another actor need.')
+      if (records.length < size && !rights.erasesAnything) fail('forbidden', 'The grant lacks the right "erase".')
+      check(records.filter(({ type }) => type !== 'writer'))
+    })
+  const writer = new CheckedWriter(peer.writer, check)
   const options = { space, schema, ledger, writer, link, source, session, now: now ?? (() => clock.now()) }
-  const memory = createMemory<S>(new PeerReplica({ ...options, guarded: true }))
-  if (!grant) return memory
-  return Object.assign(memory, {
-    merge: () => fail('forbidden', 'A memory opened under a grant cannot merge. Use server.admit for a handoff.'),
-  })
+  return createMemory<S>(new PeerReplica({ ...options, guarded: true, vet }))
 }
