@@ -160,7 +160,7 @@ test('a fixed token gets one more try after it lapses, and is final once it is t
 })
 
 test.each([
-  ['throws', () => Promise.reject(new Error('offline')), 'unauthorized'],
+  ['throws', () => Promise.reject(new Error('offline')), 'connection_failed'],
   ['returns no text', () => ({ token: 'x' }), 'unauthorized'],
   ['hangs', () => new Promise(() => {}), 'connection_failed'],
 ])('an auth function that %s is reported and tried again', async (_, auth, code) => {

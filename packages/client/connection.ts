@@ -6,6 +6,7 @@ import {
   isFatalClose,
   MAIN_DOCUMENT,
   type Message,
+  NO_TOKEN,
   PROTOCOL_VERSION,
   wireLimits,
 } from '../protocol/index.js'
@@ -73,7 +74,9 @@ export class Connection {
   private wasRejected = false
   /** Whether the server has welcomed this socket. */
   private isLetIn = false
-  /** Counts messages. */
+  /** Whether the last hello held a token. */
+  private sentToken = false
+  /** Counts the messages that this version knows. */
   private heard = 0
   private heardAt = 0
   private readonly timers = new Map<string, Unsubscribe>()
@@ -88,7 +91,7 @@ export class Connection {
     this.fatal = undefined
     this.enter('opening')
     this.schedule('state', CONNECT_MS, () => this.drop(`No connection within ${CONNECT_MS} ms.`))
-    this.withToken((token) =>
+    const dial = (token: string | undefined) =>
       this.options.transport.open({
         opened: () => {
           this.enter('open')
@@ -97,8 +100,8 @@ export class Connection {
         },
         received: (bytes) => this.receive(bytes),
         closed: (code, reason) => this.closed(code, reason),
-      }),
-    )
+      })
+    this.withToken(dial, (error) => this.drop(error))
   }
 
   stop(): void {
@@ -161,38 +164,50 @@ export class Connection {
     })
   }
 
-  private async withToken(use: (token: string | undefined) => void): Promise<void> {
+  /** An auth function says that the user is signed out by giving no token, or by throwing `unauthorized`. */
+  private async withToken(
+    use: (token: string | undefined) => void,
+    failed: (error: FactweaveError) => void,
+  ): Promise<void> {
     const { turn } = this
     const { auth } = this.options
-    let code: ErrorCode = 'unauthorized'
     try {
       const token = await (typeof auth === 'function' ? auth() : auth)
-      if (auth && typeof token !== 'string') fail(code, 'The auth function must return a token as a string.')
-      code = 'connection_failed'
+      if (auth && typeof token !== 'string') fail('unauthorized', 'The auth function must return a token as a string.')
       if (turn === this.turn) use(token)
     } catch (cause) {
-      if (turn === this.turn) this.drop(asError(cause, code, 'Could not connect'))
+      if (turn === this.turn) failed(asError(cause, 'connection_failed', 'Could not connect'))
     }
+  }
+
+  /** The token in use still holds, so a failure to fetch the next one costs no socket. */
+  private refreshAfter(ms: number, failures = 0): void {
+    const failed = (error: FactweaveError) => {
+      if (error.code === 'unauthorized') return this.drop(error)
+      this.refreshAfter(backOff(this.options.platform, failures), failures + 1)
+      this.options.report(error)
+    }
+    this.schedule('token', ms, () => this.withToken((token) => this.hello(token), failed))
   }
 
   private hello(token: string | undefined): void {
     const { session } = this.options
+    this.sentToken = !!token
     this.send({ type: 'hello', hello: { protocol: PROTOCOL_VERSION, document: MAIN_DOCUMENT, token, session } })
   }
 
   private receive(bytes: Uint8Array): void {
-    this.heard++
-    this.heardAt = this.options.platform.now()
     try {
       const message = decodeMessage(bytes)
+      if (message.type === 'ignored') return
+      this.heard++
+      this.heardAt = this.options.platform.now()
       if (message.type === 'welcome') {
         this.wasRejected = false
         this.isLetIn = true
         const { expiresInMs } = message.welcome
-        if (expiresInMs !== undefined && typeof this.options.auth === 'function') {
-          const refresh = () => this.withToken((token) => this.hello(token))
-          this.schedule('token', Math.max(expiresInMs * 0.8, expiresInMs - 60_000, 500), refresh)
-        }
+        if (expiresInMs !== undefined && typeof this.options.auth === 'function')
+          this.refreshAfter(Math.max(expiresInMs * 0.8, expiresInMs - 60_000, 500))
       }
       this.speaker.received(message)
     } catch (cause) {
@@ -201,6 +216,10 @@ export class Connection {
   }
 
   private closed(code: number, reason: string): void {
+    if (this.sentToken && reason === NO_TOKEN) {
+      this.drop('The server never got the token.')
+      return
+    }
     const { auth } = this.options
     // A fixed token that is turned away as expired never works again.
     const isSpent = code === CLOSE.tokenExpired && typeof auth === 'string' && !this.isLetIn

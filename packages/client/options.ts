@@ -11,7 +11,10 @@ import {
   type WaitOptions,
 } from '../core/index.js'
 
-/** A token, or a function that fetches one. It is called for each connection, and again before a token expires. */
+/**
+ * A token, or a function that fetches one. It is called for each connection, and again before a token expires.
+ * A throw counts as `connection_failed`. For a user who is signed out, throw a `FactweaveError` of code `unauthorized`.
+ */
 export type Auth = string | (() => string | Promise<string>)
 
 /** `timeoutMs` bounds the wait for the storage, 10 s by default. After it, the memory opens and goes on loading. */

@@ -9,6 +9,7 @@ import {
 } from '../core/index.js'
 import type { Message, Welcome } from '../protocol/index.js'
 import { Connection, type ConnectionOptions, type Speaker } from './connection.js'
+import { checkTurn, failHandshake } from './handshake.js'
 import { Outbox } from './outbox.js'
 import type { Refusals } from './refusals.js'
 import { Uploader } from './uploader.js'
@@ -112,6 +113,7 @@ export class ServerSync implements Speaker {
   }
 
   received(message: Message): void {
+    if (!this.uploader) checkTurn(message, !!this.welcome)
     switch (message.type) {
       case 'welcome':
         this.greet(message.welcome, message.vector)
@@ -195,6 +197,7 @@ export class ServerSync implements Speaker {
     }
     this.reviving = undefined
     if (this.uploader || !this.welcome) return
+    if (!this.options.ledger.holds(this.welcomed)) failHandshake()
     this.outbox.advance(this.welcomed)
     this.uploader = new Uploader(this.outbox, (update) => this.connection.send({ type: 'update', update }))
     for (const [writer, commits] of this.outbox.commits) if (!this.isForeign(writer)) this.uploader.add(commits)

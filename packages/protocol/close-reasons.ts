@@ -23,6 +23,9 @@ export const CLOSE = {
   unsupportedVersion: 4426,
 } as const
 
+/** Why a caller who gave no token is turned away. A client that sent one can tell by it that its hello was lost. */
+export const NO_TOKEN = 'This server needs a token.'
+
 export type CloseReason = keyof typeof CLOSE
 
 export function isFatalClose(code: number): boolean {

@@ -1,4 +1,5 @@
 import { asError, FactweaveError, fail, isName, isObject, pushTo } from '../../core/index.js'
+import { NO_TOKEN } from '../../protocol/index.js'
 import type { Clock } from '../clock.js'
 import type { Credentials } from '../session/socket.js'
 import type { Revocation, Store } from '../store/store.js'
@@ -37,7 +38,7 @@ export class Gate {
     if ('authenticate' in auth) this.authenticate = hookOf(auth.authenticate)
     else {
       const verify = tokenVerifier(auth, () => clock.now())
-      this.authenticate = ({ token }) => (token ? verify(token) : fail('unauthorized', 'This server needs a token.'))
+      this.authenticate = ({ token }) => (token ? verify(token) : fail('unauthorized', NO_TOKEN))
     }
   }
 

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto'
 import type { JSONWebKeySet, JWTPayload, JWTVerifyGetKey } from 'jose'
 import { asError, checkSpelling, FactweaveError, fail, isObject } from '../../core/index.js'
 import { checkGrant, type Grant } from './grant.js'
+import { type Verify, verifierWith, verifierWithKeysAt } from './key-sets.js'
 
 export type Secret = string | Uint8Array
 
@@ -26,6 +27,20 @@ export class ExpiredError extends FactweaveError {
   }
 }
 
+/** The token is signed, and will hold soon. The caller is to come back with it. */
+export class EarlyError extends FactweaveError {
+  constructor() {
+    super(
+      'connection_failed',
+      'The token is not valid yet, by its "nbf". Check the clocks of the issuer and the server.',
+    )
+  }
+}
+
+/** How far an issuer's clock may be ahead. Expiry gets no such leeway: the gate checks it to the millisecond. */
+const LEEWAY_SECONDS = 60
+/** A token that is earlier than this is refused, as nobody would wait for it. */
+const WORTH_WAITING_SECONDS = 600
 const LEAST_SECRET_BYTES = 32
 const DEFAULT_LIFETIME_MS = 3_600_000
 /** Faults of the key set or of the way to it, for which the token is not to blame. */
@@ -80,25 +95,28 @@ export function tokenVerifier(options: TokenOptions, now: () => number): (token:
   const jwks = 'jwks' in options ? options.jwks : undefined
   if (typeof jwks === 'string' ? !URL.canParse(jwks) : !secret && !(jwks instanceof URL) && !Array.isArray(jwks?.keys))
     fail('invalid_argument', 'auth.jwks must be a URL, or a key set with "keys".')
-  let keys: Promise<JWTVerifyGetKey> | undefined
-  const load = async (): Promise<JWTVerifyGetKey> => {
-    if (secret) return hmacKeys(secret)
-    if (typeof jwks === 'string' || jwks instanceof URL)
-      return (await import('jose/jwks/remote')).createRemoteJWKSet(new URL(jwks))
-    return (await import('jose/jwks/local')).createLocalJWKSet(jwks as JSONWebKeySet)
+  let verifier: Promise<Verify> | undefined
+  const load = async (): Promise<Verify> => {
+    if (secret) return verifierWith(hmacKeys(secret))
+    if (typeof jwks === 'string' || jwks instanceof URL) return verifierWithKeysAt(new URL(jwks))
+    return verifierWith((await import('jose/jwks/local')).createLocalJWKSet(jwks as JSONWebKeySet))
   }
 
   return async (token) => {
-    const [{ jwtVerify }, errors] = await Promise.all([import('jose/jwt/verify'), import('jose/errors')])
-    keys ??= load()
-    const { payload } = await jwtVerify(token, await keys, {
+    verifier ??= load()
+    const [verify, errors] = await Promise.all([verifier, import('jose/errors')])
+    const payload = await verify(token, {
       issuer,
       audience,
       algorithms: secret && ['HS256', 'HS384', 'HS512'],
       requiredClaims: ['sub', 'exp'],
       currentDate: new Date(now()),
+      clockTolerance: LEEWAY_SECONDS,
     }).catch((cause) => {
       if (cause instanceof errors.JWTExpired) throw new ExpiredError()
+      const isEarly =
+        cause instanceof errors.JWTClaimValidationFailed && cause.claim === 'nbf' && cause.reason === 'check_failed'
+      if (isEarly && Number(cause.payload.nbf) - now() / 1000 <= WORTH_WAITING_SECONDS) throw new EarlyError()
       if (cause instanceof errors.JOSEError && !KEY_SET_ERRORS.includes(cause.code))
         fail('unauthorized', `The token is not valid: ${cause.message}.`)
       throw asError(cause, 'connection_failed', 'The key set could not be fetched')

@@ -6,12 +6,13 @@ import {
   type Hello,
   MAIN_DOCUMENT,
   type Message,
+  NO_TOKEN,
   PROTOCOL_VERSION,
 } from '../../protocol/index.js'
 import { Rights } from '../admission/rights.js'
 import type { Gate } from '../auth/gate.js'
 import type { Grant } from '../auth/grant.js'
-import { ExpiredError } from '../auth/tokens.js'
+import { EarlyError, ExpiredError } from '../auth/tokens.js'
 import type { Host } from '../host.js'
 import type { Room } from '../room/room.js'
 import { Feed } from './feed.js'
@@ -180,7 +181,9 @@ export class Session implements SocketListener {
         const error = asError(cause, 'callback_failed', 'The connection could not be let in')
         const reason = reasonFor(error)
         if (reason === 'unavailable') host.emit({ type: 'error', space, error })
-        this.close(reason, reason === 'unavailable' ? 'The token could not be checked.' : error.message)
+        if (reason === 'unavailable')
+          this.close(reason, error instanceof EarlyError ? error.message : 'The token could not be checked.')
+        else this.close(reason, saidHello || this.credentials.token ? error.message : NO_TOKEN)
       })
   }
 
