@@ -1,4 +1,5 @@
 import { type Json, KeyState, type Snapshot, type StoredRecord } from '../core/index.js'
+import { disputeOf } from './conflict.js'
 import { inertJson } from './escape.js'
 import type { CountTokens } from './tokens.js'
 
@@ -8,6 +9,8 @@ export interface Content {
   readonly guessed: Json | undefined
   /** Whether nothing in it is confirmed. */
   readonly isGuess: boolean
+  /** For a fact in conflict, which has neither part: what stands in the place of its value. */
+  readonly dispute?: string
   /** True only if it takes more tokens than this, and that can be told without reading it all. */
   isFarOver?(tokens: number, count: CountTokens): boolean
 }
@@ -92,8 +95,11 @@ class LargeSet implements Content {
   }
 }
 
-/** Undefined for a key with no value. */
+/** Undefined for a key with no value and no conflict. */
 export function contentOf(view: Snapshot, key: string, state: KeyState): Content | undefined {
+  const dispute = disputeOf(state)
+  if (dispute)
+    return { confirmed: undefined, guessed: undefined, isGuess: dispute.rivals.every(isGuess), dispute: dispute.text }
   if (state.declaration.kind !== 'set' || (state.members?.size ?? 0) <= SAMPLE) return wholeOf(state)
   if (someStands(state, (claim) => !isGuess(claim))) return new LargeSet(view, key, false)
   return someStands(state, isGuess) ? new LargeSet(view, key, true) : undefined

@@ -32,7 +32,7 @@ export class Fact {
 
   /** The confirmed line and the unconfirmed one. Either may be empty. */
   get lines(): readonly [string, string] {
-    this.printed ??= [this.lineOf(this.content.confirmed), this.lineOf(this.content.guessed)]
+    this.printed ??= this.print()
     return this.printed
   }
 
@@ -46,6 +46,13 @@ export class Fact {
     return !this.content.isFarOver?.(room, count) && this.tokens(count) <= room
   }
 
+  private print(): readonly [string, string] {
+    const { confirmed, guessed, dispute, isGuess } = this.content
+    if (!dispute) return [this.lineOf(confirmed), this.lineOf(guessed)]
+    const line = `${inertKey(this.key)}: ${dispute}`
+    return isGuess ? ['', line] : [line, '']
+  }
+
   private lineOf(value: Json | undefined): string {
     if (value === undefined) return ''
     const isProse = this.kind === 'text' && typeof value === 'string' && value.includes('\n')
@@ -53,7 +60,7 @@ export class Fact {
   }
 }
 
-/** Undefined for a key with no value. */
+/** Undefined for a key with no value and no conflict. */
 export function factOf(view: Snapshot, key: string): Fact | undefined {
   const state = view.state(key)
   const content = state && contentOf(view, key, state)

@@ -2,11 +2,13 @@
 
 export { describeCalls } from './call-subjects.js'
 export { catalogOf } from './catalog.js'
+export { disputeOf, hasContent, IN_CONFLICT } from './conflict.js'
 export { standingAmong } from './content.js'
 export { messageOf } from './conversation/nodes.js'
 export { commitsOf, recordsOfCommit } from './demands.js'
 export { inertJson, inertKey, inertLine } from './escape.js'
 export { Fact, factOf, noteLine } from './fact.js'
+export { EVERY_KEY, filterOf, type KeyFilter, narrowWith, shownElsewhere, toolsUnder } from './filter.js'
 export { jsonText, partsOf, partText } from './message.js'
 export * from './public.js'
 export * from './record-types.js'

@@ -8,6 +8,7 @@ import { openCalls } from './conversation/tool-pairs.js'
 import type { Transcript } from './conversation/transcript.js'
 import { commitsOf, keysWrittenBy, waitForCommits } from './demands.js'
 import { digest } from './digest.js'
+import { setFilter, toolsUnder } from './filter.js'
 import { LATE_NOTICE, PRESSURE_NOTICE, recallLines } from './journal/aside.js'
 import { checkSections, GUIDE, sectionChanges, sectionLine } from './journal/blocks.js'
 import type { Reading } from './journal/changes.js'
@@ -56,6 +57,7 @@ class Attempt {
       }
     })
     const user = readings.find(({ layer }) => layer.scope === 'user') as Reading
+    setFilter(user.view, options.filter)
     this.sources = { readings, user, commits, budget: checkBudget(options.tokenBudget), count: setting.count }
     this.transcript = transcriptOf(thread, options.messages)
     const { messages } = this.transcript
@@ -190,6 +192,7 @@ class Attempt {
     const { asOf, tombstones } = journal.last.entry
     const vector = journal.seen.get('') ?? new Map<number, number>()
     const then = replica.ledger.holds(vector) && new Snapshot(replica, { vector, asOf, knownAt: undefined, tombstones })
+    if (then) setFilter(then, this.options.filter)
     return this.giveOut(journal, this.turnAt(journal, shown, then || undefined))
   }
 
@@ -208,7 +211,8 @@ export async function prepare(thread: ThreadState, options: PrepareOptions = {})
   checkPrepareOptions(options)
   const { instructions = '', contextWindow, signal } = options
   const count = counterOf(options.countTokens)
-  const setting = { threadId: thread.id, instructions, tools: checkTools(options.tools), count, contextWindow }
+  const tools = toolsUnder(checkTools(options.tools), options.filter)
+  const setting = { threadId: thread.id, instructions, tools, count, contextWindow }
   const commits = commitsOf(options.after)
   thread.replica.assertOpen()
   if (commits.length || signal?.aborted) await waitForCommits(thread.replica, commits, options)

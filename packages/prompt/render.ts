@@ -1,6 +1,7 @@
 import { checkSpelling, type Snapshot, snapshotOf } from '../core/index.js'
 import { catalogOf } from './catalog.js'
 import { checkOptions } from './check-options.js'
+import { hasContent } from './conflict.js'
 import { byPace, type Fact, factOf, UNCONFIRMED } from './fact.js'
 import { type CountTokens, checkBudget, counterOf } from './tokens.js'
 
@@ -60,7 +61,7 @@ function print(facts: readonly Fact[]): { text: string; included: string[] } {
 }
 
 export function keysLeftOut(view: Snapshot, isShown: (key: string) => boolean): string[] {
-  return [...view.keys()].filter((key) => !isShown(key) && view.state(key)?.value !== undefined).sort()
+  return [...view.keys()].filter((key) => !isShown(key) && hasContent(view.state(key))).sort()
 }
 
 /** Drops from the end while the whole is over budget, as a tokenizer need not count a text as the sum of its lines. */

@@ -72,7 +72,7 @@ export interface PrepareOptions extends WaitOptions {
   countTokens?: CountTokens | undefined
   /** The model's context size in tokens, for `turn.pressure`. */
   contextWindow?: number | undefined
-  /** Keys of this memory for which it returns false stay out of the prompt. */
+  /** Keys of this memory for which it returns false stay out of the prompt, and are hidden from an agent's tools. */
   filter?: ((key: string) => boolean) | undefined
   sections?:
     | readonly Section[]

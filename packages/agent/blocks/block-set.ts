@@ -1,5 +1,5 @@
 import { asError, compareText, fail, isObject, quote, type Schema, type WaitOptions } from '../../core/index.js'
-import { checkBudget } from '../../prompt/index.js'
+import { checkBudget, type KeyFilter } from '../../prompt/index.js'
 import { bounded } from '../search/index.js'
 import type {
   Block,
@@ -98,6 +98,10 @@ export function openBlocks(schema: Schema, blocks: Readonly<Record<string, Block
     .sort((a, b) => compareText(a[0], b[0]))
     .map(([name, block]) => open(schema, name, block))
 }
+
+/** Without those whose one key is hidden. A block of many keys stays, and lists or finds fewer. */
+export const blocksUnder = (blocks: readonly OpenBlock[], admits: KeyFilter): OpenBlock[] =>
+  blocks.filter(({ synced, provider }) => !synced || !provider.get || admits(synced))
 
 export type Asking = Omit<BlockContext, 'signal'> & WaitOptions
 

@@ -1,5 +1,5 @@
 import { type Snapshot, snapshotOf, subjects } from '../../core/index.js'
-import { inertKey, type Section } from '../../prompt/index.js'
+import { filterOf, inertKey, type Section } from '../../prompt/index.js'
 import { type Asking, itemsOfBlock, type OpenBlock, textOfBlock } from './block-set.js'
 import { minSourceOf } from './rules.js'
 
@@ -50,7 +50,7 @@ export function ruleSections(view: Snapshot): Section[] {
   const keys = [...(hasPattern ? view.keys() : Object.keys(view.schema.keys))].sort()
   return keys.flatMap((key) => {
     const declaration = view.schema.declarationOf(key)
-    const members = minSourceOf(declaration) ? (view.get(key) as readonly string[]) : []
+    const members = minSourceOf(declaration) && filterOf(view)(key) ? (view.get(key) as readonly string[]) : []
     if (!members.length) return []
     return {
       name: key,

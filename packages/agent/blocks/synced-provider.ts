@@ -1,13 +1,13 @@
 import { type Json, snapshotOf, type View } from '../../core/index.js'
-import { jsonText } from '../../prompt/index.js'
+import { disputeOf, filterOf, hasContent, jsonText } from '../../prompt/index.js'
 import type { SyncedBlock } from './block.js'
 import type { Methods } from './block-set.js'
 
 const LONGEST_DESCRIPTION = 160
 
 function textAt(view: View, key: string): string | undefined {
-  const value = snapshotOf(view).state(key)?.value
-  return value === undefined ? undefined : jsonText(value)
+  const state = snapshotOf(view).state(key)
+  return disputeOf(state)?.text ?? (state?.value === undefined ? undefined : jsonText(state.value))
 }
 
 /** The `description` of Markdown front matter, or else the first line with a word in it. */
@@ -25,10 +25,15 @@ export function syncedProvider({ kind, synced, describe = openingOf }: SyncedBlo
   return {
     list({ view }) {
       const snapshot = snapshotOf(view)
+      const admits = filterOf(view)
       return [...snapshot.keys()].flatMap((key) => {
-        const value = key.startsWith(synced) && key !== synced ? snapshot.state(key)?.value : undefined
+        const state = key.startsWith(synced) && key !== synced && admits(key) ? snapshot.state(key) : undefined
+        if (!state || !hasContent(state)) return []
         const name = key.slice(synced.length)
-        return value === undefined ? [] : [{ name, description: describe(value, name), keys: [key] }]
+        const description = disputeOf(state)
+          ? 'In conflict; the user must choose.'
+          : describe(state.value as Json, name)
+        return [{ name, description, keys: [key] }]
       })
     },
     load: (name, { view }) => textAt(view, synced + name),

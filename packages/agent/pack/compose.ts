@@ -7,7 +7,7 @@ import {
   type Snapshot,
   type StoredRecord,
 } from '../../core/index.js'
-import { type CountTokens, catalogOf, factOf, inertJson } from '../../prompt/index.js'
+import { type CountTokens, catalogOf, EVERY_KEY, factOf, inertJson, type KeyFilter } from '../../prompt/index.js'
 import { type Hit, remarkItem } from '../search/index.js'
 import { excerptOf, type Line, lineOfNote, Page, type Piece } from './page.js'
 
@@ -17,6 +17,8 @@ interface Wanted {
   /** Shown first, if there is room. */
   readonly preferred: readonly StoredRecord[]
   readonly hits: readonly Hit[]
+  /** Which of the other facts may fill the rest. */
+  readonly admits: KeyFilter
 }
 
 /** Kinds of key whose parts make sense alone. */
@@ -95,7 +97,7 @@ export function compose(view: Snapshot, wanted: Wanted, budget: number, count: C
     if (!fact || !DIVISIBLE.includes(fact.kind)) return fact ?? []
     return fact.fits(budget * WHOLE_SHARE, count) ? fact : excerptOf(key, value, source)
   })
-  const { ranked } = catalog
+  const ranked = wanted.admits === EVERY_KEY ? catalog.ranked : catalog.ranked.filter(({ key }) => wanted.admits(key))
   const ordinary = ranked.findIndex(({ priority }) => priority <= 0)
   // Both are read on from where they were left, so that neither many notes nor many facts crowd out the other.
   const newestNotes = [...notes.values()].reverse().values()

@@ -1,6 +1,6 @@
 import type { AnyMemory } from '../../core/index.js'
 import { checkSpelling, fail, replicaOf, type Status } from '../../core/index.js'
-import { type CountTokens, checkBudget, counterOf, keysLeftOut } from '../../prompt/index.js'
+import { type CountTokens, checkBudget, counterOf, EVERY_KEY, keysLeftOut } from '../../prompt/index.js'
 import { checkQuery, type Embed, type Findable, isConsolidated, search } from '../search/index.js'
 import { compose } from './compose.js'
 import { assertNotRefused, awaitDemand, type DemandOptions, demandOf } from './demand.js'
@@ -13,6 +13,8 @@ export interface PackOptions extends DemandOptions {
   tokenBudget?: number | undefined
   /** Default: `estimateTokens`. */
   countTokens?: CountTokens | undefined
+  /** Keys for which it returns false stay out of the text, even if `after` names a write to them. */
+  filter?: ((key: string) => boolean) | undefined
   /** As for `search`. */
   embed?: Embed | undefined
 }
@@ -32,7 +34,7 @@ export interface Pack {
   readonly freshnessLagMs: number
   /** The view that was read. Give it as `basedOn` to the writes that come of this pack. */
   readonly version: string
-  /** The keys that the budget left out or shows only in part, sorted. `search` still finds them. */
+  /** The keys that the budget or the filter left out, or that show only in part, sorted. `search` still finds them. */
   readonly omitted: readonly string[]
 }
 
@@ -49,8 +51,9 @@ function lagOf({ connection, coveredAt }: Status, now: number): number {
 export async function pack(memory: AnyMemory, options: PackOptions = {}): Promise<Pack> {
   const replica = replicaOf(memory)
   if (typeof options !== 'object' || !options) fail('invalid_argument', 'Give the options as an object: { query }.')
-  checkSpelling(options, ['after', 'minSeq', 'query', 'tokenBudget', 'countTokens', 'embed', 'timeoutMs'])
-  const { query = '', embed, signal, timeoutMs } = options
+  checkSpelling(options, ['after', 'minSeq', 'query', 'tokenBudget', 'countTokens', 'filter', 'embed', 'timeoutMs'])
+  const { query = '', filter: admits = EVERY_KEY, embed, signal, timeoutMs } = options
+  if (typeof admits !== 'function') fail('invalid_argument', 'filter must be a function.')
   const budget = checkBudget(options.tokenBudget)
   const count = counterOf(options.countTokens)
   const demand = demandOf(options)
@@ -59,7 +62,8 @@ export async function pack(memory: AnyMemory, options: PackOptions = {}): Promis
 
   const { ledger, link } = replica
   // A message or a consolidated note may say what has since been corrected, so neither is a candidate.
-  const filter = (found: Findable) => found.kind !== 'message' && !isConsolidated(replica, found)
+  const filter = (found: Findable) =>
+    found.kind === 'note' ? !isConsolidated(replica, found) : found.kind !== 'message' && admits(found.key)
   // Where everything fits there is nothing to rank.
   const limit = budget === Number.POSITIVE_INFINITY ? 0 : MOST_HITS
   const found = search(memory, query, { limit, filter, embed, signal, timeoutMs })
@@ -68,9 +72,16 @@ export async function pack(memory: AnyMemory, options: PackOptions = {}): Promis
   assertNotRefused(replica, demand)
   const view = replica.pin()
   const { status } = link
+  const admitted = (commits: readonly string[]) =>
+    writtenBy(view, commits).filter(({ type, key }) => type !== 'claim' || admits(key))
   // A replica cannot tell which write a seq stands for. The latest is the likeliest.
-  const preferred = writtenBy(view, demand.seq && !demand.commits.length ? latestCommit(ledger) : [])
-  const wanted = { demanded: writtenBy(view, demand.commits), preferred: preferred.length > FEW ? [] : preferred, hits }
+  const preferred = admitted(demand.seq && !demand.commits.length ? latestCommit(ledger) : [])
+  const wanted = {
+    demanded: admitted(demand.commits),
+    preferred: preferred.length > FEW ? [] : preferred,
+    hits,
+    admits,
+  }
   const { text, tokens, showsWhole } = compose(view, wanted, budget, count)
   let omitted: string[] | undefined
   return {

@@ -1,13 +1,21 @@
 import type { AnyMemory } from '../../core/index.js'
 import { fail, isObject } from '../../core/index.js'
-import { type CountTokens, checkBudget, counterOf, inertJson, type Thread, type Turn } from '../../prompt/index.js'
+import {
+  type CountTokens,
+  checkBudget,
+  counterOf,
+  filterOf,
+  inertJson,
+  type Thread,
+  type Turn,
+} from '../../prompt/index.js'
 import type { Findable, Hit } from '../search/index.js'
 import { type RecallOptions, relevant } from './relevant.js'
 
 export interface ObserveOptions extends RecallOptions {
   /** Leaves out the thread's own messages, and what was given for this handle before. */
   thread?: Pick<Thread, 'id' | 'messages'> | undefined
-  /** Leaves out the keys, notes and recalled messages that this request shows. */
+  /** Leaves out the keys, notes and recalled messages that this request shows, and the keys that its `filter` hides. */
   turn?: Pick<Turn, 'omitted' | 'system' | 'messages'> | undefined
   /** The most tokens for the hits' texts together. Default 500. */
   tokenBudget?: number | undefined
@@ -42,7 +50,8 @@ export function observe(memory: AnyMemory, context: string, options: ObserveOpti
     return (!!thread && found.thread === thread.id) || told.includes(inertJson(found.text).slice(1))
   }
   const isNew = (found: Findable) => !before.has(found.id) && !isShown(found)
-  return relevant(memory, context, isNew, options).filter((hit) => {
+  const admits = filterOf((turn as Partial<Turn> | undefined)?.view)
+  return relevant(memory, context, isNew, options, admits).filter((hit) => {
     const tokens = count(hit.text)
     if (tokens > left) return false
     left -= tokens

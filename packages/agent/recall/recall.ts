@@ -1,6 +1,6 @@
 import type { AnyMemory } from '../../core/index.js'
 import { fail, replicaOf, snapshotOf, subjects } from '../../core/index.js'
-import { factOf, type Recall, type RecallItem } from '../../prompt/index.js'
+import { factOf, filterOf, type Recall, type RecallItem } from '../../prompt/index.js'
 import { cautionOf, type Findable, type Hit } from '../search/index.js'
 import { type RecallOptions, relevant, shownIdOf } from './relevant.js'
 
@@ -34,7 +34,7 @@ export function recall(memory: AnyMemory, options: RecallOptions = {}): Recall {
     // Erasure in one space cannot reach the journal of another.
     if (snapshot.replica !== replica)
       fail('invalid_argument', 'recall() must be given the memory that the thread is in.')
-    const items = relevant(memory, query, isNew, options).map((hit) => {
+    const items = relevant(memory, query, isNew, options, filterOf(view)).map((hit) => {
       // A whole fact is better than a part, as the thread then reports its changes.
       const fact = (hit.kind === 'fact' || hit.kind === 'document') && factOf(snapshot, hit.key)
       const isWhole = fact && (fact.kind === 'fact' || fact.fits(tokenBudget / 2, countTokens))

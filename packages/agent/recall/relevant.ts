@@ -1,9 +1,11 @@
 import type { AnyMemory } from '../../core/index.js'
 import { replicaOf } from '../../core/index.js'
+import { IN_CONFLICT, type KeyFilter } from '../../prompt/index.js'
 import {
   checkCount,
   type Findable,
   type Hit,
+  hitUnder,
   indexOf,
   isConsolidated,
   LONGEST_QUERY,
@@ -34,6 +36,7 @@ export function relevant(
   context: string,
   isNew: (found: Findable) => boolean,
   options: RecallOptions,
+  admits: KeyFilter,
 ): Hit[] {
   const { limit = 5, kinds, prefix, filter } = options
   checkCount(limit, 'limit')
@@ -41,17 +44,19 @@ export function relevant(
   const asked = subjectTerms(query).length
   if (!asked) return []
   const replica = replicaOf(memory)
+  const isAdmitted = ({ kind, key }: Findable) => kind === 'note' || kind === 'message' || admits(key)
   const hits = search(memory, query, {
     limit,
     kinds,
     prefix,
-    filter: (found) => isNew(found) && !isConsolidated(replica, found) && (!filter || filter(found)),
-  })
+    filter: (found) =>
+      isAdmitted(found) && isNew(found) && !isConsolidated(replica, found) && (!filter || filter(found)),
+  }).map((hit) => hitUnder(hit, admits))
   const { size } = indexOf(replica).terms.entries
   const telling = rarityAmong(size, Math.min(size, Math.max(3, size / 100)))
   return hits.filter(({ score, text }) => {
     // The longer two texts are, the more words they share by chance.
-    const held = subjectTerms(text).length
+    const held = subjectTerms(text.replace(IN_CONFLICT, '')).length
     const chance = held > FEW_WORDS ? Math.sqrt(Math.min(asked, held)) : 1
     return score >= Math.max(OF_THE_BEST * (hits[0]?.score ?? 0), OF_A_TELLING_WORD * telling * chance)
   })

@@ -1,5 +1,14 @@
-import { hashText, type Json, type KeyState, NOTE, noteOf, type Schema, type StoredRecord } from '../../core/index.js'
-import { jsonText, MESSAGE, messageOf, textOf } from '../../prompt/index.js'
+import {
+  fitsType,
+  hashText,
+  type Json,
+  type KeyState,
+  NOTE,
+  noteOf,
+  type Schema,
+  type StoredRecord,
+} from '../../core/index.js'
+import { disputeOf, jsonText, MESSAGE, messageOf, textOf } from '../../prompt/index.js'
 import type { Item } from './entry.js'
 import { passagesOf } from './passages.js'
 import { SPEAKER } from './term-index.js'
@@ -19,7 +28,9 @@ function wordsOf(value: Json): string {
 
 /** What a key's standing claims offer to search: its value, or each of its members, entries or passages. */
 export function keyItems(key: string, state: KeyState, standing: readonly StoredRecord[], schema: Schema): Item[] {
-  const last = standing[standing.length - 1]
+  const dispute = disputeOf(state)
+  const claims = dispute?.rivals ?? standing
+  const last = claims[claims.length - 1]
   if (!last) return []
   const { kind, description, rule } = state.declaration
   const parted = nameWords(key)
@@ -36,6 +47,12 @@ export function keyItems(key: string, state: KeyState, standing: readonly Stored
       words: `${label} ${wordsOf(value)}`,
       remark: isRemark ? { stream: kind === 'list' ? `list ${key}` : 'facts', record } : undefined,
     }
+  }
+  if (dispute) {
+    const values = claims.flatMap(({ value }) => (fitsType(state.declaration, value) ? [value as Json] : []))
+    const { found } = factItem(last, state.value ?? null)
+    const words = `${label} ${wordsOf([...values, found.value])}`
+    return [{ found: { ...found, text: dispute.text }, words, remark: undefined }]
   }
   if (kind === 'set' || kind === 'list') return standing.map((claim) => factItem(claim, claim.value as Json))
   if (kind !== 'text') return [factItem(last, rule.value(standing))]

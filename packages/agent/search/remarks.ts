@@ -12,6 +12,12 @@ export const isConsolidated = ({ ledger }: Replica, { kind, key }: Findable): bo
 export const cautionOf = ({ outdated }: Hit): string =>
   outdated ? ` (since changed or withdrawn: ${outdated.join(', ')})` : ''
 
+/** The hit without the names of hidden keys. */
+export function hitUnder({ outdated: all, ...hit }: Hit, admits: (key: string) => boolean): Hit {
+  const outdated = all?.filter((key) => admits(key))
+  return outdated?.length ? { ...hit, outdated } : hit
+}
+
 const citedBy = (claim: StoredRecord) =>
   claim.op === 'retract' || claim.op === 'remove' ? undefined : claim.fields.ev?.messages
 

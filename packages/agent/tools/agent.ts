@@ -16,16 +16,21 @@ import {
   type CountTokens,
   counterOf,
   describeCalls,
+  EVERY_KEY,
+  filterOf,
   inertLine,
+  type KeyFilter,
   type Message,
+  narrowWith,
   type Section,
   type SectionContext,
+  shownElsewhere,
   type ToolCallPart,
   type ToolDefinition,
   type ToolResultPart,
   type Turn,
 } from '../../prompt/index.js'
-import { type Block, blockSections, minSourceOf, openBlocks, ruleSections } from '../blocks/index.js'
+import { type Block, blockSections, blocksUnder, minSourceOf, openBlocks, ruleSections } from '../blocks/index.js'
 import type { SearchOptions } from '../search/index.js'
 import { argumentsOf, type Call, hasArgument, type Setup, TOOL_NAMES, type Tool, type ToolName } from './call.js'
 import { tokenOf } from './call-token.js'
@@ -64,6 +69,7 @@ export interface ToolResult extends ToolResultPart {
 
 /** Its functions need no `this`. */
 export interface Agent<S extends Schema = Schema> {
+  /** For every key. A turn's `tools` are these without what its `filter` hides. */
   readonly tools: readonly ToolDefinition[]
   /** Spread it into the options of `prepare`. */
   readonly context: {
@@ -115,16 +121,17 @@ export function createAgent<S extends Schema>(memory: Memory<S>, options: AgentO
     memory: memory as unknown as Memory,
     replica,
     blocks,
+    admits: EVERY_KEY,
     prefix,
     maxSource,
     strictQuotes,
     countTokens,
     embed,
   }
-  const tools = defineTools(
-    setup,
-    TOOL_NAMES.filter((name) => wanted.includes(name)),
-  )
+  const setupUnder = (admits: KeyFilter): Setup => ({ ...setup, admits, blocks: blocksUnder(blocks, admits) })
+  const names = TOOL_NAMES.filter((name) => wanted.includes(name))
+  const tools = defineTools(setup, names)
+  narrowWith(tools, (admits) => defineTools(setupUnder(admits), names))
   const handles = (name: string) => tools.some((tool) => tool.name === name)
   const repeated = (call: ToolCall, conversation: readonly Message[]) =>
     handles(call.name) ? repeatedBy(setup, call, conversation) : []
@@ -133,7 +140,7 @@ export function createAgent<S extends Schema>(memory: Memory<S>, options: AgentO
 
   const sections = async ({ view, threadId, signal, messages }: SectionContext) => {
     const loaded = loadedIn(messages, prefix)
-    const shown = blocks.map(async (block) => {
+    const shown = blocksUnder(blocks, filterOf(view)).map(async (block) => {
       const { text, sections } = await blockSections(block, loaded.get(block.name), { view, threadId, signal })
       knownAt(view).texts.set(block, text)
       return sections
@@ -160,7 +167,17 @@ export function createAgent<S extends Schema>(memory: Memory<S>, options: AgentO
     const { threadId } = turn
     const keys = [args.key || MEMORIES, blocks.find((block) => block.name === args.block)?.synced ?? args.block]
     const token = tokenOf(replica, turn as unknown as Turn, { id, name, input }, keys)
-    const call: Call = { ...setup, id, token, turn: turn as unknown as Turn, view, threadId, about, signal, timeoutMs }
+    const call: Call = {
+      ...setupUnder(filterOf(turn.view)),
+      id,
+      token,
+      turn: turn as unknown as Turn,
+      view,
+      threadId,
+      about,
+      signal,
+      timeoutMs,
+    }
     try {
       return result(await TOOLS[name.slice(prefix.length) as ToolName](args, call), false)
     } catch (cause) {
@@ -168,6 +185,6 @@ export function createAgent<S extends Schema>(memory: Memory<S>, options: AgentO
     }
   }
 
-  const filter = (key: string) => !isRules(key) && !blocks.some((block) => block.owns(key))
+  const filter = shownElsewhere((key) => isRules(key) || blocks.some((block) => block.owns(key)))
   return { tools, context: { tools, sections, filter }, handles, run }
 }

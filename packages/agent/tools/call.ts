@@ -9,7 +9,7 @@ import {
   subjects,
   type WaitOptions,
 } from '../../core/index.js'
-import type { CountTokens, Turn } from '../../prompt/index.js'
+import type { CountTokens, KeyFilter, Turn } from '../../prompt/index.js'
 import type { OpenBlock } from '../blocks/index.js'
 import type { SearchOptions } from '../search/index.js'
 
@@ -21,6 +21,8 @@ export interface Setup {
   readonly memory: Memory
   readonly replica: Replica
   readonly blocks: readonly OpenBlock[]
+  /** False for a key that the app hides, which the tools treat as undeclared. */
+  readonly admits: KeyFilter
   readonly prefix: string
   readonly maxSource: Source
   readonly strictQuotes: boolean

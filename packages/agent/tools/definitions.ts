@@ -41,9 +41,9 @@ function typeText({ type }: Declaration): string {
 }
 
 /** The declarations that no block has taken, in an order that does not depend on how they were written down. */
-export function freeDeclarations({ replica, blocks }: Setup): [string, Declaration][] {
+export function freeDeclarations({ replica, blocks, admits }: Setup): [string, Declaration][] {
   return Object.entries(replica.schema.keys)
-    .filter(([key]) => !blocks.some((block) => block.owns(key)))
+    .filter(([key]) => admits(key) && !blocks.some((block) => block.owns(key)))
     .sort((a, b) => compareText(a[0], b[0]))
 }
 

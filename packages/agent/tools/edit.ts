@@ -97,7 +97,9 @@ const queues = new WeakMap<object, Promise<unknown>>()
 export const edit: Tool = (args, call) => {
   const name = args.block
   const isKey =
-    !call.blocks.some((block) => block.name === name) && call.view.schema.declarationOf(name)?.kind === 'text'
+    !call.blocks.some((block) => block.name === name) &&
+    call.admits(name) &&
+    call.view.schema.declarationOf(name)?.kind === 'text'
   if (isKey && writableKey(call, name)) return editSynced(args, call, name)
   const block = blockOf(call, 'writable', name)
   if (block.synced) return editSynced(args, call, block.synced, block)

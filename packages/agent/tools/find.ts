@@ -1,10 +1,10 @@
 import { fail, subjects } from '../../core/index.js'
-import { inertKey, inertLine } from '../../prompt/index.js'
+import { disputeOf, inertJson, inertKey, inertLine } from '../../prompt/index.js'
 import { ask, type Kind, MEMORY, type OpenBlock } from '../blocks/index.js'
-import { cautionOf, checkQuery, type Hit, search } from '../search/index.js'
+import { cautionOf, checkQuery, type Hit, hitUnder, search } from '../search/index.js'
 import type { Call, Tool } from './call.js'
 import { repeats } from './keys.js'
-import { shortJson } from './writes.js'
+import { shortened, shortJson } from './writes.js'
 
 const MOST_HITS = 8
 const LONGEST_HIT = 2000
@@ -20,7 +20,8 @@ export function blockOf({ blocks }: Call, kind: Kind, name: string): OpenBlock {
 
 function hitLine(call: Call, hit: Hit): string {
   const { kind, key, value, source, thread, role, outdated = [] } = hit
-  const text = shortJson(value, LONGEST_HIT) + inertLine(cautionOf(hit))
+  const dispute = kind === 'fact' ? disputeOf(call.replica.pin().state(key)) : undefined
+  const text = shortened(dispute?.text ?? inertJson(value), LONGEST_HIT) + inertLine(cautionOf(hit))
   for (const name of outdated) repeats(call, name)
   if (kind === 'note' || kind === 'message') call.about.add(subjects.message(key))
   else repeats(call, key)
@@ -36,14 +37,14 @@ async function linesFor(call: Call, query: string, block: OpenBlock | undefined)
     if (!Array.isArray(found)) fail('callback_failed', `search() of the block "${block.name}" must give an array.`)
     return found.slice(0, MOST_HITS).map((passage) => `- ${shortJson(passage, LONGEST_HIT)}`)
   }
-  const { memory, blocks, embed, signal, timeoutMs, turn } = call
+  const { memory, admits, blocks, embed, signal, timeoutMs, turn } = call
   const shown = new Set(turn.messages.map((message) => message.id))
   const filter = ({ kind, key }: Pick<Hit, 'kind' | 'key'>) => {
     if (kind === 'note' || kind === 'message') return !block && !shown.has(key)
-    return block ? block.owns(key) : !blocks.some((other) => other.owns(key))
+    return admits(key) && (block ? block.owns(key) : !blocks.some((other) => other.owns(key)))
   }
   const hits = await search(memory, query, { limit: MOST_HITS, filter, embed, signal, timeoutMs })
-  return hits.map((hit) => hitLine(call, hit))
+  return hits.map((hit) => hitLine(call, hitUnder(hit, admits)))
 }
 
 export const find: Tool = async ({ query, block }, call) => {

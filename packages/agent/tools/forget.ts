@@ -1,11 +1,11 @@
 import { checkValue, fail, type Json, sameJson } from '../../core/index.js'
-import { inertJson } from '../../prompt/index.js'
+import { hasContent, inertJson } from '../../prompt/index.js'
 import { search } from '../search/index.js'
 import { type Tool, wasDone, wasWritten } from './call.js'
 import { forgetNote, hasMemories, MEMORIES, sameMember } from './free-form.js'
 import { groundsFor, isGuess, namesOf, sourceOf, wordsIn } from './grounds.js'
 import { nearKeys, repeats, writableKey } from './keys.js'
-import { commitWrite, shortJson, valuesIn } from './writes.js'
+import { commitWrite, refuseIfDisputed, shortJson, valuesIn } from './writes.js'
 
 const MOST_ALIKE = 3
 const DONE = 'Forgotten.'
@@ -19,7 +19,7 @@ export const forget: Tool = ({ key: given, value, quote }, call) => {
   const grounds = groundsFor(call, quote, `${WITHDRAWING} ${named} ${value}`)
   if (!given && !value) fail('invalid_argument', "Give a key, or a free-form memory's text as the value.")
   if (wasDone(call) || wasWritten(call, given || MEMORIES, sourceOf(grounds))) return DONE
-  const member = !given && hasMemories(call) ? sameMember(call.view, value) : undefined
+  const member = !given && hasMemories(call) && call.admits(MEMORIES) ? sameMember(call.view, value) : undefined
   if (!given && member === undefined) {
     if (forgetNote(call, value, grounds)) return DONE
     fail('not_found', `No free-form memory has that text. Find its exact words with ${prefix}search.`)
@@ -29,9 +29,11 @@ export const forget: Tool = ({ key: given, value, quote }, call) => {
   const declaration = writableKey(call, key)
   const state = view.state(key)
   const { kind } = declaration
+  // Forgetting one rival would take them all.
+  if (value) refuseIfDisputed(call, key, view)
   // The user's word is recorded even against nothing, as it must hold against a guess that is yet to arrive.
-  const near = state?.value === undefined ? nearKeys(call, key) : ''
-  if (state?.value === undefined && isGuess(grounds)) fail('not_found', `${inertJson(key)} has no value.${near}`)
+  const near = hasContent(state) ? '' : nearKeys(call, key)
+  if (!hasContent(state) && isGuess(grounds)) fail('not_found', `${inertJson(key)} has no value.${near}`)
   if (kind === 'text') fail('wrong_kind', `${inertJson(key)} is a text. Change it with ${prefix}edit.`)
   if (!value || (kind !== 'set' && kind !== 'list')) {
     if (value && state?.value !== undefined && !sameJson(valuesIn(value, declaration)[0] as Json, state.value)) {

@@ -1,7 +1,7 @@
 import { fail, fitsType, hashText, NOTE, noteOf, type Snapshot, SOURCES, subjects } from '../../core/index.js'
 import { inertKey, partsOf, partText } from '../../prompt/index.js'
 import { note } from '../notes/public.js'
-import { search } from '../search/index.js'
+import { type Findable, search } from '../search/index.js'
 import { type Call, parseJson, type Setup, stageDone } from './call.js'
 import { type Grounds, isGuess, sourceOf } from './grounds.js'
 import { plain } from './quote.js'
@@ -56,9 +56,10 @@ function recalledLines({ turn, prefix }: Call): Set<string> {
   )
 }
 
-function isStored({ memory }: Call, text: string): boolean {
+function isStored({ memory, admits }: Call, text: string): boolean {
   const essence = essenceOf(text)
-  return search(memory, text, { kinds: ['fact', 'note'] }).some(({ key, text, value }) =>
+  const filter = ({ kind, key }: Findable) => kind === 'note' || admits(key)
+  return search(memory, text, { kinds: ['fact', 'note'], filter }).some(({ key, text, value }) =>
     [text, `${key}: ${text}`, `${inertKey(key)}: ${JSON.stringify(value)}`].some((form) => essenceOf(form) === essence),
   )
 }

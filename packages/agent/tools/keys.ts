@@ -1,5 +1,5 @@
 import { type Declaration, fail, isName, type Schema, subjects } from '../../core/index.js'
-import { inertJson } from '../../prompt/index.js'
+import { hasContent, inertJson } from '../../prompt/index.js'
 import { termsOf } from '../search/index.js'
 import type { Call } from './call.js'
 import { freeDeclarations } from './definitions.js'
@@ -22,10 +22,10 @@ function pairsOf(name: string, stems: Map<string, string>): Set<string> {
 
 /** A sentence naming the keys that differ from this one by spelling, order or a word; empty if there are none. */
 export function nearKeys(call: Call, key: string): string {
-  const { view, blocks } = call
+  const { view, blocks, admits } = call
   const { schema } = view
   const stems = new Map<string, string>()
-  const declaration = schema.declarationOf(key)
+  const declaration = admits(key) ? schema.declarationOf(key) : undefined
   // Keys of one pattern all share its prefix, which would make them all look alike.
   const nameOf = (name: string) =>
     (declaration && schema.declarationOf(name) === declaration && chosenPart(schema, name)) || name
@@ -39,7 +39,7 @@ export function nearKeys(call: Call, key: string): string {
       return { other, score: Math.max((2 * shared) / (own.size + pairs.size), isWithin ? 0.6 : 0) }
     })
     .filter(({ other, score }) => score >= 0.6 && other !== key && !blocks.some((block) => block.owns(other)))
-    .filter(({ other }) => exact.includes(other) || view.state(other)?.value !== undefined)
+    .filter(({ other }) => exact.includes(other) || (admits(other) && hasContent(view.state(other))))
     .sort((a, b) => b.score - a.score || (a.other < b.other ? -1 : 1))
     .slice(0, MOST_SUGGESTIONS)
   for (const { other } of near) repeats(call, other)
@@ -54,6 +54,12 @@ export function repeats({ about, replica }: Call, key: string): void {
 /** The declaration of a key that the model may write. */
 export function writableKey(call: Call, key: string): Declaration {
   if (!isName(key)) fail('invalid_argument', 'The key is too long.')
+  const unknown = () =>
+    fail(
+      'unknown_key',
+      `There is no key ${inertJson(key)}.${nearKeys(call, key)} Use a listed key, or an empty one for a free-form memory.`,
+    )
+  if (!call.admits(key)) unknown()
   const { keys } = call.view.schema
   const pattern = key.endsWith('.') && !Object.hasOwn(keys, key) ? `${key}*` : key
   if (pattern.endsWith('*') && Object.hasOwn(keys, pattern)) {
@@ -64,11 +70,5 @@ export function writableKey(call: Call, key: string): Declaration {
     const advice = block.kinds.includes('writable') ? `Change it with ${call.prefix}edit.` : 'You cannot change it.'
     fail('forbidden', `${inertJson(key)} belongs to the block "${block.name}". ${advice}`)
   }
-  return (
-    call.view.schema.declarationOf(key) ??
-    fail(
-      'unknown_key',
-      `There is no key ${inertJson(key)}.${nearKeys(call, key)} Use a listed key, or an empty one for a free-form memory.`,
-    )
-  )
+  return call.view.schema.declarationOf(key) ?? unknown()
 }

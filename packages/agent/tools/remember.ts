@@ -1,5 +1,5 @@
 import { checkValue, type Declaration, fail, type Json, SOURCES, sameJson } from '../../core/index.js'
-import { inertJson, jsonText } from '../../prompt/index.js'
+import { disputeOf, inertJson, jsonText } from '../../prompt/index.js'
 import { minSourceOf } from '../blocks/index.js'
 import { type Call, type Tool, wasWritten } from './call.js'
 import { questionIn, tokenPrefixOf } from './call-token.js'
@@ -7,13 +7,14 @@ import { hasMemories, MEMORIES, newsIn, rememberNote, sameMember } from './free-
 import { type Grounds, groundsFor, isGuess, sourceOf, subjectOf } from './grounds.js'
 import { chosenPart, nearKeys, writableKey } from './keys.js'
 import { overlap } from './quote.js'
-import { commitWrite, valuesIn } from './writes.js'
+import { commitWrite, refuseIfDisputed, valuesIn } from './writes.js'
 
 const KNOWN = 'Already in memory; nothing changed.'
 
 /** Whether the write would only feed back what the turn's view holds, making it longer or better trusted. */
 function isEcho({ view, turn }: Call, key: string, { kind }: Declaration, value: Json, grounds: Grounds): boolean {
   const state = view.state(key)
+  if (disputeOf(state)) return false
   // Any real sentence of the user's would otherwise confirm any guess.
   const named = kind === 'counter' ? key : chosenPart(view.schema, key)
   const isVouched = !isGuess(grounds) && overlap(`${named} ${jsonText(value)}`, grounds.quote) > 0
@@ -57,7 +58,10 @@ function rememberUnder(call: Call, key: string, declaration: Declaration, given:
   const values = given.map((value) => checkValue(declaration, key, value))
   const found = groundsFor(call, quote, subjectOf(call, key, declaration, values))
   const grounds = ruleGrounds(declaration, values, found)
-  if (wasWritten(call, key, sourceOf(grounds))) return saved(grounds)
+  if (wasWritten(call, key, sourceOf(grounds))) {
+    refuseIfDisputed(call, key, call.replica.pin())
+    return saved(grounds)
+  }
   const news = given.filter((_, index) => !isEcho(call, key, declaration, values[index] as Json, grounds))
   if (!news.length) return kind === 'counter' ? `${KNOWN} To add that much more, quote the user.` : KNOWN
   commitWrite(call, key, grounds, (draft) => {
@@ -76,6 +80,8 @@ function rememberUnder(call: Call, key: string, declaration: Declaration, given:
 export const remember: Tool = ({ key, value, quote }, call) => {
   if (!value.trim()) fail('invalid_value', `Give a value. To withdraw one, use ${call.prefix}forget.`)
   const isSet = hasMemories(call)
+  if (isSet && !call.admits(MEMORIES) && (!key || key === MEMORIES))
+    fail('forbidden', 'No free-form memory can be saved here. Use a listed key.')
   if (key && !(isSet && key === MEMORIES && !value.startsWith('['))) {
     const declaration = writableKey(call, key)
     return rememberUnder(call, key, declaration, valuesIn(value, declaration), quote)

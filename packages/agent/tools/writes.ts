@@ -1,13 +1,23 @@
-import { type Declaration, type Draft, fail, fitsType, type Json, type WriteOptions } from '../../core/index.js'
-import { inertJson } from '../../prompt/index.js'
+import {
+  type Declaration,
+  type Draft,
+  fail,
+  fitsType,
+  type Json,
+  type Snapshot,
+  type WriteOptions,
+} from '../../core/index.js'
+import { disputeOf, inertJson } from '../../prompt/index.js'
 import { type Call, parseJson, wasWritten } from './call.js'
 import { type Grounds, isGuess } from './grounds.js'
 import { repeats } from './keys.js'
 
 const LONGEST_VALUE = 500
+const LONGEST_DISPUTE = 4000
 
-export function shortJson(value: unknown, longest = LONGEST_VALUE): string {
-  const text = inertJson(value)
+export const shortJson = (value: unknown, longest = LONGEST_VALUE): string => shortened(inertJson(value), longest)
+
+export function shortened(text: string, longest: number): string {
   return text.length > longest ? `${text.slice(0, longest).replace(/[\ud800-\udbff]$/, '')}… (cut short)` : text
 }
 
@@ -29,10 +39,23 @@ export function valuesIn(text: string, declaration: Declaration): unknown[] {
 export const adviceOf = ({ maxSource }: Call): string =>
   maxSource === 'stated' ? "Quote the user's words, or ask them." : 'The user must change it themselves.'
 
+/** Tells the model the rival values, if the key is in conflict in this view. */
+export function refuseIfDisputed(call: Call, key: string, view: Snapshot): void {
+  const dispute = disputeOf(view.state(key))
+  if (!dispute) return
+  repeats(call, key)
+  const advice =
+    call.maxSource === 'stated'
+      ? `Ask them, then save their choice with ${call.prefix}remember, quoting it.`
+      : adviceOf(call)
+  fail('refused', `Not settled: ${inertJson(key)} is ${shortened(dispute.text, LONGEST_DISPUTE)}. ${advice}`)
+}
+
 /** Commits on the turn's view. A write that was kept but lost is an error to the model, with what it can do. */
 export function commitWrite(call: Call, key: string, grounds: Grounds, write: (draft: Draft) => void): void {
   const { replica, view, token } = call
   const { outranked } = replica.commit(write, { ...provenanceOf(grounds), basedOn: view, idempotencyKey: token })
+  refuseIfDisputed(call, key, replica.pin())
   if (!outranked.length) return
   if (!wasWritten(call, key) && replica.ledger.tombstones > view.bound.tombstones) {
     fail('refused', `Not applied: ${inertJson(key)} was erased after this turn began. Do not save it again.`)

@@ -1,7 +1,7 @@
 import type { ModelMessage, SystemModelMessage, ToolSet } from 'ai'
 import type { Agent } from '../../agent/tools/public.js'
 import { fail, type Schema } from '../../core/index.js'
-import type { PrepareOptions, Thread, Turn } from '../../prompt/index.js'
+import { type PrepareOptions, type Thread, type Turn, toolsUnder } from '../../prompt/index.js'
 import { fromModelMessage, type ProviderOptions, toModelMessages } from './messages.js'
 import { Replies, type Step } from './replies.js'
 import { describeTools, toToolSet } from './tools.js'
@@ -102,7 +102,7 @@ export async function prepareCall<S extends Schema, T extends Schema, Tools exte
 
   return {
     ...start,
-    tools: toToolSet(agent, run, own) as Tools,
+    tools: toToolSet(toolsUnder(agent?.tools ?? [], rest.filter), run, own) as Tools,
     async prepareStep({ messages, steps }) {
       if (!steps.length && !isDeferred && messages.length === start.messages.length) return first
       if (!given) for (const step of steps) replies.append(step)

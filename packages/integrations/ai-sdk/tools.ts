@@ -1,6 +1,6 @@
 import { asSchema, jsonSchema, type ToolSet } from 'ai'
-import type { Agent, ToolResult } from '../../agent/tools/public.js'
-import { fail, quote, type Schema } from '../../core/index.js'
+import type { ToolResult } from '../../agent/tools/public.js'
+import { fail, quote } from '../../core/index.js'
 import type { ToolCallPart, ToolDefinition } from '../../prompt/index.js'
 
 type Run = (call: Pick<ToolCallPart, 'id' | 'name' | 'input'>, signal: AbortSignal | undefined) => Promise<ToolResult>
@@ -9,8 +9,8 @@ type Run = (call: Pick<ToolCallPart, 'id' | 'name' | 'input'>, signal: AbortSign
  * A model's mistake comes back as plain text, not as a thrown error: the UI stream masks an error's
  * text, so the app's stored history would differ from what was sent, and the next turn would miss the cache.
  */
-export function toToolSet<S extends Schema>(agent: Agent<S> | undefined, run: Run, own: ToolSet): ToolSet {
-  const tools = (agent?.tools ?? []).map(({ name, description, inputSchema, strict }): [string, ToolSet[string]] => {
+export function toToolSet(definitions: readonly ToolDefinition[], run: Run, own: ToolSet): ToolSet {
+  const tools = definitions.map(({ name, description, inputSchema, strict }): [string, ToolSet[string]] => {
     if (Object.hasOwn(own, name))
       fail('invalid_argument', `${quote(name)} names a memory tool and one of yours. Give createAgent a toolPrefix.`)
     const execute: ToolSet[string]['execute'] = async (input: unknown, { toolCallId, abortSignal }) =>

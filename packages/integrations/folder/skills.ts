@@ -1,5 +1,6 @@
 import type { BlockContext, LoadableProvider } from '../../agent/blocks/public.js'
 import type { AnyMemory } from '../../core/index.js'
+import { filterOf } from '../../prompt/index.js'
 import { FILE, fileIn, fileKeys, pathsIn } from '../files.js'
 import { withKeys } from '../host.js'
 
@@ -22,10 +23,13 @@ export function skillsBlock(memory: AnyMemory): LoadableProvider {
 
   function skillsIn(context: BlockContext) {
     const view = replica.reopen(context.view)
+    const admits = filterOf(context.view)
+    // A filter of all files keeps them out of the facts, as this block is there to show the skills.
+    const isHidden = (path: string) => admits(`${FILE}*`) && !admits(FILE + path)
     const skills = new Map<string, { name: string; description?: string; keys: string[]; body: string }>()
     for (const path of pathsIn(view)) {
       const [isSkill, folder, file] = SKILL_FILE.exec(path) ?? []
-      if (!isSkill) continue
+      if (!isSkill || isHidden(path)) continue
       const text = fileIn(view, path) ?? ''
       const [head = '', frontMatter = ''] = FRONT_MATTER.exec(text) ?? []
       const wanted = fieldOf(frontMatter, 'name') ?? folder ?? file ?? path
