@@ -3,45 +3,62 @@ import { existsSync, statSync } from 'node:fs'
 import { chmod, copyFile, mkdtemp, open, rename, rm, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { basename, dirname, join } from 'node:path'
-import { type FactweaveError, fail, quote, unseal } from '../core/index.js'
+import { type FactweaveError, fail, isObject, quote, unseal } from '../core/index.js'
 import { copyStore, type Store, sqliteStore } from '../server/index.js'
-import { closing } from './stores.js'
+import { closing, type Readable } from './stores.js'
 
 export interface Copied {
   spaces: number
   bytes: number
   /** Spaces that were copied only up to their first damaged entry. */
   damaged: string[]
+  /** Set if the revocations could not be read. */
+  lostRevocations?: true
 }
 
 const walBytes = (file: string) => statSync(`${file}-wal`, { throwIfNoEntry: false })?.size
 
-type Damage = (space: string, reason: string) => void
+/** `what` is a space's name in quotes, or the revocations. */
+type Damage = (what: string, reason: string) => void
 
-const refuseDamage: Damage = (space, reason) =>
-  fail('malformed', `No space was copied, as ${quote(space)} cannot be read. ${reason}`)
+const refuseDamage: Damage = (what, reason) =>
+  fail('malformed', `No space was copied, as ${what} cannot be read. ${reason}`)
+
+const BAD_PAGE = 'A page of the database is damaged.'
+
+/** PostgreSQL's codes for a damaged table and a damaged index. */
+const isBadPostgresPage = ({ cause }: Error) => isObject(cause) && ['XX001', 'XX002'].includes(String(cause.code))
 
 /** Checks every entry's checksum on the way. If `onDamage` throws, the copy stops before it replaces anything. */
-async function copyChecked(from: Store, to: Store, onDamage: Damage): Promise<Copied> {
+async function copyChecked(from: Readable, to: Store, onDamage: Damage): Promise<Copied> {
   const copied: Copied = { spaces: 0, bytes: 0, damaged: [] }
-  const read: Store['read'] = async (space, afterSeq) => {
-    const log = await from.read(space, afterSeq)
+  const read = async (space: string, afterSeq: number) => {
+    const { seq, updates, isCutShort } = await from.read(space, afterSeq).catch((error) => {
+      if (!isBadPostgresPage(error)) throw error
+      return { seq: 0, updates: [], isCutShort: true }
+    })
     let whole = 0
     try {
-      for (const update of log.updates) {
+      for (const update of updates) {
         copied.bytes += unseal(update).length
         whole++
       }
+      if (isCutShort) fail('malformed', BAD_PAGE)
     } catch (cause) {
       const { code, message } = cause as FactweaveError
       if (code === 'unsupported_version') throw cause
-      onDamage(space, message)
+      onDamage(quote(space), message)
       copied.damaged.push(space)
     }
     if (whole) copied.spaces++
-    return { ...log, seq: log.seq - log.updates.length + whole, updates: log.updates.slice(0, whole) }
+    return { seq: seq - updates.length + whole, updates: updates.slice(0, whole) }
   }
-  await copyStore({ read, spaces: () => from.spaces(), revocations: () => from.revocations() }, to)
+  const revocations = await from.revocations()
+  if (!revocations) {
+    onDamage('the revocations', BAD_PAGE)
+    copied.lostRevocations = true
+  }
+  await copyStore({ read, spaces: () => from.spaces(), revocations: async () => revocations ?? [] }, to)
   return copied
 }
 
@@ -49,7 +66,7 @@ async function copyChecked(from: Store, to: Store, onDamage: Damage): Promise<Co
  * A backup is a SQLite store, whichever kind it came from. It takes its name only once it is whole.
  * Damage in one space must not leave all the others with no backup.
  */
-export async function backUp(store: Store, file: string): Promise<Copied> {
+export async function backUp(store: Readable, file: string): Promise<Copied> {
   if (existsSync(file)) fail('invalid_argument', `${file} exists already. A backup never replaces a file.`)
   if (!existsSync(dirname(file))) fail('not_found', `There is no folder ${dirname(file)}.`)
   const draft = `${file}.${randomUUID()}.partial`
@@ -88,20 +105,22 @@ export async function withBackup<T>(file: string, work: (backup: Store) => Promi
   }
 }
 
-async function countSpaces(store: Store): Promise<number> {
-  try {
-    return (await store.spaces()).length
-  } catch (cause) {
-    const { message } = cause as Error
-    if (!/not a database|image is malformed/.test(message)) throw cause
-    return fail('malformed', `${message}. Stop the server, move that file and its -wal and -shm away, and try again.`)
-  }
+/** With `mayCopyPart`, a damaged source is copied as far as it goes, unless that would replace something. */
+export async function replaceSpaces(
+  from: Readable,
+  to: Store,
+  { replace = false, mayCopyPart = false },
+): Promise<Copied> {
+  if (!(await from.spaces()).length) fail('not_found', 'The source holds no spaces, so nothing was changed.')
+  const { length } = await to.spaces()
+  if (length && !replace)
+    fail('invalid_argument', `The store is not empty (spaces: ${length}). Add --replace to discard what it holds.`)
+  return copyChecked(from, to, mayCopyPart && !length ? () => {} : refuseDamage)
 }
 
-export async function replaceSpaces(from: Store, to: Store, mayReplace: boolean): Promise<Copied> {
-  if (!(await from.spaces()).length) fail('not_found', 'The source holds no spaces, so nothing was changed.')
-  const count = await countSpaces(to)
-  if (count && !mayReplace)
-    fail('invalid_argument', `The store is not empty (spaces: ${count}). Add --replace to discard what it holds.`)
-  return copyChecked(from, to, refuseDamage)
+/** SQLite cannot even delete from a damaged file, so a restore needs a new one. */
+export function explainRuin(error: Error, file: string): never {
+  const { message } = error
+  if (!message.includes(file) || !/not a database|image is malformed/.test(message)) throw error
+  return fail('malformed', `${message}. Stop the server, move that file and its -wal and -shm away, and try again.`)
 }

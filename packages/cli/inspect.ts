@@ -5,18 +5,19 @@ import {
   type Explanation,
   fail,
   type Memory,
+  quote,
   type Schema,
   snapshotOf,
 } from '../core/index.js'
 import { render } from '../prompt/public.js'
 import { openWithSchema } from '../server/http/open-with-schema.js'
-import { Hub, type Store } from '../server/index.js'
+import { Hub, memoryStore, type Store } from '../server/index.js'
 import { withDevice } from './device.js'
 import { DEFAULT_SPACE } from './device-flags.js'
 import { loadSchema } from './load-schema.js'
 import { inert, notify, printData, table } from './output.js'
 import { openSynced } from './remote.js'
-import { closing, existingStore, isDeviceFolder, type StoreFlags } from './stores.js'
+import { closing, isDeviceFolder, type Readable, readingPastDamage, type StoreFlags } from './stores.js'
 
 export interface InspectFlags extends StoreFlags {
   space?: string
@@ -106,7 +107,7 @@ function show(memory: Memory, options: InspectFlags): void {
   }
 }
 
-async function showSpaces(store: Store, options: InspectFlags): Promise<void> {
+async function showSpaces(store: Readable, options: InspectFlags): Promise<void> {
   const spaces = (await store.spaces()).sort()
   printData(options, { spaces }, () => spaces.map(inert).join('\n') || 'No spaces.')
 }
@@ -121,13 +122,26 @@ export async function inspect(options: InspectFlags): Promise<void> {
   if (space === undefined) {
     if (url !== undefined || options.key !== undefined || options.history || options.prompt)
       fail('invalid_argument', 'Name the space with --space.')
-    return closing(existingStore(options), (store) => showSpaces(store, options))
+    const list = (store: Readable) => showSpaces(store, options)
+    return readingPastDamage(options, list, list)
   }
   const declared = options.schema === undefined ? undefined : await loadSchema(options.schema)
   const showFrom = async (open: (schema: Schema) => Promise<Memory>) =>
     closing(await openWithSchema(declared, open), async (memory) => show(memory, options))
   if (url !== undefined) return showFrom((schema) => openSynced({ ...options, url, space }, { schema }))
-  await closing(new Hub({ store: existingStore(options), auth: false }), (hub) =>
-    showFrom((schema) => hub.open({ schema, space, timeoutMs: timeout })),
-  )
+  const showIn = (store: Store) =>
+    closing(new Hub({ store, auth: false }), (hub) =>
+      showFrom((schema) => hub.open({ schema, space, timeoutMs: timeout })),
+    )
+  await readingPastDamage(options, showIn, async (remains) => showIn(await storeOf(remains, space)))
+}
+
+/** One space of a damaged store, in memory. */
+async function storeOf(remains: Readable, space: string): Promise<Store> {
+  const { seq, updates, isCutShort } = await remains.read(space, 0)
+  if (isCutShort)
+    fail('storage_failed', `The space ${quote(space)} is damaged. \`factweave backup\` keeps what is left of it.`)
+  const store = memoryStore()
+  await store.restore([{ space, seq, updates }])
+  return store
 }

@@ -3,6 +3,9 @@ import { join, resolve } from 'node:path'
 import { fail } from '../core/index.js'
 import { databaseIn, type Store, sqliteStore } from '../server/index.js'
 import { type PostgresStore, postgresStore } from '../server/postgres/public.js'
+import { isDamagedFile, SqliteSalvage } from '../server/store/sqlite-salvage.js'
+import type { Revocation } from '../server/store/store.js'
+import { notify } from './output.js'
 
 export interface StoreFlags {
   data: string
@@ -28,6 +31,30 @@ export function existingStore(flags: StoreFlags): Store {
   if (!existsSync(databaseIn(flags.data)))
     fail('not_found', `There is no store in ${resolve(flags.data)}. Give the server's --data or --database-url.`)
   return storeFor(flags)
+}
+
+/** A store, or what is left of one. */
+export interface Readable {
+  spaces(): Promise<string[]>
+  read(space: string, afterSeq: number): Promise<{ seq: number; updates: readonly Uint8Array[]; isCutShort?: boolean }>
+  /** Undefined if they are lost. */
+  revocations(): Promise<readonly Revocation[] | undefined>
+}
+
+/** If `work` meets a damaged page of a SQLite store, `again` runs on what can still be read. */
+export async function readingPastDamage<T>(
+  flags: StoreFlags,
+  work: (store: Store) => Promise<T>,
+  again: (remains: Readable) => Promise<T>,
+): Promise<T> {
+  try {
+    return await closing(existingStore(flags), work)
+  } catch (error) {
+    if (flags.databaseUrl !== undefined || !isDamagedFile(error)) throw error
+    const file = databaseIn(flags.data)
+    notify(`warning: ${file} has a damaged page. To mend it, restore a backup of it into an empty folder.`)
+    return closing(new SqliteSalvage(file), again)
+  }
 }
 
 export async function closing<Resource extends { close(): Promise<void> }, T>(

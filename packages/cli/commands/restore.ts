@@ -11,10 +11,11 @@ export function registerRestore(program: Command): void {
     .addOption(flags.json())
     .action(async (file: string, options: CopyFlags) => {
       const { closing, storeFor } = await import('../stores.js')
-      const { replaceSpaces, withBackup } = await import('../backups.js')
+      const { explainRuin, replaceSpaces, withBackup } = await import('../backups.js')
+      const { databaseIn } = await import('../../server/index.js')
       const copied = await withBackup(file, (backup) =>
-        closing(storeFor(options), (store) => replaceSpaces(backup, store, !!options.replace)),
-      )
+        closing(storeFor(options), (store) => replaceSpaces(backup, store, { replace: !!options.replace })),
+      ).catch((error) => explainRuin(error, databaseIn(options.data)))
       printData(options, copied, () => `Restored ${describeCopied(copied)}. Devices will upload what is newer.`)
     })
 }

@@ -1,6 +1,8 @@
-import type { SpaceLog, Store } from './store.js'
+import type { Log, SpaceLog, Store } from './store.js'
 
-type Source = Pick<Store, 'spaces' | 'read' | 'revocations'>
+interface Source extends Pick<Store, 'spaces' | 'revocations'> {
+  read(space: string, afterSeq: number): Promise<Pick<Log, 'seq' | 'updates'>>
+}
 
 async function* logsOf(store: Source): AsyncIterable<SpaceLog> {
   for (const space of await store.spaces()) {

@@ -8,6 +8,13 @@ import type { Log, Revocation } from './store.js'
 
 type Era = Pick<Log, 'epoch' | 'restoredAt'>
 
+/** Which row of the table holds an entry. */
+export interface Place {
+  readonly space: string
+  readonly seq: number
+  readonly row: number
+}
+
 /** One connection to the file. Every call is synchronous, and throws at once if another process holds the lock. */
 export class SqliteFile {
   private readonly db: Database.Database
@@ -74,6 +81,20 @@ export class SqliteFile {
     return this.rows<[string]>('SELECT DISTINCT space FROM log').map(([space]) => space)
   }
 
+  /** Every entry's place, read from the one without touching the other. */
+  places(from: 'index' | 'table'): Place[] {
+    return this.placesWhere(from === 'index' ? 'INDEXED BY log_order ORDER BY space, seq' : 'NOT INDEXED')
+  }
+
+  /** The first place at or after a row, if there is one. */
+  placeFrom(row: number): Place[] {
+    return this.placesWhere('WHERE rowid >= ? ORDER BY rowid LIMIT 1', row)
+  }
+
+  entryAt(row: number): Uint8Array | undefined {
+    return this.rows<[Uint8Array]>('SELECT data FROM log WHERE rowid = ?', row)[0]?.[0]
+  }
+
   beginEra(): void {
     this.run('DELETE FROM log')
     this.run('UPDATE era SET epoch = ?, restored_at = ?', randomText(), Date.now())
@@ -110,6 +131,11 @@ export class SqliteFile {
     }
     this.statements.clear()
     this.db.close()
+  }
+
+  private placesWhere(clause: string, ...parameters: unknown[]): Place[] {
+    const rows = this.rows<[string, number, number]>(`SELECT space, seq, rowid FROM log ${clause}`, ...parameters)
+    return rows.map(([space, seq, row]) => ({ space, seq, row }))
   }
 
   private statement(sql: string): Database.Statement<unknown[]> {

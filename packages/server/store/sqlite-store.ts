@@ -11,6 +11,8 @@ const WATCH_MS = 50
 
 interface Job {
   readonly writes: boolean
+  /** Runs before any job of the transaction has decided, so that a damaged log spoils only the job that reads it. */
+  readonly readAhead?: ((file: SqliteFile) => void) | undefined
   run(file: SqliteFile): unknown
   resolve(result: unknown): void
   reject(error: unknown): void
@@ -35,6 +37,8 @@ class SqliteStore implements Store {
   private running: Promise<void> | undefined
   private closing: Promise<void> | undefined
   private era: ReturnType<SqliteFile['era']> | undefined
+  /** The spaces that the present transaction has written to. */
+  private readonly written = new Set<string>()
   /** A crash may have come between an erasure and the clearing, so a start assumes that one did. */
   private holdsErased = true
   private readonly watchers = new Set<(hint: Hint) => void>()
@@ -47,21 +51,22 @@ class SqliteStore implements Store {
   }
 
   read(space: string, afterSeq: number): Promise<Log> {
-    return this.submit(false, (file) => this.logOf(file, space, afterSeq))
+    return this.submitOnLog(false, space, afterSeq, (log) => log)
   }
 
   write(space: string, afterSeq: number, decide: (log: Log) => Entry | undefined): Promise<void> {
-    return this.submit(true, (file) => {
-      const log = this.logOf(file, space, afterSeq)
+    return this.submitOnLog(true, space, afterSeq, (log, file) => {
       let entry: Entry | undefined
       try {
         entry = decide(log)
       } catch (error) {
         return new Declined(error)
       }
-      if (entry?.compacts) file.deleteLog(space)
-      if (entry) file.insert(space, log.seq + 1, entry.update)
-      if (entry?.erases) this.holdsErased = true
+      if (!entry) return undefined
+      this.written.add(space)
+      if (entry.compacts) file.deleteLog(space)
+      file.insert(space, log.seq + 1, entry.update)
+      if (entry.erases) this.holdsErased = true
       return undefined
     })
   }
@@ -118,10 +123,31 @@ class SqliteStore implements Store {
     return { epoch, restoredAt, seq, updates: seq > afterSeq ? file.entries(space, afterSeq) : [] }
   }
 
-  private submit<T>(writes: boolean, run: (file: SqliteFile) => T | Declined): Promise<T> {
+  private submitOnLog<T>(
+    writes: boolean,
+    space: string,
+    afterSeq: number,
+    use: (log: Log, file: SqliteFile) => T | Declined,
+  ): Promise<T> {
+    let log: Log
+    const read = (file: SqliteFile) => {
+      log = this.logOf(file, space, afterSeq)
+    }
+    const run = (file: SqliteFile) => {
+      if (this.written.has(space)) read(file)
+      return use(log, file)
+    }
+    return this.submit(writes, run, read)
+  }
+
+  private submit<T>(
+    writes: boolean,
+    run: (file: SqliteFile) => T | Declined,
+    readAhead?: Job['readAhead'],
+  ): Promise<T> {
     if (this.closing) return Promise.reject(new FactweaveError('closed', 'The store is closed.'))
     return new Promise((resolve, reject) => {
-      this.jobs.push({ writes, run, resolve: resolve as Job['resolve'], reject })
+      this.jobs.push({ writes, run, readAhead, resolve: resolve as Job['resolve'], reject })
       this.running ??= this.drain()
     })
   }
@@ -153,12 +179,16 @@ class SqliteStore implements Store {
     const writes = jobs.some((job) => job.writes)
     const results: unknown[] = []
     let hasBegun = false
+    let current: Job | undefined
     try {
       const file = this.connect()
       file.begin(writes)
       hasBegun = true
       this.era = undefined
-      for (const job of jobs) results.push(job.run(file))
+      this.written.clear()
+      for (current of jobs) current.readAhead?.(file)
+      for (current of jobs) results.push(current.run(file))
+      current = undefined
       file.commit()
       this.clearErased(file)
       for (const [index, job] of jobs.entries()) {
@@ -170,9 +200,8 @@ class SqliteStore implements Store {
       this.rollback()
       if (isBusy(cause) && !(hasBegun && writes)) return cause
       // One space's failure must not be another's. Only a write that has decided cannot be run again.
-      const failedAt = results.length
       const isSpared = (job: Job, index: number) =>
-        index > failedAt || (index < failedAt && !job.writes && (writes || failedAt < jobs.length))
+        job !== current && (index >= results.length || (!job.writes && (writes || !!current)))
       for (const [index, job] of jobs.entries()) {
         if (hasBegun && isSpared(job, index)) this.jobs.push(job)
         else job.reject(this.failure(cause))
