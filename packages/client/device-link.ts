@@ -1,10 +1,13 @@
 import {
   type Applied,
   asError,
+  assertStanding,
+  carriersOf,
   covers,
   Emitter,
   FactweaveError,
   fail,
+  guardOwnWrites,
   Ledger,
   type Link,
   LOCAL,
@@ -20,10 +23,11 @@ import {
   waitUntil,
 } from '../core/index.js'
 import type { Welcome } from '../protocol/index.js'
-import { Disk } from './disk.js'
+import { Disk, FROM_DISK } from './disk.js'
 import { actorInToken, type OpenOptions } from './options.js'
 import { onBrowserWake, type Platform } from './platform.js'
 import { Refusals } from './refusals.js'
+import { ServerClock } from './server-clock.js'
 import { ServerSync } from './server-sync.js'
 import { checkSync, checkSynced, obstacleOf } from './server-waits.js'
 import { StatusBoard } from './status-board.js'
@@ -48,6 +52,7 @@ export class DeviceLink implements Link {
   readonly note: SyncNote
   /** The last commit of each writer id that this handle has used. */
   readonly written = new Map<number, number>()
+  private readonly clock: ServerClock
   private readonly board: StatusBoard
   private readonly ticks = new Emitter<void>(this.ledger.report)
   private readonly stops: (Unsubscribe | undefined)[] = []
@@ -64,15 +69,18 @@ export class DeviceLink implements Link {
     this.options = options
     this.board = new StatusBoard(() => this.read(), options.onError)
     this.writer = new Writer({ actor: options.actor ?? actorInToken(auth), session }, platform.random)
+    const clock = new ServerClock(() => Math.floor(platform.now()), !!options.now)
+    this.clock = clock
     if (url) {
       const transport = providerTransport(ledger, String(url), space, options.WebSocket)
       const now = () => toMillis((options.now ?? Date.now)(), 'now()')
       const welcomed = (welcome: Welcome) => this.welcomed(welcome)
-      const shared = { ledger, refusals, platform, changed, report: ledger.report }
+      const shared = { ledger, refusals, platform, clock, changed, report: ledger.report }
       this.server = new ServerSync({ ...shared, transport, auth, session, now, welcomed })
     }
     const note = new SyncNote({
       platform,
+      clock,
       server: this.server,
       isDamaged: () => !!this.disk?.isDamaged,
       remembered: (actor) => auth && !this.writer.author.actor && this.writer.rename(actor),
@@ -121,7 +129,9 @@ export class DeviceLink implements Link {
     const earlier = disk.failure
     if (earlier && disk.lacks(position)) disk.pass()
     const check = () => {
-      if (this.ledger.has(commit) && !disk.lacks(position)) return true
+      const { ledger } = this
+      if (ledger.reissues.discarded.has(commit)) assertStanding(ledger, commit)
+      if (ledger.has(commit) && !carriersOf(ledger, commit).some((id) => disk.lacks(positionOf(id)))) return true
       if (disk.failure && disk.failure !== earlier) throw disk.failure
       return undefined
     }
@@ -259,11 +269,29 @@ export class DeviceLink implements Link {
   }
 
   private applied(applied: Applied): void {
-    if (applied.origin === LOCAL) for (const { writer, clock } of applied.commits) this.written.set(writer, clock)
+    const { commits, origin } = applied
+    if (origin === LOCAL) {
+      this.clock.stamp(commits)
+      for (const { writer, clock } of commits) this.written.set(writer, clock)
+    } else if (origin === FROM_DISK && this.server?.welcome) {
+      for (const commit of commits) if (this.server.outbox.lacks(commit)) this.clock.redate(commit.records)
+    }
     this.disk?.applied(applied)
     this.server?.applied(applied)
     this.refusals.applied(applied)
+    if (applied.removed.length) this.guard(applied)
     this.changed()
+  }
+
+  private guard(applied: Applied): void {
+    const { server, writer } = this
+    const news = guardOwnWrites(this.ledger, applied, {
+      writer,
+      // Whoever used this device before is not spoken for.
+      mayReissue: ({ actor }) => actor === undefined || actor === writer.author.actor,
+      isUnsent: (record) => !!server && !covers(server.outbox.vector, record),
+    })
+    if (news) this.report(news)
   }
 
   private report(error: FactweaveError): void {

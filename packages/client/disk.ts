@@ -2,7 +2,7 @@ import {
   type Applied,
   asError,
   type Commit,
-  encodeUpdate,
+  encodeDated,
   type FactweaveError,
   type Ledger,
   type Position,
@@ -14,7 +14,7 @@ import { backOff, type Platform } from './platform.js'
 import type { Refusals } from './refusals.js'
 import type { SyncNote } from './sync-note.js'
 
-const FROM_DISK = Symbol('disk')
+export const FROM_DISK = Symbol('disk')
 
 /** A log is rewritten once its rows cost more than its contents: each row counts as this many bytes. */
 const ROW_BYTES = 512
@@ -157,7 +157,7 @@ export class Disk {
     while (refusals.isDirty) await refusals.save(this.storage)
     const count = this.unsaved.length
     if (count && !this.isStopped) {
-      const update = encodeUpdate(this.unsaved)
+      const update = encodeDated(this.unsaved)
       await this.storage.append(update)
       this.grow(update)
       this.saved(count)

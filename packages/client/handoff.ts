@@ -1,6 +1,9 @@
-import { type AnyMemory, bytesOf, type Commit, encodeUpdate, fail, idOf } from '../core/index.js'
+import { type AnyMemory, bytesOf, type Commit, encodeDated, fail, failureOf, idOf } from '../core/index.js'
 import { encodeHandoff, wireLimits } from '../protocol/index.js'
 import { linkOf } from './device-link.js'
+
+/** The most that a commit's clock offset takes. */
+const OFFSET_BYTES = 40
 
 export interface HandoffOptions {
   /** In characters. The default, 6,000, fits in an HTTP header. In a request's body it can be up to 1,048,576. */
@@ -22,9 +25,9 @@ export function handoff(memory: AnyMemory, { maxLength = 6000 }: HandoffOptions 
     last.set(writer, (commits[commits.length - 1] as Commit).clock)
     return commits
   })
-  // A refusal that is known here was reported here, and must not fail every later request.
-  const after = Array.from(last, ([writer, clock]) => idOf(writer, clock)).filter((id) => !ledger.refusalOf(id))
-  const encode = (count: number) => encodeHandoff(memory.space, { after, update: encodeUpdate(unsent.slice(0, count)) })
+  // A failure that is known here was reported here, and must not fail every later request.
+  const after = Array.from(last, ([writer, clock]) => idOf(writer, clock)).filter((id) => !failureOf(ledger, id))
+  const encode = (count: number) => encodeHandoff(memory.space, { after, update: encodeDated(unsent.slice(0, count)) })
   const bare = encode(0)
   if (bare.length > maxLength)
     fail(
@@ -34,7 +37,7 @@ export function handoff(memory: AnyMemory, { maxLength = 6000 }: HandoffOptions 
   // bytesOf errs high, and base64 spends 4 characters on 3 bytes.
   let room = (maxLength - bare.length) * 0.75 - 4
   const count = unsent.findIndex((commit) => {
-    room -= bytesOf(commit) + 24
+    room -= bytesOf(commit) + 24 + OFFSET_BYTES
     return room < 0
   })
   return encode(count < 0 ? unsent.length : count)

@@ -1,10 +1,15 @@
 import {
   type Applied,
+  EraseOrder,
   FactweaveError,
+  failureOf,
+  idOf,
   type Ledger,
+  offsetOf,
   positionOf,
   type SpaceStorage,
   StoredRecord,
+  saidAfterErasure,
 } from '../core/index.js'
 import { changeNote } from './notes.js'
 
@@ -12,19 +17,14 @@ import { changeNote } from './notes.js'
 const KEPT_LENGTH = 4_000_000
 
 interface RefusedNote {
-  /** The id and body of each record set aside. */
-  records: [string, string][]
+  /** The id, the body and the clock's offset of each record set aside. JSON has null for an infinite bound. */
+  records: [string, string, { low: number | null; high: number | null; skew?: number | undefined }?][]
   /** Refused erasures and prunes whose victims are yet to be fetched again. */
   owed: string[]
 }
 
 export const oldestFirst = (records: Iterable<StoredRecord>): StoredRecord[] =>
   [...records].sort((a, b) => a.recordedAt - b.recordedAt || a.clock - b.clock)
-
-export function refusalError(ledger: Ledger, commit: string): FactweaveError | undefined {
-  const refusal = ledger.refusalOf(commit)
-  return refusal && new FactweaveError('refused', `The server refused ${commit} (${refusal.code}): ${refusal.message}`)
-}
 
 /** What a refusal leaves to do on a device. All of it is noted on the disk before the refusal itself is. */
 export class Refusals {
@@ -56,7 +56,7 @@ export class Refusals {
     }
     if (refused.length || commits.some(({ records }) => records.some((record) => record.type === 'erase'))) this.drop()
     for (const commit of new Set(refused.map((record) => record.commit))) {
-      const error = refusalError(this.ledger, commit)
+      const error = failureOf(this.ledger, commit)
       if (error) this.ledger.report(error)
     }
     if (refused.length) this.trim()
@@ -75,7 +75,7 @@ export class Refusals {
   /** Drops the copies that are erased, and those of a dismissed commit. */
   drop(commit?: string): void {
     if (commit) this.dismissed.add(commit)
-    for (const [id, record] of this.copies) if (!this.keeps(record)) this.copies.delete(id)
+    this.sift()
     this.isDirty = true
   }
 
@@ -87,17 +87,19 @@ export class Refusals {
       await changeNote<RefusedNote>(storage, 'refused', ({ records = [], owed = [] }) => {
         noted = [...this.unnoted]
         for (const id of this.copies.keys()) if (!this.unnoted.has(id)) this.copies.delete(id)
-        for (const [id, body] of records) {
+        for (const [id, body, offset] of records) {
           const { writer, clock } = positionOf(id)
           const record = new StoredRecord(writer, clock, JSON.parse(body), body)
-          if (this.keeps(record)) this.copies.set(id, record)
+          if (offset) record.offset = offsetOf(offset.low ?? -Infinity, offset.high ?? Infinity, offset.skew)
+          this.copies.set(id, record)
         }
+        this.sift()
         this.trim()
         for (const commit of owed)
           if (!this.repaid.has(commit) && !this.repaying.includes(commit)) this.owed.add(commit)
         if (!records.length && !owed.length && !this.copies.size && !this.owed.size && !this.repaying.length) return
         return {
-          records: Array.from(this.copies, ([id, { body }]) => [id, body]),
+          records: Array.from(this.copies, ([id, { body, offset }]) => [id, body, offset]),
           owed: [...this.owed, ...this.repaying],
         }
       })
@@ -126,7 +128,20 @@ export class Refusals {
     this.ledger.report(new FactweaveError('limit_exceeded', `${message} Retry or dismiss them sooner.`))
   }
 
-  private keeps(record: StoredRecord): boolean {
-    return !this.dismissed.has(record.commit) && !this.ledger.isErased(record)
+  /** An erasure takes a copy as it would the record, unless that was said after it. */
+  private sift(): void {
+    const { ledger, copies } = this
+    for (const record of copies.values()) {
+      if (this.dismissed.has(record.commit)) copies.delete(record.id)
+      const quoting = record.type === 'quote' ? copies.get(idOf(record.writer, record.clock - 1)) : undefined
+      if (quoting?.fields.ev) quoting.quote = record
+    }
+    const killed = [...copies.values()].filter(ledger.isErased)
+    const spared = new Set(saidAfterErasure(ledger, new EraseOrder(ledger, copies.values(), Infinity), killed))
+    for (const record of killed) {
+      if (spared.has(record)) continue
+      copies.delete(record.id)
+      if (record.quote) copies.delete(record.quote.id)
+    }
   }
 }

@@ -10,6 +10,7 @@ import {
   SOURCES,
   type Source,
   type StoredRecord,
+  stageCopies,
 } from '../core/index.js'
 import { linkOf } from './device-link.js'
 import { oldestFirst } from './refusals.js'
@@ -40,7 +41,7 @@ async function copiesOf(memory: AnyMemory): Promise<Map<string, StoredRecord[]>>
   for (const records of commits.values()) {
     records.forEach((record, index) => {
       const next = records[index + 1]
-      if (next?.type === 'quote' && next.clock === record.clock + 1) record.quote = unrefused(next)
+      record.quote = next?.type === 'quote' && next.clock === record.clock + 1 ? unrefused(next) : undefined
     })
   }
   return commits
@@ -73,19 +74,14 @@ export async function retryRefused(
     fail('invalid_argument', `source is ${quote(String(source))}; give "stated", "observed" or "inferred".`)
   const records =
     (await copiesOf(memory)).get(id) ?? fail('not_found', `This device keeps no refused commit ${quote(String(id))}.`)
-  const receipt = replicaOf(memory).commit(({ staging }) => {
-    const renamed = new Map<string, string>()
-    for (const record of records) {
-      if (record.type === 'guard') continue
-      const fields = { ...record.fields, c: undefined, saw: undefined, at: staging.now }
-      if (source && fields.src !== undefined) fields.src = SOURCES.indexOf(source)
-      fields.said = record.saidAt
-      fields.rep &&= fields.rep.map((replaced) => renamed.get(replaced) ?? replaced)
-      // Two tabs that both retry count once.
-      if (record.type === 'claim') fields.once ??= `retry:${id}`
-      renamed.set(record.id, staging.push(staging.draft(fields)).id)
-    }
-  })
+  const replica = replicaOf(memory)
+  const receipt = replica.commit(({ staging }) =>
+    stageCopies(replica.ledger, staging, records, ({ saidAt, fields: { src } }) => ({
+      at: staging.now,
+      said: saidAt,
+      src: source && src !== undefined ? SOURCES.indexOf(source) : src,
+    })),
+  )
   // The copy goes only once its successor is safe.
   if (linkOf(memory).disk) await receipt.saved()
   await dismissRefused(memory, id)

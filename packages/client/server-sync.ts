@@ -1,17 +1,10 @@
-import {
-  type Applied,
-  covers,
-  decodeUpdate,
-  FactweaveError,
-  type Ledger,
-  type SyncPoint,
-  type Vector,
-} from '../core/index.js'
+import { type Applied, decodeUpdate, FactweaveError, type Ledger, type SyncPoint, type Vector } from '../core/index.js'
 import type { Message, Welcome } from '../protocol/index.js'
 import { Connection, type ConnectionOptions, type Speaker } from './connection.js'
 import { checkTurn, failHandshake } from './handshake.js'
 import { Outbox } from './outbox.js'
 import type { Refusals } from './refusals.js'
+import type { ServerClock } from './server-clock.js'
 import { Uploader } from './uploader.js'
 
 const FROM_SERVER = Symbol('server')
@@ -19,6 +12,7 @@ const FROM_SERVER = Symbol('server')
 export interface ServerSyncOptions extends ConnectionOptions {
   ledger: Ledger
   refusals: Refusals
+  clock: ServerClock
   now(): number
   welcomed(welcome: Welcome): void
   changed(): void
@@ -40,6 +34,8 @@ export class ServerSync implements Speaker {
   uploader: Uploader | undefined
   private readonly options: ServerSyncOptions
   private deferral: { writer: number; error: FactweaveError } | undefined
+  /** When the hello, under 0, and each unanswered ping were sent. */
+  private readonly askedAt = new Map<number, number>()
   private welcomed: Vector = new Map()
   /** The refused erasures that the answer now arriving makes good. */
   private reviving: string[] | undefined
@@ -97,7 +93,8 @@ export class ServerSync implements Speaker {
 
   /** The pong follows the answers to all that was sent before. */
   ping(): number {
-    this.connection.send({ type: 'ping', id: ++this.pinged })
+    this.askedAt.set(++this.pinged, this.options.platform.now())
+    this.connection.send({ type: 'ping', id: this.pinged })
     return this.pinged
   }
 
@@ -109,6 +106,9 @@ export class ServerSync implements Speaker {
   entered(): void {
     this.welcome = this.uploader = this.reviving = undefined
     this.fetched = []
+    this.askedAt.clear()
+    this.askedAt.set(0, this.options.platform.now())
+    this.options.clock.disconnected()
     this.options.changed()
   }
 
@@ -116,6 +116,7 @@ export class ServerSync implements Speaker {
     if (!this.uploader) checkTurn(message, !!this.welcome)
     switch (message.type) {
       case 'welcome':
+        this.timed(0, message.welcome.now)
         this.greet(message.welcome, message.vector)
         break
       case 'update':
@@ -133,6 +134,7 @@ export class ServerSync implements Speaker {
         this.explainDeferral()
         break
       case 'pong':
+        this.timed(message.id, message.now)
         this.ponged = message.id
         if (this.uploader?.isIdle) this.connection.succeeded()
     }
@@ -143,6 +145,11 @@ export class ServerSync implements Speaker {
       this.isSettled = true
     }
     this.options.changed()
+  }
+
+  private timed(id: number, serverNow: number | undefined): void {
+    const askedAt = this.askedAt.get(id)
+    if (this.askedAt.delete(id) && serverNow !== undefined) this.options.clock.heard(serverNow, askedAt as number)
   }
 
   private greet(welcome: Welcome, vector: Vector): void {
@@ -158,6 +165,8 @@ export class ServerSync implements Speaker {
     // The rest of the vector counts only after the reply, which may hold refusals of what it covers.
     this.welcomed = vector
     this.outbox.retreat(vector, this.options.ledger)
+    for (const commits of this.outbox.commits.values())
+      for (const { records } of commits) this.options.clock.redate(records)
     this.ping()
     this.options.welcomed(welcome)
   }
@@ -178,13 +187,7 @@ export class ServerSync implements Speaker {
       const end = entries.reduce<number>((sum, entry) => sum + (typeof entry === 'number' ? entry : 1), clock)
       this.outbox.advance([[writer, end]])
     }
-    const { removed } = ledger.merge([update], FROM_SERVER)
-    const unsent = removed.filter((record) => record.gone === 'erased' && !covers(this.outbox.vector, record))
-    const { size } = new Set(unsent.map((record) => record.commit))
-    if (size) {
-      const message = `An erasure made elsewhere removed ${size} commit(s) that this device had yet to send.`
-      ledger.report(new FactweaveError('erased', `${message} Write again what should be kept.`))
-    }
+    ledger.merge([update], FROM_SERVER)
     if (this.options.refusals.owed.size) ledger.revive(update, FROM_SERVER)
   }
 

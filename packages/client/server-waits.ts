@@ -1,5 +1,7 @@
 import {
+  assertStanding,
   type Commit,
+  carriersOf,
   covers,
   fail,
   idOf,
@@ -9,7 +11,6 @@ import {
   type SyncPoint,
   type Vector,
 } from '../core/index.js'
-import { refusalError } from './refusals.js'
 import type { ServerSync } from './server-sync.js'
 
 /** Asked again at each change: undefined means "not yet". */
@@ -34,14 +35,15 @@ export function obstacleOf({ connection, deferred }: ServerSync): string | undef
 }
 
 export function checkSynced(ledger: Ledger, server: ServerSync, commit: string): Check {
-  const position = positionOf(commit)
+  positionOf(commit)
   return () => {
-    const refusal = refusalError(ledger, commit)
-    if (refusal) throw refusal
-    if (covers(server.outbox.vector, position)) {
+    assertStanding(ledger, commit)
+    const unsent = carriersOf(ledger, commit)
+      .map(positionOf)
+      .find((position) => !covers(server.outbox.vector, position))
+    if (!unsent) {
       if (server.isSettled) return server.covered
-    } else if (server.uploader && server.isForeign(position.writer))
-      failLeftOut(ledger, server, position.writer, commit)
+    } else if (server.uploader && server.isForeign(unsent.writer)) failLeftOut(ledger, server, unsent.writer, commit)
     if (server.connection.fatal) throw server.connection.fatal
     return undefined
   }

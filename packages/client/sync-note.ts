@@ -1,6 +1,7 @@
 import { randomText, type SpaceStorage, type SyncPoint, type Unsubscribe, type Vector } from '../core/index.js'
 import { changeNote } from './notes.js'
 import type { Platform } from './platform.js'
+import type { Measure, ServerClock } from './server-clock.js'
 import type { ServerSync } from './server-sync.js'
 
 interface Fields {
@@ -12,11 +13,14 @@ interface Fields {
   at?: number | undefined
   /** What the server had at `seq`. The log holds all of it. */
   vector?: [number, number][]
+  /** This device's clock, as it was last measured. */
+  clock?: Measure | undefined
 }
 
 export interface SyncNoteOptions {
   platform: Platform
   server: ServerSync | undefined
+  clock: ServerClock
   isDamaged(): boolean
   /** The last token on this device named this actor. */
   remembered(actor: string): void
@@ -32,6 +36,9 @@ const PAUSE_MS = 500
 /** Within an epoch the server only gains records, so the greater sum is the later news. */
 const sumOf = (vector: Fields['vector'] = []) => vector.reduce((sum, [, clock]) => sum + clock, 0)
 
+const agree = (old: Measure | undefined, next: Measure | undefined) =>
+  !next || (!!old && old.low <= next.high && next.low <= old.high)
+
 /** Remembers, beside the log, what the server was last known to have, so that the status is right offline. */
 export class SyncNote {
   vector: Vector = new Map()
@@ -40,7 +47,8 @@ export class SyncNote {
   private readonly options: SyncNoteOptions
   private log: string | undefined
   private actor: string | undefined
-  private written: { covered?: SyncPoint; revision?: number; actor?: string | undefined } = {}
+  private written: { covered?: SyncPoint; revision?: number; actor?: string | undefined; clock?: Measure | undefined } =
+    {}
   private isFinal = false
 
   constructor(options: SyncNoteOptions) {
@@ -63,6 +71,7 @@ export class SyncNote {
       if (isEmpty) await storage.clear()
     }
     this.log = note.log
+    this.options.clock.recall(note.clock)
     if (note.actor) this.options.remembered(note.actor)
     return () => {
       const { epoch, seq = 0, at, vector = [] } = note
@@ -75,7 +84,8 @@ export class SyncNote {
     const { server } = this.options
     // Until its first pong, this handle knows only what the note told it.
     if (!server?.covered || !server.isSettled || !server.ponged || this.cancelPause) return false
-    const { covered, revision, actor } = this.written
+    const { covered, revision, actor, clock } = this.written
+    if (!agree(clock, this.options.clock.measure)) return true
     return server.covered !== covered || server.outbox.revision !== revision || this.actor !== actor
   }
 
@@ -91,11 +101,14 @@ export class SyncNote {
     const { covered, coveredAt: at } = server
     const { revision } = server.outbox
     const vector = [...server.outbox.vector]
+    const clock = this.options.clock.measure
     await changeNote<Fields>(storage, 'sync', ({ log, ...old }) => {
+      if (!log || log !== this.log) return undefined
       const isKnown = old.epoch === covered.epoch && old.actor === actor && sumOf(old.vector) >= sumOf(vector)
-      return !log || log !== this.log || isKnown ? undefined : { log, actor, ...covered, at, vector }
+      if (!isKnown) return { log, actor, ...covered, at, vector, clock }
+      return agree(old.clock, clock) ? undefined : { ...old, log, clock }
     })
-    this.written = { covered, revision, actor }
+    this.written = { covered, revision, actor, clock }
     if (this.isFinal) return
     this.cancelPause = platform.after(PAUSE_MS, () => {
       this.cancelPause = undefined

@@ -1,4 +1,4 @@
-import { type Commit, chunkCommits, encodeUpdate } from '../core/index.js'
+import { type Commit, chunkCommits, encodeDated } from '../core/index.js'
 import { wireLimits } from '../protocol/index.js'
 import type { Outbox } from './outbox.js'
 
@@ -47,7 +47,7 @@ export class Uploader {
       if (!commits) return
       if (!commits.length) continue
       // Encoded this late, a record that was erased while it waited never leaves the device.
-      const update = encodeUpdate(commits)
+      const update = encodeDated(commits)
       this.flying.push({ commits, bytes: update.length })
       this.send(update)
     }

@@ -1,6 +1,7 @@
 import { fail } from './errors.js'
 import { idOf, type Position } from './ids.js'
 import { byteLength } from './json.js'
+import { takeOffset } from './offsets.js'
 import { type Commit, StoredRecord } from './record.js'
 import { parseFields, type Range } from './record-format.js'
 import { type Run, widthOf } from './update-codec.js'
@@ -24,7 +25,7 @@ function parseRecord(writer: number, clock: number, body: string): StoredRecord 
 /** Parses runs into commits and single tombstone stretches. A commit may lack its start or its end. */
 export function parseRuns(runs: readonly Run[], clockOf: (writer: number) => number = () => 0): Commit[] {
   const pieces: Commit[] = []
-  for (const { writer, entries, clock: first } of runs) {
+  for (const { writer, entries, clock: first, offsets } of runs) {
     const held = clockOf(writer)
     let clock = first
     entries.forEach((entry) => {
@@ -32,7 +33,11 @@ export function parseRuns(runs: readonly Run[], clockOf: (writer: number) => num
       clock += widthOf(entry)
       if (clock <= held) return
       if (typeof entry === 'number') pieces.push({ writer, clock: start, size: clock - start, records: [] })
-      else pieces.push({ writer, clock: start, size: 1, records: [parseRecord(writer, start, entry)] })
+      else {
+        const record = parseRecord(writer, start, entry)
+        if (offsets) record.offset = takeOffset(offsets, start)
+        pieces.push({ writer, clock: start, size: 1, records: [record] })
+      }
     })
   }
   return pieces

@@ -1,7 +1,7 @@
 import { markerFor } from './erase-markers.js'
 import { reachOf } from './erase-reach.js'
 import { fail, quote } from './errors.js'
-import { checkName, randomText } from './ids.js'
+import { checkName, frontierOf, randomText } from './ids.js'
 import { canonical, type Json, sameJson } from './json.js'
 import { ANY_TIME, type KeyState } from './key-state.js'
 import { addProvenance, mergeOptions, type RecordOptions, withinCommit } from './provenance.js'
@@ -28,6 +28,7 @@ export interface ClaimPlan {
 
 // These keep a retraction of a long history, and the erasure of a long thread, within the size of a record.
 const TAGS_PER_MARKER = 10_000
+const WRITERS_PER_MARKER = 10_000
 const IDS_PER_RETRACTION = 20_000
 
 const NONE: readonly StoredRecord[] = []
@@ -145,9 +146,12 @@ export class Draft extends StateReader {
   erase(subjects: readonly string[]): void {
     if (!Array.isArray(subjects)) fail('invalid_argument', 'An erasure is a commit of its own: call memory.erase(key).')
     const { ledger, writer } = this.basis.replica
-    const all = reachOf(ledger, subjects).subjects
+    const { subjects: all, records } = reachOf(ledger, subjects)
+    const own = this.staging.draft({ f: RECORD_FORMAT, t: 'erase' }).writer
+    const seen = frontierOf(records.filter((record) => record.writer !== own)).slice(-WRITERS_PER_MARKER)
     for (let start = 0; start < all.length; start += TAGS_PER_MARKER) {
-      this.record('erase', markerFor(all.slice(start, start + TAGS_PER_MARKER), randomText(writer.random)))
+      const marker = markerFor(all.slice(start, start + TAGS_PER_MARKER), randomText(writer.random))
+      this.record('erase', seen.length ? { ...marker, seen } : marker)
     }
   }
 

@@ -1,13 +1,14 @@
 import type { Json } from './json.js'
 import type { KeyState } from './key-state.js'
 import { compareSaid, type StoredRecord } from './record.js'
+import { retryToken } from './record-format.js'
 import { fitsType } from './schema.js'
 import type { Claim, Explanation, LossReason } from './types.js'
 
 /** A plain copy of a claim, for callers. */
 export function describeClaim(record: StoredRecord): Claim {
   const { id, commit, key, op, value, source, confidence, saidAt, recordedAt, actor, session, fields } = record
-  const { replaces } = record
+  const replaces = record.supersedes
   const read = { claims: [...replaces, ...(fields.kept ?? [])], at: fields.readAt ?? recordedAt, stale: !!fields.stale }
   const claim: { -readonly [Name in keyof Claim]: Claim[Name] } = {
     id,
@@ -26,7 +27,7 @@ export function describeClaim(record: StoredRecord): Claim {
   if (session) claim.session = session
   if (fields.step !== undefined) claim.step = fields.step
   if (fields.ev) claim.evidence = record.evidence
-  if (fields.once) claim.idempotencyKey = fields.once
+  if (fields.once && fields.once !== retryToken(fields.was?.[0])) claim.idempotencyKey = fields.once
   if (fields.from !== undefined) claim.validFrom = fields.from
   if (fields.to !== undefined) claim.validTo = fields.to
   return claim

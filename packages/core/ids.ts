@@ -58,6 +58,14 @@ export function frontierOf(positions: Iterable<Position>): string[] {
   return Array.from(last, ([writer, clock]) => idOf(writer, clock))
 }
 
+/** The vector that covers a frontier and all before it. */
+export function vectorOf(frontier: readonly string[]): Vector {
+  const vector = new Map<number, number>()
+  for (const { writer, clock } of frontier.map(positionOf))
+    vector.set(writer, Math.max(clock + 1, vector.get(writer) ?? 0))
+  return vector
+}
+
 export function frontierCovers(frontier: readonly string[], position: Position): boolean {
   return frontier.map(positionOf).some(({ writer, clock }) => writer === position.writer && clock >= position.clock)
 }

@@ -1,14 +1,16 @@
 import { type Grouped, groupCommits, parseRuns } from './commits.js'
 import { Emitter, type Report } from './emitter.js'
 import { bucketOf, EraseMarkers } from './erase-markers.js'
+import { pushTo } from './groups.js'
 import { EMPTY_COMMIT, idOf, positionOf, type Vector } from './ids.js'
-import type { Author, Commit, RemovalCause, StoredRecord } from './record.js'
+import { type Author, type Commit, compareIds, type RemovalCause, type StoredRecord } from './record.js'
 import { RecordDoc } from './record-doc.js'
 import { type Range, SYSTEM_TYPES, type SystemValues } from './record-format.js'
 import { RecordIndex } from './record-index.js'
+import { Reissues } from './reissue/reissues.js'
 import { SubjectIndex } from './subject-index.js'
 import { subjects } from './subjects.js'
-import { decodeUpdate, encodeUpdate } from './update-codec.js'
+import { decodeUpdate, encodeDated } from './update-codec.js'
 import type { Unsubscribe } from './wait.js'
 
 /** What one call changed. To store or send it, encode `commits`: the bytes that came in may hold dead records. */
@@ -23,6 +25,12 @@ export interface Applied {
   readonly origin: unknown
 }
 
+interface Stretch {
+  readonly writer: number
+  readonly clock: number
+  readonly arrival: number
+}
+
 /** The origin of commits made through a replica on this ledger. */
 export const LOCAL = Symbol('local')
 
@@ -35,6 +43,7 @@ export class Ledger {
   readonly index = new RecordIndex()
   readonly bySubject = new SubjectIndex(this)
   readonly markers = new EraseMarkers()
+  readonly reissues = new Reissues()
   readonly clockOf = this.store.clockOf
   readonly report: Report
   /** Clocks held, tombstones included. A record's `arrival` is the size just before it. */
@@ -49,7 +58,7 @@ export class Ledger {
   private readonly events: Emitter<Applied>
   private readonly authors = new Map<number, Author>()
   /** Where each stretch of one writer's clocks arrived, to work out past vectors. */
-  private readonly stretches: { writer: number; clock: number; arrival: number }[] = []
+  private readonly stretches: Stretch[] = []
   private waiting: Commit[] = []
   /** Prune and refusal records that name records yet to arrive. */
   private unfinished: StoredRecord[] = []
@@ -69,6 +78,15 @@ export class Ledger {
     return id === EMPTY_COMMIT || clock < this.clockOf(writer)
   }
 
+  /** The record, or else a copy of it that is held. */
+  find(id: string): StoredRecord | undefined {
+    const held = this.store.get(id)
+    if (held) return held
+    // Of several copies, every replica picks the same.
+    const copies = this.reissues.ofRecord(id).flatMap((copy) => this.store.get(copy) ?? [])
+    return copies.sort(compareIds)[0]
+  }
+
   holds(vector: Vector): boolean {
     return [...vector].every(([writer, clock]) => clock <= this.clockOf(writer))
   }
@@ -77,7 +95,7 @@ export class Ledger {
   vector(size = this.size): Map<number, number> {
     const vector = this.store.vector()
     for (let index = this.stretches.length - 1, end = this.size; end > size; index--) {
-      const { writer, clock, arrival } = this.stretches[index] as (typeof this.stretches)[number]
+      const { writer, clock, arrival } = this.stretches[index] as Stretch
       const held = clock + Math.max(0, size - arrival)
       if (held) vector.set(writer, held)
       else vector.delete(writer)
@@ -92,7 +110,7 @@ export class Ledger {
     for (const [writer, clock] of vector) beyond -= Math.min(clock, this.clockOf(writer))
     let size = this.size
     for (let index = this.stretches.length - 1, end = size; beyond > 0; index--) {
-      const { writer, clock, arrival } = this.stretches[index] as (typeof this.stretches)[number]
+      const { writer, clock, arrival } = this.stretches[index] as Stretch
       size = Math.min(end, arrival + Math.max(0, (vector.get(writer) ?? 0) - clock))
       beyond -= end - size
       end = arrival
@@ -104,7 +122,7 @@ export class Ledger {
   arrivedSince(size: number): StoredRecord[] {
     const found: StoredRecord[][] = []
     for (let index = this.stretches.length - 1, end = this.size; end > size; index--) {
-      const { writer, clock, arrival } = this.stretches[index] as (typeof this.stretches)[number]
+      const { writer, clock, arrival } = this.stretches[index] as Stretch
       const skipped = Math.max(0, size - arrival)
       found.push(this.store.records([writer, clock + skipped, end - arrival - skipped]))
       end = arrival
@@ -137,7 +155,7 @@ export class Ledger {
 
   /** One update with all that is held, and all that waits. It can replace every stored update. */
   snapshot(): Uint8Array {
-    return encodeUpdate([...this.since(), ...this.waiting.filter((piece) => !piece.records.some(this.isErased))])
+    return encodeDated([...this.since(), ...this.waiting.filter((piece) => !piece.records.some(this.isErased))])
   }
 
   readonly isErased = (record: StoredRecord): boolean => this.markers.kills(record)
@@ -170,19 +188,33 @@ export class Ledger {
    */
   revive(update: Uint8Array, origin?: unknown): Applied {
     const revived: StoredRecord[] = []
+    let stretches: Map<number, Stretch[]> | undefined
     for (const { records } of parseRuns(decodeUpdate(update))) {
       const [record] = records
       if (!record || !this.has(record.id) || this.store.get(record.id)) continue
       this.store.revive(record)
-      this.enter(record, this.size - 1)
+      stretches ??= this.stretchesByWriter()
+      const { clock, arrival } = (stretches.get(record.writer) ?? []).find(
+        (one) => one.clock <= record.clock,
+      ) as Stretch
+      // It takes its old place in the order of arrival, so that a view from before the erasure sees it again.
+      this.enter(record, arrival + record.clock - clock)
       this.tombstones--
       revived.push(record)
     }
     if (revived.length) {
       this.unfinished = ['refusal', 'prune'].flatMap((type) => [...this.index.topics(type).values()].flat())
+      this.index.reorder(revived)
       this.bySubject.reset()
     }
     return this.announce({ commits: [], removed: this.enforce(revived), revived, start: this.size, origin })
+  }
+
+  /** The latest first. */
+  private stretchesByWriter(): Map<number, Stretch[]> {
+    const stretches = new Map<number, Stretch[]>()
+    for (const stretch of [...this.stretches].reverse()) pushTo(stretches, stretch.writer, stretch)
+    return stretches
   }
 
   private append(commit: Commit): void {
@@ -214,6 +246,7 @@ export class Ledger {
     record.arrival = arrival
     record.author = this.authorOf(record.writer)
     this.index.add(record)
+    if (record.fields.was) this.reissues.add(record)
     const { type } = record
     if (type === 'claim') return
     if (type === 'writer') {
@@ -251,6 +284,7 @@ export class Ledger {
       }
       return ranges.some(([writer, clock, length]) => clock + length > this.clockOf(writer))
     })
+    if (removed.some(({ type }) => type === 'erase')) this.markers.sweep()
     for (const record of this.exposedBy(added)) {
       if (!record.gone && this.isErased(record)) remove(record, 'erased')
     }

@@ -10,6 +10,8 @@ import type { ClaimOptions, WriteOptions } from './types.js'
 export interface RecordOptions extends ClaimOptions {
   /** Subjects whose erasure must also erase it. */
   about?: readonly string[] | undefined
+  /** It brings back an earlier value, so it does not outlive an erasure that its writer had not seen. */
+  restores?: boolean | undefined
 }
 
 const WRITE_OPTIONS = [
@@ -60,6 +62,7 @@ export function addProvenance(
   if (idempotencyKey !== undefined) fields.once = checked(idempotencyKey, 'idempotencyKey', 'once', 'a short string')
   if (evidence !== undefined) fields.ev = checked(evidence, 'evidence', 'ev', '{ messages?: string[], quote?: string }')
   if (about !== undefined) fields.about = checked(about, 'about', 'about', 'a list of strings')
+  if (options.restores) fields.restores = true
   return fields
 }
 

@@ -54,7 +54,15 @@ export interface Fields {
   /** validFrom, inclusive, and validTo, exclusive. */
   from?: number | undefined
   to?: number | undefined
+  /** On a record that was written again: the records that it is a copy of, oldest first, and their commits. */
+  was?: readonly string[] | undefined
+  wasIn?: readonly string[] | undefined
+  /** It brings back an earlier value, so it is no new statement. */
+  restores?: true | undefined
 }
+
+/** The `once` of a copy whose original had none, so that two replicas' copies of one claim count once. */
+export const retryToken = (original: string | undefined) => `retry:${original}`
 
 /** Consecutive records of one writer: its id, the first clock, and how many. */
 export type Range = readonly [writer: number, clock: number, length: number]
@@ -64,7 +72,13 @@ export interface SystemValues {
   writer: { nonce: string; actor?: string; session?: string }
   /** Names the actor of a writer that did not know it. Only a server writes one. */
   binding: { writer: number; actor: string }
-  erase: { salt: string; tags: readonly (readonly [bucket: number, tag: string])[]; all?: true }
+  /** `seen` is the frontier of other writers' records that its own writer held, and so erased knowingly. */
+  erase: {
+    salt: string
+    tags: readonly (readonly [bucket: number, tag: string])[]
+    all?: true
+    seen?: readonly string[]
+  }
   prune: { ranges: readonly Range[] }
   /** Only a server writes one. The message must not hold a key or a value, as it cannot be erased. */
   refusal: { range: Range; code: string; message: string }
@@ -110,6 +124,8 @@ function fits(name: string, value: unknown): boolean {
     case 'rep':
     case 'kept':
     case 'saw':
+    case 'was':
+    case 'wasIn':
       return isIds(value)
     case 'about':
       return isTexts(value)
@@ -118,6 +134,7 @@ function fits(name: string, value: unknown): boolean {
     case 'ev':
       return isObject(value) && optional(isNames, value.messages) && optional(isText, value.quote) && freezeJson(value)
     case 'stale':
+    case 'restores':
       return value === true
     default:
       return true
@@ -127,7 +144,7 @@ function fits(name: string, value: unknown): boolean {
 const SYSTEM_CHECKS = new Map<string, (value: Record<string, unknown>) => boolean>([
   ['writer', (value) => isName(value.nonce) && optional(isName, value.actor) && optional(isName, value.session)],
   ['binding', (value) => isCount(value.writer) && isName(value.actor)],
-  ['erase', (value) => isName(value.salt) && listOf(isTag)(value.tags)],
+  ['erase', (value) => isName(value.salt) && listOf(isTag)(value.tags) && optional(isIds, value.seen)],
   ['prune', (value) => listOf(isRange)(value.ranges)],
   ['refusal', (value) => isRange(value.range) && isName(value.code) && isText(value.message)],
 ])

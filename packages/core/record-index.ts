@@ -51,12 +51,21 @@ export class RecordIndex {
 
   /** Drops records that are marked as gone. */
   sweep(removed: readonly StoredRecord[]): void {
+    this.rebuild(removed, (list) => list.filter((other) => !other.gone))
+  }
+
+  /** For records that were added out of their order of arrival. */
+  reorder(added: readonly StoredRecord[]): void {
+    this.rebuild(added, (list) => [...list].sort((a, b) => a.arrival - b.arrival))
+  }
+
+  private rebuild(records: readonly StoredRecord[], make: (list: StoredRecord[]) => StoredRecord[]): void {
     const swept = new Set<StoredRecord[]>()
-    for (const { fields } of removed) {
+    for (const { fields } of records) {
       const groups = this.groupsOf(fields)
       const list = groups.get(nameOf(fields))
       if (!list || swept.has(list)) continue
-      const left = list.filter((other) => !other.gone)
+      const left = make(list)
       swept.add(left)
       if (left.length) groups.set(nameOf(fields), left)
       else groups.delete(nameOf(fields))

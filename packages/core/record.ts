@@ -1,5 +1,6 @@
 import { idOf } from './ids.js'
 import { canonicalJson, type Json } from './json.js'
+import { UNMEASURED } from './offsets.js'
 import { type Evidence, type Fields, SOURCES, type Source } from './record-format.js'
 
 /** Who is behind a Yjs client id. Shared by all of its records. */
@@ -22,6 +23,8 @@ export class StoredRecord {
   /** The exact text that is stored and relayed. */
   body: string
   author = NOBODY
+  /** Places its times on the server's clock. */
+  offset = UNMEASURED
   /** Its place in this ledger's order of arrival, which other replicas do not share. */
   arrival = -1
   /** Set once it has left the ledger. It is never encoded again. */
@@ -87,6 +90,11 @@ export class StoredRecord {
   }
   get replaces(): readonly string[] {
     return this.fields.rep ?? NONE
+  }
+  /** What it replaces, less its own earlier copies. */
+  get supersedes(): readonly string[] {
+    const { was } = this.fields
+    return was ? this.replaces.filter((id) => !was.includes(id)) : this.replaces
   }
   get hasWindow(): boolean {
     return this.fields.from !== undefined || this.fields.to !== undefined

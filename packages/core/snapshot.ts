@@ -1,7 +1,8 @@
 import { fail } from './errors.js'
-import { covers, type Vector } from './ids.js'
+import { covers, positionOf, type Vector } from './ids.js'
 import type { Json } from './json.js'
 import { KeyState } from './key-state.js'
+import type { Ledger } from './ledger.js'
 import type { StoredRecord } from './record.js'
 import type { Replica } from './replica.js'
 import type { Schema } from './schema.js'
@@ -33,6 +34,10 @@ export class Snapshot extends StateReader {
     this.lost = { revision: isCurrent ? ledger.revision : -1, count: 0 }
   }
 
+  get ledger(): Ledger {
+    return this.replica.ledger
+  }
+
   get asOf(): number {
     return this.bound.asOf
   }
@@ -47,10 +52,14 @@ export class Snapshot extends StateReader {
   }
 
   get lostRecords(): number {
-    const { revision, store } = this.replica.ledger
+    const { revision, store, index } = this.ledger
     if (this.lost.revision !== revision) {
       const tombstones = store.deleted(this.vector).reduce((sum, range) => sum + range[2], 0)
-      this.lost = { revision, count: Math.max(0, tombstones - this.bound.tombstones) }
+      // A refused erasure gives back what it took, so the tombstones may be fewer, or by chance as many.
+      const refused = [...index.topics('refusal')].filter(
+        ([commit, [refusal]]) => covers(this.vector, positionOf(commit)) && refusal && !covers(this.vector, refusal),
+      )
+      this.lost = { revision, count: Math.max(Math.abs(tombstones - this.bound.tombstones), refused.length) }
     }
     return this.lost.count
   }
@@ -64,7 +73,7 @@ export class Snapshot extends StateReader {
   /** Whether the key has had no claim, and no erasure, that this view lacks. */
   isCurrentFor(key: string): boolean {
     const { ledger, scope } = this.replica
-    const markers = ledger.markers.isEmpty ? [] : ledger.markers.matchingAny([subjects.key(key, scope)])
+    const markers = ledger.markers.isEmpty ? [] : ledger.markers.latestAbout([subjects.key(key, scope)])
     return this.seesAll(this.replica.claims(key)) && markers.every((marker) => this.sees(marker))
   }
 

@@ -2,15 +2,21 @@ import { EraseMarkers } from './erase-markers.js'
 import { fail } from './errors.js'
 import { pushTo } from './groups.js'
 import { frontierOf } from './ids.js'
+import type { Ledger } from './ledger.js'
 import type { StoredRecord } from './record.js'
 import type { Fields } from './record-format.js'
 import { RecordIndex } from './record-index.js'
-import type { Snapshot } from './snapshot.js'
 import { subjects } from './subjects.js'
 import type { Writer } from './writer.js'
 
 const NO_CLAIMS = new Map<string, readonly StoredRecord[]>()
 const cellName = (scope: string, key: string, member: string) => `${key.length}${subjects.key(key, scope)}${member}`
+
+/** What the commit's writer had read. */
+interface Basis {
+  readonly ledger: Ledger
+  sees(record: StoredRecord): boolean
+}
 
 /** The records of a commit that is still being written. Nothing outside sees them. */
 export class Staging {
@@ -22,13 +28,13 @@ export class Staging {
   isOpen = true
   readonly now: number
   private readonly writer: Writer
-  private readonly basis: Snapshot
+  private readonly basis: Basis
   private index:
     | { count: number; claims: RecordIndex; cells: Map<string, StoredRecord[]>; replaced: Set<string> }
     | undefined
   private markers: EraseMarkers | undefined
 
-  constructor(writer: Writer, basis: Snapshot, now: number) {
+  constructor(writer: Writer, basis: Basis, now: number) {
     this.writer = writer
     this.basis = basis
     this.now = now
@@ -71,13 +77,15 @@ export class Staging {
   draft(fields: Fields): StoredRecord {
     if (!this.isOpen) fail('invalid_argument', 'This commit has ended. Write inside its function, and without await.')
     if (fields.session === this.writer.author.session) fields.session = undefined
-    return this.writer.draft(this.basis.replica.ledger, this.records.length, fields)
+    return this.writer.draft(this.basis.ledger, this.records.length, fields)
   }
 
   push(record: StoredRecord): StoredRecord {
-    const { markers } = this.basis.replica.ledger
-    const seen = markers.matching(record).filter((marker) => this.basis.sees(marker))
-    if (this.markers) seen.push(...this.markers.matching(record))
+    const { markers } = this.basis.ledger
+    const isSeen = (marker: StoredRecord) => this.basis.sees(marker)
+    let seen = markers.latestFor(record)
+    if (!seen.every(isSeen)) seen = markers.matching(record).filter(isSeen)
+    if (this.markers) seen.push(...this.markers.latestFor(record))
     if (seen.length) record.fields.saw = frontierOf(seen)
     // The size is not known yet, but the index already tells which commit the record is in.
     const index = this.records.push(record) - 1

@@ -14,6 +14,7 @@ export const subjects = {
     `m${within(scope)}:${JSON.stringify(key)}${canonicalJson(member)}`,
   /** For `about`, on whatever repeats or derives from a key. Erasing the key or any member erases it. */
   derived: (key: string, scope = '') => `d${within(scope)}:${key}`,
+  isDerived: (subject: string) => subject.startsWith('d'),
   /** Every claim in a scope has this. */
   scope: (scope: string) => `s:${scope}`,
   /** Every record whose evidence names the message has this. */

@@ -5,6 +5,7 @@ import { asError, fail } from './errors.js'
 import { pushTo } from './groups.js'
 import { idOf } from './ids.js'
 import { limits } from './limits.js'
+import { decodeOffsets, encodeOffsets, OFFSETS_CLIENT, type OffsetSpan } from './offsets.js'
 import type { Commit, StoredRecord } from './record.js'
 import type { Range } from './record-format.js'
 
@@ -31,6 +32,8 @@ export interface Run {
   readonly writer: number
   readonly clock: number
   readonly entries: (string | number)[]
+  /** Shared by the writer's runs. */
+  offsets?: OffsetSpan[] | undefined
 }
 
 export function widthOf(entry: string | number): number {
@@ -86,12 +89,19 @@ function readRuns(decoder: decoding.Decoder): Run[] {
       if (!writer || entry === 0 || clock > limits.clock) fail('malformed', 'The update holds an id out of range.')
     }
   }
-  // The delete set is checked and then ignored: each replica derives deletes from the records that order them.
+  // Deletes are checked and then ignored: each replica derives them from the records that order them.
+  let offsets: Map<number, OffsetSpan[]> | undefined
   for (let writers = readCount(decoder); writers > 0; writers--) {
-    readCount(decoder)
-    for (let numbers = 2 * readCount(decoder); numbers > 0; numbers--) readCount(decoder)
+    const client = readCount(decoder)
+    const numbers: number[] = []
+    for (let left = 2 * readCount(decoder); left > 0; left--) {
+      const number = readCount(decoder)
+      if (client === OFFSETS_CLIENT) numbers.push(number)
+    }
+    if (numbers.length) offsets = decodeOffsets(numbers)
   }
   if (decoding.hasContent(decoder)) fail('malformed', 'The update has bytes after its end.')
+  if (offsets) for (const run of runs) run.offsets = offsets.get(run.writer)
   return runs
 }
 
@@ -215,4 +225,9 @@ export function encodeUpdate(commits: Iterable<Commit>, deletes?: Iterable<Range
   if (deletes) writeDeletes(encoder, deletes)
   else encoding.writeVarUint(encoder, 0)
   return encoder.bufs.length ? encoding.toUint8Array(encoder) : scratch.slice(0, encoder.cpos)
+}
+
+/** An update that also carries its records' offsets: for a disk, or between a device and a server. */
+export function encodeDated(commits: readonly Commit[]): Uint8Array {
+  return encodeUpdate(commits, encodeOffsets(commits))
 }

@@ -1,9 +1,9 @@
 import {
-  fail,
+  assertStanding,
+  carriersOf,
   idOf,
   type Ledger,
   positionOf,
-  quote,
   type Replica,
   type StoredRecord,
   type WaitOptions,
@@ -16,21 +16,23 @@ export function commitsOf(after: PrepareOptions['after']): string[] {
   return ids
 }
 
-/** Waits until each commit has arrived. A refused one never counts as there. */
+/** Waits until each commit has arrived. A refused or discarded one never counts as there. */
 export async function waitForCommits(replica: Replica, commits: readonly string[], wait: WaitOptions): Promise<void> {
   const { ledger } = replica
   const check = () => {
-    for (const id of commits) {
-      const refusal = ledger.refusalOf(id)
-      if (refusal) fail('refused', `The write ${quote(id)} was refused, so no turn can show it. ${refusal.message}`)
-    }
+    for (const id of commits) assertStanding(ledger, id)
     return commits.every((id) => ledger.has(id)) || undefined
   }
   await replica.waitFor('the writes named in `after`', check, wait)
 }
 
-/** What is left of a commit. Erasure may have taken any of its records, the first too. */
-export function recordsOfCommit({ store, clockOf }: Ledger, commit: string): StoredRecord[] {
+/** What stands for a commit now: what is left of it, and of its copies. */
+export function recordsOfCommit(ledger: Ledger, commit: string): StoredRecord[] {
+  return carriersOf(ledger, commit).flatMap((id) => leftOf(ledger, id))
+}
+
+/** Erasure may have taken any of a commit's records, the first too. */
+function leftOf({ store, clockOf }: Ledger, commit: string): StoredRecord[] {
   const { writer, clock } = positionOf(commit)
   for (let next = clock; next < clockOf(writer); next++) {
     const record = store.get(idOf(writer, next))

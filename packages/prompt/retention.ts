@@ -1,4 +1,4 @@
-import { type Snapshot, type StoredRecord, threadScope } from '../core/index.js'
+import { type Snapshot, type StoredRecord, threadScope, writtenAt } from '../core/index.js'
 import { nodeOf } from './conversation/nodes.js'
 import { entryOf, piecesNamedBy } from './journal/entry.js'
 import { pieceOf } from './journal/pieces.js'
@@ -25,7 +25,7 @@ export function prunableRecords(view: Snapshot, policy: ThreadRetention): Stored
       index.records(SUMMARY, id),
       ...index.keys(threadScope(id)).values(),
     ].flat()
-    const isIdleSince = (time: number) => all.every((record) => record.recordedAt < time)
+    const isIdleSince = (time: number) => all.every((record) => writtenAt(record, view.asOf) < time)
     if (isIdleSince(threadsBefore)) prunable.push(all)
     // An entry that joined late messages is what holds them in their place.
     else if (isIdleSince(journalsBefore)) prunable.push(entries.filter((record) => !nodeOf(record)?.join.length))

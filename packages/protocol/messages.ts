@@ -23,6 +23,8 @@ export interface Welcome {
   relay: boolean
   /** When the token expires, in milliseconds from now. */
   expiresInMs?: number | undefined
+  /** The server's clock as it sends this, in epoch milliseconds. A pong has it too. Release 0.1.0 sends neither. */
+  now?: number | undefined
 }
 
 export type Message =
@@ -46,7 +48,7 @@ export type Message =
   | { type: 'changes'; seq: number; update: Uint8Array }
   /** A heartbeat and a barrier: the pong follows the answers to all earlier messages, and all changes up to then. */
   | { type: 'ping'; id: number }
-  | { type: 'pong'; id: number; seq: number }
+  | { type: 'pong'; id: number; seq: number; now?: number | undefined }
 
 // Once the reply to its request has arrived, a client that gets `seq` in an ack, changes or pong has
 // been sent everything up to that seq.
@@ -104,6 +106,7 @@ export function encodeMessage(message: Exclude<Message, { type: 'ignored' }>): U
       break
     case 'pong':
       write(TYPES.pong, message.id, message.seq)
+      if (message.now !== undefined) write(message.now)
   }
   return encoding.toUint8Array(encoder)
 }
@@ -150,7 +153,9 @@ function readMessage(decoder: decoding.Decoder): Message {
       return { type: 'hello', hello: readObject(decoder, isHello) }
     }
     case TYPES.welcome: {
-      const welcome = readObject<Welcome>(decoder, ({ epoch, actor = 'none' }) => isName(epoch) && isName(actor))
+      const isWelcome = ({ epoch, actor = 'none', now = 0 }: Record<string, unknown>) =>
+        isName(epoch) && isName(actor) && Number.isSafeInteger(now)
+      const welcome = readObject<Welcome>(decoder, isWelcome)
       return { type: 'welcome', welcome, seq: readNumber(decoder), vector: readVector(decoder) }
     }
     case TYPES.ack:
@@ -159,8 +164,10 @@ function readMessage(decoder: decoding.Decoder): Message {
       return { type: 'changes', seq: readNumber(decoder), update: readBytes(decoder) }
     case TYPES.ping:
       return { type: 'ping', id: readNumber(decoder) }
-    case TYPES.pong:
-      return { type: 'pong', id: readNumber(decoder), seq: readNumber(decoder) }
+    case TYPES.pong: {
+      const pong = { type: 'pong', id: readNumber(decoder), seq: readNumber(decoder) } as const
+      return decoding.hasContent(decoder) ? { ...pong, now: readNumber(decoder) } : pong
+    }
     default:
       return { type: 'ignored' }
   }

@@ -1,4 +1,4 @@
-import type { Schema, Writer } from '../core/index.js'
+import type { Random, Schema, Writer } from '../core/index.js'
 import type { Clock } from './clock.js'
 import type { Observer } from './events.js'
 import type { Limits } from './limits.js'
@@ -9,6 +9,9 @@ export interface Host {
   readonly store: Store
   readonly clock: Clock
   readonly limits: Limits
+  readonly random: Random
+  /** By `clock`. */
+  readonly startedAt: number
   readonly emit: Observer
   schemaOf(space: string): Schema | undefined
   /** The same writer each time, also after the space was unloaded: each new id costs every replica for ever. */

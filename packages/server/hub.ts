@@ -46,7 +46,8 @@ export class Hub implements Host {
   readonly store: Store
   readonly clock: Clock
   readonly limits: Limits
-  private readonly random: Random
+  readonly random: Random
+  readonly startedAt: number
   private readonly schema: HubOptions['schema']
   private readonly gate: Gate
   private readonly rooms = new Rooms(this)
@@ -64,6 +65,7 @@ export class Hub implements Host {
     this.store = store
     this.clock = clock
     this.random = random
+    this.startedAt = clock.now()
     this.schema = schema
     this.limits = resolveLimits(limits)
     this.gate = new Gate(auth, store, clock)
@@ -136,7 +138,7 @@ export class Hub implements Host {
     const { space, token } = options
     const grant = options.grant ?? (await within('the token to be checked', this.authorize({ space, token }), options))
     await this.checkAccess(space, grant)
-    return admitHandoff(this.rooms.room(space), grant, options)
+    return admitHandoff(this.rooms.room(space), grant, options, this.clock)
   }
 
   async revoke(target: RevokeTarget): Promise<void> {

@@ -1,4 +1,12 @@
-import { fail, quote, type Receipt, type Replica, type SyncPoint, type WaitOptions } from '../../core/index.js'
+import {
+  assertStanding,
+  fail,
+  quote,
+  type Receipt,
+  type Replica,
+  type SyncPoint,
+  type WaitOptions,
+} from '../../core/index.js'
 import { commitsOf } from '../../prompt/index.js'
 import { bounded } from '../search/index.js'
 
@@ -26,10 +34,7 @@ export function demandOf({ after, minSeq = 0 }: DemandOptions): Demand {
 }
 
 export function assertNotRefused({ ledger }: Replica, { commits }: Demand): void {
-  for (const commit of commits) {
-    const refusal = ledger.refusalOf(commit)
-    if (refusal) fail('refused', `The server refused the write ${commit} (${refusal.code}). ${refusal.message}`)
-  }
+  for (const commit of commits) assertStanding(ledger, commit)
 }
 
 /** Resolves once the replica holds all that is demanded. It never resolves on less. */

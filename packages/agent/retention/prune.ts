@@ -17,6 +17,7 @@ import {
   type Time,
   toMillis,
   type WaitOptions,
+  writtenAt,
 } from '../../core/index.js'
 import { prunableRecords } from '../../prompt/index.js'
 
@@ -59,7 +60,7 @@ function replacedClaims(view: Snapshot, before: number): StoredRecord[] {
 function consolidatedNotes(view: Snapshot, before: number): StoredRecord[] {
   return view.records(NOTE).filter((record) => {
     const id = noteOf(record)?.id
-    return id && record.recordedAt < before && view.records(CONSOLIDATED, id).length > 0
+    return id && writtenAt(record, view.asOf) < before && view.records(CONSOLIDATED, id).length > 0
   })
 }
 

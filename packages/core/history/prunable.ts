@@ -2,6 +2,7 @@ import { rangesOf } from '../commits.js'
 import type { Draft } from '../draft.js'
 import { pushTo } from '../groups.js'
 import { ANY_TIME, KeyState } from '../key-state.js'
+import { writtenAt } from '../offsets.js'
 import type { StoredRecord } from '../record.js'
 import type { Snapshot } from '../snapshot.js'
 
@@ -32,7 +33,13 @@ function prunableOf(view: Snapshot, key: string, before: number): StoredRecord[]
     const awaitsTarget = targets.some((id) => !present.has(id) && (!ledger.has(id) || ledger.store.get(id)))
     // An erasure that has not arrived could kill the claim that replaced this one.
     const awaitsMarker = claim.fields.saw?.some((id) => !ledger.has(id))
-    if (awaitsTarget || awaitsMarker || claim.recordedAt >= before || !rule.ops.includes(claim.op) || !isSpent(claim))
+    if (
+      awaitsTarget ||
+      awaitsMarker ||
+      writtenAt(claim, view.asOf) >= before ||
+      !rule.ops.includes(claim.op) ||
+      !isSpent(claim)
+    )
       staying.add(claim)
   }
   for (const claim of staying) {

@@ -31,6 +31,7 @@ const cellsOf = (state: KeyState) => [state.heads, ...(state.members?.values() ?
 /** A restored value is erased with whatever the original would be erased with. */
 const lineageOf = ({ fields }: StoredRecord): RecordOptions => ({
   about: fields.about,
+  restores: true,
   evidence: fields.ev?.messages && { messages: fields.ev.messages },
 })
 
@@ -90,7 +91,7 @@ function restore(draft: Draft, key: string, target: Claims): void {
   else {
     const { value } = new KeyState(declaration, target, draft.basis.asOf)
     if (value === undefined && draft.basis.get(key) !== undefined) draft.retract(key, undefined, true)
-    else if (value !== undefined) draft.set(key, value)
+    else if (value !== undefined) draft.set(key, value, { restores: true })
   }
 }
 
@@ -122,7 +123,7 @@ function keysOfCommit(view: Snapshot, commit: string): Set<string> {
 /** Refuses to turn "the old value is gone" into "there was no value". */
 function assertIntact(view: Snapshot, key: string, undone: Claims): void {
   const { ledger } = view.replica
-  if (undone.some((claim) => claim.replaces.some((id) => !ledger.store.get(id)))) {
+  if (undone.some((claim) => claim.supersedes.some((id) => !ledger.find(id)))) {
     fail(
       'missing_records',
       `The earlier value of ${quote(key)} is pruned, erased or not yet here, so it cannot be restored.`,

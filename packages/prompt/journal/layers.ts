@@ -51,7 +51,7 @@ export function tagsOf(layer: Layer, key: string): Pick<Line, 'id' | 'about' | '
   const id = layer.prefix + key
   const subject = subjects.derived(key, scope)
   if (!layer.space) return { id, about: layer.scope === 'thread' ? [subject, subjects.scope(scope)] : [subject] }
-  const saw = frontierOf(ledger.markers.matching(standIn(subject))).sort()
+  const saw = frontierOf(ledger.markers.latestFor(standIn(subject))).sort()
   return { id, about: [foreignPrefix(layer) + subject], saw: saw.length ? saw : undefined }
 }
 

@@ -10,6 +10,7 @@ import {
   parseRuns,
   positionOf,
   pushTo,
+  type Random,
   refusalFields,
   type Schema,
   type StoredRecord,
@@ -17,7 +18,9 @@ import {
 } from '../../core/index.js'
 import type { Limits } from '../limits.js'
 import { type Authorship, authorshipOf, bindingsIn } from './authorship.js'
+import { dateOnArrival, type SessionStart } from './dating.js'
 import { isDeletion } from './deletions.js'
+import { rescueStored } from './late-markers.js'
 import { type Objection, objectionTo } from './objections.js'
 import type { Rights } from './rights.js'
 import { prunesFor } from './tombstones.js'
@@ -32,6 +35,7 @@ export interface Upload {
    * guard was checked when it was first stored, and to check it again after a restore would undo a confirmed write.
    */
   readonly swaps?: ReadonlySet<string>
+  readonly start?: SessionStart | undefined
 }
 
 export interface Space {
@@ -41,6 +45,7 @@ export interface Space {
   readonly schema: Schema | undefined
   readonly limits: Limits
   readonly now: number
+  readonly random: Random
   readonly isHealing: boolean
   readonly storedBytes: number
 }
@@ -50,7 +55,7 @@ export interface Admitted {
   /** Every writer that it named. */
   readonly writers: number[]
   readonly accepted: Commit[]
-  /** The server's own records, and the tombstones of what it refused. */
+  /** The server's own records, the tombstones of what it refused, and what it wrote again. */
   readonly issued: Commit[]
   readonly removed: StoredRecord[]
   readonly refusals: { readonly commit: string; readonly code: string }[]
@@ -173,6 +178,8 @@ export function admit(space: Space, upload: Upload): Admitted | Rejected {
   if ('reason' in inspected) return inspected
 
   const { rights, leftOut } = upload
+  const start = space.ledger.size
+  dateOnArrival(inspected.ready, space.now, upload.start)
   const admission = new Admission(space, upload, inspected.writers)
   const { result } = admission
   const claimant = { rights, isHealing: space.isHealing, bindings: bindingsIn(inspected.ready) }
@@ -190,5 +197,7 @@ export function admit(space: Space, upload: Upload): Admitted | Rejected {
     result.isDeferred ||= left.waits
   }
   admission.vouchForTombstones()
+  for (const commit of rescueStored(space.ledger, { removed: result.removed, start }, space.random))
+    result.issued.push(commit)
   return result
 }

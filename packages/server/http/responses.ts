@@ -11,6 +11,7 @@ const STATUS: Partial<Record<ErrorCode, number>> = {
   refused: 403,
   not_found: 404,
   stale_read: 409,
+  erased: 409,
   missing_records: 409,
   invariant_broken: 409,
   limit_exceeded: 413,

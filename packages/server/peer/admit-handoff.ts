@@ -1,7 +1,20 @@
-import { type FactweaveError, fail, type SyncPoint, type WaitOptions, waitUntil } from '../../core/index.js'
+import {
+  assertStanding,
+  decodeUpdate,
+  type FactweaveError,
+  fail,
+  isContent,
+  type Ledger,
+  parseRuns,
+  type StoredRecord,
+  type SyncPoint,
+  type WaitOptions,
+  waitUntil,
+} from '../../core/index.js'
 import { decodeHandoff } from '../../protocol/index.js'
 import { Rights } from '../admission/rights.js'
 import type { Grant } from '../auth/grant.js'
+import type { Clock } from '../clock.js'
 import type { Member, Room } from '../room/room.js'
 
 export interface AdmitOptions extends WaitOptions {
@@ -19,21 +32,40 @@ export interface Handed extends SyncPoint {
 }
 
 const DEFAULT_WAIT_MS = 10_000
+const PATIENCE_MS = 2000
+
+/** The update's writes that an erasure took, and that nobody has written again. */
+function discardedOf(ledger: Ledger, update: Uint8Array): StoredRecord[] {
+  if (ledger.markers.isEmpty) return []
+  return parseRuns(decodeUpdate(update))
+    .flatMap(({ records }) => records)
+    .filter((record) => isContent(record) && ledger.isErased(record) && !ledger.reissues.ofRecord(record.id).length)
+}
 
 /** Admits the handoff's writes as an upload, then waits for any that did not fit in it to come over the socket. */
-export function admitHandoff(room: Room, grant: Grant | undefined, options: AdmitOptions): Promise<Handed> {
+export function admitHandoff(
+  room: Room,
+  grant: Grant | undefined,
+  options: AdmitOptions,
+  clock: Clock,
+): Promise<Handed> {
   const { after, update } = decodeHandoff(room.space, options.handoff)
+  const { signal, timeoutMs = DEFAULT_WAIT_MS } = options
   let isAdmitted = false
+  let isPatient = true
   let failure: FactweaveError | undefined
 
   const check = () => {
     if (failure) throw failure
     const { ledger } = room
     if (!isAdmitted || room.isAhead || !after.every((id) => ledger.has(id))) return undefined
-    const refusal = after.map((id) => ledger.refusalOf(id)).find(Boolean)
-    return refusal
-      ? fail('refused', `A write in the handoff was refused. ${refusal.message}`)
-      : { ...room.point, after }
+    for (const id of after) assertStanding(ledger, id)
+    const dead = discardedOf(ledger, update)
+    if (!dead.length) return { ...room.point, after }
+    // A device that has yet to measure its clock does so as it connects, and may then write them again.
+    if (isPatient && dead.every(({ offset, rank, type }) => offset.low === -Infinity && (rank || type === 'message')))
+      return undefined
+    return fail('erased', 'A write in the handoff was taken by an erasure that its device had not seen.')
   }
   const follow = (wake: () => void) => {
     const member: Member = { changed() {}, settled: wake, reset: () => room.poll() }
@@ -48,8 +80,14 @@ export function admitHandoff(room: Room, grant: Grant | undefined, options: Admi
         failure = error
       },
     })
-    return () => void room.members.delete(member)
+    const cancel = clock.after(Math.min(PATIENCE_MS, timeoutMs / 2), () => {
+      isPatient = false
+      wake()
+    })
+    return () => {
+      cancel()
+      room.members.delete(member)
+    }
   }
-  const { signal, timeoutMs = DEFAULT_WAIT_MS } = options
   return waitUntil("the handoff's writes", check, follow, { signal, timeoutMs })
 }

@@ -1,4 +1,6 @@
 import {
+  assertStanding,
+  carriersOf,
   Emitter,
   fail,
   type Link,
@@ -53,8 +55,9 @@ export class PeerLink implements Link {
     const { peer } = this
     const isStored = () => {
       const refusal = peer.ledger.refusalOf(commit)
-      if (refusal) fail(refusal.code === 'stale_read' ? 'stale_read' : 'refused', refusal.message)
-      return !peer.isUnsent(commit)
+      if (refusal?.code === 'stale_read') fail('stale_read', refusal.message)
+      assertStanding(peer.ledger, commit)
+      return !carriersOf(peer.ledger, commit).some((id) => peer.isUnsent(id))
     }
     if (peer.status.lastError && peer.isUnsent(commit)) peer.requestRound()
     return this.wait('the commit to be stored', isStored, peer.rounds.failed, options)

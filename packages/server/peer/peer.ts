@@ -1,11 +1,14 @@
 import {
+  type Applied,
   type Commit,
   Emitter,
-  encodeUpdate,
+  encodeDated,
   type FactweaveError,
+  guardOwnWrites,
   idOf,
   Ledger,
   LOCAL,
+  offsetOf,
   positionOf,
   type Status,
   type Writer,
@@ -17,6 +20,8 @@ import type { Broadcast } from '../room/broadcast.js'
 import type { Member, Room } from '../room/room.js'
 
 const FROM_ROOM = Symbol('room')
+/** A record that looks older than this when it lands was timed by another clock than the server's. */
+const LONGEST_COMMIT_MS = 1000
 const FIRST_RETRY_MS = 100
 const LAST_RETRY_MS = 5_000
 
@@ -51,16 +56,7 @@ export class Peer implements Member {
     this.statuses = new Emitter(this.ledger.report)
     const unknown = { lastError: undefined, covered: undefined, coveredAt: undefined }
     this.status = { connection: 'connecting', unsaved: 0, unsent: 0, ...unknown }
-    this.ledger.subscribe(({ commits, origin }) => {
-      if (origin === FROM_ROOM || !commits.length) return
-      for (const commit of commits) {
-        this.unsent.push(commit)
-        if (origin === LOCAL && commit.records.some(({ type }) => type === 'guard'))
-          this.swaps.add(idOf(commit.writer, commit.clock))
-      }
-      this.update({})
-      if (!this.cancelRetry) this.requestRound()
-    })
+    this.ledger.subscribe((applied) => this.applied(applied))
   }
 
   /** Nothing would be lost by forgetting it. */
@@ -103,8 +99,38 @@ export class Peer implements Member {
     this.room.members.delete(this)
   }
 
+  private applied(applied: Applied): void {
+    const { commits, origin } = applied
+    if (origin === LOCAL) this.stamp(commits)
+    // Its writes are awaited, so their receipts tell of what is discarded.
+    guardOwnWrites(this.ledger, applied, {
+      writer: this.writer,
+      // A copy would escape the compare-and-swap.
+      mayReissue: ({ commit }) => !this.swaps.has(commit),
+      isUnsent: ({ commit }) => this.isUnsent(commit),
+    })
+    if (origin === FROM_ROOM || !commits.length) return
+    for (const commit of commits) {
+      this.unsent.push(commit)
+      if (origin === LOCAL && commit.records.some(({ type }) => type === 'guard'))
+        this.swaps.add(idOf(commit.writer, commit.clock))
+    }
+    this.update({})
+    if (!this.cancelRetry) this.requestRound()
+  }
+
+  /** A handle may time its records by a clock of its own. */
+  private stamp(commits: readonly Commit[]): void {
+    const now = Math.floor(this.host.clock.now())
+    for (const record of commits.flatMap(({ records }) => records)) {
+      const age = now - record.recordedAt
+      const ms = age >= 0 && age < LONGEST_COMMIT_MS ? 0 : age
+      if (!record.fields.was) record.offset = offsetOf(ms, ms, ms)
+    }
+  }
+
   private take(commits: readonly Commit[]): void {
-    if (commits.length) this.ledger.merge([encodeUpdate(commits)], FROM_ROOM)
+    if (commits.length) this.ledger.merge([encodeDated(commits)], FROM_ROOM)
   }
 
   private round(): void {
@@ -115,7 +141,7 @@ export class Peer implements Member {
     this.cancelRetry = undefined
     this.isWanted = false
     this.isInRound = true
-    const update = sent.length ? encodeUpdate(sent) : undefined
+    const update = sent.length ? encodeDated(sent) : undefined
     room.enqueue({
       upload: update && { update, rights: undefined, leftOut: new Set(), swaps: this.swaps },
       done: (outcome) => {

@@ -1,10 +1,11 @@
 import { asError, type FactweaveError, Ledger, type SyncPoint } from '../../core/index.js'
 import { type Admitted, admit, type Rejected, type Upload } from '../admission/admit.js'
+import { dateStoredMarkers } from '../admission/dating.js'
 import { SERVER_ACTOR } from '../auth/grant.js'
 import type { Host } from '../host.js'
 import type { Entry, Log } from '../store/store.js'
 import { Broadcast } from './broadcast.js'
-import { entryFor, follow, type Progress, rolledBack, START } from './space-log.js'
+import { dueForCompaction, entryFor, follow, type Progress, rolledBack, START } from './space-log.js'
 
 /** One who follows a room. It is called only when the ledger holds just what is on disk. */
 export interface Member {
@@ -138,6 +139,8 @@ export class Room {
 
   private load(log: Log): void {
     ;[, this.progress] = follow(this.ledger, START, log, this.space)
+    if (dateStoredMarkers(this.ledger, this.host.startedAt, this.host.clock.now()))
+      this.progress = dueForCompaction(this.progress)
     this.epoch = log.epoch
     this.announce()
   }
@@ -152,7 +155,10 @@ export class Room {
     const [applied, progress] = follow(this.ledger, turn.progress, log, this.space)
     turn.broadcast.add(applied.commits, applied.removed)
     turn.followed = applied.commits.length
-    turn.progress = progress
+    const now = this.host.clock.now()
+    // A node of an earlier release may share the store.
+    const hasMarker = applied.commits.some(({ records }) => records.some(({ type }) => type === 'erase'))
+    turn.progress = hasMarker && dateStoredMarkers(this.ledger, -Infinity, now) ? dueForCompaction(progress) : progress
   }
 
   /** Runs under the space's lock. */
@@ -169,6 +175,7 @@ export class Room {
       schema: host.schemaOf(this.space),
       limits: host.limits,
       now,
+      random: host.random,
       isHealing: log.restoredAt !== undefined && now - log.restoredAt < host.limits.healingMs,
       storedBytes: turn.progress.bytes,
     }

@@ -1,4 +1,4 @@
-import { type Applied, encodeUpdate, fail, Ledger, quote, seal, unseal } from '../../core/index.js'
+import { type Applied, encodeDated, fail, Ledger, quote, seal, unseal } from '../../core/index.js'
 import type { Entry, Log } from '../store/store.js'
 import type { Broadcast } from './broadcast.js'
 
@@ -15,6 +15,9 @@ export interface Progress {
 }
 
 export const START: Progress = { seq: 0, bytes: 0, entries: 0 }
+
+/** Has the next entry hold the whole space. */
+export const dueForCompaction = (progress: Progress): Progress => ({ ...progress, entries: Infinity })
 
 /** Applies what the store holds beyond `progress`. Throws `storage_failed` on a damaged entry. */
 export function follow(ledger: Ledger, progress: Progress, log: Log, space: string): [Applied, Progress] {
@@ -42,7 +45,7 @@ export function entryFor(
   // An earlier prune may have left the erased content in free space, so every marker asks for it to be cleared.
   const erases = commits.some(({ records }) => records.some((record) => record.type === 'erase'))
   const compacts = erases || removesStored || isLong
-  const update = seal(compacts ? ledger.snapshot() : encodeUpdate(commits))
+  const update = seal(compacts ? ledger.snapshot() : encodeDated(commits))
   const { bytes, entries } = compacts ? START : progress
   return [
     { update, compacts, erases },
@@ -58,6 +61,6 @@ export function rolledBack(ledger: Ledger, size: number): Ledger {
     const room = (vector.get(commit.writer) ?? 0) - commit.clock
     return room > 0 ? [{ ...commit, size: Math.min(commit.size, room) }] : []
   })
-  earlier.merge([encodeUpdate(held)])
+  earlier.merge([encodeDated(held)])
   return earlier
 }

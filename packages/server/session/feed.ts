@@ -1,6 +1,7 @@
 import type { Vector } from '../../core/index.js'
 import { type CloseReason, encodeMessage, type Message, type Welcome, wireLimits } from '../../protocol/index.js'
 import type { Admitted, Rejected } from '../admission/admit.js'
+import type { SessionStart } from '../admission/dating.js'
 import type { Rights } from '../admission/rights.js'
 import type { Host } from '../host.js'
 import type { Broadcast } from '../room/broadcast.js'
@@ -42,6 +43,7 @@ export class Feed implements Member {
   private uploads = 0
   /** The writers of the uploads that are dealt with but not yet acknowledged. */
   private unacknowledged: number[] | undefined
+  private start: SessionStart | undefined
   private deferredAt: number | undefined
   private progress: { sent: number; at: number }
   private readonly host: Host
@@ -64,12 +66,14 @@ export class Feed implements Member {
   welcome(welcome: () => Omit<Welcome, 'epoch'>): void {
     this.enqueue(() => {
       const { seq, epoch } = this.room.point
-      this.send({ type: 'welcome', welcome: { ...welcome(), epoch }, seq, vector: this.room.ledger.vector() })
+      const [fields, vector] = [{ ...welcome(), epoch }, this.room.ledger.vector()]
+      this.push(() => encodeMessage({ type: 'welcome', welcome: { ...fields, now: this.now() }, seq, vector }))
     })
   }
 
   answer(vector: Vector): void {
     this.isAnswering = true
+    this.start ??= { since: this.now(), held: vector }
     this.enqueue(() => {
       const { ledger } = this.room
       const pieces = answerTo(ledger, vector, this.isStock)
@@ -85,11 +89,15 @@ export class Feed implements Member {
   }
 
   pong(id: number): void {
-    this.enqueue(() => this.send({ type: 'pong', id, seq: this.room.point.seq }))
+    this.enqueue(() => {
+      const { seq } = this.room.point
+      this.push(() => encodeMessage({ type: 'pong', id, seq, now: this.now() }))
+    })
   }
 
   upload(update: Uint8Array, rights: Rights | undefined): void {
-    this.enqueue((outcome) => this.uploaded(outcome as Admitted | Rejected), { update, rights, leftOut: this.leftOut })
+    const { leftOut, start } = this
+    this.enqueue((outcome) => this.uploaded(outcome as Admitted | Rejected), { update, rights, leftOut, start })
   }
 
   changed(broadcast: Broadcast): void {
@@ -132,6 +140,10 @@ export class Feed implements Member {
     this.isOpen = false
     this.outbox.clear()
     this.room.members.delete(this)
+  }
+
+  private now(): number {
+    return Math.floor(this.host.clock.now())
   }
 
   private uploaded(outcome: Admitted | Rejected): void {

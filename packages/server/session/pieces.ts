@@ -1,17 +1,35 @@
-import { type Commit, chunkCommits, encodeUpdate, type Ledger, type Range, type Vector } from '../../core/index.js'
+import {
+  type Commit,
+  chunkCommits,
+  encodeDated,
+  encodeUpdate,
+  type Ledger,
+  type Range,
+  type Vector,
+} from '../../core/index.js'
 import { encodeMessage, wireLimits } from '../../protocol/index.js'
+import { isDeletion } from '../admission/deletions.js'
 import type { Broadcast } from '../room/broadcast.js'
 import type { Lazy } from './outbox.js'
 
 type Last = { type: 'reply' } | { type: 'update' } | { type: 'changes'; seq: number }
 
-/** Plain updates, and then a last message that says what is now complete. */
-function piecesOf(commits: readonly Commit[], last: Last, deletes: readonly Range[] = []): Lazy[] {
-  const chunks = commits.length > 1 ? chunkCommits(commits, wireLimits.chunkBytes) : [commits]
+/** Writers that erase or prune go last. A device then has the copies of what survives before it loses the originals. */
+function deletersLast(commits: readonly Commit[]): readonly Commit[] {
+  const deleters = new Set(commits.filter(({ records }) => records.some(isDeletion)).map(({ writer }) => writer))
+  const deletes = ({ writer }: Commit) => Number(deleters.has(writer))
+  return deleters.size ? [...commits].sort((a, b) => deletes(a) - deletes(b)) : commits
+}
+
+/** Plain updates, and then a last message that says what is now complete. Only a stock provider gets `deletes`. */
+function piecesOf(commits: readonly Commit[], last: Last, deletes?: readonly Range[]): Lazy[] {
+  const chunks = commits.length > 1 ? chunkCommits(deletersLast(commits), wireLimits.chunkBytes) : [commits]
+  const encode = (chunk: readonly Commit[], told: readonly Range[] = []) =>
+    deletes ? encodeUpdate(chunk, told) : encodeDated(chunk)
   return chunks.map((chunk, index) =>
     index < chunks.length - 1
-      ? () => encodeMessage({ type: 'update', update: encodeUpdate(chunk) })
-      : () => encodeMessage({ ...last, update: encodeUpdate(chunk, deletes) }),
+      ? () => encodeMessage({ type: 'update', update: encode(chunk) })
+      : () => encodeMessage({ ...last, update: encode(chunk, deletes) }),
   )
 }
 
@@ -25,7 +43,7 @@ function once(encode: Lazy): Lazy {
 
 /** What a holder of `vector` lacks. A stock provider cannot derive deletes, so it is told them. */
 export function answerTo(ledger: Ledger, vector: Vector, isStock: boolean): Lazy[] {
-  return piecesOf(ledger.since(vector), { type: 'reply' }, isStock ? ledger.store.deleted(vector) : [])
+  return piecesOf(ledger.since(vector), { type: 'reply' }, isStock ? ledger.store.deleted(vector) : undefined)
 }
 
 /** Encoded once for all members that are sent the same. */

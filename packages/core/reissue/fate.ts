@@ -1,0 +1,24 @@
+import { FactweaveError } from '../errors.js'
+import type { Ledger } from '../ledger.js'
+
+/** The commit and every later copy of it: together they hold what its receipt stands for. */
+export function carriersOf(ledger: Ledger, commit: string): string[] {
+  return [commit, ...ledger.reissues.ofCommit(commit)]
+}
+
+/** Why the writes of a receipt do not count, if they were refused or an erasure discarded them. */
+export function failureOf(ledger: Ledger, commit: string): FactweaveError | undefined {
+  const carriers = carriersOf(ledger, commit)
+  if (carriers.some((id) => ledger.reissues.discarded.has(id))) {
+    const why = 'an erasure that its writer had not seen, and it cannot be shown to have been said after that erasure'
+    return new FactweaveError('erased', `The write ${commit} was taken by ${why}. Write again what should be kept.`)
+  }
+  const last = carriers.filter((id) => !ledger.reissues.ofCommit(id).length)
+  const [refusal] = last.every((id) => ledger.refusalOf(id)) ? last.map((id) => ledger.refusalOf(id)) : []
+  return refusal && new FactweaveError('refused', `The server refused ${commit} (${refusal.code}): ${refusal.message}`)
+}
+
+export function assertStanding(ledger: Ledger, commit: string): void {
+  const failure = failureOf(ledger, commit)
+  if (failure) throw failure
+}

@@ -1,0 +1,114 @@
+import { bucketOf } from '../erase-markers.js'
+import { pushTo } from '../groups.js'
+import { covers, frontierCovers, idOf, positionOf, type Vector, vectorOf } from '../ids.js'
+import { isObject } from '../json.js'
+import type { Ledger } from '../ledger.js'
+import type { StoredRecord } from '../record.js'
+import type { SystemValues } from '../record-format.js'
+import { subjects } from '../subjects.js'
+import { linksIn } from './references.js'
+
+/** The id of a message or a note, by which evidence cites it. */
+export function citedAs({ type, value }: StoredRecord): string | undefined {
+  return (type === 'message' || type === 'note') && isObject(value) && typeof value.id === 'string'
+    ? value.id
+    : undefined
+}
+
+export const isFromUser = ({ type, value }: StoredRecord) =>
+  type === 'message' && isObject(value) && value.role === 'user'
+
+/** Where a record was first written, if it is a copy. */
+const originOf = (record: StoredRecord) => (record.fields.was?.[0] ? positionOf(record.fields.was[0]) : record)
+
+/** Tells whether a record came before or after an erasure that its writer had not seen. */
+export class EraseOrder {
+  private readonly ledger: Ledger
+  private readonly start: number
+  /** The records that have just left the ledger, by id and by the id under which they are cited. */
+  private readonly removed = new Map<string, StoredRecord>()
+  private readonly citable = new Map<string, StoredRecord[]>()
+  private readonly seen = new Map<StoredRecord, Vector>()
+
+  /** `start` is the ledger's size before the change that removed them. */
+  constructor(ledger: Ledger, removed: Iterable<StoredRecord>, start: number) {
+    this.ledger = ledger
+    this.start = start
+    for (const record of removed) {
+      this.removed.set(record.id, record)
+      const id = citedAs(record)
+      if (id) pushTo(this.citable, id, record)
+    }
+  }
+
+  /** Whether all that the marker took is at hand. Otherwise a record may repeat what can no longer be examined. */
+  isNew(marker: StoredRecord): boolean {
+    return marker.arrival >= this.start
+  }
+
+  /** Whether whoever erased had the record, or an earlier copy of it. */
+  wasSeenBy(marker: StoredRecord, record: StoredRecord): boolean {
+    let seen = this.seen.get(marker)
+    if (!seen) {
+      const { writer, clock } = originOf(marker)
+      seen = vectorOf([...((marker.value as SystemValues['erase']).seen ?? []), idOf(writer, clock)])
+      this.seen.set(marker, seen)
+    }
+    return covers(seen, originOf(record)) || covers(seen, record)
+  }
+
+  /** True only where that is beyond doubt, and also holds for what the record answers or cites. */
+  isAfter(marker: StoredRecord, record: StoredRecord): boolean {
+    if (this.wasSeenBy(marker, record) || record.fields.restores) return false
+    // Its writer knew of the erasure, perhaps as a first try that was refused.
+    const [first, own] = [originOf(marker), originOf(record)]
+    if (own.writer === first.writer || frontierCovers(record.fields.saw ?? [], first)) return true
+    if (record.type === 'message' && !isFromUser(record) && linksIn(record, 'up').length) {
+      const question = this.questionOf(record)
+      return !!question && this.isAfter(marker, question)
+    }
+    // To withdraw a claim, its writer must have come after it.
+    if ((record.op === 'retract' || record.op === 'remove') && this.withdrawsLater(marker, record)) return true
+
+    const { at = 0, said = at, readAt = at, ev } = record.fields
+    const cited = (ev?.messages ?? []).filter((id) => id !== citedAs(record)).map((id) => this.recordsCitedAs(id))
+    const isOwnWords = (source: StoredRecord) => !citedAs(record) || !source.fields.ev?.messages?.length
+    const isLater = (sources: StoredRecord[]) =>
+      sources.length ? sources.some((one) => isOwnWords(one) && this.isAfter(marker, one)) : this.isNew(marker)
+    if (!cited.every(isLater)) return false
+    // A time that lies ahead of its own recording was read from another clock, whose offset is not known.
+    if (readAt > at || (said > at && !cited.some((sources) => sources.length))) return false
+    return Math.min(at, said, readAt) + record.offset.low > marker.saidAt + marker.offset.high
+  }
+
+  /** By the best estimate. It decides only whether a writer is told, never whether a record survives. */
+  seemsBefore(marker: StoredRecord, record: StoredRecord): boolean {
+    const [latest, earliest] = [record.recordedAt + record.offset.high, marker.saidAt + marker.offset.low]
+    return Number.isFinite(latest + earliest) ? latest < earliest : record.recordedAt <= marker.saidAt
+  }
+
+  private withdrawsLater(marker: StoredRecord, claim: StoredRecord): boolean {
+    return claim.replaces.some((id) => {
+      const replaced = this.removed.get(id)
+      return replaced && replaced.op !== claim.op && replaced.arrival < claim.arrival && this.isAfter(marker, replaced)
+    })
+  }
+
+  /** The last user message before a reply. Where nodes are missing it may be an earlier one, which errs safely. */
+  private questionOf(reply: StoredRecord): StoredRecord | undefined {
+    const visited = new Set<StoredRecord>()
+    let at: StoredRecord | undefined = reply
+    while (at && !isFromUser(at) && !visited.has(at)) {
+      visited.add(at)
+      at = linksIn(at, 'up')
+        .map((id) => this.removed.get(id) ?? this.ledger.find(id))
+        .find(Boolean)
+    }
+    return at && isFromUser(at) ? at : undefined
+  }
+
+  private recordsCitedAs(id: string): StoredRecord[] {
+    const held = this.ledger.bySubject.within([bucketOf(subjects.message(id))])
+    return held.filter((record) => citedAs(record) === id).concat(this.citable.get(id) ?? [])
+  }
+}

@@ -1,0 +1,50 @@
+import { pushTo } from '../groups.js'
+import type { Ledger } from '../ledger.js'
+import type { StoredRecord } from '../record.js'
+import { type Fields, retryToken } from '../record-format.js'
+import type { Staging } from '../staging.js'
+import { valueWithLinks } from './references.js'
+
+/** A guard was for its own commit, and the next turn writes a journal afresh. */
+const NEVER_COPIED = ['guard', 'journal', 'piece']
+
+/**
+ * Stages one commit's records again, with their provenance and having seen every marker. What they name is
+ * followed to its own copies. `changesTo` gives the fields in which a copy is to differ.
+ */
+export function stageCopies(
+  ledger: Ledger,
+  staging: Staging,
+  records: readonly StoredRecord[],
+  changesTo?: (record: StoredRecord) => Partial<Fields>,
+): void {
+  const staged = new Map<string, string[]>()
+  const copiesOf = (id: string) => [...ledger.reissues.ofRecord(id), ...(staged.get(id) ?? [])]
+  const withCopies = (ids: readonly string[]) => [...new Set(ids.flatMap((id) => [id, ...copiesOf(id)]))]
+  const current = (id: string) => staged.get(id)?.[0] ?? ledger.find(id)?.id ?? id
+
+  for (const record of records) {
+    if (NEVER_COPIED.includes(record.type)) continue
+    const { was = [], wasIn = [], kept, once } = record.fields
+    const fields: Fields = { ...record.fields, c: undefined, saw: undefined, ...changesTo?.(record) }
+    fields.v = valueWithLinks(record, current)
+    fields.session = record.session
+    fields.was = [...was, record.id]
+    fields.wasIn = [...wasIn, record.commit]
+    if (record.type === 'claim') {
+      const [original = record.id] = was
+      // Of the commits that share an idempotency key only one counts, so a copy cannot share it with what stayed behind.
+      const isSplit =
+        once && ledger.index.claims(record.topic, record.key).some(({ commit }) => commit === record.commit)
+      fields.once = once && !isSplit ? once : retryToken(original)
+      // A replica that lacks the marker still holds the original, and must not count both.
+      const replaced = withCopies(record.supersedes).concat(fields.once === retryToken(original) ? original : [])
+      fields.rep = replaced.length ? replaced : undefined
+      fields.kept = kept && withCopies(kept)
+    }
+    const copy = staging.draft(fields)
+    copy.offset = record.offset
+    staging.push(copy)
+    for (const id of fields.was) pushTo(staged, id, copy.id)
+  }
+}

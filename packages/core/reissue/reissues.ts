@@ -1,0 +1,27 @@
+import { pushTo } from '../groups.js'
+import type { StoredRecord } from '../record.js'
+
+const NONE: readonly string[] = []
+
+/** Which records and commits were written again, and under which ids. It holds ids only, so it outlasts erasure. */
+export class Reissues {
+  /** Commits that this replica has had to give up: an erasure took writes of theirs, which were not written again. */
+  readonly discarded = new Set<string>()
+  private readonly records = new Map<string, string[]>()
+  private readonly commits = new Map<string, string[]>()
+
+  add({ id, commit, fields }: StoredRecord): void {
+    for (const earlier of fields.was ?? NONE) pushTo(this.records, earlier, id)
+    for (const earlier of fields.wasIn ?? NONE)
+      if (!this.ofCommit(earlier).includes(commit)) pushTo(this.commits, earlier, commit)
+  }
+
+  /** Every later copy, in order of arrival. Two replicas may each have made one. */
+  ofRecord(id: string): readonly string[] {
+    return this.records.get(id) ?? NONE
+  }
+
+  ofCommit(id: string): readonly string[] {
+    return this.commits.get(id) ?? NONE
+  }
+}

@@ -1,0 +1,62 @@
+import { FactweaveError } from '../errors.js'
+import { type Applied, type Ledger, LOCAL } from '../ledger.js'
+import type { Commit, StoredRecord } from '../record.js'
+import { Staging } from '../staging.js'
+import type { Writer } from '../writer.js'
+import { EraseOrder } from './order.js'
+import { byCommit } from './references.js'
+import { stageCopies } from './reissue.js'
+import { isContent, ofResumedThreads, replacedCheck, saidAfterErasure } from './survivors.js'
+
+/** Whoever holds a ledger, and writes again what would otherwise be lost from it. */
+export interface Rescuer {
+  /** Whether it answers for the record. A device does for what it wrote, and a server for all. */
+  answersFor(record: StoredRecord): boolean
+  writerFor(record: StoredRecord): Writer
+}
+
+/** Writes the records again, commit by commit. One whose copy would be over a limit is left out. */
+export function reissue(ledger: Ledger, records: readonly StoredRecord[], writerFor: Rescuer['writerFor']): Commit[] {
+  return byCommit(records).flatMap((own) => {
+    const first = own[0] as StoredRecord
+    const writer = writerFor(first)
+    const staging = new Staging(writer, { ledger, sees: () => true }, first.recordedAt)
+    stageCopies(ledger, staging, own)
+    try {
+      return staging.records.length ? ledger.add(writer.finish(staging.records), LOCAL).commits : []
+    } catch (error) {
+      if (error instanceof FactweaveError && error.code === 'limit_exceeded') return []
+      throw error
+    }
+  })
+}
+
+export interface Rescue {
+  /** The copies, which are in the ledger by now. */
+  readonly commits: Commit[]
+  /** What an erasure took for good, though whoever erased had not seen it. */
+  readonly lost: { readonly record: StoredRecord; readonly seemsBefore: boolean }[]
+}
+
+/** Call it at once with what a change removed. It writes again what that change was not meant to take. */
+export function rescue(ledger: Ledger, { removed, start }: Pick<Applied, 'removed' | 'start'>, by: Rescuer): Rescue {
+  const order = new EraseOrder(ledger, removed, start)
+  const erased = removed.filter(({ gone }) => gone === 'erased')
+  const pruned = removed.filter(({ gone }) => gone === 'pruned')
+  const isReplaced = replacedCheck(ledger)
+  const needsCopy = (record: StoredRecord) => !ledger.reissues.ofRecord(record.id).length && !isReplaced(record)
+  // A quote follows the record that cites it.
+  const select = (records: StoredRecord[], isWanted: (record: StoredRecord) => boolean) =>
+    records.filter((record, index) => isWanted(record.type === 'quote' ? (records[index - 1] as StoredRecord) : record))
+
+  const survivors = select(saidAfterErasure(ledger, order, erased), (one) => by.answersFor(one) && needsCopy(one))
+  const resumed = select(ofResumedThreads(ledger, pruned, by.answersFor), needsCopy)
+  const commits = reissue(ledger, survivors.concat(resumed), by.writerFor)
+
+  const lost = erased.filter(isContent).flatMap((record) => {
+    const killers = ledger.markers.killersOf(record)
+    if (!needsCopy(record) || killers.some((marker) => order.wasSeenBy(marker, record))) return []
+    return { record, seemsBefore: killers.some((marker) => order.seemsBefore(marker, record)) }
+  })
+  return { commits, lost }
+}

@@ -1,0 +1,74 @@
+import type { Ledger } from '../ledger.js'
+import type { StoredRecord } from '../record.js'
+import { subjects, threadScope } from '../subjects.js'
+import { citedAs, type EraseOrder, isFromUser } from './order.js'
+
+/** What a user would miss. The rest is bookkeeping, or is made again from these. */
+export const isContent = ({ type }: StoredRecord) => type === 'claim' || type === 'message' || type === 'note'
+
+/** A guess may echo what was erased, so none survives. A message's role says more than its source. */
+const isFirstHand = (record: StoredRecord) => isContent(record) && (record.type === 'message' || record.rank > 0)
+
+/** What another record would name in `about` if it repeated this one. */
+function namesOf(record: StoredRecord): string[] {
+  if (record.type === 'claim') return [subjects.derived(record.key, record.topic)]
+  const id = citedAs(record)
+  return id ? [subjects.message(id), subjects.thread(record.topic)] : []
+}
+
+/** Of records that markers kill, those that were stated or observed after every one of those markers. */
+export function saidAfterErasure(ledger: Ledger, order: EraseOrder, killed: readonly StoredRecord[]): StoredRecord[] {
+  const killersOf = (record: StoredRecord) => ledger.markers.killersOf(record)
+  const isLater = (record: StoredRecord, as = record) => killersOf(record).every((marker) => order.isAfter(marker, as))
+  const later = new Set(killed.filter((record) => isFirstHand(record) && isLater(record)))
+  if (!later.size) return []
+  const dead = new Set(killed.filter((record) => !later.has(record)).flatMap(namesOf))
+
+  const repeatsDead = (record: StoredRecord) => {
+    if (isFromUser(record)) return false
+    const own = namesOf(record)
+    const isInDoubt = !killersOf(record).every((marker) => order.isNew(marker))
+    return (record.fields.about ?? []).some(
+      (subject) =>
+        subject === subjects.everything ||
+        (!own.includes(subject) && (dead.has(subject) || (isInDoubt && subjects.isDerived(subject)))),
+    )
+  }
+  return [...later]
+    .filter((record) => !repeatsDead(record))
+    .flatMap((record) => (record.quote && isLater(record.quote, record) ? [record, record.quote] : record))
+}
+
+/**
+ * A thread is pruned whole, as idle. So if a message of it is left, it was resumed where the pruner could not see
+ * that, and its messages, summaries and own facts are wanted after all.
+ */
+export function ofResumedThreads(
+  ledger: Ledger,
+  pruned: readonly StoredRecord[],
+  resumes: (message: StoredRecord) => boolean,
+): StoredRecord[] {
+  const threads = new Set(pruned.filter(({ type }) => type === 'message').map(({ topic }) => topic))
+  const resumed = new Set([...threads].filter((id) => ledger.index.records('message', id).some(resumes)))
+  const scopes = new Set([...resumed].map(threadScope))
+  const belongs = ({ type, topic }: StoredRecord) =>
+    type === 'claim' ? scopes.has(topic) : (type === 'message' || type === 'summary') && resumed.has(topic)
+  const isKept = (record: StoredRecord | undefined) => record?.gone === 'pruned' && !ledger.isErased(record)
+  return pruned
+    .filter((record) => belongs(record) && isKept(record))
+    .flatMap((record) => (record.quote && isKept(record.quote) ? [record, record.quote] : record))
+}
+
+/** Tells whether a claim that stands has replaced a removed one. A copy of that would come back from under it. */
+export function replacedCheck(ledger: Ledger): (record: StoredRecord) => boolean {
+  const replaced = new Map<string, Set<string>>()
+  return ({ type, topic, key, id }) => {
+    if (type !== 'claim') return false
+    const name = subjects.key(key, topic)
+    const ids =
+      replaced.get(name) ??
+      new Set(ledger.index.claims(topic, key).flatMap((claim) => (claim.hasWindow ? [] : claim.replaces)))
+    replaced.set(name, ids)
+    return ids.has(id)
+  }
+}

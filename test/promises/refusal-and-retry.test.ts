@@ -1,0 +1,114 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { erase, refusedWrites, retryRefused } from 'factweave'
+import { openThread } from 'factweave/prompt'
+import { expect, test } from 'vitest'
+import { withCode } from '../support/local-memory.js'
+import { memoryDisk } from '../support/memory-storage.js'
+import { startServer } from '../support/server.js'
+import { device, syncAll } from '../sync/devices.js'
+
+const said = (memory) => openThread(memory, 'chat').messages.map(({ content }) => content)
+
+/** A device whose grant is `limited` at first, and unlimited once it is opened again. */
+async function setUp(limited) {
+  const { url, token } = await startServer({ auth: true })
+  const disk = memoryDisk()
+  const open = async (grant) => device({ url, auth: await token(grant), storage: disk.storage() })
+  const phone = await open(limited)
+  const reopen = async () => {
+    await phone.sync()
+    await phone.close()
+    return open({ erase: true })
+  }
+  return { phone, reopen, laptop: await device({ url, auth: await token({ erase: true }) }) }
+}
+
+test.each(['oldest', 'newest'])('refused messages all show again, in order, when retried %s first', async (first) => {
+  const { phone, reopen, laptop } = await setUp({ threads: false })
+  const thread = openThread(phone, 'chat')
+  thread.append({ role: 'user', content: 'one' })
+  await thread.prepare()
+  thread.append({ role: 'assistant', content: 'two' })
+  thread.append({ role: 'user', content: 'three' })
+  const reloaded = await reopen()
+  const refused = await refusedWrites(reloaded)
+  for (const { id } of first === 'oldest' ? refused : refused.reverse()) await retryRefused(reloaded, id)
+  await syncAll(reloaded, laptop)
+  for (const memory of [reloaded, laptop]) expect(said(memory)).toEqual(['one', 'two', 'three'])
+  expect(JSON.stringify((await openThread(laptop, 'chat').prepare()).messages)).toMatch(/one.*two.*three/)
+})
+
+test('a retried write replaces the retried write that it had replaced, and its receipt follows it', async () => {
+  const { phone, reopen } = await setUp({ readOnlyKeys: ['steps'] })
+  phone.increment('steps', 5)
+  phone.retract('steps')
+  const { id } = phone.increment('steps', 2)
+  const reloaded = await reopen()
+  for (const refused of await refusedWrites(reloaded)) await retryRefused(reloaded, refused.id)
+  expect(reloaded.get('steps')).toBe(2)
+  await expect(openThread(reloaded, 'chat').prepare({ after: id })).resolves.toBeDefined()
+})
+
+test('a retried erasure takes what came before its first try, and leaves what was stated since', async () => {
+  const { phone, reopen, laptop } = await setUp({})
+  phone.set('city', 'Atlantis')
+  await phone.add('todos', 'old').synced()
+  const erasures = [phone.erase('city'), phone.erase('todos')]
+  for (const erasure of erasures) await expect(erasure.synced()).rejects.toThrow(withCode('refused'))
+  await phone.set('city', 'Ghent').synced()
+  await sleep(300)
+  await laptop.add('todos', 'new').synced()
+
+  const reloaded = await reopen()
+  for (const { id } of erasures) await retryRefused(reloaded, id)
+  expect(reloaded.get('city')).toBe('Ghent')
+  await syncAll(reloaded, laptop)
+  for (const memory of [reloaded, laptop]) {
+    expect([memory.get('city'), memory.get('todos')]).toEqual(['Ghent', ['new']])
+    expect(Buffer.from(memory.changes()).toString()).not.toContain('Atlantis')
+  }
+})
+
+test('an erasure that is refused twice leaves each later write counted once', async () => {
+  const { phone } = await setUp({})
+  const erasure = phone.erase('steps')
+  await expect(erasure.synced()).rejects.toThrow(withCode('refused'))
+  await phone.increment('steps', 3).synced()
+  await expect((await retryRefused(phone, erasure.id)).synced()).rejects.toThrow(withCode('refused'))
+  await syncAll(phone)
+  expect(phone.get('steps')).toBe(3)
+})
+
+test('the copy of a refused write outlasts an erasure that was made before it', async () => {
+  const { phone, reopen, laptop } = await setUp({ readOnlyKeys: ['city'] })
+  await syncAll(laptop)
+  laptop.disconnect()
+  erase(laptop, { space: 'u1' })
+  await sleep(300)
+  const { id } = phone.set('city', 'Ghent')
+  await phone.sync()
+  laptop.connect()
+  await syncAll(laptop, phone)
+  await (await retryRefused(await reopen(), id)).synced()
+  await laptop.sync()
+  expect(laptop.get('city')).toBe('Ghent')
+})
+
+test('a view holds still through a refused erasure, or says that it has not', async () => {
+  const { phone } = await setUp({})
+  phone.set('city', 'Ghent')
+  await phone.increment('steps', 1).synced()
+  const before = phone.pin()
+  const erasures = [phone.erase('city'), phone.erase('steps')]
+  const during = phone.pin()
+  phone.set('key.later', 'x')
+  for (const erasure of erasures) await expect(erasure.synced()).rejects.toThrow(withCode('refused'))
+  await phone.sync()
+  expect([before.get('city'), before.get('steps'), before.get('key.later'), before.lostRecords]).toEqual([
+    'Ghent',
+    1,
+    undefined,
+    0,
+  ])
+  expect(during.lostRecords).toBeGreaterThan(0)
+})
