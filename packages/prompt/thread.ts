@@ -21,7 +21,7 @@ import { checkMessage } from './check-message.js'
 import { checkOptions } from './check-options.js'
 import { compact } from './compact.js'
 import { Branch } from './conversation/branch.js'
-import { encodeLinks, encodeMessage, type Node, nodeOf } from './conversation/nodes.js'
+import { encodeLinks, encodeMessage, keyOf, type Node, nodeOf } from './conversation/nodes.js'
 import { summaryOf } from './conversation/summaries.js'
 import { Tree } from './conversation/tree.js'
 import { sharedLayer, threadLayer, userLayer } from './journal/layers.js'
@@ -193,7 +193,7 @@ export function listThreads(memory: { readonly space: string }): ThreadInfo[] {
     const dated = messages.length ? messages : index.records(JOURNAL, id)
     return {
       id,
-      messageCount: messages.length,
+      messageCount: new Set(messages.map(keyOf)).size,
       updatedAt: dated.reduce((last, { saidAt }) => Math.max(last, saidAt), -Infinity),
     }
   }).sort((a, b) => b.updatedAt - a.updatedAt || compareText(a.id, b.id))

@@ -10,6 +10,10 @@ export class Reissues {
   private readonly records = new Map<string, string[]>()
   private readonly commits = new Map<string, string[]>()
 
+  get isEmpty(): boolean {
+    return !this.records.size
+  }
+
   add({ id, commit, fields }: StoredRecord): void {
     for (const earlier of fields.was ?? NONE) pushTo(this.records, earlier, id)
     for (const earlier of fields.wasIn ?? NONE)

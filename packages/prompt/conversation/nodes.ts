@@ -1,8 +1,8 @@
-import { canonical, compareIds, isName, isObject, type Position, type StoredRecord } from '../../core/index.js'
+import { canonical, compareIds, isName, isObject, linksIn, type Position, type StoredRecord } from '../../core/index.js'
 import { flawOf } from '../check-message.js'
 import type { Message, ThreadMessage } from '../message.js'
 import { MESSAGE } from '../record-types.js'
-import { idFrom, isRefs, refTo } from '../refs.js'
+import { isRefs, refTo } from '../refs.js'
 
 /** How a message or a journal entry hangs in its thread's tree. All ids are those of records. */
 export interface Links {
@@ -49,6 +49,12 @@ function decodeMessage(value: Record<string, unknown>, saidAt: number): ThreadMe
   return isName(message.id) && !flawOf(message) ? (Object.freeze(message) as ThreadMessage) : undefined
 }
 
+const linksOf = (record: StoredRecord, current = (id: string) => id) => ({
+  up: linksIn(record, 'up').map(current),
+  join: linksIn(record, 'join').map(current),
+  instead: linksIn(record, 'instead').map(current),
+})
+
 function decode(record: StoredRecord): Node | undefined {
   const { value } = record
   if (!isObject(value)) return undefined
@@ -58,8 +64,7 @@ function decode(record: StoredRecord): Node | undefined {
     return undefined
   const message = record.type === MESSAGE ? decodeMessage(value, record.saidAt) : undefined
   if (record.type === MESSAGE && !message) return undefined
-  const ids = (refs: typeof up) => refs.map((ref) => idFrom(ref, record))
-  return { record, message, n, up: ids(up), join: ids(join), instead: ids(instead) }
+  return { record, message, n, ...linksOf(record) }
 }
 
 const nodes = new WeakMap<StoredRecord, Node | undefined>()
@@ -68,6 +73,14 @@ const nodes = new WeakMap<StoredRecord, Node | undefined>()
 export function nodeOf(record: StoredRecord): Node | undefined {
   if (!nodes.has(record)) nodes.set(record, decode(record))
   return nodes.get(record)
+}
+
+/** Names a message for good, also once it has been written again. */
+export const keyOf = ({ id, fields }: StoredRecord): string => fields.was?.[0] ?? id
+
+/** Points a node's links at the records that now stand for those which it names. */
+export function relink(node: Node, current: (id: string) => string): void {
+  Object.assign(node, linksOf(node.record, current))
 }
 
 export function messageOf(record: StoredRecord): ThreadMessage | undefined {

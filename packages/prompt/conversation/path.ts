@@ -1,6 +1,6 @@
 import { type Entry, entryOf } from '../journal/entry.js'
 import type { ThreadMessage } from '../message.js'
-import type { Node } from './nodes.js'
+import { keyOf, type Node } from './nodes.js'
 import type { Said } from './transcript.js'
 import type { Tree } from './tree.js'
 
@@ -42,7 +42,10 @@ export class Path {
     for (; at && at !== this.end; at = tree.parentOf(at)) added.push(at)
     const path = at === this.end ? this : new Path(tree)
     for (const node of added.reverse()) {
-      if (node.join.length) for (const joined of tree.messageNodes(node.join)) path.add(joined, true)
+      for (const joined of tree.messageNodes(node.join)) {
+        // A release that knows no copies takes one for a late message, though its original's place is on the path.
+        if (!joined.record.fields.was || !path.stops.some((stop) => stop.node === joined)) path.add(joined, true)
+      }
       path.add(node, false)
     }
     path.end = end
@@ -55,7 +58,7 @@ export class Path {
     for (const id of lostBy(this.tree, node)) this.lost.push(id)
     if (message) {
       this.messages.push(message)
-      this.said.push({ message, key: record.id, joined })
+      this.said.push({ message, key: keyOf(record), joined })
     } else this.entries.push({ entry: entryOf(record) as Entry, after: this.said.length })
   }
 }

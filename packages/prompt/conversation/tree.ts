@@ -1,7 +1,7 @@
 import { type Ledger, pushTo, type StoredRecord } from '../../core/index.js'
 import { entryOf } from '../journal/entry.js'
 import { JOURNAL, MESSAGE } from '../record-types.js'
-import { compareNodes, type Node, nodeOf } from './nodes.js'
+import { compareNodes, keyOf, type Node, nodeOf, relink } from './nodes.js'
 
 const NONE: readonly Node[] = []
 
@@ -50,9 +50,13 @@ export class Tree {
     if (this.read.some(({ list, count }, index) => count && list !== lists[index])) this.clear()
     const fresh = lists.flatMap((list, index) => list.slice(this.read[index]?.count ?? 0))
     if (!fresh.length && !this.waiting.length) return this
+    // Nodes that were placed without a message may name it by its earlier id.
+    if (this.read.length && fresh.some(({ fields }) => fields.was)) return this.clear().refresh()
     this.read = lists.map((list) => ({ list, count: list.length }))
-    const understood = fresh.filter((record) => record.type === MESSAGE || entryOf(record))
-    const candidates = this.waiting.concat(understood.flatMap((record) => nodeOf(record) ?? []))
+    const counts = (record: StoredRecord) =>
+      record.type === MESSAGE ? this.currentId(record.id) === record.id : entryOf(record)
+    const candidates = this.waiting.concat(fresh.filter(counts).flatMap((record) => nodeOf(record) ?? []))
+    if (!this.ledger.reissues.isEmpty) for (const node of candidates) relink(node, this.currentId)
     const held = new Set<string>()
     const ready = new Map<string, Node>()
     const isAbsent = (id: string) => !ready.has(id) && (held.has(id) || !this.ledger.has(id))
@@ -101,7 +105,13 @@ export class Tree {
 
   /** The node, or if it has been removed, what is now in its parent's place. */
   survivorOf(node: Node | undefined): Node | undefined {
-    return node && (this.nodes.get(node.record.id) ?? this.ancestorOf(node))
+    return node && (this.nodes.get(this.currentId(keyOf(node.record))) ?? this.ancestorOf(node))
+  }
+
+  /** Of a message that was written again, perhaps by two replicas, one record counts. */
+  private readonly currentId = (id: string): string => {
+    const held = this.ledger.store.get(id)
+    return this.ledger.find(held ? keyOf(held) : id)?.id ?? id
   }
 
   private ancestorOf(node: Node): Node | undefined {
