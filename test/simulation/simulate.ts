@@ -13,7 +13,7 @@ const ACTIONS = Object.entries({ ...work, ...faults }).flatMap(([name, [weight, 
 )
 
 /** How a wait may end because of a fault. */
-const INTERRUPTIONS = ['closed', 'storage_failed', 'refused', 'connection_failed']
+const INTERRUPTIONS = ['closed', 'storage_failed', 'refused', 'erased', 'connection_failed']
 
 function authenticate({ token }) {
   const [actor, expiresAt] = token.split(' ')

@@ -62,11 +62,14 @@ test('the status follows a mocked clock, and stays the same object', async () =>
 test('an unsent write that an arriving erasure removes is reported, and a sent one is not', async () => {
   const { url } = await startServer()
   const [phone, laptop] = [await device({ url }), await device({ url })]
+  const tablet = await device({ url })
+  tablet.disconnect()
+  const unsent = tablet.set('city', 'Porto')
   await laptop.set('city', 'Lisbon').synced()
   await phone.erase('city').synced()
   await laptop.sync()
-  const tablet = await device({ url })
-  await tablet.set('city', 'Porto').synced()
+  tablet.connect()
+  await expect(unsent.synced()).rejects.toThrow(withCode('erased'))
   expect([tablet.get('city'), tablet.errors, laptop.errors]).toEqual([undefined, [withCode('erased', /1 commit/)], []])
   expect(tablet.status.lastError.message).not.toMatch(/city|Porto/)
 })
