@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict'
-import { encodeUpdate, Ledger, SYSTEM_TYPES, unseal, writerIdOf } from '../../packages/core/index.js'
+import { encodeDated, encodeUpdate, Ledger, SYSTEM_TYPES, unseal, writerIdOf } from '../../packages/core/index.js'
 import { decodeMessage, encodeMessage } from '../../packages/protocol/index.js'
 import { Hub, memoryStore } from '../../packages/server/index.js'
 import { faultyStore } from '../server/faulty-store.js'
@@ -104,7 +104,7 @@ export async function fuzzAdmission(random, cases, count) {
       assert.ok(ack || fault === 'landed', 'an upload that was not acknowledged changed the store')
       stored = new Ledger(assert.ifError)
       stored.merge(log.updates.map(unseal))
-      assert.deepEqual(stored.snapshot(), encodeUpdate(stored.since()), 'part of a commit was stored')
+      assert.deepEqual(stored.snapshot(), encodeDated(stored.since()), 'part of a commit was stored')
       for (const record of stored.store.allRecords()) if (record.id !== statement) checkRecord(record, grant)
       assert.ok(stored.store.get(statement), "the user's statement was destroyed")
       assert.equal(stored.clockOf(writer), next, "the user's writer was extended")
