@@ -63,6 +63,10 @@ export class Connection {
   fatal: FactweaveError | undefined
   /** The last failure, until a connection does useful work. */
   error: FactweaveError | undefined
+  /** Set when the server turns an upload away for lack of room, until it has taken all that there is to send. */
+  isFull = false
+  /** How often it has done so. */
+  timesFull = 0
   private readonly options: ConnectionOptions
   private readonly speaker: Speaker
   /** Counts changes of state, so that a token which arrives late is dropped. */
@@ -220,6 +224,9 @@ export class Connection {
       this.drop('The server never got the token.')
       return
     }
+    if (code === CLOSE.quota) this.timesFull++
+    // An upload to a full space may have been left uncut, so the next try is an ordinary one.
+    if (code === CLOSE.quota || code === TOO_LARGE) this.isFull = code === CLOSE.quota
     const { auth } = this.options
     // A fixed token that is turned away as expired never works again.
     const isSpent = code === CLOSE.tokenExpired && typeof auth === 'string' && !this.isLetIn

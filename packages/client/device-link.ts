@@ -15,21 +15,23 @@ import {
   quote,
   replicaOf,
   type Status,
+  type SyncOptions,
   type SyncPoint,
   toMillis,
   type Unsubscribe,
+  type Vector,
   type WaitOptions,
-  Writer,
   waitUntil,
 } from '../core/index.js'
 import type { Welcome } from '../protocol/index.js'
+import { DeviceWriter } from './device-writer.js'
 import { Disk, FROM_DISK } from './disk.js'
 import { actorInToken, type OpenOptions } from './options.js'
 import { onBrowserWake, type Platform } from './platform.js'
 import { Refusals } from './refusals.js'
 import { ServerClock } from './server-clock.js'
 import { ServerSync } from './server-sync.js'
-import { checkSync, checkSynced, obstacleOf } from './server-waits.js'
+import { checkSync, checkSynced, obstacleOf, orFull } from './server-waits.js'
 import { StatusBoard } from './status-board.js'
 import { SyncNote } from './sync-note.js'
 import { providerTransport } from './transport.js'
@@ -46,7 +48,7 @@ export class DeviceLink implements Link {
   readonly options: OpenOptions
   readonly ledger = new Ledger((error) => this.report(error))
   readonly refusals = new Refusals(this.ledger)
-  readonly writer: Writer
+  readonly writer: DeviceWriter
   readonly server: ServerSync | undefined
   readonly disk: Disk | undefined
   readonly note: SyncNote
@@ -68,7 +70,11 @@ export class DeviceLink implements Link {
     const changed = () => this.changed()
     this.options = options
     this.board = new StatusBoard(() => this.read(), options.onError)
-    this.writer = new Writer({ actor: options.actor ?? actorInToken(auth), session }, platform.random)
+    this.writer = new DeviceWriter(
+      { actor: options.actor ?? actorInToken(auth), session },
+      platform.random,
+      () => this.server,
+    )
     const clock = new ServerClock(() => Math.floor(platform.now()), !!options.now)
     this.clock = clock
     if (url) {
@@ -115,6 +121,10 @@ export class DeviceLink implements Link {
     return this.phase !== 'open'
   }
 
+  get stored(): Vector | undefined {
+    return this.server?.outbox.vector
+  }
+
   onStatus(listener: (status: Status) => void): Unsubscribe {
     return this.board.subscribe(listener)
   }
@@ -140,12 +150,14 @@ export class DeviceLink implements Link {
 
   async synced(commit: string, options?: WaitOptions): Promise<SyncPoint> {
     const server = this.needServer()
-    return this.wait(`${commit} to reach the server`, checkSynced(this.ledger, server, commit), options, server)
+    const check = checkSynced(this.ledger, server, commit, this.writer.overtaken.get(commit))
+    return this.wait(`${commit} to reach the server`, check, options, server)
   }
 
-  async sync(options?: WaitOptions): Promise<SyncPoint> {
+  async sync(options?: SyncOptions): Promise<SyncPoint> {
     const server = this.needServer()
-    return this.wait('the server', checkSync(this.ledger, server, this.written), options, server)
+    const check = checkSync(this.ledger, server, this.written)
+    return this.wait('the server', options?.onlyWhatFits ? orFull(server, check) : check, options, server)
   }
 
   connect(): void {

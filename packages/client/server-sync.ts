@@ -5,7 +5,7 @@ import { checkTurn, failHandshake } from './handshake.js'
 import { Outbox } from './outbox.js'
 import type { Refusals } from './refusals.js'
 import type { ServerClock } from './server-clock.js'
-import { Uploader } from './uploader.js'
+import { deletes, Uploader } from './uploader.js'
 
 const FROM_SERVER = Symbol('server')
 
@@ -41,6 +41,8 @@ export class ServerSync implements Speaker {
   private reviving: string[] | undefined
   /** Those that this socket has already fetched for. */
   private fetched: string[] = []
+  /** Whether a deletion has been queued since a full space was last tried. It does not wait out the back-off. */
+  private mayMakeRoom = false
 
   constructor(options: ServerSyncOptions) {
     this.options = options
@@ -79,16 +81,26 @@ export class ServerSync implements Speaker {
   applied({ commits }: Applied): void {
     const unsent = commits.filter(this.outbox.lacks)
     this.outbox.add(unsent)
+    this.mayMakeRoom ||= unsent.some(deletes)
     this.uploader?.add(unsent.filter(({ writer }) => !this.isForeign(writer)))
   }
 
   flush(all?: boolean): void {
+    if (this.mayMakeRoom && this.retryIfFull()) this.mayMakeRoom = false
     if (this.uploader && this.isOwed && !this.reviving) {
       this.reviving = [...this.options.refusals.owed]
       this.connection.send({ type: 'request', vector: new Map() })
       this.ping()
     }
     this.uploader?.flush(all)
+  }
+
+  /** Cuts short the pause that follows a full space. Returns whether there was one. */
+  retryIfFull(): boolean {
+    const { connection } = this
+    const isPaused = connection.isFull && connection.state === 'waiting'
+    if (isPaused) connection.start()
+    return isPaused
   }
 
   /** The pong follows the answers to all that was sent before. */
@@ -138,6 +150,7 @@ export class ServerSync implements Speaker {
         this.ponged = message.id
         if (this.uploader?.isIdle) this.connection.succeeded()
     }
+    if (this.uploader?.isIdle) this.connection.isFull = false
     if (this.welcome && this.uploader && 'seq' in message && message.type !== 'welcome') {
       const { epoch } = this.welcome
       if (message.seq !== this.covered?.seq) this.covered = { seq: message.seq, epoch }
@@ -203,6 +216,7 @@ export class ServerSync implements Speaker {
     if (!this.options.ledger.holds(this.welcomed)) failHandshake()
     this.outbox.advance(this.welcomed)
     this.uploader = new Uploader(this.outbox, (update) => this.connection.send({ type: 'update', update }))
-    for (const [writer, commits] of this.outbox.commits) if (!this.isForeign(writer)) this.uploader.add(commits)
+    const backlogs = [...this.outbox.commits].flatMap(([writer, commits]) => (this.isForeign(writer) ? [] : [commits]))
+    this.uploader.begin(backlogs, this.connection.isFull)
   }
 }

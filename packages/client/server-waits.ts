@@ -34,12 +34,14 @@ export function obstacleOf({ connection, deferred }: ServerSync): string | undef
   return (deferred ?? connection.error)?.message
 }
 
-export function checkSynced(ledger: Ledger, server: ServerSync, commit: string): Check {
+/** A deletion's receipt also stands for the writes that it has `overtaken`, unless those have to wait for room. */
+export function checkSynced(ledger: Ledger, server: ServerSync, commit: string, overtaken?: Commit): Check {
   positionOf(commit)
   return () => {
     assertStanding(ledger, commit)
     const unsent = carriersOf(ledger, commit)
       .map(positionOf)
+      .concat(overtaken && !server.connection.isFull ? overtaken : [])
       .find((position) => !covers(server.outbox.vector, position))
     if (!unsent) {
       if (server.isSettled) return server.covered
@@ -72,4 +74,11 @@ export function checkSync(ledger: Ledger, server: ServerSync, ownWriters: Vector
     ping ||= server.ping()
     return server.ponged >= ping && server.isSettled && !server.isOwed ? server.covered : undefined
   }
+}
+
+/** Also ends once a full space has turned an upload away, which it does after sending all that it has. */
+export function orFull(server: ServerSync, check: Check): Check {
+  const { timesFull } = server.connection
+  server.retryIfFull()
+  return () => check() ?? (server.connection.timesFull > timesFull ? server.covered : undefined)
 }

@@ -1,9 +1,14 @@
-import { type Commit, chunkCommits, encodeDated } from '../core/index.js'
+import { bytesOf, type Commit, chunkCommits, encodeDated, isDeletion } from '../core/index.js'
 import { wireLimits } from '../protocol/index.js'
 import type { Outbox } from './outbox.js'
 
 const WINDOW_UPLOADS = 16
 const WINDOW_BYTES = 4 * wireLimits.chunkBytes
+const UNCUT_BYTES = wireLimits.messageBytes - wireLimits.chunkBytes
+
+export const deletes = ({ records }: Commit) => records.some(isDeletion)
+
+const sizeOf = (commits: Commit[]) => commits.reduce((sum, commit) => sum + bytesOf(commit), 0)
 
 /** Sends commits over one socket, in pieces, and no faster than the server acknowledges them. */
 export class Uploader {
@@ -28,6 +33,21 @@ export class Uploader {
   /** Whether the server has answered for all that there was to send. */
   get isIdle(): boolean {
     return !(this.queue.length || this.chunks.length || this.flying.length)
+  }
+
+  /**
+   * Takes each writer's backlog. Deletions go first, with what their writers had queued before them. A full space
+   * takes only an upload that holds a deletion, so there each goes uncut, and the smallest first.
+   */
+  begin(backlogs: readonly Commit[][], isFull: boolean): void {
+    const urgent: Commit[][] = []
+    for (const commits of backlogs) {
+      const end = commits.map(deletes).lastIndexOf(true) + 1
+      if (end) urgent.push(commits.slice(0, end))
+      this.add(commits.slice(end))
+    }
+    if (!isFull) this.chunks = chunkCommits(urgent.flat(), wireLimits.chunkBytes)
+    else this.chunks = urgent.sort((a, b) => sizeOf(a) - sizeOf(b)).flatMap((own) => chunkCommits(own, UNCUT_BYTES))
   }
 
   add(commits: Iterable<Commit>): void {

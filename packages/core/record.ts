@@ -107,6 +107,10 @@ export class StoredRecord {
   }
 }
 
+export function isDeletion({ type }: Pick<StoredRecord, 'type'>): boolean {
+  return type === 'erase' || type === 'prune'
+}
+
 /** The last tie-break. Of one writer's records, the later is greater. */
 export function compareIds(a: StoredRecord, b: StoredRecord): number {
   return a.writer - b.writer || a.clock - b.clock

@@ -11,8 +11,9 @@ import {
   type Receipt,
   replicaOf,
   type Schema,
-  type Snapshot,
+  Snapshot,
   type StoredRecord,
+  type SyncOptions,
   stagePrune,
   type Time,
   toMillis,
@@ -64,6 +65,15 @@ function consolidatedNotes(view: Snapshot, before: number): StoredRecord[] {
   })
 }
 
+/** In a full space, a prune gets to the server before the writes that wait for room, so it must not count on them. */
+function storedPart(view: Snapshot): Snapshot {
+  const { stored } = view.replica.link
+  if (!stored) return view
+  const vector = new Map(view.vector)
+  for (const [writer, clock] of vector) vector.set(writer, Math.min(clock, stored.get(writer) ?? 0))
+  return new Snapshot(view.replica, { ...view.bound, size: undefined, vector })
+}
+
 /** Deletes old records on every replica. With a server it syncs first, as a write that could still be refused replaces nothing. */
 export async function prune<S extends Schema>(
   memory: Memory<S>,
@@ -78,15 +88,19 @@ export async function prune<S extends Schema>(
     fail('invalid_argument', `Give at least one of ${CUT_OFFS.join(', ')}.`)
   const [claimsBefore, notesBefore, journalsBefore, threadsBefore] = cutOffs
 
-  const settled = replica.pin()
-  if (memory.status.connection !== 'local') {
-    await memory.sync({ signal: options.signal, timeoutMs: options.timeoutMs ?? DEFAULT_SYNC_MS })
+  const start = replica.pin()
+  const wait: SyncOptions = {
+    signal: options.signal,
+    timeoutMs: options.timeoutMs ?? DEFAULT_SYNC_MS,
+    onlyWhatFits: true,
   }
+  if (memory.status.connection !== 'local') await memory.sync(wait)
+  const [settled, present] = [storedPart(start), storedPart(replica.pin())]
   const doomed = new Set([
     ...(claimsBefore === undefined ? [] : replacedClaims(settled, claimsBefore)),
     ...(notesBefore === undefined ? [] : consolidatedNotes(settled, notesBefore)),
     // Whether a thread is idle depends on the newest records, so this one reads the present.
-    ...prunableRecords(replica.pin(), { journalsBefore, threadsBefore }),
+    ...prunableRecords(present, { journalsBefore, threadsBefore }),
   ])
   const receipt = doomed.size && !options.dryRun ? replica.commit((draft) => stagePrune(draft, [...doomed])) : undefined
   return { receipt, records: countTypes(doomed) }

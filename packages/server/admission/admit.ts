@@ -6,6 +6,7 @@ import {
   groupCommits,
   guardsHold,
   idOf,
+  isDeletion,
   type Ledger,
   parseRuns,
   positionOf,
@@ -19,7 +20,6 @@ import {
 import type { Limits } from '../limits.js'
 import { type Authorship, authorshipOf, bindingsIn } from './authorship.js'
 import { dateOnArrival, type SessionStart } from './dating.js'
-import { isDeletion } from './deletions.js'
 import { rescueStored } from './late-markers.js'
 import { type Objection, objectionTo } from './objections.js'
 import type { Rights } from './rights.js'
@@ -89,10 +89,11 @@ function inspect(space: Space, upload: Upload): { writers: number[]; ready: Comm
     return { reason: 'quota', error: new FactweaveError('limit_exceeded', 'The grant is read-only. Stop writing.') }
   const excess = space.storedBytes + upload.update.length - limits.spaceBytes
   if (excess > 0 && ready.length && !upload.swaps) {
-    // The way to make room must stay open, with whatever its writer had queued before it.
-    const mayDelete = (upload.rights?.grant.erase ?? !upload.rights) && excess <= limits.messageBytes
-    if (!mayDelete || !ready.some(({ records }) => records.some(isDeletion)))
-      return { reason: 'quota', error: quotaError(limits) }
+    // The way to make room must stay open. What its writer had queued before it gets in too, but only so far.
+    const records = ready.flatMap((commit) => (commit.clock ? commit.records : []))
+    const mayDelete = upload.rights?.grant.erase ?? !upload.rights
+    const fits = excess <= limits.messageBytes || records.every(isDeletion)
+    if (!mayDelete || !fits || !records.some(isDeletion)) return { reason: 'quota', error: quotaError(limits) }
   }
   return { writers: runs.map((run) => run.writer), ready }
 }

@@ -48,7 +48,3 @@ export function objectionToDeletion(ledger: Ledger, record: StoredRecord, rights
     ? objectionToErase(ledger, record.value as SystemValues['erase'], rights)
     : objectionToPrune(ledger, record.value as SystemValues['prune'], rights)
 }
-
-export function isDeletion({ type }: StoredRecord): boolean {
-  return type === 'erase' || type === 'prune'
-}

@@ -2,13 +2,14 @@ import {
   byteLength,
   type ErrorCode,
   fitsType,
+  isDeletion,
   type Ledger,
   limits,
   type Schema,
   type StoredRecord,
   SYSTEM_TYPES,
 } from '../../core/index.js'
-import { isDeletion, objectionToDeletion } from './deletions.js'
+import { objectionToDeletion } from './deletions.js'
 import type { Rights } from './rights.js'
 
 /** Why a commit is not allowed. It goes into a refusal, which cannot be erased, so it names no key and no value. */

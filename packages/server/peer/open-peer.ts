@@ -4,6 +4,7 @@ import {
   createMemory,
   type Fields,
   fail,
+  isDeletion,
   type Ledger,
   type Memory,
   quote,
@@ -16,7 +17,6 @@ import {
   Writer,
 } from '../../core/index.js'
 import { quotaError } from '../admission/admit.js'
-import { isDeletion } from '../admission/deletions.js'
 import { objectionTo } from '../admission/objections.js'
 import { Rights } from '../admission/rights.js'
 import type { Gate } from '../auth/gate.js'

@@ -6,6 +6,7 @@ import {
   type FactweaveError,
   guardOwnWrites,
   idOf,
+  isDeletion,
   Ledger,
   LOCAL,
   offsetOf,
@@ -14,7 +15,6 @@ import {
   type Writer,
 } from '../../core/index.js'
 import type { Admitted, Rejected } from '../admission/admit.js'
-import { isDeletion } from '../admission/deletions.js'
 import type { Host } from '../host.js'
 import type { Broadcast } from '../room/broadcast.js'
 import type { Member, Room } from '../room/room.js'

@@ -3,12 +3,12 @@ import {
   chunkCommits,
   encodeDated,
   encodeUpdate,
+  isDeletion,
   type Ledger,
   type Range,
   type Vector,
 } from '../../core/index.js'
 import { encodeMessage, wireLimits } from '../../protocol/index.js'
-import { isDeletion } from '../admission/deletions.js'
 import type { Broadcast } from '../room/broadcast.js'
 import type { Lazy } from './outbox.js'
 
