@@ -276,11 +276,11 @@ export class Ledger {
     this.unfinished = this.unfinished.filter((order) => {
       if (order.gone) return false
       const refusing = order.type === 'refusal'
+      const cause = refusing ? 'refused' : (order.value as SystemValues['prune']).erases ? 'erased' : 'pruned'
       const ranges = rangesIn(order)
       for (const record of ranges.flatMap((range) => this.store.records(range))) {
         if (record.gone) continue
-        if (refusing ? record.type !== 'writer' : !SYSTEM_TYPES.has(record.type))
-          remove(record, refusing ? 'refused' : 'pruned')
+        if (refusing ? record.type !== 'writer' : !SYSTEM_TYPES.has(record.type)) remove(record, cause)
       }
       return ranges.some(([writer, clock, length]) => clock + length > this.clockOf(writer))
     })

@@ -84,6 +84,7 @@ export function withinCommit(commit: RecordOptions, write: RecordOptions & Write
   }
   const merged = mergeOptions(commit, write)
   const cited = commit.evidence?.messages
-  if (write.evidence && cited && !write.evidence.messages) merged.evidence = { ...write.evidence, messages: cited }
+  if (write.evidence && cited && !write.evidence.messages)
+    merged.evidence = { thread: commit.evidence?.thread, ...write.evidence, messages: cited }
   return merged
 }

@@ -79,7 +79,8 @@ export interface SystemValues {
     all?: true
     seen?: readonly string[]
   }
-  prune: { ranges: readonly Range[] }
+  /** With `erases`, it is the part of an erasure that no subject could single out. */
+  prune: { ranges: readonly Range[]; erases?: true }
   /** Only a server writes one. The message must not hold a key or a value, as it cannot be erased. */
   refusal: { range: Range; code: string; message: string }
 }

@@ -1,12 +1,14 @@
+import { type Citation, citedAs, subjectsPlacing, subjectsRepeating, threadsMeant } from './citations.js'
 import { EraseMarkers } from './erase-markers.js'
 import { fail } from './errors.js'
 import { pushTo } from './groups.js'
-import { frontierOf } from './ids.js'
+import { checkName, frontierOf } from './ids.js'
 import type { Ledger } from './ledger.js'
 import type { StoredRecord } from './record.js'
 import type { Fields } from './record-format.js'
 import { RecordIndex } from './record-index.js'
 import { subjects } from './subjects.js'
+import type { ClaimOptions } from './types.js'
 import type { Writer } from './writer.js'
 
 const NO_CLAIMS = new Map<string, readonly StoredRecord[]>()
@@ -33,6 +35,8 @@ export class Staging {
     | { count: number; claims: RecordIndex; cells: Map<string, StoredRecord[]>; replaced: Set<string> }
     | undefined
   private markers: EraseMarkers | undefined
+  /** The last message staged. */
+  private message: StoredRecord | undefined
 
   constructor(writer: Writer, basis: Basis, now: number) {
     this.writer = writer
@@ -81,6 +85,7 @@ export class Staging {
   }
 
   push(record: StoredRecord): StoredRecord {
+    const cited = this.placeEvidence(record)
     const { markers } = this.basis.ledger
     const isSeen = (marker: StoredRecord) => this.basis.sees(marker)
     let seen = markers.latestFor(record)
@@ -94,16 +99,36 @@ export class Staging {
       this.markers ??= new EraseMarkers()
       this.markers.add(record)
     }
-    this.splitQuote(record)
+    if (record.type === 'message') this.message = record
+    this.splitQuote(record, cited)
     return record
   }
 
+  /** Writes into `about` which threads the cited messages are in. A marker must find the record without them. */
+  private placeEvidence(record: StoredRecord): Citation[] {
+    const { fields } = record
+    if (!fields.ev) return []
+    const { thread, ...evidence } = fields.ev as NonNullable<ClaimOptions['evidence']>
+    if (thread !== undefined) {
+      checkName(thread, 'The thread of evidence')
+      fields.ev = Object.freeze(evidence)
+    }
+    const { message, basis } = this
+    const threadsOf = (id: string) => {
+      if (message && citedAs(message) === id) return [message.topic]
+      return thread === undefined ? threadsMeant(basis.ledger, record, id, message?.topic) : [thread]
+    }
+    const cited = (evidence.messages ?? []).map((id) => ({ id, threads: threadsOf(id) }))
+    const placing = subjectsPlacing(record, cited)
+    if (placing.length) fields.about = [...new Set([...(fields.about ?? []), ...placing])]
+    return cited
+  }
+
   /** A message's words go in a record of their own, so that erasing the message takes them and leaves the fact. */
-  private splitQuote({ fields }: StoredRecord): void {
-    if (!fields.ev) return
+  private splitQuote({ fields }: StoredRecord, cited: readonly Citation[]): void {
+    if (!cited.length || fields.ev?.quote === undefined) return
     const { messages, quote } = fields.ev
-    if (!messages?.length || quote === undefined) return
     fields.ev = Object.freeze({ messages })
-    this.push(this.draft({ f: fields.f, t: 'quote', v: quote, at: this.now, about: messages.map(subjects.message) }))
+    this.push(this.draft({ f: fields.f, t: 'quote', v: quote, at: this.now, about: subjectsRepeating(cited) }))
   }
 }

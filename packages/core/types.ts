@@ -105,7 +105,8 @@ export interface ClaimOptions {
   saidAt?: Time | undefined
   session?: string | undefined
   step?: string | number | undefined
-  evidence?: Evidence | undefined
+  /** `thread` says where the messages are. Give it if this replica may lack them, or other threads use their ids. */
+  evidence?: (Evidence & { readonly thread?: string | undefined }) | undefined
   /** Claims on one key with the same idempotency key count once. */
   idempotencyKey?: string | undefined
   validFrom?: Time | undefined

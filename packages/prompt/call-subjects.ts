@@ -1,9 +1,12 @@
 import type { Replica } from '../core/index.js'
 import { callsOf } from './conversation/tool-pairs.js'
 import type { Message, ToolCallPart } from './message.js'
+import type { Turn } from './types.js'
+
+type Place = Pick<Turn, 'threadId' | 'conversation'>
 
 /** The subjects whose content a call's arguments repeat. None for a tool that it does not know. */
-type Describe = (call: ToolCallPart, conversation: readonly Message[]) => readonly string[]
+type Describe = (call: ToolCallPart, place: Place) => readonly string[]
 
 const describers = new WeakMap<Replica, Map<string, Describe>>()
 
@@ -15,7 +18,7 @@ export function describeCalls(replica: Replica, name: string, describe: Describe
   describers.set(replica, (describers.get(replica) ?? new Map<string, Describe>()).set(name, describe))
 }
 
-export function subjectsOfCalls(replica: Replica, message: Message, conversation: () => readonly Message[]): string[] {
+export function subjectsOfCalls(replica: Replica, message: Message, place: () => Place): string[] {
   const all = [...(describers.get(replica)?.values() ?? [])]
-  return callsOf(message).flatMap((call) => all.flatMap((describe) => describe(call, conversation())))
+  return callsOf(message).flatMap((call) => all.flatMap((describe) => describe(call, place())))
 }

@@ -1,4 +1,4 @@
-import { fail, type StoredRecord, subjects } from '../core/index.js'
+import { fail, type StoredRecord, subjects, subjectsOfThread } from '../core/index.js'
 import { catalogOf } from './catalog.js'
 import { spansOf } from './conversation/spans.js'
 import {
@@ -71,16 +71,18 @@ export async function compact(thread: ThreadState, options: CompactOptions): Pro
   const inner = overlays.filter((one) => from <= one.from && one.to <= to)
   const input = withOverlays(messages, inner, from, to).map((item) => (isOverlay(item) ? summaryMessage(item) : item))
   const ids = idsOf(said, from, to)
+  const placed = new Set(ids?.map(subjectsOfThread(id).message))
   const sources = ids && [
     ...new Set([
       subjects.thread(id),
       ...ids.map(subjects.message),
       ...input.flatMap(subjectsIn),
-      ...inner.flatMap(({ record }) => record.fields.about ?? []),
+      ...inner.flatMap(({ record }) => record.fields.about ?? []).filter((subject) => !placed.has(subject)),
       ...subjectsBehind(thread, transcript),
     ]),
   ]
-  const about = sources && fits(sources) ? sources : [subjects.thread(id), subjects.everything]
+  const about =
+    sources && fits(sources) ? [...new Set([...sources, ...placed])] : [subjects.thread(id), subjects.everything]
   const text = await settle('summarize', () => options.summarize(input, { signal: options.signal }), options)
   if (typeof text !== 'string' || !text.trim()) fail('invalid_value', 'summarize must return text that is not empty.')
 

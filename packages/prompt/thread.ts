@@ -12,7 +12,7 @@ import {
   replicaOf,
   type Schema,
   type StoredRecord,
-  subjects,
+  subjectsOfThread,
   type Transaction,
   threadScope,
 } from '../core/index.js'
@@ -48,8 +48,8 @@ function append<S extends Schema>(
     return { ...earlier.message, receipt: replica.receipt(earlier.record.commit) }
   }
   const links = branch.linksFor(given)
-  const repeated = subjectsOfCalls(replica, given, () => branch.read().path.messages)
-  const about = [subjects.thread(threadId), subjects.message(id), ...new Set([...subjectsIn(given), ...repeated])]
+  const repeated = subjectsOfCalls(replica, given, () => ({ threadId, conversation: branch.read().path.messages }))
+  const about = [...new Set([...subjectsOfThread(threadId).repeating([id]), ...subjectsIn(given), ...repeated])]
   let node: Node | undefined
   const receipt = replica.commit(
     (draft) => {

@@ -9,6 +9,7 @@ import {
   type StoredRecord,
   type SystemValues,
   subjects,
+  subjectsOfThread,
 } from '../../core/index.js'
 import { MESSAGE, messageOf, textOf } from '../../prompt/index.js'
 import { type Derivation, type DerivationContext, matchesAny } from './derivation.js'
@@ -116,7 +117,7 @@ export function inputsOf(view: Snapshot, name: string, derivation: Derivation): 
       {
         fingerprint: `${tag}.${record.id}`,
         run: { format: RUN_FORMAT, name, version, since: 0, keys: [], messages: [id], read: [record.id], via: [] },
-        about: [subjects.message(id), subjects.thread(record.topic)],
+        about: subjectsOfThread(record.topic).repeating([id]),
         saidAt,
         derive: (context) => derivation.fromMessage({ id, thread: record.topic, text, saidAt }, context),
       },

@@ -3,6 +3,7 @@ import {
   fail,
   type Note,
   pendingRecord,
+  placesOf,
   type Replica,
   type Schema,
   SOURCES,
@@ -32,6 +33,8 @@ export async function consolidateNote(
   const record = pendingRecord(replica.ledger, note.id)
   if (!record) return
   const rank = Math.min(SOURCES.indexOf(source), record.rank)
+  const cited = record.evidence?.messages ?? []
+  const [thread, ...others] = new Set(cited.flatMap((id) => placesOf(record, id)))
   replica.commit(
     (draft) => {
       const result = write?.(draft)
@@ -45,7 +48,7 @@ export async function consolidateNote(
       basedOn: view,
       source: SOURCES[rank],
       saidAt: note.saidAt,
-      evidence: { messages: [note.id, ...(record.evidence?.messages ?? [])] },
+      evidence: { messages: [note.id, ...cited], thread: others.length ? undefined : thread },
       // This is what makes two consolidators count once.
       idempotencyKey: note.id,
     },

@@ -1,5 +1,5 @@
 import type { AnyMemory } from '../../core/index.js'
-import { fail, replicaOf, snapshotOf, subjects } from '../../core/index.js'
+import { fail, replicaOf, snapshotOf, subjects, subjectsOfThread } from '../../core/index.js'
 import { factOf, filterOf, type Recall, type RecallItem } from '../../prompt/index.js'
 import { cautionOf, type Findable, type Hit } from '../search/index.js'
 import { type RecallOptions, relevant, shownIdOf } from './relevant.js'
@@ -13,8 +13,8 @@ function itemOf(hit: Hit, scope: string): RecallItem {
   if (kind === 'note' || kind === 'message') {
     const day = new Date(hit.saidAt).toISOString().slice(0, 10)
     const who = kind === 'note' ? `Note${doubt}` : `The ${hit.role} said`
-    const about = [subjects.message(key), ...(hit.outdated ?? []).map((name) => subjects.derived(name, scope))]
-    if (thread !== undefined) about.push(subjects.thread(thread))
+    const said = thread === undefined ? [subjects.message(key)] : subjectsOfThread(thread).repeating([key])
+    const about = [...said, ...(hit.outdated ?? []).map((name) => subjects.derived(name, scope))]
     return { id: shownIdOf(hit), text: `${who}, ${day}${cautionOf(hit)}: ${text}`, about }
   }
   return {

@@ -20,7 +20,6 @@ import {
   filterOf,
   inertLine,
   type KeyFilter,
-  type Message,
   narrowWith,
   type Section,
   type SectionContext,
@@ -133,8 +132,8 @@ export function createAgent<S extends Schema>(memory: Memory<S>, options: AgentO
   const tools = defineTools(setup, names)
   narrowWith(tools, (admits) => defineTools(setupUnder(admits), names))
   const handles = (name: string) => tools.some((tool) => tool.name === name)
-  const repeated = (call: ToolCall, conversation: readonly Message[]) =>
-    handles(call.name) ? repeatedBy(setup, call, conversation) : []
+  const repeated = (call: ToolCall, place: Pick<Turn, 'threadId' | 'conversation'>) =>
+    handles(call.name) ? repeatedBy(setup, call, place) : []
   // Named by all that it depends on, so that making the same agent for every request keeps only one.
   describeCalls(replica, JSON.stringify([prefix, wanted, blocks.map(({ name, synced }) => [name, synced])]), repeated)
 
@@ -154,7 +153,7 @@ export function createAgent<S extends Schema>(memory: Memory<S>, options: AgentO
     if (signal?.aborted) throw new FactweaveError('aborted', 'The tool call was aborted.', { cause: signal.reason })
     replica.assertOpen()
     const view = replica.reopen(turn.view)
-    const about = new Set(repeated({ id, name, input }, turn.conversation))
+    const about = new Set(repeated({ id, name, input }, turn))
     const result = (output: string, isError: boolean): ToolResult => ({
       ...{ type: 'tool-result', id, output, isError },
       ...(about.size > 0 && { about: [...about].sort() }),

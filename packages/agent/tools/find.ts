@@ -1,4 +1,4 @@
-import { fail, subjects } from '../../core/index.js'
+import { fail, subjects, subjectsOfThread } from '../../core/index.js'
 import { disputeOf, inertJson, inertKey, inertLine } from '../../prompt/index.js'
 import { ask, type Kind, MEMORY, type OpenBlock } from '../blocks/index.js'
 import { cautionOf, checkQuery, type Hit, hitUnder, search } from '../search/index.js'
@@ -25,7 +25,7 @@ function hitLine(call: Call, hit: Hit): string {
   for (const name of outdated) repeats(call, name)
   if (kind === 'note' || kind === 'message') call.about.add(subjects.message(key))
   else repeats(call, key)
-  if (thread) call.about.add(subjects.thread(thread))
+  if (thread) for (const subject of subjectsOfThread(thread).repeating([key])) call.about.add(subject)
   if (kind === 'message') return `- ${role} said ${text}`
   const line = kind === 'note' ? `- ${text}` : `${inertKey(key)}: ${text}`
   return source === 'inferred' ? `${line} (unconfirmed)` : line

@@ -83,8 +83,8 @@ const noteKeyOf = (text: string) => `memory:${hashText(essenceOf(text))}`
 /** The id that `note` will give this memory, from its idempotency key. */
 export const noteIdOf = (text: string): string => `note-${hashText(noteKeyOf(text))}`
 
-export function rememberNote({ memory }: Call, text: string, grounds: Grounds): void {
-  note(memory, text, { ...provenanceOf(grounds), idempotencyKey: noteKeyOf(text) })
+export function rememberNote(call: Call, text: string, grounds: Grounds): void {
+  note(call.memory, text, { ...provenanceOf(call, grounds), idempotencyKey: noteKeyOf(text) })
 }
 
 /** A note cannot be retracted, so it is erased. False if no note has this text. */

@@ -1,5 +1,5 @@
-import { checkValue, FactweaveError, subjects } from '../../core/index.js'
-import type { Message, ToolCallPart } from '../../prompt/index.js'
+import { checkValue, FactweaveError, subjects, subjectsOfThread } from '../../core/index.js'
+import type { ToolCallPart, Turn } from '../../prompt/index.js'
 import { argumentsOf, type Setup } from './call.js'
 import { hasMemories, MEMORIES, noteIdOf, sameMember } from './free-form.js'
 import { findStatement } from './quote.js'
@@ -37,7 +37,7 @@ function ofKey(setup: Setup, key: string, value = ''): string[] {
 export function repeatedBy(
   setup: Setup,
   { name, input }: Pick<ToolCallPart, 'name' | 'input'>,
-  conversation: readonly Message[],
+  { threadId, conversation }: Pick<Turn, 'threadId' | 'conversation'>,
 ): string[] {
   const tool = name.startsWith(setup.prefix) && name.slice(setup.prefix.length)
   const args = (tool === 'remember' || tool === 'forget' || tool === 'edit') && argumentsOf(input)
@@ -48,7 +48,10 @@ export function repeatedBy(
     return key ? ofKey(setup, key) : []
   }
   const statement = findStatement(conversation, args.quote)
-  const quoted = typeof statement !== 'string' && statement.messageId ? [subjects.message(statement.messageId)] : []
+  const quoted =
+    typeof statement !== 'string' && statement.messageId
+      ? subjectsOfThread(threadId).repeating([statement.messageId])
+      : []
   if (args.key || hasMemories(setup)) return [...quoted, ...ofKey(setup, args.key || MEMORIES, args.value)]
   // Forgetting a note erases it, which must not take the very call that is running.
   return tool === 'forget' ? quoted : [...quoted, subjects.message(noteIdOf(args.value))]

@@ -21,10 +21,10 @@ export function shortened(text: string, longest: number): string {
   return text.length > longest ? `${text.slice(0, longest).replace(/[\ud800-\udbff]$/, '')}… (cut short)` : text
 }
 
-export function provenanceOf(grounds: Grounds): WriteOptions {
+export function provenanceOf({ threadId: thread }: Call, grounds: Grounds): WriteOptions {
   if (isGuess(grounds)) return { source: 'inferred' }
   const { source, quote, messageId, saidAt } = grounds
-  return { source, saidAt, evidence: { quote, messages: messageId ? [messageId] : undefined } }
+  return { source, saidAt, evidence: { quote, messages: messageId ? [messageId] : undefined, thread } }
 }
 
 /** The argument as JSON where the type takes that, or else as plain text. An array gives a set or a list several. */
@@ -54,7 +54,7 @@ export function refuseIfDisputed(call: Call, key: string, view: Snapshot): void 
 /** Commits on the turn's view. A write that was kept but lost is an error to the model, with what it can do. */
 export function commitWrite(call: Call, key: string, grounds: Grounds, write: (draft: Draft) => void): void {
   const { replica, view, token } = call
-  const { outranked } = replica.commit(write, { ...provenanceOf(grounds), basedOn: view, idempotencyKey: token })
+  const { outranked } = replica.commit(write, { ...provenanceOf(call, grounds), basedOn: view, idempotencyKey: token })
   refuseIfDisputed(call, key, replica.pin())
   if (!outranked.length) return
   if (!wasWritten(call, key) && replica.ledger.tombstones > view.bound.tombstones) {

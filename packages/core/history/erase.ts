@@ -1,20 +1,25 @@
 import { checkFields } from '../arguments.js'
+import { citedAs, cites, repeats, threadsMeant } from '../citations.js'
+import { bucketOf } from '../erase-markers.js'
 import { reachOf } from '../erase-reach.js'
 import { fail } from '../errors.js'
 import { checkName } from '../ids.js'
 import { isObject } from '../json.js'
 import type { KeyOf } from '../key-types.js'
+import type { Ledger } from '../ledger.js'
 import { replicaOf, subjectsToErase } from '../memory.js'
-import { countTypes } from '../record.js'
+import { countTypes, type StoredRecord } from '../record.js'
 import type { Replica } from '../replica.js'
 import type { Schema } from '../schema.js'
-import { subjects, threadScope } from '../subjects.js'
+import { subjects, subjectsOfThread, threadScope } from '../subjects.js'
 import type { Memory, Receipt } from '../types.js'
+import { stagePrune } from './prunable.js'
 
 export type EraseTarget<S extends Schema = Schema> =
   | { key: KeyOf<S>; member?: unknown }
-  /** A message or a note, by its id. */
+  /** A note, or the messages with this id in every thread. */
   | { message: string }
+  | { thread: string; message: string }
   | { thread: string }
   /** All that the space holds. The name must be the memory's own, as a check. */
   | { space: string }
@@ -37,37 +42,103 @@ export interface Erasure {
   readonly records: Readonly<Record<string, number>>
 }
 
-/** The ids of a thread's own messages. */
-function messagesOf({ ledger }: Replica, thread: string): string[] {
-  return ledger.index
-    .records('message', thread)
-    .flatMap(({ value }) => (isObject(value) && typeof value.id === 'string' ? value.id : []))
+/** The subjects for the marker, and the records that must go by id as no subject singles them out. */
+interface Plan {
+  readonly subjects: readonly string[]
+  readonly strays: readonly StoredRecord[]
 }
 
-function subjectsFor(replica: Replica, target: EraseTarget, options: EraseOptions): string[] {
-  const ofMessage = (id: string) => [subjects.message(id), ...(options.citingFacts ? [subjects.citing(id)] : [])]
+/** An id this long is taken to be generated, and so not to recur in a thread that this replica has yet to see. */
+const UNIQUE_ID_LENGTH = 12
+
+const marking = (erased: readonly string[]): Plan => ({ subjects: erased, strays: [] })
+
+const joined = (plans: readonly Plan[]): Plan => ({
+  subjects: plans.flatMap((plan) => plan.subjects),
+  strays: plans.flatMap((plan) => plan.strays),
+})
+
+const byBareId = (id: string, citingFacts = false) => [
+  subjects.message(id),
+  ...(citingFacts ? [subjects.citing(id)] : []),
+]
+
+/**
+ * Reaches what names a thread's message by its id alone, as the first release and `subjectOf.message` do. The bare id
+ * also kills what has yet to arrive, but in every thread, so the marker gets it only where it can mean no other.
+ */
+function unplaced(ledger: Ledger, thread: string, id: string, citingFacts: boolean | undefined): Plan {
+  const bare = byBareId(id, citingFacts)
+  const isOurs = (record: StoredRecord) => {
+    const threads = threadsMeant(ledger, record, id)
+    return !threads.length || threads.includes(thread)
+  }
+  const naming = ledger.bySubject
+    .within(bare.map(bucketOf))
+    .filter((record) => repeats(record, id) || (citingFacts && cites(record, id)))
+  const ours = naming.filter(isOurs)
+  return ours.length === naming.length && id.length >= UNIQUE_ID_LENGTH ? marking(bare) : { subjects: [], strays: ours }
+}
+
+function ofMessage(ledger: Ledger, thread: string, id: string, citingFacts?: boolean): Plan {
+  const own = subjectsOfThread(thread)
+  const placed = marking([own.message(id), ...(citingFacts ? [own.citing(id)] : [])])
+  return joined([placed, unplaced(ledger, thread, id, citingFacts)])
+}
+
+function ofThread(ledger: Ledger, thread: string, citingFacts: boolean | undefined): Plan {
+  const own = [subjects.thread(thread), subjects.scope(threadScope(thread))]
+  if (citingFacts) own.push(subjectsOfThread(thread).citingAny)
+  const ids = new Set(ledger.index.records('message', thread).flatMap((record) => citedAs(record) ?? []))
+  return joined([marking(own), ...Array.from(ids, (id) => unplaced(ledger, thread, id, citingFacts))])
+}
+
+function citedBy(ledger: Ledger, records: readonly StoredRecord[]): Plan[] {
+  const plans = new Map<string, Plan>()
+  for (const record of records) {
+    for (const id of record.fields.ev?.messages ?? []) {
+      const threads = threadsMeant(ledger, record, id)
+      if (!threads.length) plans.set(subjects.message(id), marking(byBareId(id)))
+      for (const thread of threads) {
+        const name = subjectsOfThread(thread).message(id)
+        if (!plans.has(name)) plans.set(name, ofMessage(ledger, thread, id))
+      }
+    }
+  }
+  return [...plans.values()]
+}
+
+function planFor(replica: Replica, target: EraseTarget, { citedMessages, citingFacts }: EraseOptions): Plan {
+  const { ledger } = replica
   const named = ['key', 'message', 'thread', 'space'].filter((name) => isObject(target) && name in target)
-  if (named.length !== 1)
-    fail('invalid_argument', 'Say what to erase with one of { key }, { message }, { thread } and { space }.')
+  if (named.length !== 1 && named.join() !== 'message,thread') {
+    const targets = '{ key }, { message }, { thread }, { thread, message } and { space }'
+    fail('invalid_argument', `Say what to erase with one of ${targets}.`)
+  }
   checkFields(target, 'key' in target ? ['key', 'member'] : named, "erase()'s target")
-  if ('message' in target) return ofMessage(checkName(target.message, 'A message id'))
   if ('thread' in target) {
     const thread = checkName(target.thread, 'A thread id')
-    return [
-      subjects.thread(thread),
-      subjects.scope(threadScope(thread)),
-      ...messagesOf(replica, thread).flatMap(ofMessage),
-    ]
+    return 'message' in target
+      ? ofMessage(ledger, thread, checkName(target.message, 'A message id'), citingFacts)
+      : ofThread(ledger, thread, citingFacts)
   }
+  if ('message' in target) return marking(byBareId(checkName(target.message, 'A message id'), citingFacts))
   if ('space' in target) {
     if (target.space !== replica.options.space)
       fail('invalid_argument', "To erase a whole space, give this memory's own space name.")
-    return [subjects.everything]
+    return marking([subjects.everything])
   }
   const own = subjectsToErase(replica, target.key, target.member)
-  if (!options.citedMessages) return own
-  const cited = reachOf(replica.ledger, own.slice(0, 1)).records.flatMap((record) => record.fields.ev?.messages ?? [])
-  return [...own, ...cited.map(subjects.message)]
+  return joined([marking(own), ...(citedMessages ? citedBy(ledger, reachOf(ledger, own.slice(0, 1)).records) : [])])
+}
+
+/** Leaves among the strays only what the marker misses, and has the marker take what derives from them. */
+function settle(ledger: Ledger, plan: Plan): Plan & { records: StoredRecord[] } {
+  const claims = plan.strays.filter(({ type }) => type === 'claim')
+  const erased = plan.subjects.concat(claims.map(({ key, topic }) => subjects.derived(key, topic)))
+  const reached = new Set(reachOf(ledger, erased).records)
+  const strays = [...new Set(plan.strays)].filter((record) => !reached.has(record))
+  return { subjects: erased, strays, records: [...reached, ...strays] }
 }
 
 /** Deletes records for good, on every replica, with whatever repeats them. It leaves a marker that holds no content. */
@@ -78,9 +149,13 @@ export function erase<S extends Schema>(
 ): Erasure {
   const replica = replicaOf(memory)
   checkFields(options, ['dryRun', 'citedMessages', 'citingFacts'], "erase()'s options")
-  const erased = subjectsFor(replica, target, options)
-  const { records } = reachOf(replica.ledger, erased)
+  const { subjects: erased, strays, records } = settle(replica.ledger, planFor(replica, target, options))
   const keys = new Set(records.filter((record) => replica.owns(record)).map(({ key }) => key))
-  const receipt = options.dryRun ? undefined : replica.commit((draft) => draft.erase(erased))
+  const receipt = options.dryRun
+    ? undefined
+    : replica.commit((draft) => {
+        draft.erase(erased)
+        stagePrune(draft, strays, true)
+      })
   return { receipt, keys: [...keys].sort(), records: countTypes(records) }
 }

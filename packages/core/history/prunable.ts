@@ -56,9 +56,9 @@ export function prunableClaims(view: Snapshot, before: number): StoredRecord[] {
   return [...view.keys()].flatMap((key) => prunableOf(view, key, before))
 }
 
-export function stagePrune(draft: Draft, records: readonly StoredRecord[]): void {
+export function stagePrune(draft: Draft, records: readonly StoredRecord[], erases?: true): void {
   const ranges = rangesOf(records.flatMap((record) => (record.quote ? [record, record.quote] : record)))
   for (let start = 0; start < ranges.length; start += RANGES_PER_RECORD) {
-    draft.record('prune', { ranges: ranges.slice(start, start + RANGES_PER_RECORD) })
+    draft.record('prune', { ranges: ranges.slice(start, start + RANGES_PER_RECORD), erases })
   }
 }

@@ -1,19 +1,11 @@
-import { bucketOf } from '../erase-markers.js'
+import { citedAs, placesOf, recordsCitedAs } from '../citations.js'
 import { pushTo } from '../groups.js'
 import { covers, frontierCovers, idOf, positionOf, type Vector, vectorOf } from '../ids.js'
 import { isObject } from '../json.js'
 import type { Ledger } from '../ledger.js'
 import type { StoredRecord } from '../record.js'
 import type { SystemValues } from '../record-format.js'
-import { subjects } from '../subjects.js'
 import { linksIn } from './references.js'
-
-/** The id of a message or a note, by which evidence cites it. */
-export function citedAs({ type, value }: StoredRecord): string | undefined {
-  return (type === 'message' || type === 'note') && isObject(value) && typeof value.id === 'string'
-    ? value.id
-    : undefined
-}
 
 export const isFromUser = ({ type, value }: StoredRecord) =>
   type === 'message' && isObject(value) && value.role === 'user'
@@ -71,7 +63,7 @@ export class EraseOrder {
     if ((record.op === 'retract' || record.op === 'remove') && this.withdrawsLater(marker, record)) return true
 
     const { at = 0, said = at, readAt = at, ev } = record.fields
-    const cited = (ev?.messages ?? []).filter((id) => id !== citedAs(record)).map((id) => this.recordsCitedAs(id))
+    const cited = (ev?.messages ?? []).filter((id) => id !== citedAs(record)).map((id) => this.sourcesOf(record, id))
     const isOwnWords = (source: StoredRecord) => !citedAs(record) || !source.fields.ev?.messages?.length
     const isLater = (sources: StoredRecord[]) =>
       sources.length ? sources.some((one) => isOwnWords(one) && this.isAfter(marker, one)) : this.isNew(marker)
@@ -79,6 +71,15 @@ export class EraseOrder {
     // A time that lies ahead of its own recording was read from another clock, whose offset is not known.
     if (readAt > at || (said > at && !cited.some((sources) => sources.length))) return false
     return Math.min(at, said, readAt) + record.offset.low > marker.saidAt + marker.offset.high
+  }
+
+  /** The record that a quote belongs to, if all the messages that it cites are there to be examined. */
+  citerOf(quote: StoredRecord): StoredRecord | undefined {
+    const id = idOf(quote.writer, quote.clock - 1)
+    const citer = this.removed.get(id) ?? this.ledger.store.get(id)
+    const isKnown =
+      citer?.quote === quote && citer.fields.ev?.messages?.every((one) => this.sourcesOf(citer, one).length)
+    return isKnown ? citer : undefined
   }
 
   /** By the best estimate. It decides only whether a writer is told, never whether a record survives. */
@@ -107,8 +108,10 @@ export class EraseOrder {
     return at && isFromUser(at) ? at : undefined
   }
 
-  private recordsCitedAs(id: string): StoredRecord[] {
-    const held = this.ledger.bySubject.within([bucketOf(subjects.message(id))])
-    return held.filter((record) => citedAs(record) === id).concat(this.citable.get(id) ?? [])
+  private sourcesOf(record: StoredRecord, id: string): StoredRecord[] {
+    const threads = placesOf(record, id)
+    return recordsCitedAs(this.ledger, id)
+      .concat(this.citable.get(id) ?? [])
+      .filter(({ type, topic }) => type !== 'message' || !threads.length || threads.includes(topic))
   }
 }

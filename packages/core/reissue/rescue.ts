@@ -41,7 +41,8 @@ export interface Rescue {
 /** Call it at once with what a change removed. It writes again what that change was not meant to take. */
 export function rescue(ledger: Ledger, { removed, start }: Pick<Applied, 'removed' | 'start'>, by: Rescuer): Rescue {
   const order = new EraseOrder(ledger, removed, start)
-  const erased = removed.filter(({ gone }) => gone === 'erased')
+  // What an erasure named by id, it took knowingly.
+  const erased = removed.filter((record) => record.gone === 'erased' && ledger.isErased(record))
   const pruned = removed.filter(({ gone }) => gone === 'pruned')
   const isReplaced = replacedCheck(ledger)
   const needsCopy = (record: StoredRecord) => !ledger.reissues.ofRecord(record.id).length && !isReplaced(record)

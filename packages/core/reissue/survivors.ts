@@ -1,7 +1,8 @@
+import { citedAs, placesOf } from '../citations.js'
 import type { Ledger } from '../ledger.js'
 import type { StoredRecord } from '../record.js'
-import { subjects, threadScope } from '../subjects.js'
-import { citedAs, type EraseOrder, isFromUser } from './order.js'
+import { subjects, subjectsOfThread, threadScope } from '../subjects.js'
+import { type EraseOrder, isFromUser } from './order.js'
 
 /** What a user would miss. The rest is bookkeeping, or is made again from these. */
 export const isContent = ({ type }: StoredRecord) => type === 'claim' || type === 'message' || type === 'note'
@@ -13,7 +14,8 @@ const isFirstHand = (record: StoredRecord) => isContent(record) && (record.type 
 function namesOf(record: StoredRecord): string[] {
   if (record.type === 'claim') return [subjects.derived(record.key, record.topic)]
   const id = citedAs(record)
-  return id ? [subjects.message(id), subjects.thread(record.topic)] : []
+  if (!id) return []
+  return record.type === 'message' ? subjectsOfThread(record.topic).repeating([id]) : [subjects.message(id)]
 }
 
 /** Of records that markers kill, those that were stated or observed after every one of those markers. */
@@ -21,12 +23,20 @@ export function saidAfterErasure(ledger: Ledger, order: EraseOrder, killed: read
   const killersOf = (record: StoredRecord) => ledger.markers.killersOf(record)
   const isLater = (record: StoredRecord, as = record) => killersOf(record).every((marker) => order.isAfter(marker, as))
   const later = new Set(killed.filter((record) => isFirstHand(record) && isLater(record)))
-  if (!later.size) return []
+  // Erasing a thread takes a quote and leaves its claim. A quote cannot stand alone, so the claim is written again too.
+  const requoted = killed.flatMap((quote) => {
+    const citer = quote.type === 'quote' ? order.citerOf(quote) : undefined
+    const stands = citer && citer.gone !== 'erased' && citer.gone !== 'pruned' && !ledger.isErased(citer)
+    return stands && isLater(quote, citer) ? [citer, quote] : []
+  })
+  if (!later.size) return requoted
   const dead = new Set(killed.filter((record) => !later.has(record)).flatMap(namesOf))
 
   const repeatsDead = (record: StoredRecord) => {
     if (isFromUser(record)) return false
-    const own = namesOf(record)
+    // A note lists the thread of the message that it cites, but repeats no other message there.
+    const threads = (record.fields.ev?.messages ?? []).flatMap((id) => placesOf(record, id))
+    const own = namesOf(record).concat(threads.map(subjects.thread))
     const isInDoubt = !killersOf(record).every((marker) => order.isNew(marker))
     return (record.fields.about ?? []).some(
       (subject) =>
@@ -37,6 +47,7 @@ export function saidAfterErasure(ledger: Ledger, order: EraseOrder, killed: read
   return [...later]
     .filter((record) => !repeatsDead(record))
     .flatMap((record) => (record.quote && isLater(record.quote, record) ? [record, record.quote] : record))
+    .concat(requoted)
 }
 
 /**

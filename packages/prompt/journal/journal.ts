@@ -43,8 +43,12 @@ function causeOfLoss(ledger: Ledger, id: string): RebaseCause {
   const { writer, clock } = positionOf(id)
   const isNamedBy = (type: string) =>
     [...ledger.index.topics(type).values()].flat().some(({ value }) => {
-      const { range, ranges = range ? [range] : [] } = value as { range?: Range; ranges?: Range[] }
-      return ranges.some((one) => one[0] === writer && one[1] <= clock && clock < one[1] + one[2])
+      const {
+        range,
+        ranges = range ? [range] : [],
+        erases,
+      } = value as { range?: Range; ranges?: Range[]; erases?: true }
+      return !erases && ranges.some((one) => one[0] === writer && one[1] <= clock && clock < one[1] + one[2])
     })
   return isNamedBy('prune') ? 'pruning' : isNamedBy('refusal') ? 'missing_records' : 'erasure'
 }
