@@ -37,6 +37,8 @@ export class Refusals {
   private readonly ledger: Ledger
   /** Copies that the note is yet to get. Any other that it lacks was dismissed by another tab. */
   private readonly unnoted = new Set<string>()
+  /** A row that still holds a refused record brings it back at each read. Only the first time is news. */
+  private readonly met = new Set<string>()
   private readonly dismissed = new Set<string>()
   private readonly repaid = new Set<string>()
   /** Made good in memory, and not yet on the disk. */
@@ -48,11 +50,12 @@ export class Refusals {
 
   applied({ commits, removed }: Applied): void {
     if (!removed.length && this.ledger.markers.isEmpty) return
-    const refused = removed.filter((record) => record.gone === 'refused')
+    const refused = removed.filter(({ gone, id }) => gone === 'refused' && !this.met.has(id))
     for (const record of refused) {
       if (record.type === 'erase' || record.type === 'prune') this.owed.add(record.commit)
       this.copies.set(record.id, record)
       this.unnoted.add(record.id)
+      this.met.add(record.id)
     }
     if (refused.length || commits.some(({ records }) => records.some((record) => record.type === 'erase'))) this.drop()
     for (const commit of new Set(refused.map((record) => record.commit))) {
