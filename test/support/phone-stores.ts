@@ -1,10 +1,16 @@
 import Database from 'libsql'
 import { onTestFinished } from 'vitest'
 
+/** An `openExpoDatabase` that closes with the test. */
+export function expoDatabase(path: string, before?: (sql: string) => unknown) {
+  const database = openExpoDatabase(path, before)
+  onTestFinished(() => void database.native.close())
+  return database
+}
+
 /** Real SQLite behind expo-sqlite's interface. `before` sees each statement, and may throw in its place. */
-export function expoDatabase(path: string, before = (_sql: string): unknown => undefined) {
+export function openExpoDatabase(path: string, before = (_sql: string): unknown => undefined) {
   const native = new Database(path)
-  onTestFinished(() => void native.close())
   const bind = (parameters) => parameters.map((value) => (value instanceof Uint8Array ? Buffer.from(value) : value))
   const plain = (value) => (typeof value === 'object' && value ? new Uint8Array(value) : value)
   return {
