@@ -66,6 +66,17 @@ export function threadsMeant(ledger: Ledger, record: StoredRecord, id: string, n
   return messages.length ? [...new Set(messages.map(({ topic }) => topic))] : named
 }
 
+/** The records whose evidence names the thread's message, or may. */
+export function recordsCiting(ledger: Ledger, thread: string, id: string): StoredRecord[] {
+  const citing = ledger.bySubject.within([bucketOf(subjects.citing(id))])
+  return citing.filter((record) => cites(record, id) && mayMean(ledger, record, thread, id))
+}
+
+export function mayMean(ledger: Ledger, record: StoredRecord, thread: string, id: string): boolean {
+  const threads = threadsMeant(ledger, record, id)
+  return !threads.length || threads.includes(thread)
+}
+
 /** A message that evidence cites, and the threads that it may be in. */
 export type Citation = { readonly id: string; readonly threads: readonly string[] }
 

@@ -1,6 +1,6 @@
 // What the other folders may use. Only packages/index.ts decides what is public.
 export { checkFields } from './arguments.js'
-export { placesOf } from './citations.js'
+export { placesOf, recordsCiting } from './citations.js'
 export { bytesOf, chunkCommits, type Grouped, groupCommits, parseRuns, rangesOf } from './commits.js'
 export { counter, declare, type FactOptions, fact, list, max, min, set } from './declarations.js'
 export { type ClaimPlan, type CommitOptions, Draft } from './draft.js'

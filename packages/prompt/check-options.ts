@@ -8,6 +8,11 @@ export function checkOptions<T>(options: T, caller: string, example: string): T 
     : fail('invalid_argument', `${caller} takes its options as an object, such as ${example}.`)
 }
 
+export function checkWindow(contextWindow: number | undefined): void {
+  if (contextWindow !== undefined && !(contextWindow > 0))
+    fail('invalid_argument', 'contextWindow must be a number of tokens above 0.')
+}
+
 export function checkPrepareOptions(options: PrepareOptions): void {
   const { instructions = '', contextWindow } = checkOptions(options, 'prepare', '{ instructions }')
   checkSpelling(options, [
@@ -18,6 +23,7 @@ export function checkPrepareOptions(options: PrepareOptions): void {
     'tokenBudget',
     'countTokens',
     'contextWindow',
+    'summarize',
     'filter',
     'sections',
     'recall',
@@ -26,8 +32,8 @@ export function checkPrepareOptions(options: PrepareOptions): void {
   ])
   if ('system' in options) fail('invalid_argument', 'prepare has no option `system`. Give that text as `instructions`.')
   if (typeof instructions !== 'string') fail('invalid_argument', 'instructions must be a string.')
-  if (contextWindow !== undefined && !(contextWindow > 0))
-    fail('invalid_argument', 'contextWindow must be a number of tokens above 0.')
-  for (const name of ['filter', 'recall'] as const)
+  checkWindow(contextWindow)
+  if (options.summarize && contextWindow === undefined) fail('invalid_argument', 'summarize needs a contextWindow.')
+  for (const name of ['filter', 'recall', 'summarize'] as const)
     if (options[name] && typeof options[name] !== 'function') fail('invalid_argument', `${name} must be a function.`)
 }

@@ -1,22 +1,24 @@
 import { fail, type StoredRecord, subjects, subjectsOfThread } from '../core/index.js'
-import { catalogOf } from './catalog.js'
+import { HIGH_PRESSURE, messageTokens } from './assemble.js'
+import { checkWindow } from './check-options.js'
 import { spansOf } from './conversation/spans.js'
 import {
   bestOverlays,
   isOverlay,
+  type Overlay,
   type SummaryValue,
   summaryMessage,
   summaryOf,
   withOverlays,
 } from './conversation/summaries.js'
 import { openCalls } from './conversation/tool-pairs.js'
-import type { Said, Transcript } from './conversation/transcript.js'
-import { factLines } from './journal/blocks.js'
-import { subjectsShown } from './journal/shown-subjects.js'
-import { subjectsIn } from './message.js'
+import type { Said } from './conversation/transcript.js'
+import { type Message, subjectsIn } from './message.js'
 import { SUMMARY } from './record-types.js'
 import { settle } from './settle.js'
+import { subjectsBehind } from './summary-sources.js'
 import { catchUpOnErasures, type ThreadState, transcriptOf } from './thread-state.js'
+import { counterOf } from './tokens.js'
 import type { CompactOptions, Summary } from './types.js'
 
 const DEFAULT_KEEP = 4
@@ -38,22 +40,53 @@ function idsOf(said: readonly Said[], from: number, to: number): string[] | unde
   return ids
 }
 
-/** Every line that the model was shown on this path, and every fact there is: a summary may repeat any of them. */
-function subjectsBehind({ replica, layers }: ThreadState, { entries }: Transcript): string[] {
-  const facts = layers
-    .filter((layer) => !layer.space)
-    .flatMap((layer) => catalogOf(layer.replica.pin()).ranked.flatMap((fact) => factLines(layer, fact)))
-  return [...subjectsShown(replica.ledger, entries), ...facts.flatMap((line) => line.about ?? [])]
-}
-
 function checkCount(count: number, name: string): number {
   return Number.isInteger(count) && count >= 0
     ? count
     : fail('invalid_argument', `${name} must be a whole number, 0 or more.`)
 }
 
-export async function compact(thread: ThreadState, options: CompactOptions): Promise<Summary | undefined> {
-  if (typeof options?.summarize !== 'function') fail('invalid_argument', 'compact needs a summarize function.')
+const asMessage = (item: Message | Overlay) => (isOverlay(item) ? summaryMessage(item) : item)
+
+/**
+ * Where the next part ends. What fits the window is one part. Otherwise each leaves room for the summarizer's prompt
+ * and answer, though it takes at least one step beyond the summary that it starts with.
+ */
+function endOfPart(
+  items: readonly (Message | Overlay)[],
+  from: number,
+  isBadCut: (at: number) => boolean,
+  { contextWindow, countTokens }: CompactOptions,
+): number | undefined {
+  if (contextWindow === undefined) return undefined
+  const count = counterOf(countTokens)
+  let end: number | undefined
+  let at = from
+  let tokens = 0
+  for (const item of items) {
+    tokens += messageTokens([asMessage(item)], count)
+    if (tokens > contextWindow && end !== undefined) return end
+    at = isOverlay(item) ? item.to : at + 1
+    const isSummarized = item === items[0] && isOverlay(item)
+    if (!isSummarized && !isBadCut(at) && (end === undefined || tokens <= contextWindow * HIGH_PRESSURE)) end = at
+  }
+  return undefined
+}
+
+/** Each part is stored as it is done, and the next starts from its summary. So a failure loses one part's work. */
+export async function compact(thread: ThreadState, given: CompactOptions): Promise<Summary | undefined> {
+  if (typeof given?.summarize !== 'function') fail('invalid_argument', 'compact needs a summarize function.')
+  const { contextWindow = thread.window.contextWindow, countTokens = thread.window.countTokens } = given
+  checkWindow(contextWindow)
+  let summary: Summary | undefined
+  for (;;) {
+    const part = await compactPart(thread, { ...given, contextWindow, countTokens })
+    summary = part?.summary ?? summary
+    if (!part || part.isLast) return summary
+  }
+}
+
+async function compactPart(thread: ThreadState, options: CompactOptions) {
   const { replica, id } = thread
   catchUpOnErasures(thread)
   const view = replica.pin()
@@ -68,8 +101,11 @@ export async function compact(thread: ThreadState, options: CompactOptions): Pro
   while (isBadCut(to)) to--
   if (to <= from || overlays.some((one) => one.from === from && one.to === to)) return undefined
 
-  const inner = overlays.filter((one) => from <= one.from && one.to <= to)
-  const input = withOverlays(messages, inner, from, to).map((item) => (isOverlay(item) ? summaryMessage(item) : item))
+  const within = (end: number) => overlays.filter((one) => from <= one.from && one.to <= end)
+  const end = to
+  to = endOfPart(withOverlays(messages, within(end), from, end), from, isBadCut, options) ?? end
+  const inner = within(to)
+  const input = withOverlays(messages, inner, from, to).map(asMessage)
   const ids = idsOf(said, from, to)
   const placed = new Set(ids?.map(subjectsOfThread(id).message))
   const sources = ids && [
@@ -78,7 +114,7 @@ export async function compact(thread: ThreadState, options: CompactOptions): Pro
       ...ids.map(subjects.message),
       ...input.flatMap(subjectsIn),
       ...inner.flatMap(({ record }) => record.fields.about ?? []).filter((subject) => !placed.has(subject)),
-      ...subjectsBehind(thread, transcript),
+      ...subjectsBehind(thread, transcript, input),
     ]),
   ]
   const about =
@@ -99,5 +135,5 @@ export async function compact(thread: ThreadState, options: CompactOptions): Pro
   )
   if (!record || record.gone)
     fail('stale_read', 'Something that the summary drew on was erased meanwhile. Compact again.')
-  return summaryOf(record)
+  return { summary: summaryOf(record), isLast: to === end }
 }

@@ -2,7 +2,9 @@ import { fail, quote, Snapshot } from '../core/index.js'
 import { assemble, HIGH_PRESSURE, messageTokens, type Setting } from './assemble.js'
 import { checkTools } from './check-message.js'
 import { checkPrepareOptions } from './check-options.js'
+import { compact } from './compact.js'
 import { type Node, nodeOf } from './conversation/nodes.js'
+import { Question } from './conversation/question.js'
 import { bestOverlays, coverageOf, type Overlay } from './conversation/summaries.js'
 import { openCalls } from './conversation/tool-pairs.js'
 import type { Transcript } from './conversation/transcript.js'
@@ -13,6 +15,7 @@ import { LATE_NOTICE, PRESSURE_NOTICE, recallLines } from './journal/aside.js'
 import { checkSections, GUIDE, sectionChanges, sectionLine } from './journal/blocks.js'
 import type { Reading } from './journal/changes.js'
 import { type Journal, readJournal, type Shown, show, type Tally, tally, tokensOf } from './journal/journal.js'
+import { hasLateResult, summarizedCallLines } from './journal/late-results.js'
 import { FACT } from './journal/layers.js'
 import type { Line } from './journal/pieces.js'
 import { planSnapshot, planUpdate, type Sources } from './journal/plan.js'
@@ -102,7 +105,8 @@ class Attempt {
       ? continued.lines.concat(sections ? sectionChanges(sections, shown) : [])
       : (snapshot?.notes ?? [])
     const base = snapshot && this.baseOf(snapshot, sections ?? [], cause)
-    const notices = this.notices(continued?.journal, shown)
+    const finished = base ? summarizedCallLines(thread.id, this.context.messages, this.overlays) : []
+    const notices = finished.concat(this.notices(continued?.journal, shown))
     for (const lines of [...(base?.blocks ?? []), changes]) show(shown, lines)
     const recalled = options.recall ? await recallLines(options, this.context, sources, shown, this.overlays) : []
     if (state !== this.state()) return undefined
@@ -125,6 +129,7 @@ class Attempt {
     const isBarred = (id: string) => id.startsWith(FACT) && !user.admits(id.slice(FACT.length))
     if (this.options.filter && [...shown.keys()].some(isBarred)) return 'instructions'
     if (coverageOf(this.overlays) > coverageOf(overlays)) return 'compaction'
+    if (hasLateResult(journal, this.context.messages)) return 'history'
     return this.exceedsLoweredBudget(journal, used) || (budget > before && base.partial) ? 'budget' : undefined
   }
 
@@ -198,7 +203,10 @@ class Attempt {
 
   /** A reordered turn keeps its snapshot, as it extends the other device's request and finds that in the cache. */
   private giveOut({ last }: Journal, turn: Turn): Turn {
-    const isReordered = !this.options.messages && this.thread.branch.expectAnswerTo(nodeOf(last.entry.record) as Node)
+    const { branch, pending } = this.thread
+    const stored = this.options.messages ? [] : turn.conversation
+    pending.prepared(new Question(branch.tree, stored, last.entry.record), turn.view)
+    const isReordered = !this.options.messages && branch.expectAnswerTo(nodeOf(last.entry.record) as Node)
     return isReordered ? Object.assign(turn, { rebase: turn.rebase ?? 'history' }) : turn
   }
 
@@ -209,16 +217,26 @@ class Attempt {
 
 export async function prepare(thread: ThreadState, options: PrepareOptions = {}): Promise<Turn> {
   checkPrepareOptions(options)
-  const { instructions = '', contextWindow, signal } = options
-  const count = counterOf(options.countTokens)
+  const { instructions = '', contextWindow, countTokens, messages, signal } = options
+  const count = counterOf(countTokens)
   const tools = toolsUnder(checkTools(options.tools), options.filter)
   const setting = { threadId: thread.id, instructions, tools, count, contextWindow }
   const commits = commitsOf(options.after)
   thread.replica.assertOpen()
   if (commits.length || signal?.aborted) await waitForCommits(thread.replica, commits, options)
+  const { branch, pending } = thread
+  pending.assertLoopStands()
+  if (contextWindow) thread.window = { contextWindow, countTokens }
+  const stored = messages ? [] : branch.read().path.messages
+  const question = stored.length ? new Question(branch.tree, stored) : undefined
+  let { summarize } = options
   for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+    question?.assertStands()
     const turn = await new Attempt(thread, options, setting, commits).run()
-    if (turn) return turn
+    if (!turn) continue
+    if (!summarize || (turn.pressure?.ratio ?? 0) <= 1) return turn
+    if (!(await compact(thread, { summarize, messages, signal }))) return turn
+    summarize = undefined
   }
   return fail('stale_read', `The thread ${quote(thread.id)} kept changing while its turn was being built. Try again.`)
 }

@@ -22,6 +22,7 @@ import { checkOptions } from './check-options.js'
 import { compact } from './compact.js'
 import { Branch } from './conversation/branch.js'
 import { encodeLinks, encodeMessage, keyOf, type Node, nodeOf } from './conversation/nodes.js'
+import { erasuresOf, failErased, Pending, Question, questionOf } from './conversation/question.js'
 import { summaryOf } from './conversation/summaries.js'
 import { Tree } from './conversation/tree.js'
 import { sharedLayer, threadLayer, userLayer } from './journal/layers.js'
@@ -32,13 +33,28 @@ import { nextPosition } from './refs.js'
 import type { ThreadState } from './thread-state.js'
 import type { Appended, AppendOptions, Summary, Thread, ThreadOptions, Turn } from './types.js'
 
-function append<S extends Schema>(
-  { id: threadId, replica, branch }: ThreadState,
-  given: Message,
-  options: AppendOptions<S> = {},
-): Appended {
-  const { facts, ...writeOptions } = checkOptions(options, 'append', '{ saidAt }')
-  checkSpelling(options, ['facts'])
+/** Fails if what a reply answers has been erased. Returns the view on which the reply is to be based. */
+function basisOfReply<S extends Schema>(
+  { id, replica, branch, pending }: ThreadState,
+  { replyTo, basedOn, facts }: AppendOptions<S>,
+) {
+  const named = questionOf(replyTo?.view)
+  if (replyTo !== undefined && named?.tree.threadId !== id)
+    fail('invalid_argument', 'replyTo must be a turn of this thread: pass what `await thread.prepare(…)` gave.')
+  const read = questionOf(basedOn)
+  const question = named ?? (read?.tree.threadId === id ? read : undefined)
+  if (question) question.assertStands()
+  else pending.assertStands()
+  const view = basedOn && replica.reopen(basedOn)
+  if (!view || erasuresOf(branch.tree).every((marker) => view.sees(marker))) return basedOn
+  // On that view it would be dead on arrival, though its question stands. Facts may echo what was erased.
+  return question && !facts ? undefined : failErased(branch.tree)
+}
+
+function append<S extends Schema>(thread: ThreadState, given: Message, options: AppendOptions<S> = {}): Appended {
+  const { id: threadId, replica, branch, pending } = thread
+  const { facts, replyTo: _, ...writeOptions } = checkOptions(options, 'append', '{ saidAt }')
+  checkSpelling(options, ['facts', 'replyTo'])
   const id = checkMessage(given).id ?? randomText(replica.writer.random)
   const [earlier] = branch.tree.refresh().messages.get(id) ?? []
   const body = encodeMessage({ ...given, id })
@@ -47,6 +63,7 @@ function append<S extends Schema>(
       fail('invalid_argument', `This thread has another message with the id ${quote(id)}. Give a new id, or use edit.`)
     return { ...earlier.message, receipt: replica.receipt(earlier.record.commit) }
   }
+  if (given.role !== 'user') writeOptions.basedOn = basisOfReply(thread, options)
   const links = branch.linksFor(given)
   const repeated = subjectsOfCalls(replica, given, () => ({ threadId, conversation: branch.read().path.messages }))
   const about = [...new Set([...subjectsOfThread(threadId).repeating([id]), ...subjectsIn(given), ...repeated])]
@@ -60,7 +77,10 @@ function append<S extends Schema>(
     },
     { ...writeOptions, evidence: { messages: [id], ...writeOptions.evidence } },
   )
-  return { ...(node?.message as ThreadMessage), receipt }
+  const message = node?.message as ThreadMessage
+  if (message.role === 'user') pending.asked(new Question(branch.tree, [message]))
+  else pending.answered(message)
+  return { ...message, receipt }
 }
 
 /** Where the last reply starts: a reply is all that follows a user message, tool steps included. */
@@ -96,7 +116,8 @@ export function openThread<S extends Schema, T extends Schema = Schema>(
   const twice = shared.find((layer, index) => shared.findIndex(({ prefix }) => prefix === layer.prefix) < index)
   if (twice) fail('invalid_argument', `The space ${quote(twice.replica.options.space)} is in \`shared\` twice.`)
   const branch = new Branch(new Tree(ledger, id))
-  const state = { id, replica, branch, layers: [...shared, userLayer(replica), ...(own ? [threadLayer(own)] : [])] }
+  const layers = [...shared, userLayer(replica), ...(own ? [threadLayer(own)] : [])]
+  const state: ThreadState = { id, replica, branch, layers, pending: new Pending(), window: {} }
   // A handle picks its branch when it opens, not when it is first used.
   branch.read()
 
@@ -141,7 +162,12 @@ export function openThread<S extends Schema, T extends Schema = Schema>(
       const node = onThisBranch(messageId)
       const undo = branch.stepBackBefore(node)
       try {
-        return append(state, { role: (node.message as Message).role, content }, given)
+        // An edit answers no request, so it does not go with one that was erased.
+        return append(
+          node.message?.role === 'user' ? state : { ...state, pending: new Pending() },
+          { role: (node.message as Message).role, content },
+          given,
+        )
       } catch (error) {
         undo()
         throw error
@@ -152,6 +178,7 @@ export function openThread<S extends Schema, T extends Schema = Schema>(
       if (node.message?.role !== 'assistant')
         fail('invalid_argument', `${quote(messageId)} is not an assistant message. Use edit.`)
       branch.stepBackBefore(node)
+      state.pending.asked(new Question(branch.tree, branch.read().path.messages))
       moves.emit()
     },
     siblings: (messageId) => branch.siblingsOf(branch.find(messageId)).flatMap((node) => node.message ?? []),

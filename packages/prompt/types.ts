@@ -72,6 +72,8 @@ export interface PrepareOptions extends WaitOptions {
   countTokens?: CountTokens | undefined
   /** The model's context size in tokens, for `turn.pressure`. */
   contextWindow?: number | undefined
+  /** As for `compact`. It is called only if the request would exceed `contextWindow`, as when summaries were erased. */
+  summarize?: CompactOptions['summarize'] | undefined
   /** Keys of this memory for which it returns false stay out of the prompt, and are hidden from an agent's tools. */
   filter?: ((key: string) => boolean) | undefined
   sections?:
@@ -117,6 +119,8 @@ export interface Turn<S extends Schema = Schema> {
 
 export interface AppendOptions<S extends Schema = Schema> extends WriteOptions {
   saidAt?: Time | undefined
+  /** The turn that a reply answers. Default: this handle's last. If that has been erased, it fails with `erased`. */
+  replyTo?: Pick<Turn<S>, 'view'> | undefined
   /** Writes the facts taken from the message, in the same commit, with its time and with it as their evidence. */
   facts?: ((tx: Transaction<S>, message: ThreadMessage) => void) | undefined
 }
@@ -139,6 +143,9 @@ export interface CompactOptions extends WaitOptions {
   keep?: number | undefined
   /** How many of the first messages, at least, stay as they are. Default 0. */
   keepFirst?: number | undefined
+  /** More tokens than this go to `summarize` in parts. Default, for both: as in this handle's last `prepare`. */
+  contextWindow?: number | undefined
+  countTokens?: CountTokens | undefined
   /** As for `prepare`. */
   messages?: readonly Message[] | undefined
 }

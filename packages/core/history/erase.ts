@@ -1,5 +1,5 @@
 import { checkFields } from '../arguments.js'
-import { citedAs, cites, repeats, threadsMeant } from '../citations.js'
+import { citedAs, cites, mayMean, repeats, threadsMeant } from '../citations.js'
 import { bucketOf } from '../erase-markers.js'
 import { reachOf } from '../erase-reach.js'
 import { fail } from '../errors.js'
@@ -69,14 +69,10 @@ const byBareId = (id: string, citingFacts = false) => [
  */
 function unplaced(ledger: Ledger, thread: string, id: string, citingFacts: boolean | undefined): Plan {
   const bare = byBareId(id, citingFacts)
-  const isOurs = (record: StoredRecord) => {
-    const threads = threadsMeant(ledger, record, id)
-    return !threads.length || threads.includes(thread)
-  }
   const naming = ledger.bySubject
     .within(bare.map(bucketOf))
     .filter((record) => repeats(record, id) || (citingFacts && cites(record, id)))
-  const ours = naming.filter(isOurs)
+  const ours = naming.filter((record) => mayMean(ledger, record, thread, id))
   return ours.length === naming.length && id.length >= UNIQUE_ID_LENGTH ? marking(bare) : { subjects: [], strays: ours }
 }
 

@@ -1,7 +1,7 @@
 import type { ModelMessage, SystemModelMessage, ToolSet } from 'ai'
 import type { Agent } from '../../agent/tools/public.js'
-import { fail, type Schema } from '../../core/index.js'
-import { type PrepareOptions, type Thread, type Turn, toolsUnder } from '../../prompt/index.js'
+import { asError, fail, type Schema, snapshotOf } from '../../core/index.js'
+import { type PrepareOptions, questionOf, type Thread, type Turn, toolsUnder } from '../../prompt/index.js'
 import { fromModelMessage, type ProviderOptions, toModelMessages } from './messages.js'
 import { Replies, type Step } from './replies.js'
 import { describeTools, toToolSet } from './tools.js'
@@ -93,21 +93,32 @@ export async function prepareCall<S extends Schema, T extends Schema, Tools exte
       : [...(given ?? []), ...messages.slice(start.messages.length)]
   }
 
-  const replies = new Replies(thread)
+  const replies = new Replies({ append: (message) => thread.append(message, { replyTo: turn }) })
   const run = async (call: Parameters<Agent['run']>[0], signal: AbortSignal | undefined) => {
     const result = await (agent as Agent<S>).run(call, turn, { signal })
     replies.results.set(call.id, result)
     return result
   }
 
+  function onStepFinish(step: Step): void {
+    try {
+      replies.append(step)
+    } catch (error) {
+      // The SDK ignores what this callback throws.
+      snapshotOf(turn.view).ledger.report(asError(error, 'invalid_value', 'A step could not be stored'))
+      throw error
+    }
+  }
+
   return {
     ...start,
     tools: toToolSet(toolsUnder(agent?.tools ?? [], rest.filter), run, own) as Tools,
     async prepareStep({ messages, steps }) {
+      questionOf(turn.view)?.assertStands()
       if (!steps.length && !isDeferred && messages.length === start.messages.length) return first
       if (!given) for (const step of steps) replies.append(step)
       return build(given && conversationIn(messages))
     },
-    ...(!given && { onStepFinish: (step: Step) => replies.append(step) }),
+    ...(!given && { onStepFinish }),
   }
 }

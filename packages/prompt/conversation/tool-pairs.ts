@@ -1,4 +1,5 @@
-import { type Message, type Part, partsOf, type ToolCallPart } from '../message.js'
+import { pushTo } from '../../core/index.js'
+import { type Message, type Part, partsOf, type ToolCallPart, type ToolResultPart } from '../message.js'
 
 const NO_RESULT = 'This call was interrupted, and has no result.'
 
@@ -21,13 +22,34 @@ export function openCalls(messages: readonly Message[]): { calls: ToolCallPart[]
   return open
 }
 
+export const resultsOf = (message: Message): ToolResultPart[] =>
+  message.role === 'tool' ? partsOf(message).filter((part) => part.type === 'tool-result') : []
+
+/** For each result, where its call is: the nearest before it with that id and no result yet, as models reuse ids. */
+export function answersIn(messages: readonly Message[]): Map<Part, number> {
+  const open = new Map<string, number[]>()
+  const answers = new Map<Part, number>()
+  messages.forEach((message, index) => {
+    for (const id of new Set(callsOf(message).map((call) => call.id))) pushTo(open, id, index)
+    for (const result of resultsOf(message)) {
+      const at = open.get(result.id)?.pop()
+      if (at !== undefined) answers.set(result, at)
+    }
+  })
+  return answers
+}
+
 /**
  * Puts each result right after its call, as every provider demands. A call with none gets an error,
  * and a result with no call goes: an erasure, or a user who spoke over a running tool, leaves either.
  */
-export function pairTools(messages: readonly Message[]): Message[] {
+export function pairTools(given: readonly Message[]): Message[] {
+  // An app may give one part twice, and each must have its own place.
+  const messages = given.map((one) =>
+    one.role === 'tool' ? { ...one, content: partsOf(one).map((part) => ({ ...part })) } : one,
+  )
   const paired: Message[] = []
-  const taken = new Set<Part>()
+  const answers = answersIn(messages)
   messages.forEach((message, index) => {
     if (message.role === 'tool') return
     paired.push(message)
@@ -38,10 +60,9 @@ export function pairTools(messages: readonly Message[]): Message[] {
       adjacent &&= next.role === 'tool'
       if (!adjacent && !open.size) break
       if (next.role !== 'tool') continue
-      const content = partsOf(next).filter(
-        (part) => !taken.has(part) && (part.type === 'tool-result' ? open.delete(part.id) : adjacent),
+      const content = partsOf(next).filter((part) =>
+        part.type === 'tool-result' ? answers.get(part) === index && open.delete(part.id) : adjacent,
       )
-      for (const part of content) taken.add(part)
       if (content.length) paired.push({ ...next, content })
     }
     if (open.size)

@@ -7,6 +7,8 @@ const NONE: readonly Node[] = []
 
 /** The messages and journal entries of one thread. In its methods, `undefined` is the root. */
 export class Tree {
+  readonly ledger: Ledger
+  readonly threadId: string
   /** Counts the times that it has changed. */
   version = 0
   /** Counts the times that it has started over. Between them, no node leaves or changes its place. */
@@ -29,8 +31,6 @@ export class Tree {
   readonly anchored = new Map<string, Node[]>()
   private readonly parents = new Map<Node, Node | undefined>()
   private readonly children = new Map<Node | undefined, Node[]>()
-  private readonly ledger: Ledger
-  private readonly threadId: string
   private read: { list: readonly StoredRecord[]; count: number }[] = []
   /** Nodes that name one which has not arrived. */
   private waiting: Node[] = []

@@ -60,14 +60,15 @@ export function pieceOf(record: StoredRecord): Line | string[] | undefined {
 /** Pieces that repeat what another space has erased. They are never read again, even if the server refuses their erasure. */
 export const condemned = new WeakSet<StoredRecord>()
 
-/** The lines under a piece, or the id of the first one that is missing. */
-export function readLines(ledger: Ledger, root: string): Line[] | string {
+/** The lines under a piece, or the id of the first one that is missing, unless `skips` lets it go on without that. */
+export function readLines(ledger: Ledger, root: string, skips?: (id: string) => boolean): Line[] | string {
   const lines: Line[] = []
   let visits = 0
   const visit = (id: string, depth: number): string | undefined => {
     const record = ledger.store.get(id)
     const piece = record && !condemned.has(record) ? pieceOf(record) : undefined
-    if (!piece || depth > DEEPEST || ++visits > MOST_PIECES) return id
+    if (depth > DEEPEST || ++visits > MOST_PIECES) return id
+    if (!piece) return skips?.(id) ? undefined : id
     if (Array.isArray(piece)) {
       for (const child of piece) {
         const missing = visit(child, depth + 1)

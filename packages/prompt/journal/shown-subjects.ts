@@ -16,9 +16,14 @@ export function subjectsShown(ledger: Ledger, entries: Transcript['entries']): S
   const roots: string[] = []
   for (const root of new Set([...known.roots, ...unread])) {
     const { size } = subjects
-    const lines = readLines(ledger, root)
+    let isArriving = false
+    // An erasure takes one line of a snapshot, and the model saw the others all the same.
+    const lines = readLines(ledger, root, (id) => {
+      isArriving ||= !ledger.has(id)
+      return true
+    })
     if (typeof lines !== 'string') for (const { about = [] } of lines) for (const one of about) subjects.add(one)
-    if (typeof lines === 'string' ? !ledger.has(lines) : subjects.size > size) roots.push(root)
+    if (isArriving || subjects.size > size) roots.push(root)
   }
   telling.set(entries, { revision, count: entries.length, roots })
   return subjects
