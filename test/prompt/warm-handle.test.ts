@@ -91,6 +91,7 @@ test('a message that comes back after its erasure was refused takes its old plac
   erase(memory, { message: 'Two' })
   expect(contents(thread)).toEqual(['One', 'Three'])
   for (const marker of ledger.arrivedSince(start)) marker.gone = 'refused'
+  ledger.markers.sweep()
   ledger.revive(before)
   expect(contents(thread)).toEqual(['One', 'Two', 'Three'])
 })
