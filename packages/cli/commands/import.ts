@@ -3,17 +3,20 @@ import { basename } from 'node:path'
 import { type Command, Option } from 'commander'
 import { FactweaveError, fail } from '../../core/errors.js'
 import {
+  DEFAULT_MAX_ITEMS,
   IMPORT_FORMATS,
   type ImportOptions,
   type ImportSummary,
   MOST_IMPORT_BYTES,
 } from '../../integrations/transfer/summary.js'
 import { type DeviceFlags, withDeviceFlags } from '../device-flags.js'
-import { defineCommand, flags } from '../flags.js'
+import { defineCommand, flags, wholeNumber } from '../flags.js'
 import { inert, notify, printData } from '../output.js'
 
 type Flags = DeviceFlags &
-  Pick<ImportOptions, 'format' | 'name' | 'dryRun' | 'source' | 'user' | 'allowErasure'> & { json?: boolean }
+  Pick<ImportOptions, 'format' | 'name' | 'dryRun' | 'source' | 'user' | 'allowErasure' | 'maxItems'> & {
+    json?: boolean
+  }
 
 export function registerImport(program: Command): void {
   const examples = ['import memory.jsonl --data ~/.factweave', 'import agent.af --data ~/.factweave --dry-run --json']
@@ -32,6 +35,11 @@ export function registerImport(program: Command): void {
     .option('--name <path>', "the path to keep a Markdown document under (default: the file's name)")
     .option('--user <id>', "whose memories to take, from a Mem0 list of several users'")
     .option('--allow-erasure', "let an export's erase records delete what the memory holds now")
+    .option(
+      '--max-items <count>',
+      `the most facts, messages, lines or records to take (default: ${DEFAULT_MAX_ITEMS})`,
+      wholeNumber(1),
+    )
     .addOption(flags.schema())
     .addOption(flags.json())
     .action(runImport)

@@ -6,6 +6,8 @@ const WEEKDAY = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? /
 const CLOCK =
   /(?:t|,? (?:at )?)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([ap]m)? ?(?:z|utc|gmt)? ?(?:([+-]\d\d)(?::?(\d\d))?)?(?: \([\w ]+\))?$/
 
+const LONGEST_DATE = 1000
+
 const pad = (number: number | string) => String(number).padStart(2, '0')
 const monthOf = (name: string) => MONTHS.findIndex((month) => name.length > 2 && month.startsWith(name)) + 1
 
@@ -47,7 +49,7 @@ function epochMillis(number: number): number {
 export function timeOf(node: JsonNode): number | undefined {
   if (node.isAbsent || node.value === '') return undefined
   const text = typeof node.value === 'number' ? String(node.value) : node.text().trim()
-  const time = /^\d{9,}(\.\d+)?$/.test(text) ? epochMillis(Number(text)) : isoOf(text, node)
+  const time = /^\d{9,}(\.\d+)?$/.test(text) ? epochMillis(Number(text)) : isoOf(text.slice(0, LONGEST_DATE), node)
   try {
     return toMillis(time, 'time')
   } catch {

@@ -1,4 +1,5 @@
 import { fail } from '../../core/index.js'
+import type { Allowance } from './allowance.js'
 import { MOST_IMPORT_BYTES } from './summary.js'
 
 const ARCHIVES: [string, number[]][] = [
@@ -12,6 +13,13 @@ export function lineAt(text: string, offset: number): number {
   let line = 1
   for (let at = text.indexOf('\n'); at >= 0 && at < offset; at = text.indexOf('\n', at + 1)) line++
   return line
+}
+
+/** How often a character occurs. It stops counting once past `most`. */
+export function countOf(character: string, text: string, most: number): number {
+  let count = 0
+  for (let at = text.indexOf(character); at >= 0 && count <= most; at = text.indexOf(character, at + 1)) count++
+  return count
 }
 
 /** By the byte-order mark; without one, UTF-16 shows by the zero half of its spaces and punctuation. */
@@ -39,15 +47,16 @@ function decodeBytes(bytes: Uint8Array): string {
 }
 
 /** The one place where a file's bytes become text: no byte-order marks, and `\n` for every kind of line end. */
-export function decodeText(content: Uint8Array | string): string {
+export function decodeText(content: Uint8Array | string, allowance: Allowance): string {
   if (typeof content !== 'string' && !ArrayBuffer.isView(content))
     fail('invalid_argument', "Pass the file's content, as bytes or a string.")
   if (content.length > MOST_IMPORT_BYTES)
     fail('limit_exceeded', `The file is over ${MOST_IMPORT_BYTES} bytes; split it.`)
+  const given = typeof content === 'string' ? content : decodeBytes(content)
+  if (['\n', '\r'].some((end) => countOf(end, given, allowance.mostValues) > allowance.mostValues))
+    allowance.refuse(`${allowance.mostValues} lines`)
   // Files that were joined with `cat` have a mark at the start of each.
-  const text = (typeof content === 'string' ? content : decodeBytes(content))
-    .replace(/\r\r?\n|\r/g, '\n')
-    .replace(/(^|\n)\ufeff+/g, '$1')
+  const text = given.replace(/\r\r?\n|\r/g, '\n').replace(/(^|\n)\ufeff+/g, '$1')
   if (text.includes('\0'))
     fail('malformed', `Line ${lineAt(text, text.indexOf('\0'))} holds a zero byte, so the file is not text.`)
   return text.trim() ? text : fail('malformed', 'The file is empty.')

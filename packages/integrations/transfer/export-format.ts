@@ -78,7 +78,7 @@ export const isExport = (nodes: readonly JsonNode[]) => nodes.some((node) => nod
 const millisOf = (node: JsonNode) => (/^[+-]\d{6}-/.test(String(node.value)) ? Date.parse(node.text()) : timeOf(node))
 
 function bodyOf(node: JsonNode): string {
-  if (node.has('raw')) return node.get('raw').text()
+  if (node.has('raw')) return node.get('raw').innerJson()
   const names = Object.keys(node.value as object).filter((name) => name !== 'id' && name !== 'actor')
   const fields = names.map((name) => {
     const [stored, field] = [STORED_NAMES.get(name) ?? name, node.get(name)]

@@ -1,4 +1,5 @@
 import { type AnyMemory, fail, quote, replicaOf } from '../../core/index.js'
+import { Allowance } from './allowance.js'
 import { decodeText } from './decode.js'
 import { isMarkdown, jsonFormatOf } from './detect.js'
 import { parseJson } from './json-node.js'
@@ -22,9 +23,10 @@ export async function importMemory(
   if (given && !IMPORT_FORMATS.includes(given))
     fail('invalid_argument', `format is ${quote(String(given))}; give one of ${IMPORT_FORMATS.join(', ')}.`)
   const target = replicaOf(memory)
-  const text = decodeText(content)
+  const allowance = new Allowance(options.maxItems)
+  const text = decodeText(content, allowance)
   const isText = given ? given === 'markdown' : isMarkdown(text, name)
-  const nodes = isText ? [] : parseJson(text)
+  const nodes = isText ? [] : parseJson(text, allowance)
   const format = isText ? 'markdown' : (given ?? jsonFormatOf(nodes))
   const readers = {
     letta: () => readLettaFile(nodes),
@@ -37,7 +39,7 @@ export async function importMemory(
   const outcome =
     format === 'factweave'
       ? writeExport(rehearsal, nodes, options)
-      : await writePlan(rehearsal, readers[format](), format === 'json', options)
+      : await writePlan(rehearsal, readers[format](), format === 'json', options, allowance)
   if (options.signal?.aborted) fail('aborted', 'The import was stopped. Nothing was written.')
   rehearsal.vet()
   if (!dryRun) await rehearsal.perform(options)

@@ -1,6 +1,8 @@
-import { findNodeAtLocation, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser'
+import { type ParseError, printParseErrorCode, visit } from 'jsonc-parser'
 import { type ErrorCode, fail, isObject, quote } from '../../core/index.js'
+import type { Allowance } from './allowance.js'
 import { lineAt } from './decode.js'
+import { JsonTokens } from './json-tokens.js'
 
 export const FENCE = /^\s*```(jsonl?|ndjson|af)\n/
 
@@ -8,16 +10,33 @@ export const FENCE = /^\s*```(jsonl?|ndjson|af)\n/
 interface Source {
   readonly text: string
   readonly line: number
+  readonly allowance: Allowance
+  /** Set for JSON inside a string, all of which is on one line of the file. */
+  readonly isInner?: boolean
 }
 
-/** `JSON.parse` is fast but gives no positions, so a second parser finds them, and only for an error. */
-function treeOf({ text }: Source, errors: ParseError[] = []) {
-  try {
-    return parseTree(text, errors, { disallowComments: true })
-  } catch {
-    // Nested too deep for its stack. The line on which the text starts has to do.
-    return undefined
+export const lineIn = ({ text, line, isInner }: Source, offset: number) =>
+  isInner ? line : line + lineAt(text, offset) - 1
+
+/** The second parser takes about 30 bytes for each character of the token or the gap that it is reading. */
+const LONGEST_TOKEN = 4 * 1024 * 1024
+
+/** `JSON.parse` is fast but gives no positions, so a second parser finds that of an error. */
+function firstErrorIn(text: string): Omit<ParseError, 'length'> | undefined {
+  let end = 0
+  for (const tokens = new JsonTokens(text); tokens.next() && tokens.end - end <= LONGEST_TOKEN; ) end = tokens.end
+  const part = text.slice(0, end + LONGEST_TOKEN)
+  let first: Omit<ParseError, 'length'> | undefined
+  const onError = (error: ParseError['error'], offset: number) => {
+    first = { error, offset }
+    throw first
   }
+  try {
+    visit(part, { onError }, { disallowComments: true })
+  } catch {
+    // Only the first error is wanted.
+  }
+  return first && (part === text || first.offset < end) ? first : undefined
 }
 
 /** A value in a file, which can say where it is. */
@@ -53,7 +72,23 @@ export class JsonNode {
   items(): JsonNode[] {
     if (this.isAbsent) return []
     if (!Array.isArray(this.value)) return this.refuse('must be a list')
+    this.source.allowance.countEntries(this.value, this.value.length, () => this.line())
     return this.value.map((item, index) => new JsonNode(item, this.source, [...this.path, index]))
+  }
+
+  /** The names of an object's fields. */
+  names(): string[] {
+    if (!isObject(this.value)) return this.refuse('must be an object')
+    const names = Object.keys(this.value)
+    this.source.allowance.countEntries(this.value, names.length, () => this.line())
+    return names
+  }
+
+  /** This string, which is about to be parsed as JSON in its turn. */
+  innerJson(): string {
+    const text = this.text()
+    this.source.allowance.countJson(text, () => this.line())
+    return text
   }
 
   text(): string {
@@ -66,12 +101,14 @@ export class JsonNode {
 
   /** The line of this value, or of the nearest one around it that exists. */
   line(): number {
-    const tree = treeOf(this.source)
-    for (let depth = this.path.length; tree && depth >= 0; depth--) {
-      const node = findNodeAtLocation(tree, this.path.slice(0, depth))
-      if (node) return this.source.line + lineAt(this.source.text, node.offset) - 1
+    const tokens = new JsonTokens(this.source.text)
+    tokens.next()
+    let { start } = tokens
+    for (const entry of this.path) {
+      if (!tokens.enter(entry)) break
+      start = tokens.start
     }
-    return this.source.line
+    return lineIn(this.source, start)
   }
 
   refuse(problem: string, code: ErrorCode = 'malformed'): never {
@@ -89,26 +126,23 @@ function tryParse(source: Source): JsonNode | undefined {
 }
 
 function refuseSyntax(source: Source): never {
-  const errors: ParseError[] = []
-  treeOf(source, errors)
-  const { offset = 0, error } = errors[0] ?? {}
   const { text } = source
+  const { offset, error } =
+    firstErrorIn(text) ?? fail('malformed', `The text that starts on line ${source.line} is not valid JSON.`)
   const at = Math.min(offset, text.trimEnd().length)
   const isStrayComma = /^[}\]]/.test(text.slice(at)) && text.slice(0, at).trimEnd().endsWith(',')
   const cause = isStrayComma
     ? 'a comma with nothing after it'
-    : error
-      ? printParseErrorCode(error)
-          .replace(/\B[A-Z]/g, ' $&')
-          .toLowerCase()
-      : 'bad syntax'
+    : printParseErrorCode(error)
+        .replace(/\B[A-Z]/g, ' $&')
+        .toLowerCase()
   const rest = text.slice(at, at + 30).split('\n')[0]
   const place = rest ? `at ${quote(rest)}` : 'at the end, as if it were cut short'
-  return fail('malformed', `Line ${source.line + lineAt(text, at) - 1} is not valid JSON: ${cause} ${place}.`)
+  return fail('malformed', `Line ${lineIn(source, at)} is not valid JSON: ${cause} ${place}.`)
 }
 
 /** The one value of a JSON file, or the values of a JSON Lines file. */
-export function parseJson(given: string): JsonNode[] {
+export function parseJson(given: string, allowance: Allowance): JsonNode[] {
   // A file that was pasted from a chat. Its lines keep their numbers.
   const text = FENCE.test(given)
     ? given
@@ -116,15 +150,31 @@ export function parseJson(given: string): JsonNode[] {
         .trimEnd()
         .replace(/```$/, '')
     : given
-  const whole = tryParse({ text, line: 1 })
+  allowance.countJson(text, (offset) => lineAt(text, offset))
+  const file = { text, line: 1, allowance }
+  const whole = tryParse(file)
   if (whole) {
     // Some exporters encode their JSON twice.
-    const inner = typeof whole.value === 'string' && /^\s*[{[]/.test(whole.value) && whole.value
-    const source = inner ? { text: inner.replaceAll('\n', ' '), line: whole.line() } : undefined
-    return [source ? (tryParse(source) ?? refuseSyntax(source)) : whole]
+    if (typeof whole.value !== 'string' || !/^\s*[{[]/.test(whole.value)) return [whole]
+    const inner = { text: whole.innerJson(), line: whole.line(), allowance, isInner: true }
+    return [tryParse(inner) ?? refuseSyntax(inner)]
   }
-  const lines = text.split('\n').flatMap((line, index) => (line.trim() ? { text: line, line: index + 1 } : []))
+  const [first, second] = linesOf(file)
   const isJsonLines =
-    lines.slice(0, 2).some((line) => /^\s*\{.*\}\s*$/s.test(line.text)) && !/^\s*(\[|\{\s*$)/.test(lines[0]?.text ?? '')
-  return isJsonLines ? lines.map((line) => tryParse(line) ?? refuseSyntax(line)) : refuseSyntax({ text, line: 1 })
+    [first, second].some((line) => line && /^\s*\{.*\}\s*$/s.test(line.text)) &&
+    !/^\s*(\[|\{\s*$)/.test(first?.text ?? '')
+  if (!isJsonLines) refuseSyntax(file)
+  return Array.from(linesOf(file), (line) => {
+    allowance.countItems(1, () => line.line)
+    return tryParse(line) ?? refuseSyntax(line)
+  })
+}
+
+function* linesOf({ text: all, allowance }: Source): Iterable<Source> {
+  for (let start = 0, line = 1; start < all.length; line++) {
+    const end = all.indexOf('\n', start)
+    const text = all.slice(start, end < 0 ? undefined : end)
+    if (text.trim()) yield { text, line, allowance }
+    start += text.length + 1
+  }
 }

@@ -13,10 +13,12 @@ const isOlderLayout = (file: JsonNode) => Array.isArray(file.get('core_memory').
 export const isLettaFile = ([file]: readonly JsonNode[]) =>
   !!file && (isOlderLayout(file) || ['agents', 'blocks'].every((field) => Array.isArray(file.get(field).value)))
 
-function objectIn(text: unknown): Record<string, unknown> | undefined {
+function objectIn(text: unknown, node: JsonNode): Record<string, unknown> | undefined {
+  if (typeof text !== 'string') return isObject(text) ? text : undefined
+  if (!/^\s*\{/.test(text)) return undefined
+  node.source.allowance.countJson(text, () => node.line())
   try {
-    const value = typeof text === 'string' ? JSON.parse(text) : text
-    return isObject(value) ? value : undefined
+    return JSON.parse(text)
   } catch {
     return undefined
   }
@@ -41,7 +43,7 @@ function readMessage(node: JsonNode, thread: string, occurrence: number, thinksA
       : []
   const content = contentOf(node)
   if (role === 'user') {
-    const event = objectIn(content)
+    const event = objectIn(content, node)
     const isEvent = ['user_message', 'heartbeat', 'login', 'system_alert'].includes(String(event?.type))
     return say(isEvent ? event?.type === 'user_message' && event.message : content)
   }
@@ -49,7 +51,7 @@ function readMessage(node: JsonNode, thread: string, occurrence: number, thinksA
   if (!calls.length) return say(content)
   const called = calls.flatMap((call): (Said | Write)[] => {
     const name = call.get('function').get('name').value
-    const input = objectIn(call.get('function').get('arguments').value)
+    const input = objectIn(call.get('function').get('arguments').value, call)
     if (name === 'send_message') return say(input?.message)
     if (name !== 'archival_memory_insert' || typeof input?.content !== 'string') return []
     return [{ what: 'fact', op: 'add', key: MEMORIES, value: input.content, saidAt, node }]
@@ -67,10 +69,9 @@ function distinct(): (name: string) => string {
   }
 }
 
-function blocksOf(agent: JsonNode, shared: readonly JsonNode[]): JsonNode[] {
+function blocksOf(agent: JsonNode, shared: ReadonlyMap<unknown, JsonNode>): JsonNode[] {
   const find = (id: JsonNode) =>
-    shared.find((block) => block.get('id').value === id.value) ??
-    id.refuse(`names the block ${quote(id.text())}, which the file lacks`)
+    shared.get(id.value) ?? id.refuse(`names the block ${quote(id.text())}, which the file lacks`)
   return [...agent.get('core_memory', 'memory_blocks').items(), ...agent.get('block_ids').items().map(find)]
 }
 
@@ -78,6 +79,7 @@ export function readLettaFile(nodes: readonly JsonNode[]): Plan {
   const [file, extra] = nodes as [JsonNode, ...JsonNode[]]
   extra?.refuse('is a second value, where an agent file has one')
   const shared = file.get('blocks').items()
+  const byId = new Map(shared.map((block) => [block.get('id').value, block] as const).reverse())
   const unused = new Set(shared)
   const [agentName, keyName] = [distinct(), distinct()]
   const items: (Said | Write)[] = []
@@ -101,7 +103,7 @@ export function readLettaFile(nodes: readonly JsonNode[]): Plan {
 
   for (const agent of file.has('core_memory') ? [file] : file.get('agents').items()) {
     const name = agentName(agent.get('name').optionalText() ?? 'agent')
-    for (const block of blocksOf(agent, shared)) {
+    for (const block of blocksOf(agent, byId)) {
       unused.delete(block)
       addBlock(name, block)
     }

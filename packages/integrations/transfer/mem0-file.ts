@@ -51,10 +51,12 @@ export function readMem0File(nodes: readonly JsonNode[], user: string | undefine
     const value = node.get('memory').text().trim()
     const saidAt = timeOf(node.get('updated_at', 'updatedAt')) ?? timeOf(node.get('created_at', 'createdAt'))
     const validTo = timeOf(node.get('expiration_date'))
-    details.set(likenessOf(value), new Set([...(details.get(likenessOf(value)) ?? []), ...detailsOf(node)]))
-    const twin = memories.get(likenessOf(value))
+    const likeness = likenessOf(value)
+    for (const detail of detailsOf(node))
+      details.set(likeness, (details.get(likeness) ?? new Set<string>()).add(detail))
+    const twin = memories.get(likeness)
     if (value && (!twin || (saidAt ?? 0) > (twin.saidAt ?? 0)))
-      memories.set(likenessOf(value), { what: 'fact', op: 'add', key: MEMORIES, value, saidAt, validTo, node })
+      memories.set(likeness, { what: 'fact', op: 'add', key: MEMORIES, value, saidAt, validTo, node })
   }
   const items = Array.from(memories, ([likeness, write]) => ({
     ...write,

@@ -1,35 +1,27 @@
 // The one-blob record that most apps start with.
-import { visit } from 'jsonc-parser'
 import { fail, fitsType, isObject, quote, type Schema } from '../../core/index.js'
-import { lineAt } from './decode.js'
-import type { JsonNode } from './json-node.js'
+import { type JsonNode, lineIn } from './json-node.js'
+import { JsonTokens } from './json-tokens.js'
 import type { Plan, Write } from './plan.js'
 
 /** Refuses what `JSON.parse` would change without a word. */
-function checkExact({ source: { text, line } }: JsonNode): void {
-  const names: Set<string>[] = []
-  const refuse = (offset: number, problem: string) =>
-    fail('malformed', `Line ${line + lineAt(text, offset) - 1}: ${problem}.`)
-  let depth = 0
-  const enter = (offset: number) => void (++depth > 100 && refuse(offset, 'the value nests too deep'))
-  visit(text, {
-    onArrayBegin: enter,
-    onArrayEnd: () => void depth--,
-    onObjectBegin(offset) {
-      enter(offset)
-      names[depth] = new Set()
-    },
-    onObjectEnd: () => void depth--,
-    onObjectProperty(name, offset) {
-      if (names[depth]?.has(name)) refuse(offset, `${quote(name)} is given twice. Keep one`)
-      names[depth]?.add(name)
-    },
-    onLiteralValue(value, offset, length) {
-      const digits = text.slice(offset, offset + length)
-      if (typeof value === 'number' && /^-?\d{16,}$/.test(digits) && String(value) !== digits)
-        refuse(offset, `${quote(digits)} has more digits than a number keeps. Put it in quotes`)
-    },
-  })
+function checkExact({ source }: JsonNode): void {
+  const tokens = new JsonTokens(source.text)
+  const refuse = (problem: string) => fail('malformed', `Line ${lineIn(source, tokens.start)}: ${problem}.`)
+  const names: (Set<string> | undefined)[] = []
+  while (tokens.next()) {
+    const { kind, depth, raw } = tokens
+    if (kind === 'open') {
+      if (depth >= 100) refuse('the value nests too deep')
+      names[depth + 1] = undefined
+    } else if (kind === 'name') {
+      const name: string = JSON.parse(raw)
+      const seen = names[depth] ?? new Set()
+      if (seen.has(name)) refuse(`${quote(name)} is given twice. Keep one`)
+      names[depth] = seen.add(name)
+    } else if (raw.length >= 16 && /^-?\d+$/.test(raw) && String(Number(raw)) !== raw)
+      refuse(`${quote(raw)} has more digits than a number keeps. Put it in quotes`)
+  }
 }
 
 /** A field is a key. The schema says whether a list is a set, and whether an object is a value or a family of keys. */
@@ -38,7 +30,7 @@ function writesOf(key: string, node: JsonNode, schema: Schema, unset: string[]):
   const isFamily =
     !Object.hasOwn(schema.keys, key) && Object.keys(schema.keys).some((name) => name.startsWith(`${key}.`))
   if (isObject(value) && isFamily)
-    return Object.keys(value).flatMap((name) => writesOf(`${key}.${name}`, node.get(name), schema, unset))
+    return node.names().flatMap((name) => writesOf(`${key}.${name}`, node.get(name), schema, unset))
   const declaration = schema.declarationOf(key)
   const kind = declaration?.kind ?? 'fact'
   if (value === null && declaration && !(kind === 'fact' && fitsType(declaration, null))) {
@@ -63,6 +55,6 @@ export function readObjectFile(nodes: readonly JsonNode[], schema: Schema): Plan
   if (extra || !isObject(file.value)) return file.refuse(unknown)
   checkExact(file)
   const unset: string[] = []
-  const items = Object.keys(file.value).flatMap((key) => writesOf(key, file.get(key), schema, unset))
+  const items = file.names().flatMap((key) => writesOf(key, file.get(key), schema, unset))
   return { items, warnings: unset.map((key) => `${quote(key)} is null, and was left out.`), source: 'observed' }
 }

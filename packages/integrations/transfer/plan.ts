@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { isObject, quote, type Source, set, text } from '../../core/index.js'
+import { hashText, isObject, limits, quote, type Source, set, text } from '../../core/index.js'
 import { fileKeys } from '../files.js'
 import { graphKeys } from '../mcp/graph-keys.js'
 import type { JsonNode } from './json-node.js'
@@ -64,5 +64,9 @@ export function fieldsLeftOut(wrappers: readonly JsonNode[], known: readonly str
 }
 
 /** The same for texts that differ only as they were typed or pasted: in case, spacing, accents' encoding or a final stop. */
-export const likenessOf = (text: string) =>
-  text.normalize('NFKC').toLowerCase().replace(/\s+/g, ' ').trim().replace(/\.$/, '')
+export function likenessOf(text: string): string {
+  // No longer text can be stored, and the normal form of one character can have 18.
+  const start = text.slice(0, limits.recordBytes)
+  const likeness = start.normalize('NFKC').toLowerCase().replace(/\s+/g, ' ').trim().replace(/\.$/, '')
+  return likeness.length > 100 ? hashText(likeness) : likeness
+}

@@ -3,6 +3,9 @@ import type { Source, WaitOptions } from '../../core/index.js'
 /** Engines cannot hold a much longer string. */
 export const MOST_IMPORT_BYTES = 256 * 1024 * 1024
 
+/** A file of this many is imported within a heap of 2 GB. */
+export const DEFAULT_MAX_ITEMS = 500_000
+
 export const IMPORT_FORMATS = ['letta', 'mcp', 'mem0', 'markdown', 'json', 'factweave'] as const
 export type ImportFormat = (typeof IMPORT_FORMATS)[number]
 
@@ -22,6 +25,8 @@ export interface ImportOptions extends WaitOptions {
   allowErasure?: boolean | undefined
   /** Refuse an export with new records of any other actor. Give it where the memory's token may not relay. */
   onlyActor?: string | undefined
+  /** The most facts, messages, lines of text or records to take. Default: 500,000. JSON may have 20 values for each. */
+  maxItems?: number | undefined
   onProgress?: ((progress: { done: number; total: number }) => void) | undefined
 }
 

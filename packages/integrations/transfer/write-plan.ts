@@ -9,14 +9,17 @@ import {
   type Json,
   quote,
   type Replica,
+  type Schema,
   type Source,
   sameJson,
 } from '../../core/index.js'
 import { openThread, type Thread } from '../../prompt/index.js'
 import { layered } from '../host.js'
+import type { Allowance } from './allowance.js'
+import { countOf } from './decode.js'
 import { importedKeys, type Plan, plural, pluralOf, type Said, type Write } from './plan.js'
 import type { Rehearsal } from './rehearsal.js'
-import type { ImportOptions, Outcome } from './summary.js'
+import { type ImportOptions, MOST_IMPORT_BYTES, type Outcome } from './summary.js'
 
 const TOKEN = 'import:'
 const ITEMS_BETWEEN_PAUSES = 2000
@@ -80,15 +83,35 @@ function naming(keys: ReadonlySet<string>, what: string): string[] {
   return keys.size ? [`${what} ${plural(keys.size, 'key')}: ${named}.`] : []
 }
 
+/** Each line of a text is a record, and a block that agents share is written once for each, so a small file can make much. */
+function checkSize({ items }: Plan, schema: Schema, allowance: Allowance): void {
+  const { mostItems } = allowance
+  let [records, characters] = [0, 0]
+  for (const item of items) {
+    records++
+    if (item.op !== 'say' && typeof item.value === 'string') {
+      const isText = schema.declarationOf(item.key)?.kind === 'text'
+      const lines = isText ? countOf('\n', item.value, mostItems) : 0
+      records += lines
+      characters += item.value.length + item.key.length * (lines + 1)
+    }
+    if (records > mostItems) allowance.refuse(`${mostItems} items and lines of text`, item.node?.line())
+    if (characters > MOST_IMPORT_BYTES)
+      fail('limit_exceeded', `The file would write over ${MOST_IMPORT_BYTES} characters; split it.`)
+  }
+}
+
 /** `ownKeys`: the file's keys are the app's, so its schema rules them. */
 export async function writePlan(
   rehearsal: Rehearsal,
   plan: Plan,
   ownKeys: boolean,
   options: ImportOptions,
+  allowance: Allowance,
 ): Promise<Outcome> {
   const { ledger, target } = rehearsal
   const schema = ownKeys ? layered(target.schema, inferSchema(ledger, target.scope)) : defineSchema(importedKeys)
+  checkSize(plan, schema, allowance)
   const writer = new ItemWriter(rehearsal.replica(schema), options.source ?? plan.source)
   const found: Record<string, number> = {}
   const seen = new Set<string>()
