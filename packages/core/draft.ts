@@ -12,6 +12,7 @@ import type { Replica } from './replica.js'
 import { checkValue, type Declaration, type Schema } from './schema.js'
 import { Snapshot } from './snapshot.js'
 import type { Staging } from './staging.js'
+import type { Selection } from './state-cursor.js'
 import { StateReader } from './state-reader.js'
 import type { WriteOptions } from './types.js'
 
@@ -44,6 +45,8 @@ export class Draft extends StateReader {
   private readonly options: CommitOptions
   /** Counters' totals so far, to refuse an overflow. */
   private sums: Map<string, number> | undefined
+  /** Of each key's claims, those that the basis sees, and those followed by the staged ones. */
+  private selections: Map<string, { read: Selection; withStaged: StoredRecord[] }> | undefined
 
   constructor(basis: Snapshot, staging: Staging, options: CommitOptions) {
     super()
@@ -68,8 +71,11 @@ export class Draft extends StateReader {
   }
 
   state(key: string): KeyState | undefined {
-    const staged = this.staged.get(key)
-    return staged ? this.stateWith(key, staged, this.basis.asOf) : this.stateRead(key)
+    return this.staged.has(key) ? this.stateStaged(key, this.basis.asOf) : this.stateRead(key)
+  }
+
+  protected override valueAt(key: string): Json | undefined {
+    return this.staging.rewriterOf(this.basis.replica.scope, key)?.value() ?? super.valueAt(key)
   }
 
   set(key: string, input: unknown, options?: RecordOptions, force = false): void {
@@ -84,8 +90,12 @@ export class Draft extends StateReader {
     const value = checkValue(declaration, key, input)
     if (op !== 'set' && typeof value !== 'number')
       fail('invalid_value', `${quote(key)} is a ${kind}, and takes a number.`)
-    for (const plan of rule.rewrite?.(value, this.heads(key, ''), force) ?? [{ op, value, force }])
-      this.claim(key, plan, options)
+    if (!rule.rewrite) return void this.claim(key, { op, value, force }, options)
+    const { scope } = this.basis.replica
+    const rewriter = this.staging.rewriterOf(scope, key) ?? rule.rewrite(this.heads(key, ''))
+    const plans = rewriter.plan(value, force)
+    const claims = plans.flatMap((plan) => this.claim(key, plan, options) ?? [])
+    if (!claims.length || claims.length === plans.length) this.staging.keepRewriter(scope, key, rewriter, claims)
   }
 
   resolve(key: string, value: unknown, options?: RecordOptions): void {
@@ -101,10 +111,14 @@ export class Draft extends StateReader {
     }
     const state = this.state(key)
     // A member with a window may not be in the set just now.
-    const members = state?.span ? state.claims.filter(({ op }) => op === 'add') : (state?.standing ?? NONE)
-    for (const { value } of new Map(members.map((claim) => [claim.member, claim])).values()) {
-      this.claim(key, { op: 'remove', value, force }, options)
-    }
+    const members = state?.span ? this.addsAtAnyTime(key) : (state?.standing ?? NONE)
+    for (const { value } of members) this.claim(key, { op: 'remove', value, force }, options)
+  }
+
+  /** One claim for each member that is in a set at some time. */
+  private addsAtAnyTime(key: string): StoredRecord[] {
+    const state = this.stateStaged(key, ANY_TIME)
+    return state?.addedMembers().flatMap((member) => state.cell(member)[0] ?? []) ?? []
   }
 
   add(key: string, member: unknown, options?: RecordOptions): void {
@@ -156,7 +170,7 @@ export class Draft extends StateReader {
   }
 
   /** Stages one claim whose value is already checked, unless it repeats an earlier one. */
-  claim(key: string, plan: ClaimPlan, given?: RecordOptions): void {
+  claim(key: string, plan: ClaimPlan, given?: RecordOptions): StoredRecord | undefined {
     const { staging, basis } = this
     const { rule } = this.declared(key, plan.op)
     const options = given ? withinCommit(this.options, given) : this.options
@@ -179,7 +193,7 @@ export class Draft extends StateReader {
     const earlier = this.repeatedBy(claim)
     if (earlier) {
       staging.repeats ??= earlier.commit
-      return
+      return undefined
     }
     if (this.options.basedOn) {
       fields.readAt = basis.asOf
@@ -197,32 +211,47 @@ export class Draft extends StateReader {
     staging.push(claim)
     if (replaces.length > IDS_PER_RETRACTION)
       this.claim(key, { ...plan, replaces: replaces.slice(IDS_PER_RETRACTION) }, given)
+    return claim
   }
 
   /** The claims of a cell that the writer has read and that could still count, at any time. */
   heads(key: string, member: string): readonly StoredRecord[] {
     const { basis, staging } = this
-    const state = this.isBehindOn(key) ? this.stateWith(key, NONE, ANY_TIME) : basis.timeless(key)
-    const heads = state?.cell(member) ?? NONE
-    const staged = staging.cell(basis.replica.scope, key, member)
-    return staged.length ? [...heads.filter((head) => !staging.isReplaced(head)), ...staged] : heads
-  }
-
-  private isBehindOn(key: string): boolean {
-    const { bound, replica } = this.basis
-    const isCurrent = bound.size === replica.ledger.size && bound.knownAt === undefined
-    return !isCurrent && !this.basis.seesAll(replica.claims(key))
+    return staging.heads(basis.replica.scope, key, member, () => {
+      const state = this.stateIfBehind(key, ANY_TIME) ?? basis.timeless(key)
+      return state?.cell(member) ?? NONE
+    })
   }
 
   /** The key as the writer read it, without this commit's writes. */
   private stateRead(key: string): KeyState | undefined {
-    return this.isBehindOn(key) ? this.stateWith(key, NONE, this.basis.asOf) : this.basis.state(key)
+    return this.stateIfBehind(key, this.basis.asOf) ?? this.basis.state(key)
   }
 
-  private stateWith(key: string, staged: readonly StoredRecord[], asOf: number): KeyState | undefined {
-    const { replica } = this.basis
-    const { claims, count, rest } = this.basis.select(replica.claims(key))
-    return replica.reading.selected(key, asOf, { claims, count, rest: rest.concat(staged) })
+  /** Undefined unless the key has claims that the writer had not read. */
+  private stateIfBehind(key: string, asOf: number): KeyState | undefined {
+    const { bound, replica } = this.basis
+    if (bound.size === replica.ledger.size && bound.knownAt === undefined) return undefined
+    const { read } = this.selectionsOf(key)
+    return read.count + read.rest.length < read.claims.length ? replica.reading.selected(key, asOf, read) : undefined
+  }
+
+  private stateStaged(key: string, asOf: number): KeyState | undefined {
+    const { read, withStaged } = this.selectionsOf(key)
+    for (const claim of this.staged.get(key)?.slice(withStaged.length - read.rest.length) ?? NONE)
+      withStaged.push(claim)
+    return this.basis.replica.reading.selected(key, asOf, { ...read, rest: withStaged })
+  }
+
+  private selectionsOf(key: string) {
+    const claims = this.basis.replica.claims(key)
+    const known = this.selections?.get(key)
+    if (known?.read.claims === claims) return known
+    const read = this.basis.select(claims)
+    const made = { read, withStaged: [...read.rest] }
+    this.selections ??= new Map()
+    this.selections.set(key, made)
+    return made
   }
 
   private write(key: string, op: string, input: unknown, options: RecordOptions | undefined): void {
@@ -246,10 +275,10 @@ export class Draft extends StateReader {
     const first = state?.firstTry(claim)
     if (first && first.rank >= claim.rank) return first
     // A guess with an idempotency key is recorded, or its retry could undo a later write.
-    if (!state || state.span || claim.hasWindow || fields.once || this.staging.cell(claim.topic, key, member).length)
+    if (!state || state.span || claim.hasWindow || fields.once || this.staging.touches(claim.topic, key, member))
       return undefined
     const { rule } = state.declaration
-    const winner = rule.winner?.(state.cell(member), state)
+    const winner = state.winner(member)
     if (!winner || winner.op !== claim.op || !sameJson(winner.value, claim.value) || rule.conflict?.(state))
       return undefined
     const isNews = claim.confidence > winner.confidence || (fields.said ?? winner.saidAt) > winner.saidAt

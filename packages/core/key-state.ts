@@ -1,3 +1,4 @@
+import { dropHeads, firstIndexOf } from './cells.js'
 import { pushTo } from './groups.js'
 import { type Json, sameJson } from './json.js'
 import { compareIds, type StoredRecord } from './record.js'
@@ -7,6 +8,8 @@ import type { Declaration } from './schema.js'
 export const ANY_TIME = Number.NaN
 
 const NONE: readonly StoredRecord[] = []
+/** In a cell of more heads than this, the winner is worth remembering. */
+const CROWDED = 8
 const UNKNOWN = Symbol('unknown')
 
 /** Of claims that count once, the one that counts: the most trusted, then the first. */
@@ -39,6 +42,10 @@ export class KeyState {
   /** Claims that were replaced before they arrived, with the highest rank that did so. */
   private replacedEarly: Map<string, number> | undefined = undefined
   private once: Map<string, StoredRecord> | undefined = undefined
+  /** All members but those that were found to have no `add` left. Unset until there is such a one. */
+  private unsifted: Set<string> | undefined = undefined
+  /** Of crowded cells, by member, until a claim arrives. */
+  private winners: Map<string, StoredRecord | undefined> | undefined = undefined
   /** From a repeated claim to those that count in its place. */
   private aliases: Map<string, string[]> | undefined = undefined
 
@@ -72,7 +79,8 @@ export class KeyState {
     const { count, heads, members, once, replacedEarly, cached, guessed } = this
     const span = this.span && { ...this.span }
     const cell = claim.member ? members?.get(claim.member) : heads
-    const length = cell?.length ?? 0
+    const start = cell && claim.replaces.length ? firstIndexOf(cell, this.targetsOf(claim)) : (cell?.length ?? 0)
+    const tail = cell?.slice(start) ?? NONE
     const restores = [
       entryRestorer(members, claim.member),
       entryRestorer(once, claim.fields.once ?? ''),
@@ -82,13 +90,42 @@ export class KeyState {
     const value = typeof cached === 'object' ? UNKNOWN : cached
     return () => {
       for (const restore of restores) restore()
-      if (cell) cell.length = length
-      Object.assign(this, { count, heads, members, once, replacedEarly, span, guessed, cached: value })
+      if (cell) cell.length = start
+      for (const head of tail) cell?.push(head)
+      if (claim.member) this.unsifted?.add(claim.member)
+      Object.assign(this, {
+        count,
+        heads,
+        members,
+        once,
+        replacedEarly,
+        span,
+        guessed,
+        cached: value,
+        winners: undefined,
+      })
     }
   }
 
   cell(member: string): readonly StoredRecord[] {
     return member ? (this.members?.get(member) ?? NONE) : this.heads
+  }
+
+  /** The head that counts in a cell, where heads compete. */
+  winner(member: string): StoredRecord | undefined {
+    if (this.winners?.has(member)) return this.winners.get(member)
+    const cell = this.cell(member)
+    const winner = this.declaration.rule.winner?.(cell, this)
+    if (cell.length > CROWDED) this.winners = (this.winners ?? new Map()).set(member, winner)
+    return winner
+  }
+
+  /** A set's members that have an unreplaced `add`, in no set order. A removed member costs only the first call after. */
+  addedMembers(): string[] {
+    const members = [...(this.unsifted ?? this.members?.keys() ?? [])]
+    const added = members.filter((member) => this.cell(member).some(({ op }) => op === 'add'))
+    if (added.length < members.length) this.unsifted = new Set(added)
+    return added
   }
 
   /** A claim of the commit that counts for this one's idempotency key, unless that is its own commit. */
@@ -151,12 +188,13 @@ export class KeyState {
 
   private take(claim: StoredRecord): void {
     this.count++
+    this.winners = undefined
     const { rule } = this.declaration
     if (!rule.ops.includes(claim.op) || this.aliases?.has(claim.id) || !this.isInForce(claim)) return
     const { member } = claim
     let cell = member ? (this.members?.get(member) ?? []) : this.heads
     const replacing = claim.replaces.length > 0 && !(claim.hasWindow && Number.isNaN(this.asOf))
-    if (replacing) cell = this.replace(cell, claim, member)
+    if (replacing) this.replace(cell, claim, member)
     const isReplaced = (this.replacedEarly?.get(member + claim.id) ?? -1) >= (rule.ranked ? claim.rank : 0)
     // A literal has no spare capacity, and most cells never hold a second claim.
     if (!isReplaced && cell.length) cell.push(claim)
@@ -164,6 +202,7 @@ export class KeyState {
     if (member) {
       this.members ??= new Map()
       this.members.set(member, cell)
+      this.unsifted?.add(member)
     } else this.heads = cell
 
     const { cached, guessed } = this
@@ -177,16 +216,19 @@ export class KeyState {
     return this.aliases ? claim.replaces.flatMap((id) => this.resolve(id)) : claim.replaces
   }
 
-  private replace(cell: StoredRecord[], claim: StoredRecord, member: string): StoredRecord[] {
+  private replace(cell: StoredRecord[], claim: StoredRecord, member: string): void {
     const { ranked } = this.declaration.rule
     const targets = new Set(this.targetsOf(claim))
     // The rank is checked here too, so that a forged list cannot remove a statement.
-    const left = cell.filter((head) => !targets.delete(head.id) || (ranked && head.rank > claim.rank))
+    dropHeads(
+      cell,
+      firstIndexOf(cell, targets),
+      (head) => targets.delete(head.id) && !(ranked && head.rank > claim.rank),
+    )
     for (const id of targets) {
       this.replacedEarly ??= new Map()
       this.replacedEarly.set(member + id, Math.max(claim.rank, this.replacedEarly.get(member + id) ?? 0))
     }
-    return left
   }
 
   private isInForce(claim: StoredRecord): boolean {

@@ -89,9 +89,10 @@ export const setRule: Rule = {
   empty: NO_VALUES,
   winner: bySource,
   standing: (state) =>
-    [...(state.members ?? [])]
-      .sort((a, b) => compareText(a[0], b[0]))
-      .flatMap(([, heads]) => shown(bySource(heads), 'add', state)),
+    state
+      .addedMembers()
+      .sort(compareText)
+      .flatMap((member) => shown(bySource(state.cell(member)), 'add', state)),
   value: valuesOf,
 }
 

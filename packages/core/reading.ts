@@ -52,12 +52,15 @@ export class Reading {
   selected(key: string, asOf: number, selection: Selection): KeyState | undefined {
     const declaration = this.schema.declarationOf(key)
     if (!declaration) return undefined
-    if (selection.count >= LONG_HISTORY) {
+    const { claims, count, rest } = selection
+    if (count + rest.length >= LONG_HISTORY) {
+      // All keys that have no claims yet share one empty list.
+      const list = claims.length ? claims : rest
       const cursors = Number.isNaN(asOf) ? this.timelessCursors : this.cursors
-      const known = cursors.get(selection.claims)
+      const known = cursors.get(list)
       if (known?.state.declaration === declaration && known.moveTo(selection, asOf)) return known.state
       const cursor = new StateCursor(declaration, selection, asOf)
-      cursors.set(selection.claims, cursor)
+      cursors.set(list, cursor)
       if (cursor.moveTo(selection, asOf)) return cursor.state
     }
     return new KeyState(declaration, claimsIn(selection), asOf)

@@ -215,7 +215,7 @@ export class Replica {
     const state = this.state(claim.key, Math.min(Math.max(now, claim.validFrom), claim.validTo - 1), claims)
     const rule = state?.declaration.rule
     if (!state || !rule?.winner) return false
-    const winner = rule.winner(state.cell(claim.member), state)
+    const winner = state.winner(claim.member)
     if (!winner) return true
     // A later write of this commit, or of a subscriber that it woke, is no defeat.
     if (winner.arrival >= claim.arrival) return false

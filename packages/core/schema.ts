@@ -38,12 +38,18 @@ export interface Rule {
   extendGuess?(hasGuess: boolean, claim: StoredRecord): boolean | undefined
   /** Claims that a person should choose between. */
   conflict?(state: KeyState): StoredRecord[] | undefined
-  /** Stores a `set` as other claims, given the unreplaced claims that the writer read. `resolve` passes `settle`. */
-  rewrite?(
-    value: Json,
-    heads: readonly StoredRecord[],
-    settle?: boolean,
-  ): { op: string; value?: Json; replaces: string[] }[]
+  /** Stores `set` as other claims, given the unreplaced claims that the writer read. */
+  rewrite?(heads: readonly StoredRecord[]): Rewriter
+}
+
+/** Turns one commit's writes of a key's whole value into claims, each at a cost that does not grow with those before. */
+export interface Rewriter {
+  /** `resolve` passes `settle`. */
+  plan(value: Json, settle?: boolean): { op: string; value?: Json; replaces: string[] }[]
+  /** Takes in the claims made of the whole of the last plan. False if a new rewriter is needed instead. */
+  follow(claims: readonly StoredRecord[]): boolean
+  /** The key's value, or undefined if only its state can tell. */
+  value(): Json | undefined
 }
 
 export interface Declaration<Kind extends string = string, Value = unknown, Input = unknown>

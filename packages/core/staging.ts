@@ -1,18 +1,24 @@
+import { dropHeads, firstIndexOf } from './cells.js'
 import { type Citation, citedAs, subjectsPlacing, subjectsRepeating, threadsMeant } from './citations.js'
 import { EraseMarkers } from './erase-markers.js'
 import { fail } from './errors.js'
 import { pushTo } from './groups.js'
 import { checkName, frontierOf } from './ids.js'
 import type { Ledger } from './ledger.js'
+import { limits } from './limits.js'
 import type { StoredRecord } from './record.js'
 import type { Fields } from './record-format.js'
 import { RecordIndex } from './record-index.js'
+import type { Rewriter } from './schema.js'
 import { subjects } from './subjects.js'
 import type { ClaimOptions } from './types.js'
 import type { Writer } from './writer.js'
 
 const NO_CLAIMS = new Map<string, readonly StoredRecord[]>()
 const cellName = (scope: string, key: string, member: string) => `${key.length}${subjects.key(key, scope)}${member}`
+
+/** No record is under 32 bytes, so more could never be stored. Few writes can stage that many: a set's retraction has one for each member. */
+const MOST_RECORDS = limits.commitBytes / 32
 
 /** What the commit's writer had read. */
 interface Basis {
@@ -34,6 +40,9 @@ export class Staging {
   private index:
     | { count: number; claims: RecordIndex; cells: Map<string, StoredRecord[]>; replaced: Set<string> }
     | undefined
+  /** The cells that have taken in the heads that the writer read. */
+  private joined: Set<readonly StoredRecord[]> | undefined
+  private rewrites: Map<string, { rewriter: Rewriter; unfollowed: StoredRecord[] }> | undefined
   private markers: EraseMarkers | undefined
   /** The last message staged. */
   private message: StoredRecord | undefined
@@ -49,13 +58,38 @@ export class Staging {
     return this.indexed()?.claims.keys(scope) ?? NO_CLAIMS
   }
 
-  /** The staged claims on one member of a set, or on any other key, that no later staged claim replaces. */
-  cell(scope: string, key: string, member: string): readonly StoredRecord[] {
-    return this.indexed()?.cells.get(cellName(scope, key, member)) ?? []
+  /** Whether a claim is staged on this member of a set, or on any other key. */
+  touches(scope: string, key: string, member: string): boolean {
+    return !!this.indexed()?.cells.has(cellName(scope, key, member))
   }
 
-  isReplaced(claim: StoredRecord): boolean {
-    return !!this.indexed()?.replaced.has(claim.id)
+  /** Of the heads that the writer read in a cell, and the claims staged on it, those that no staged claim replaces. */
+  heads(scope: string, key: string, member: string, read: () => readonly StoredRecord[]): readonly StoredRecord[] {
+    const index = this.indexed()
+    const name = cellName(scope, key, member)
+    const staged = index?.cells.get(name)
+    if (!index || !staged) return read()
+    this.joined ??= new Set()
+    if (this.joined.has(staged)) return staged
+    const cell = [...read().filter(({ id }) => !index.replaced.has(id)), ...staged]
+    index.cells.set(name, cell)
+    this.joined.add(cell)
+    return cell
+  }
+
+  /** The rewriter that last wrote a key, brought up to date. Undefined once any other claim is staged on the key. */
+  rewriterOf(scope: string, key: string): Rewriter | undefined {
+    const name = cellName(scope, key, '')
+    const last = this.rewrites?.get(name)
+    if (!last?.unfollowed.length || last.rewriter.follow(last.unfollowed.splice(0))) return last?.rewriter
+    this.rewrites?.delete(name)
+    return undefined
+  }
+
+  /** The rewriter follows its claims only when it is next needed, which in most commits is never. */
+  keepRewriter(scope: string, key: string, rewriter: Rewriter, unfollowed: StoredRecord[]): void {
+    this.rewrites ??= new Map()
+    this.rewrites.set(cellName(scope, key, ''), { rewriter, unfollowed })
   }
 
   /** Built only when a write looks back, which a commit of one never does. */
@@ -69,7 +103,8 @@ export class Staging {
       const name = cellName(record.topic, record.key, record.member)
       if (record.replaces.length && !record.hasWindow) {
         for (const id of record.replaces) replaced.add(id)
-        cells.set(name, cells.get(name)?.filter(({ id }) => !replaced.has(id)) ?? [])
+        const cell = cells.get(name)
+        if (cell) dropHeads(cell, firstIndexOf(cell, record.replaces), ({ id }) => replaced.has(id))
       }
       pushTo(cells, name, record)
     }
@@ -85,6 +120,9 @@ export class Staging {
   }
 
   push(record: StoredRecord): StoredRecord {
+    if (this.records.length >= MOST_RECORDS)
+      fail('limit_exceeded', `The commit is over ${limits.commitBytes} bytes; split it.`)
+    this.rewrites?.delete(cellName(record.topic, record.key, ''))
     const cited = this.placeEvidence(record)
     const { markers } = this.basis.ledger
     const isSeen = (marker: StoredRecord) => this.basis.sees(marker)

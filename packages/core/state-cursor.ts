@@ -2,7 +2,7 @@ import { KeyState } from './key-state.js'
 import type { StoredRecord } from './record.js'
 import type { Declaration } from './schema.js'
 
-/** Some of a key's claims: the first `count` of the ledger's list, and then others. */
+/** Some of a key's claims: the first `count` of the ledger's list, and then others. Both lists only ever grow. */
 export interface Selection {
   readonly claims: readonly StoredRecord[]
   readonly count: number
@@ -23,6 +23,8 @@ export class StateCursor {
   private readonly taken: StoredRecord[]
   /** How many of the claims taken are known to be the first of the ledger's list. */
   private shared: number
+  /** The selection that it last reached. One with the same lists goes on from there, with nothing to compare. */
+  private reached: Omit<Selection, 'claims'> | undefined
   private readonly undos: (() => void)[] = []
 
   /** It starts short of the selection's `rest`, which the next selection may well lack. */
@@ -36,7 +38,8 @@ export class StateCursor {
   moveTo({ claims, count, rest }: Selection, asOf: number): boolean {
     const { taken, undos, state } = this
     const wanted = (index: number) => (index < count ? claims[index] : rest[index - count])
-    let same = Math.min(this.shared, count)
+    let same = this.reached?.rest === rest && this.reached.count === count ? taken.length : Math.min(this.shared, count)
+    this.reached = undefined
     while (same < taken.length && taken[same] === wanted(same)) same++
     if (taken.length - same > undos.length) return false
     for (; taken.length > same; taken.pop()) undos.pop()?.()
@@ -48,6 +51,7 @@ export class StateCursor {
       state.catchUp(taken, asOf)
     }
     this.shared = count
+    this.reached = { count, rest }
     return state.catchUp(taken, asOf)
   }
 }

@@ -65,7 +65,7 @@ export function watchWrites(
       if (heads.length < 2 || !heads.includes(claim)) continue
       const rivals = heads.filter((head) => head.arrival < claim.arrival && overlap(head, claim) && differ(head, claim))
       if (rivals.some((rival) => !hasRead(claim, rival) && !hasRead(rival, claim))) count('conflicts', key, claim)
-      if (rivals.includes(rule.winner?.(heads, state) as StoredRecord)) count('outranked', key, claim)
+      if (rivals.includes(state.winner(claim.member) as StoredRecord)) count('outranked', key, claim)
     }
     // Adding to a set, list or counter cannot empty it, and reading one costs its whole size.
     if ((removed.length || declaration.kind === 'fact') && hasVanished(state, removed, start)) count('vanished', key)

@@ -29,12 +29,14 @@ export const lineageOf = (line: LineValue): readonly string[] => line.of ?? [lin
  * A line of two first versions of a text hangs from a line of each, and waits for both.
  */
 export class LineTree {
-  readonly lines: Line[] = []
-  readonly ends: StoredRecord[] = []
+  lines: Line[] = []
+  ends: StoredRecord[] = []
   private readonly places = new Map<string, Place[]>()
   private readonly children = new Map<string, string[]>()
   /** The next place in reading order, deleted or not. */
   private readonly next = new Map<string, string>()
+  /** The reverse of `next`, made once a rewrite is followed. */
+  private previous: Map<string, string> | undefined
 
   constructor(heads: readonly StoredRecord[]) {
     const live = new Map<string, Line>()
@@ -86,6 +88,49 @@ export class LineTree {
     const versions = new Map<string, Line[]>()
     for (const line of this.lines) for (const origin of new Set(lineageOf(line))) pushTo(versions, origin, line)
     return this.lines.filter((line) => lineageOf(line).some((origin) => (versions.get(origin)?.length ?? 0) > 1))
+  }
+
+  /**
+   * Takes in the claims of a rewrite of this very tree, at the cost of the lines that show and not of all places.
+   * False, and the tree spoilt, if only a walk can tell where a line goes.
+   */
+  follow(claims: readonly StoredRecord[]): boolean {
+    const replaced = new Set(claims.flatMap((claim) => claim.replaces))
+    const added = new Map<number, Line[]>()
+    this.ends = this.ends.filter(({ id }) => !replaced.has(id))
+    for (const claim of claims) {
+      const line = lineOf(claim)
+      if (line && !this.hang(line.at)) return false
+      if (line) pushTo(added, line.at[3], { ...line, claims: [claim] })
+      else if (endOf(claim) !== undefined) this.ends.push(claim)
+    }
+    const lines: Line[] = []
+    for (let near = 0; near <= this.lines.length; near++) {
+      for (const line of added.get(near) ?? []) lines.push(line)
+      const old = this.lines[near]
+      if (old?.claims.some(({ id }) => !replaced.has(id))) lines.push(old)
+    }
+    this.lines = lines
+    return true
+  }
+
+  /** Adds a new place right beside its parent. That is where it belongs unless another could come between. */
+  private hang(place: Place): boolean {
+    const [id, parent, side] = place
+    const rivals = side === AFTER ? [AFTER, INSTEAD] : [side]
+    if (this.mentions(id) || rivals.some((rival) => this.children.has(rival + parent))) return false
+    this.add(place)
+    const { next } = this
+    this.previous ??= new Map(Array.from(next, ([from, to]) => [to, from]))
+    const before = side === BEFORE ? (this.previous.get(parent) ?? ROOT) : parent
+    const after = next.get(before)
+    next.set(before, id)
+    this.previous.set(id, before)
+    if (after !== undefined) {
+      next.set(id, after)
+      this.previous.set(after, id)
+    }
+    return true
   }
 
   private add(place: Place): void {

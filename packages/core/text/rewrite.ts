@@ -4,7 +4,7 @@ import type { Json } from '../json.js'
 import type { StoredRecord } from '../record.js'
 import { diffLines, type Hunk } from './line-diff.js'
 import { AFTER, endOf, type GoneValue, type LineValue, ROOT, type Side } from './line-format.js'
-import { type Line, LineTree, lineageOf } from './line-tree.js'
+import { type Line, type LineTree, lineageOf } from './line-tree.js'
 
 type Plan = { op: string; value?: Json; replaces: string[] }
 
@@ -91,14 +91,13 @@ function deletions(tree: LineTree, lines: readonly Line[]): Plan[] {
 }
 
 /** The claims that turn the text that was read into `input`. `settle` accepts the contested lines that it keeps. */
-export function rewrite(input: Json, heads: readonly StoredRecord[], settle = false): Plan[] {
+export function rewrite(input: Json, tree: LineTree, settle = false): Plan[] {
   if (typeof input !== 'string') fail('invalid_value', 'A text takes a string: the whole of its new content.')
   const end = input.endsWith('\n') ? '\n' : ''
   const texts = input ? input.slice(0, input.length - end.length).split('\n') : []
   if (texts.length > MOST_LINES) {
     fail('limit_exceeded', `The text has ${texts.length} lines, and at most ${MOST_LINES} fit; store it in parts.`)
   }
-  const tree = new LineTree(heads)
   const { lines, ends } = tree
   const hunks = diffLines(
     lines.map((line) => line.text),

@@ -234,6 +234,34 @@ test('property: first versions share their lines, and can be edited once merged'
   }
 })
 
+test('property: rewrites in one commit place their lines as they would in a commit each', () => {
+  const placed = (memory) =>
+    replicaOf(memory)
+      .claims('pad')
+      .map(({ op, value }) => JSON.stringify([op, value]))
+  for (let seed = 0; seed < 300; seed++) {
+    const random = seeded(seed)
+    const fresh = () => random.pick(['', '---', `line ${random.int(12)}`, `line ${random.int(1000)}`])
+    const start = Array.from({ length: random.int(10) }, fresh)
+    const all = devices(random.chance(0.5) ? start.join('\n') : undefined, 3)
+    for (const memory of all)
+      memory.set('pad', mutate(random, random.chance(0.3) ? random.shuffle(start) : start, fresh).join('\n'))
+    exchange(...all)
+    const [together, apart] = all
+    together.commit((tx) => {
+      for (let step = 0; step < 15; step++) {
+        const next = mutate(random, (apart.get('pad') ?? '').split('\n'), fresh).join('\n')
+        const [op, value] = random.chance(0.1) ? ['resolve', random.pick([next, undefined])] : ['set', next]
+        tx[op]('pad', value)
+        apart[op]('pad', value)
+        if (random.chance(0.5)) expect(tx.get('pad'), `seed ${seed}`).toBe(apart.get('pad'))
+      }
+    })
+    expect(placed(together).sort(), `seed ${seed}`).toEqual(placed(apart).sort())
+    expect(together.get('pad')).toBe(apart.get('pad'))
+  }
+})
+
 describe('the stored format', () => {
   const golden = JSON.parse(readFileSync(new URL('golden/text-v1.json', import.meta.url), 'utf8'))
 

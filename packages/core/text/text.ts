@@ -1,6 +1,6 @@
 import { declare } from '../declarations.js'
 import type { StoredRecord } from '../record.js'
-import type { Declaration, DeclarationOptions, Rule } from '../schema.js'
+import type { Declaration, DeclarationOptions, Rewriter, Rule } from '../schema.js'
 import { endOf, lineOf } from './line-format.js'
 import { type Line, LineTree } from './line-tree.js'
 import { rewrite } from './rewrite.js'
@@ -17,20 +17,30 @@ function join(standing: readonly StoredRecord[]): string {
   return texts.join('\n') + (texts.length && standing.some((claim) => endOf(claim)) ? '\n' : '')
 }
 
+const standingIn = ({ lines, ends }: LineTree) => [...claimsOf(lines), ...ends]
+
+function rewriterOf(heads: readonly StoredRecord[]): Rewriter {
+  const tree = new LineTree(heads)
+  // A retraction with a window hides lines for a time, and these heads are those of any time.
+  const isTimeless = !heads.some((head) => head.hasWindow)
+  return {
+    plan: (input, settle) => rewrite(input, tree, settle),
+    follow: (claims) => tree.follow(claims),
+    value: () => (isTimeless && tree.ends.length ? join(standingIn(tree)) : undefined),
+  }
+}
+
 const textRule: Rule = {
   ops: ['line', 'retract'],
   // A scratchpad is shared work: a model may edit a line that the user wrote.
   ranked: false,
-  standing({ heads }) {
-    const { lines, ends } = new LineTree(heads)
-    return [...claimsOf(lines), ...ends]
-  },
+  standing: ({ heads }) => standingIn(new LineTree(heads)),
   value: join,
   conflict({ heads }) {
     const contested = new LineTree(heads).contested()
     return contested.length ? claimsOf(contested) : undefined
   },
-  rewrite,
+  rewrite: rewriterOf,
 }
 
 /**
