@@ -8,6 +8,7 @@ import {
   FactweaveError,
   fail,
   guardOwnWrites,
+  hasArrived,
   Ledger,
   type Link,
   LOCAL,
@@ -28,6 +29,7 @@ import { DeviceWriter } from './device-writer.js'
 import { Disk, FROM_DISK } from './disk.js'
 import { actorInToken, type OpenOptions } from './options.js'
 import { onBrowserWake, type Platform } from './platform.js'
+import { Recovery } from './recovery.js'
 import { Refusals } from './refusals.js'
 import { ServerClock } from './server-clock.js'
 import { ServerSync } from './server-sync.js'
@@ -52,6 +54,7 @@ export class DeviceLink implements Link {
   readonly server: ServerSync | undefined
   readonly disk: Disk | undefined
   readonly note: SyncNote
+  readonly recovery: Recovery
   /** The last commit of each writer id that this handle has used. */
   readonly written = new Map<number, number>()
   private readonly clock: ServerClock
@@ -98,7 +101,9 @@ export class DeviceLink implements Link {
       due: changed,
     })
     this.note = note
-    this.disk = storage && new Disk({ storage, space, ledger, refusals, platform, note, changed })
+    const recovery = new Recovery({ ledger, writer: this.writer, server: this.server, note, clock })
+    this.recovery = recovery
+    this.disk = storage && new Disk({ storage, space, ledger, refusals, recovery, platform, note, changed })
     ledger.subscribe((applied) => this.applied(applied))
   }
 
@@ -141,7 +146,8 @@ export class DeviceLink implements Link {
     const check = () => {
       const { ledger } = this
       if (ledger.reissues.discarded.has(commit)) assertStanding(ledger, commit)
-      if (ledger.has(commit) && !carriersOf(ledger, commit).some((id) => disk.lacks(positionOf(id)))) return true
+      if (hasArrived(ledger, commit) && !carriersOf(ledger, commit).some((id) => disk.lacks(positionOf(id))))
+        return true
       if (disk.failure && disk.failure !== earlier) throw disk.failure
       return undefined
     }
@@ -156,7 +162,7 @@ export class DeviceLink implements Link {
 
   async sync(options?: SyncOptions): Promise<SyncPoint> {
     const server = this.needServer()
-    const check = checkSync(this.ledger, server, this.written)
+    const check = checkSync(this.ledger, server, this.written, this.recovery)
     return this.wait('the server', options?.onlyWhatFits ? orFull(server, check) : check, options, server)
   }
 
@@ -259,11 +265,12 @@ export class DeviceLink implements Link {
 
   private read() {
     const { server, disk, written } = this
+    const isOurs = (writer: number) => written.has(writer) || !server?.isForeign(writer)
     const live = server?.uploader ? 'connected' : server ? CONNECTIONS[server.connection.state] : 'local'
     return {
       connection: this.isClosed ? 'closed' : live,
       unsaved: disk?.count ?? 0,
-      unsent: server?.outbox.count((writer) => written.has(writer) || !server.isForeign(writer)) ?? 0,
+      unsent: server ? server.outbox.count(isOurs) + this.recovery.unsent : 0,
       covered: server?.covered,
       coveredAt: server?.coveredAt,
       troubles: [disk?.failure, this.stall, server?.connection.error, server?.deferred],

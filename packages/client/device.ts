@@ -20,10 +20,11 @@ export async function reload(memory: AnyMemory): Promise<void> {
 export async function clearDevice(memory: AnyMemory, { discardUnsent }: ClearOptions = {}): Promise<void> {
   const link = linkOf(memory)
   assertOwner(replicaOf(memory))
-  const { ledger, server, note, options } = link
+  const { ledger, server, note, recovery, options } = link
   if (!discardUnsent) {
     await reload(memory)
-    const unsent = ledger.since(server?.outbox.vector ?? note.vector).filter(({ clock }) => clock > 0).length
+    const held = ledger.since(server?.outbox.vector ?? note.vector).filter(({ clock }) => clock > 0)
+    const unsent = held.length + recovery.unsent
     if (unsent) {
       const advice = 'Await memory.sync() first, or pass { discardUnsent: true }.'
       fail('unsent_writes', `This device holds ${unsent} commit(s) that the server does not. ${advice}`)

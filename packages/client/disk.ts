@@ -2,15 +2,17 @@ import {
   type Applied,
   asError,
   type Commit,
-  encodeDated,
+  encodeChecked,
   type FactweaveError,
   type Ledger,
   type Position,
   type SpaceStorage,
   type Storage,
+  salvage,
   type Unsubscribe,
 } from '../core/index.js'
 import { backOff, type Platform } from './platform.js'
+import type { Recovery } from './recovery.js'
 import type { Refusals } from './refusals.js'
 import type { SyncNote } from './sync-note.js'
 
@@ -31,6 +33,7 @@ export interface DiskOptions {
   space: string
   ledger: Ledger
   refusals: Refusals
+  recovery: Recovery
   platform: Platform
   note: SyncNote
   changed(): void
@@ -48,6 +51,8 @@ export class Disk {
   private readonly storage: SpaceStorage
   private readonly firstUnsaved = new Map<number, number>()
   private readonly unsaved: Commit[] = []
+  /** Damaged rows that are yet to be searched. */
+  private readonly remains: Uint8Array[] = []
   private tail: Promise<unknown> = Promise.resolve()
   private nextPass: Promise<void> | undefined
   private cancelRetry: Unsubscribe | undefined
@@ -69,6 +74,7 @@ export class Disk {
         this.flush()
       },
       damaged: (error) => this.damaged(error),
+      salvage: (bytes) => this.remains.push(bytes),
     })
   }
 
@@ -78,7 +84,13 @@ export class Disk {
       this.track(commits)
     }
     this.needsPurge ||= removed.some(({ arrival }) => origin === FROM_DISK || arrival < start)
+    const { waiting, isErased } = this.options.ledger
+    // Records that wait behind a gap are in the log too, though no erasure lists them as removed.
+    if (waiting.length && commits.some(({ records }) => records.some(({ type }) => type === 'erase')))
+      this.needsPurge ||= waiting.some(({ records }) => records.some(isErased))
     this.needsRewrite ||= revived.length > 0 && origin !== FROM_DISK
+    // Another tab has copied records that are whole here, so the log has lost the ones before them.
+    if (origin === FROM_DISK && start) this.needsRewrite ||= commits.some((commit) => this.holdsOriginal(commit, start))
   }
 
   lacks({ writer, clock }: Position): boolean {
@@ -88,7 +100,9 @@ export class Disk {
 
   /** Does whatever is due, unless a retry is already set. */
   flush(): void {
-    const { refusals, note } = this.options
+    const { refusals, note, recovery } = this.options
+    // A failing storage must not keep stranded writes from the server.
+    if (this.failure && !this.isStopped) recovery.run()
     const isDue = this.unsaved.length || this.isStale || refusals.isDirty || note.isDue || this.isRewriteDue
     if (isDue && !this.failure && !this.isStopped) this.pass()
   }
@@ -130,8 +144,14 @@ export class Disk {
   }
 
   private get isRewriteDue(): boolean {
+    const { refusals, recovery } = this.options
     const hasGrown = this.logBytes > 3 * this.largestRow + SLACK_BYTES
-    return hasGrown || this.needsPurge || this.needsRewrite || this.options.refusals.repaying.length > 0
+    return hasGrown || this.needsPurge || this.needsRewrite || refusals.repaying.length > 0 || recovery.isDue
+  }
+
+  private holdsOriginal({ records }: Commit, start: number): boolean {
+    const { store } = this.options.ledger
+    return records.some(({ fields }) => fields.was?.some((id) => (store.get(id)?.arrival ?? start) < start))
   }
 
   private retryLater(): void {
@@ -157,7 +177,7 @@ export class Disk {
     while (refusals.isDirty) await refusals.save(this.storage)
     const count = this.unsaved.length
     if (count && !this.isStopped) {
-      const update = encodeDated(this.unsaved)
+      const update = encodeChecked(this.unsaved)
       await this.storage.append(update)
       this.grow(update)
       this.saved(count)
@@ -179,8 +199,10 @@ export class Disk {
     }
   }
 
-  private take(updates: Uint8Array[]): void {
-    const { ledger } = this.options
+  private take(rows: Uint8Array[]): void {
+    const { ledger, recovery } = this.options
+    const { waiting } = ledger
+    const updates = rows.concat(this.remains.splice(0).map(salvage))
     const apply = (some: Uint8Array[]) => {
       const { start } = ledger.merge(some, FROM_DISK)
       // A row may hold a record that is a tombstone here. If another tab fetched it back, a rewrite must not
@@ -199,10 +221,11 @@ export class Disk {
         }
       }
     }
+    recovery.loaded(waiting, this.isDamaged)
   }
 
   private async rewrite(): Promise<void> {
-    const { ledger, refusals } = this.options
+    const { ledger, refusals, recovery } = this.options
     for (let isPostponed = true; isPostponed && !this.isStopped; ) {
       while (refusals.isDirty) await refusals.save(this.storage)
       isPostponed = false
@@ -212,9 +235,10 @@ export class Disk {
         await this.storage.compact(
           (unread) => {
             this.take(unread)
+            recovery.run()
             isPostponed = refusals.isDirty
             if (isPostponed) throw new Error('A refusal must be noted first.')
-            const snapshot = ledger.snapshot()
+            const snapshot = ledger.snapshot(encodeChecked)
             const [count, repaid] = [this.unsaved.length, refusals.repaying.length]
             // Damage that was set aside may hold what these updates have just erased, so that takes a second round.
             this.needsPurge &&= !isPurge

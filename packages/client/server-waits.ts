@@ -11,6 +11,7 @@ import {
   type SyncPoint,
   type Vector,
 } from '../core/index.js'
+import type { Recovery } from './recovery.js'
 import type { ServerSync } from './server-sync.js'
 
 /** Asked again at each change: undefined means "not yet". */
@@ -52,14 +53,14 @@ export function checkSynced(ledger: Ledger, server: ServerSync, commit: string, 
 }
 
 /** First all that was unsent at the call is acknowledged. Then a ping, whose pong follows all that the server has. */
-export function checkSync(ledger: Ledger, server: ServerSync, ownWriters: Vector): Check {
+export function checkSync(ledger: Ledger, server: ServerSync, ownWriters: Vector, recovery: Recovery): Check {
   let socket: unknown
   let unsent: Commit[] = []
   let ping = 0
   return () => {
     const { uploader, outbox, connection } = server
     if (connection.fatal) throw connection.fatal
-    if (!uploader) return undefined
+    if (!uploader || recovery.isDue) return undefined
     // Each socket starts over: after a restore, the server lacks some of what it had.
     if (socket !== uploader) {
       socket = uploader

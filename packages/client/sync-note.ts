@@ -42,6 +42,8 @@ const agree = (old: Measure | undefined, next: Measure | undefined) =>
 /** Remembers, beside the log, what the server was last known to have, so that the status is right offline. */
 export class SyncNote {
   vector: Vector = new Map()
+  /** Whether the note is there, and tells of no server. */
+  isUnused = false
   /** Set while writes are held back. */
   private cancelPause: Unsubscribe | undefined
   private readonly options: SyncNoteOptions
@@ -76,6 +78,7 @@ export class SyncNote {
     return () => {
       const { epoch, seq = 0, at, vector = [] } = note
       this.vector = new Map(vector)
+      this.isUnused = !isEmpty && !epoch
       if (epoch && !isDamaged()) server?.recall({ seq, epoch }, at, vector)
     }
   }

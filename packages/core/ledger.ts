@@ -54,12 +54,13 @@ export class Ledger {
   revision = 0
   /** Set while a commit is being drafted. A second one would take the same clocks. */
   isWriting = false
+  /** Pieces behind a gap, by writer and clock. The list is replaced, never changed. */
+  waiting: readonly Commit[] = []
 
   private readonly events: Emitter<Applied>
   private readonly authors = new Map<number, Author>()
   /** Where each stretch of one writer's clocks arrived, to work out past vectors. */
   private readonly stretches: Stretch[] = []
-  private waiting: Commit[] = []
   /** Prune and refusal records that name records yet to arrive. */
   private unfinished: StoredRecord[] = []
 
@@ -154,8 +155,8 @@ export class Ledger {
   }
 
   /** One update with all that is held, and all that waits. It can replace every stored update. */
-  snapshot(): Uint8Array {
-    return encodeDated([...this.since(), ...this.waiting.filter((piece) => !piece.records.some(this.isErased))])
+  snapshot(encode = encodeDated): Uint8Array {
+    return encode([...this.since(), ...this.waiting.filter((piece) => !piece.records.some(this.isErased))])
   }
 
   readonly isErased = (record: StoredRecord): boolean => this.markers.kills(record)

@@ -11,6 +11,8 @@ export interface StorageEvents {
   changed(): void
   /** A row failed its checksum and was skipped. */
   damaged(error: FactweaveError): void
+  /** Hand over such a row's bytes, and only the commit in which the damage lies is lost. */
+  salvage?(bytes: Uint8Array): void
 }
 
 /**

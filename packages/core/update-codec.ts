@@ -3,7 +3,7 @@ import * as encoding from 'lib0/encoding'
 import { decodeUtf8 } from 'lib0/string'
 import { asError, fail } from './errors.js'
 import { pushTo } from './groups.js'
-import { idOf } from './ids.js'
+import { idOf, positionOf } from './ids.js'
 import { limits } from './limits.js'
 import { decodeOffsets, encodeOffsets, OFFSETS_CLIENT, type OffsetSpan } from './offsets.js'
 import type { Commit, StoredRecord } from './record.js'
@@ -114,6 +114,26 @@ export function decodeUpdate(update: Uint8Array): Run[] {
   }
 }
 
+/** Whatever looks like a record in damaged bytes, or like the tombstones after one, each as a run. None can be trusted. */
+export function findEntries(bytes: Uint8Array): Run[] {
+  const found: Run[] = []
+  const decoder = decoding.createDecoder(bytes)
+  for (let at = bytes.indexOf(LIVE_ENTRY); at >= 0; at = bytes.indexOf(LIVE_ENTRY, at + 1)) {
+    decoder.pos = at + 1
+    if (!skips(decoder, PARENT)) continue
+    try {
+      const id = decodeUtf8(decoding.readUint8Array(decoder, decoding.readUint8(decoder)))
+      const { writer, clock } = positionOf(id)
+      decoder.pos = at + 1
+      found.push({ writer, clock, entries: [readEntry(decoder, LIVE_ENTRY, id)] })
+      if (bytes[decoder.pos++] === TOMBSTONES) found.push({ writer, clock: clock + 1, entries: [readCount(decoder)] })
+    } catch {
+      // The damage is in this entry.
+    }
+  }
+  return found
+}
+
 /** One writer's commits as runs, with neighbouring tombstones joined. */
 function runsOf(commits: Commit[]): Run[] {
   const runs: Run[] = []
@@ -184,11 +204,17 @@ function writeRuns(encoder: encoding.Encoder, runs: Run[]): void {
   }
 }
 
-function writeCommits(encoder: encoding.Encoder, commits: readonly Commit[]): void {
+/** Each writer's runs, as an update holds them. */
+export function runsIn(commits: readonly Commit[]): Run[][] {
   const byWriter = new Map<number, Commit[]>()
   for (const commit of commits) pushTo(byWriter, commit.writer, commit)
-  encoding.writeVarUint(encoder, byWriter.size)
-  for (const own of byWriter.values()) writeRuns(encoder, runsOf(own))
+  return Array.from(byWriter.values(), runsOf)
+}
+
+function writeCommits(encoder: encoding.Encoder, commits: readonly Commit[]): void {
+  const writers = runsIn(commits)
+  encoding.writeVarUint(encoder, writers.length)
+  for (const runs of writers) writeRuns(encoder, runs)
 }
 
 /** The same bytes as `writeCommits` gives for one commit with no tombstone, which is what most updates are. */

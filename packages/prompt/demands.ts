@@ -1,6 +1,7 @@
 import {
   assertStanding,
   carriersOf,
+  hasArrived,
   idOf,
   type Ledger,
   positionOf,
@@ -21,7 +22,7 @@ export async function waitForCommits(replica: Replica, commits: readonly string[
   const { ledger } = replica
   const check = () => {
     for (const id of commits) assertStanding(ledger, id)
-    return commits.every((id) => ledger.has(id)) || undefined
+    return commits.every((id) => hasArrived(ledger, id)) || undefined
   }
   await replica.waitFor('the writes named in `after`', check, wait)
 }

@@ -29,7 +29,10 @@ function folderName(space: string): string {
 
 function openSpace(folder: string, space: string, events: StorageEvents, timeoutMs: number): SpaceStorage {
   const logPath = join(folder, 'log')
-  const log = new Log(logPath, (what) => events.damaged(damage(space, what)))
+  const log = new Log(logPath, (what, bytes) => {
+    events.damaged(damage(space, what))
+    if (bytes) events.salvage?.(bytes)
+  })
   let stopWatching: (() => void) | undefined
   let busy = false
   let stamp: string | undefined

@@ -13,6 +13,7 @@ export function unsealRows(rows: readonly unknown[], space: string, events: Stor
     } catch (error) {
       if ((error as FactweaveError).code === 'unsupported_version') throw error
       events.damaged(damage(space, 'a stored row is damaged and was skipped'))
+      if (ArrayBuffer.isView(row)) events.salvage?.(row as Uint8Array)
       return []
     }
   })

@@ -1,6 +1,7 @@
 import {
   assertStanding,
   fail,
+  hasArrived,
   quote,
   type Receipt,
   type Replica,
@@ -47,13 +48,13 @@ export async function awaitDemand(replica: Replica, demand: Demand, options: Wai
   }
   const isMet = () => {
     assertNotRefused(replica, demand)
-    return (isReached() && commits.every((commit) => ledger.has(commit))) || undefined
+    return (isReached() && commits.every((commit) => hasArrived(ledger, commit))) || undefined
   }
   replica.assertOpen()
   const isLocal = link.status.connection === 'local'
   if (isLocal && !isReached()) fail('no_server', 'minSeq needs a server, and this memory has none. Use after instead.')
 
-  const missing = commits.filter((commit) => !ledger.has(commit)).slice(0, 3)
+  const missing = commits.filter((commit) => !hasArrived(ledger, commit)).slice(0, 3)
   const what = [...missing.map((commit) => `the write ${commit}`), ...(isReached() ? [] : [`seq ${seq}`])].join(' and ')
   const mustAsk = what !== '' && !isLocal
   const checkEpoch = (point: SyncPoint) => {

@@ -3,7 +3,14 @@ import type { Ledger } from '../ledger.js'
 
 /** The commit and every later copy of it: together they hold what its receipt stands for. */
 export function carriersOf(ledger: Ledger, commit: string): string[] {
-  return [commit, ...ledger.reissues.ofCommit(commit)]
+  const all = [commit, ...ledger.reissues.ofCommit(commit)]
+  // One that damage stranded on its device never arrives.
+  return all.filter((id) => ledger.has(id) || !ledger.reissues.ofCommit(id).length)
+}
+
+/** Whether the commit has arrived, or a copy of it has. */
+export function hasArrived(ledger: Ledger, commit: string): boolean {
+  return ledger.has(commit) || ledger.reissues.ofCommit(commit).length > 0
 }
 
 /** Why the writes of a receipt do not count, if they were refused or an erasure discarded them. */

@@ -3,6 +3,7 @@ import {
   decodeUpdate,
   type FactweaveError,
   fail,
+  hasArrived,
   isContent,
   type Ledger,
   parseRuns,
@@ -58,7 +59,7 @@ export function admitHandoff(
   const check = () => {
     if (failure) throw failure
     const { ledger } = room
-    if (!isAdmitted || room.isAhead || !after.every((id) => ledger.has(id))) return undefined
+    if (!isAdmitted || room.isAhead || !after.every((id) => hasArrived(ledger, id))) return undefined
     for (const id of after) assertStanding(ledger, id)
     const dead = discardedOf(ledger, update)
     if (!dead.length) return { ...room.point, after }

@@ -22,9 +22,9 @@ export class Log {
   private damaged: Buffer[] = []
   private readonly path: string
   private readonly aside: string
-  private readonly onDamage: (what: string) => void
+  private readonly onDamage: (what: string, bytes?: Uint8Array) => void
 
-  constructor(path: string, onDamage: (what: string) => void) {
+  constructor(path: string, onDamage: Log['onDamage']) {
     this.path = path
     this.aside = `${path}.damaged`
     this.onDamage = onDamage
@@ -118,7 +118,7 @@ export class Log {
     const { updates, damaged, end } = scanFrames(await readRange(file, this.end, size))
     for (const { at, bytes } of damaged) {
       this.damaged.push(bytes)
-      this.onDamage(`${bytes.length} damaged bytes at offset ${this.end + at} of ${this.path} were skipped`)
+      this.onDamage(`${bytes.length} damaged bytes at offset ${this.end + at} of ${this.path} were skipped`, bytes)
     }
     this.unread = this.unread.concat(updates)
     this.end += end
