@@ -3,7 +3,9 @@ import {
   EraseOrder,
   FactweaveError,
   failureOf,
+  giveUp,
   idOf,
+  isContent,
   type Ledger,
   offsetOf,
   positionOf,
@@ -140,11 +142,15 @@ export class Refusals {
       if (quoting?.fields.ev) quoting.quote = record
     }
     const killed = [...copies.values()].filter(ledger.isErased)
-    const spared = new Set(saidAfterErasure(ledger, new EraseOrder(ledger, copies.values(), Infinity), killed))
-    for (const record of killed) {
-      if (spared.has(record)) continue
+    const order = new EraseOrder(ledger, copies.values(), Infinity)
+    const spared = new Set(saidAfterErasure(ledger, order, killed))
+    const taken = killed.filter((record) => !spared.has(record))
+    for (const record of taken) {
       copies.delete(record.id)
       if (record.quote) copies.delete(record.quote.id)
     }
+    const missed = taken.filter((record) => isContent(record) && order.mayBeLater(record))
+    const news = giveUp(ledger, missed)
+    if (news) ledger.report(news)
   }
 }

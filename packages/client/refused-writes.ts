@@ -1,5 +1,6 @@
 import {
   type AnyMemory,
+  asError,
   type Claim,
   describeClaim,
   fail,
@@ -93,5 +94,7 @@ export async function dismissRefused(memory: AnyMemory, id: string): Promise<voi
   const { disk, refusals } = linkOf(memory)
   replicaOf(memory).assertOpen()
   refusals.drop(id)
-  await disk?.run((storage) => refusals.save(storage))
+  await disk
+    ?.run((storage) => refusals.save(storage))
+    .catch((cause) => Promise.reject(asError(cause, 'storage_failed', 'The storage failed')))
 }

@@ -5,7 +5,7 @@ import { pushTo } from './groups.js'
 import { EMPTY_COMMIT, idOf, positionOf, type Vector } from './ids.js'
 import { type Author, type Commit, compareIds, type RemovalCause, type StoredRecord } from './record.js'
 import { RecordDoc } from './record-doc.js'
-import { type Range, SYSTEM_TYPES, type SystemValues } from './record-format.js'
+import { isContent, type Range, SYSTEM_TYPES, type SystemValues } from './record-format.js'
 import { RecordIndex } from './record-index.js'
 import { Reissues } from './reissue/reissues.js'
 import { SubjectIndex } from './subject-index.js'
@@ -272,6 +272,7 @@ export class Ledger {
       record.gone = cause
       this.store.remove(record)
       removed.push(record)
+      if (cause === 'refused' && isContent(record)) this.reissues.refuse(record)
       if (record.quote && !record.quote.gone) remove(record.quote, cause)
     }
     this.unfinished = this.unfinished.filter((order) => {

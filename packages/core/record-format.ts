@@ -182,3 +182,6 @@ export function parseFields(body: string, id: string): Fields {
   if (known.f === RECORD_FORMAT) return known
   return { f: known.f, t: 'unknown', c: known.c, about: known.about, saw: known.saw }
 }
+
+/** What a user would miss. The rest is bookkeeping, or is made again from these. */
+export const isContent = ({ type }: { type: string }) => type === 'claim' || type === 'message' || type === 'note'

@@ -112,3 +112,31 @@ test('a view holds still through a refused erasure, or says that it has not', as
   ])
   expect(during.lostRecords).toBeGreaterThan(0)
 })
+
+test('a reply that was given after its question was refused follows it once both are retried', async () => {
+  const { phone, reopen, laptop } = await setUp({ threads: false })
+  const [thread, other] = [openThread(phone, 'chat'), openThread(laptop, 'chat')]
+  thread.append({ role: 'user', content: 'Q1' })
+  await thread.prepare()
+  await phone.sync()
+  thread.append({ role: 'assistant', content: 'A1' })
+  other.append({ role: 'user', content: 'Q2' })
+  await other.prepare()
+  other.append({ role: 'assistant', content: 'A2' })
+  const reloaded = await reopen()
+  for (const { id } of await refusedWrites(reloaded)) await retryRefused(reloaded, id)
+  await syncAll(reloaded, laptop)
+  expect(said(laptop).join()).toMatch(/^(Q1,A1,Q2,A2|Q2,A2,Q1,A1)$/)
+})
+
+test('a refused commit is no success because an erasure had a part of it written again', async () => {
+  const { phone, laptop } = await setUp({ threads: false })
+  await syncAll(phone, laptop)
+  phone.disconnect()
+  await laptop.erase('city').synced()
+  await sleep(300)
+  const facts = (tx) => tx.set('city', 'Ghent')
+  const { receipt } = openThread(phone, 'chat').append({ role: 'user', content: 'I live in Ghent' }, { facts })
+  phone.connect()
+  await expect(receipt.synced()).rejects.toThrow(withCode('refused'))
+})

@@ -21,7 +21,8 @@ export function failureOf(ledger: Ledger, commit: string): FactweaveError | unde
     return new FactweaveError('erased', `The write ${commit} was taken by ${why}. Write again what should be kept.`)
   }
   const last = carriers.filter((id) => !ledger.reissues.ofCommit(id).length)
-  const [refusal] = last.every((id) => ledger.refusalOf(id)) ? last.map((id) => ledger.refusalOf(id)) : []
+  const refused = last.every((id) => ledger.refusalOf(id)) ? last[0] : !ledger.reissues.isMadeUpFor(commit) && commit
+  const refusal = refused ? ledger.refusalOf(refused) : undefined
   return refusal && new FactweaveError('refused', `The server refused ${commit} (${refusal.code}): ${refusal.message}`)
 }
 

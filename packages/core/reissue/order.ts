@@ -82,10 +82,14 @@ export class EraseOrder {
     return isKnown ? citer : undefined
   }
 
-  /** By the best estimate. It decides only whether a writer is told, never whether a record survives. */
-  seemsBefore(marker: StoredRecord, record: StoredRecord): boolean {
-    const [latest, earliest] = [record.recordedAt + record.offset.high, marker.saidAt + marker.offset.low]
-    return Number.isFinite(latest + earliest) ? latest < earliest : record.recordedAt <= marker.saidAt
+  /** Whether an erased record may have been said after every erasure that took it, so that its writer is to be told. */
+  mayBeLater(record: StoredRecord): boolean {
+    return this.ledger.markers.killersOf(record).every((marker) => {
+      if (this.wasSeenBy(marker, record)) return false
+      // With no server that measures them, the two clocks are all there is to go by.
+      if (record.offset.high === Infinity && marker.offset.high === Infinity) return record.recordedAt > marker.saidAt
+      return record.recordedAt + record.offset.high >= marker.saidAt + marker.offset.low
+    })
   }
 
   private withdrawsLater(marker: StoredRecord, claim: StoredRecord): boolean {

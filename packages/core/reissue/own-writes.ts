@@ -1,9 +1,9 @@
 import { FactweaveError } from '../errors.js'
 import { type Applied, type Ledger, LOCAL } from '../ledger.js'
 import type { StoredRecord } from '../record.js'
+import { isContent } from '../record-format.js'
 import type { Writer } from '../writer.js'
 import { rescue } from './rescue.js'
-import { isContent } from './survivors.js'
 
 export interface OwnWrites {
   readonly writer: Writer
@@ -32,9 +32,18 @@ export function guardOwnWrites(ledger: Ledger, applied: Applied, own: OwnWrites)
     { removed: removed.filter((record) => !isStillborn(record)), start },
     { answersFor: (record) => isWrittenHere(record) && own.mayReissue(record), writerFor: () => own.writer },
   )
+  const missed = lost.filter(({ record, mayBeLater }) => own.isUnsent(record) || (isWrittenHere(record) && mayBeLater))
+  return giveUp(
+    ledger,
+    missed.map(({ record }) => record),
+  )
+}
+
+/** Makes the receipts of the records' commits fail. Returns the news of those that were not given up before. */
+export function giveUp(ledger: Ledger, records: readonly StoredRecord[]): FactweaveError | undefined {
+  const { discarded } = ledger.reissues
   const { size } = discarded
-  for (const { record, seemsBefore } of lost)
-    if (own.isUnsent(record) || (isWrittenHere(record) && !seemsBefore)) discarded.add(record.commit)
+  for (const { commit } of records) discarded.add(commit)
   if (discarded.size === size) return undefined
   const what = `An erasure made elsewhere removed ${discarded.size - size} commit(s) of this replica's`
   return new FactweaveError('erased', `${what} that were not clearly said after it. Write again what should be kept.`)

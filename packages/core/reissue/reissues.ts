@@ -9,6 +9,17 @@ export class Reissues {
   readonly discarded = new Set<string>()
   private readonly records = new Map<string, string[]>()
   private readonly commits = new Map<string, string[]>()
+  private readonly refused = new Map<string, string[]>()
+
+  /** Notes a record that this replica held until its commit was refused. */
+  refuse({ id, commit }: StoredRecord): void {
+    pushTo(this.refused, commit, id)
+  }
+
+  /** Whether all that a refusal took has been written again. An erasure may have had only a part of it copied. */
+  isMadeUpFor(commit: string): boolean {
+    return this.commits.has(commit) && (this.refused.get(commit) ?? NONE).every((id) => this.records.has(id))
+  }
 
   get isEmpty(): boolean {
     return !this.records.size

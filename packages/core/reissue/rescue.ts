@@ -1,12 +1,13 @@
 import { FactweaveError } from '../errors.js'
 import { type Applied, type Ledger, LOCAL } from '../ledger.js'
 import type { Commit, StoredRecord } from '../record.js'
+import { isContent } from '../record-format.js'
 import { Staging } from '../staging.js'
 import type { Writer } from '../writer.js'
 import { EraseOrder } from './order.js'
 import { byCommit } from './references.js'
 import { stageCopies } from './reissue.js'
-import { isContent, ofResumedThreads, replacedCheck, saidAfterErasure } from './survivors.js'
+import { ofResumedThreads, replacedCheck, saidAfterErasure } from './survivors.js'
 
 /** Whoever holds a ledger, and writes again what would otherwise be lost from it. */
 export interface Rescuer {
@@ -35,7 +36,7 @@ export interface Rescue {
   /** The copies, which are in the ledger by now. */
   readonly commits: Commit[]
   /** What an erasure took for good, though whoever erased had not seen it. */
-  readonly lost: { readonly record: StoredRecord; readonly seemsBefore: boolean }[]
+  readonly lost: { readonly record: StoredRecord; readonly mayBeLater: boolean }[]
 }
 
 /** Call it at once with what a change removed. It writes again what that change was not meant to take. */
@@ -57,7 +58,7 @@ export function rescue(ledger: Ledger, { removed, start }: Pick<Applied, 'remove
   const lost = erased.filter(isContent).flatMap((record) => {
     const killers = ledger.markers.killersOf(record)
     if (!needsCopy(record) || killers.some((marker) => order.wasSeenBy(marker, record))) return []
-    return { record, seemsBefore: killers.some((marker) => order.seemsBefore(marker, record)) }
+    return { record, mayBeLater: order.mayBeLater(record) }
   })
   return { commits, lost }
 }

@@ -2,9 +2,10 @@ import { EraseMarkers } from '../erase-markers.js'
 import { pushTo } from '../groups.js'
 import type { Ledger } from '../ledger.js'
 import type { Commit, StoredRecord } from '../record.js'
+import { isContent } from '../record-format.js'
 import { EraseOrder } from './order.js'
 import { type Rescuer, reissue } from './rescue.js'
-import { isContent, replacedCheck, saidAfterErasure } from './survivors.js'
+import { replacedCheck, saidAfterErasure } from './survivors.js'
 
 /** By writer, the records of whole commits that wait behind a gap. */
 export function strandedIn(waiting: readonly Commit[]): Map<number, StoredRecord[]> {

@@ -1,11 +1,9 @@
 import { citedAs, placesOf } from '../citations.js'
 import type { Ledger } from '../ledger.js'
 import type { StoredRecord } from '../record.js'
+import { isContent } from '../record-format.js'
 import { subjects, subjectsOfThread, threadScope } from '../subjects.js'
 import { type EraseOrder, isFromUser } from './order.js'
-
-/** What a user would miss. The rest is bookkeeping, or is made again from these. */
-export const isContent = ({ type }: StoredRecord) => type === 'claim' || type === 'message' || type === 'note'
 
 /** A guess may echo what was erased, so none survives. A message's role says more than its source. */
 const isFirstHand = (record: StoredRecord) => isContent(record) && (record.type === 'message' || record.rank > 0)
@@ -38,10 +36,11 @@ export function saidAfterErasure(ledger: Ledger, order: EraseOrder, killed: read
     const threads = (record.fields.ev?.messages ?? []).flatMap((id) => placesOf(record, id))
     const own = namesOf(record).concat(threads.map(subjects.thread))
     const isInDoubt = !killersOf(record).every((marker) => order.isNew(marker))
+    const mayBeDead = (subject: string) =>
+      isInDoubt && subjects.isDerived(subject) && ledger.markers.latestAbout([subject]).length > 0
     return (record.fields.about ?? []).some(
       (subject) =>
-        subject === subjects.everything ||
-        (!own.includes(subject) && (dead.has(subject) || (isInDoubt && subjects.isDerived(subject)))),
+        subject === subjects.everything || (!own.includes(subject) && (dead.has(subject) || mayBeDead(subject))),
     )
   }
   return [...later]

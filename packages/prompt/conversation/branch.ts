@@ -49,6 +49,9 @@ export class Branch {
     const parent = isAnswer ? this.placeOfAnswer(message, head) : head
     const up: string[] = []
     for (let at = parent; at && up.length < NAMED_ANCESTORS; at = tree.parentOf(at)) up.push(at.record.id)
+    // A question that was refused may be written again, and its answer must then follow it.
+    if (isAnswer && this.asked && parent === tree.survivorOf(this.asked))
+      up.splice(Number(parent === this.asked), 0, ...tree.refusedAbove(this.asked))
     // An assistant's message that goes on from no request or call comes after all that the handle shows.
     const isUnasked = message?.role === 'assistant' && !this.asked && parent?.message?.role === 'assistant'
     const joinsLate = tree.hasBranches && (!isAnswer || (isUnasked && parent !== this.wrote))

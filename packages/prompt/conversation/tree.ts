@@ -1,9 +1,11 @@
-import { type Ledger, pushTo, type StoredRecord } from '../../core/index.js'
+import { type Ledger, positionOf, pushTo, type StoredRecord } from '../../core/index.js'
 import { entryOf } from '../journal/entry.js'
 import { JOURNAL, MESSAGE } from '../record-types.js'
 import { compareNodes, keyOf, type Node, nodeOf, relink } from './nodes.js'
 
 const NONE: readonly Node[] = []
+
+const writerOf = ({ record }: Node) => positionOf(keyOf(record)).writer
 
 /** The messages and journal entries of one thread. In its methods, `undefined` is the root. */
 export class Tree {
@@ -105,7 +107,16 @@ export class Tree {
 
   /** The node, or if it has been removed, what is now in its parent's place. */
   survivorOf(node: Node | undefined): Node | undefined {
-    return node && (this.nodes.get(this.currentId(keyOf(node.record))) ?? this.ancestorOf(node))
+    const held = node && this.nodes.get(this.currentId(keyOf(node.record)))
+    if (held || !node) return held
+    relink(node, this.currentId)
+    return this.ancestorOf(node)
+  }
+
+  /** The messages between a node and its parent that were refused, and so may yet be written again. */
+  refusedAbove({ up }: Node): string[] {
+    const held = up.findIndex((id) => this.nodes.has(this.currentId(id)))
+    return up.slice(0, held < 0 ? undefined : held).filter((id) => this.ledger.refusalOf(id))
   }
 
   /** Of a message that was written again, perhaps by two replicas, one record counts. */
@@ -123,11 +134,14 @@ export class Tree {
     // Every ancestor that it names is gone, so it follows the last earlier node that its branch had not left behind.
     const left = new Set(node.instead)
     let latest: Node | undefined
+    // A copy has often lost its journal and its tool steps at once, and other devices have gone on meanwhile.
+    const rank = (other: Node) => Number(!!node.record.fields.was && writerOf(other) === writerOf(node))
+    const isBetter = (a: Node, b: Node) => (rank(a) - rank(b) || compareNodes(a, b)) > 0
     for (const [other, parent] of this.parents) {
       const { id } = other.record
       if (parent && left.has(parent.record.id)) left.add(id)
       const fits = other.n < node.n && !left.has(id) && !other.up.some((one) => left.has(one))
-      if (fits && !entryOf(other.record)?.anchor && (!latest || compareNodes(other, latest) > 0)) latest = other
+      if (fits && !entryOf(other.record)?.anchor && (!latest || isBetter(other, latest))) latest = other
     }
     return latest
   }
