@@ -1,126 +1,185 @@
-import { handoff } from 'factweave'
-import { replicaOf } from '../../packages/core/index.js'
+import { act, follow, ledgerOf, THREADS, timesShown, write } from './acts.js'
+import { today } from './builds.js'
 import { SPACE } from './cluster.js'
-import { converse } from './conversation.js'
-import { schema } from './tab.js'
-
-export const holds = (memory, id: string) => replicaOf(memory).ledger.has(id)
-
-/** Follows a receipt, and checks each promise that it makes at the moment it makes it. */
-function track(world, tab, receipt, details = {}) {
-  const write = { id: receipt.id, tab, ...details }
-  world.writes.push(write)
-  world.background(async () => {
-    await receipt.saved()
-    write.isSaved = true
-  })
-  world.background(async () => {
-    const { seq, epoch } = await receipt.synced()
-    world.check(
-      !write.isForbidden || world.servers.restores,
-      'refusal',
-      `${write.id} was forbidden, yet is called synced`,
-    )
-    const stored = await world.servers.stored()
-    write.syncedIn = epoch
-    if (stored.epoch !== epoch) return
-    world.check(stored.ledger.has(write.id) && stored.seq >= seq, 'no acknowledged loss', `${write.id} is not stored`)
-    const { memory, name } = world.random.pick(world.tabs)
-    if (!memory || world.random.chance(0.5)) return
-    const point = await memory.sync()
-    if (point.epoch !== epoch) return
-    world.check(holds(memory, write.id) && point.seq >= seq, 'read-your-writes', `${name} synced without ${write.id}`)
-  })
-  return write
-}
+import { callTool, compact, converse } from './conversation.js'
 
 function addItem(world, tab, options) {
-  const item = world.unique('item')
+  const mark = world.unique('item')
   const isForbidden = world.hasAuth && tab.actor === 'agent' && options?.source === 'stated'
-  const write = track(world, tab, tab.memory.add('items', item, options), { item, isForbidden })
-  world.check(tab.memory.get('items').includes(item), 'read-your-writes', `${tab.name} cannot read ${item}`)
-  return write
+  const add = () => tab.memory.add('items', mark, options)
+  const item = write(world, tab, add, {
+    mark,
+    key: 'items',
+    isForbidden,
+    ...(options && !isForbidden && { isGuess: false }),
+  })
+  world.check(timesShown(tab, item), 'read-your-writes', `${tab.name} cannot read ${mark}`)
+  return item
+}
+
+function setFact(world, tab, key: string) {
+  const mark = world.unique('value')
+  write(world, tab, () => tab.memory.set(key, mark), { mark, key, isReplaceable: true })
+}
+
+function erase(world, tab, target: string, how) {
+  const isForbidden = world.hasAuth && tab.actor === 'agent'
+  const isApartFrom = (other) => world.hasAuth && other.tab.actor !== tab.actor
+  const erasure = act(world, tab, { target, isForbidden, isApartFrom })
+  world.erasures.push(erasure)
+  follow(world, tab, tab.api.erase(tab.memory, how).receipt, erasure)
+}
+
+function prune(world, tab) {
+  if (!world.prunes.isOn || tab.actor === 'agent') return
+  const before = tab.now() - 1000
+  const pruning = act(world, tab, { held: new Set() })
+  const { api, memory } = tab
+  world.prunes.push(pruning)
+  world.background(async () => {
+    const policy = { claimsBefore: before, threadsBefore: before }
+    const { receipt } = await api.prune(memory, policy, { timeoutMs: Number.POSITIVE_INFINITY })
+    pruning.turn = ++world.turn
+    if (receipt) pruning.held = new Set(world.writes.filter(({ id }) => ledgerOf({ api, memory }).has(id)))
+  })
+}
+
+function partition({ time, random }, { path }) {
+  path.isPartitioned = true
+  path.cut(random.chance(0.5))
+  time.after(random.int(random.pick([20_000, 90_000])), () => {
+    path.isPartitioned = false
+  })
+}
+
+/** Writes again what was refused. Whatever its actor may never do is dismissed. */
+export async function retryAll(world, tab) {
+  const { api, memory } = tab
+  for (const { id } of await api.refusedWrites(memory)) {
+    const acts = [...world.writes, ...world.erasures].filter(({ tries }) => tries.some((one) => one.id === id))
+    for (const one of acts) one.wasRefused = true
+    if (tab.actor === 'agent' && acts[0]?.target) await api.dismissRefused(memory, id)
+    else {
+      // Another tab may have dealt with it meanwhile, or an erasure taken it.
+      const receipt = await api
+        .retryRefused(memory, id, tab.actor === 'agent' ? { source: 'inferred' } : {})
+        .catch((error) => (['not_found', 'erased'].includes(error.code) ? undefined : Promise.reject(error)))
+      if (receipt && acts.length) follow(world, { ...tab, memory }, receipt, ...acts)
+    }
+  }
 }
 
 /** Each is [weight, action]. An action gets the world and a tab that is running. */
 export const work = {
-  add: [5, (world, tab) => addItem(world, tab)],
+  add: [4, (world, tab) => addItem(world, tab)],
   overreach: [2, (world, tab) => addItem(world, tab, { source: 'stated' })],
-  set: [4, (world, tab) => track(world, tab, tab.memory.set(`fact.${world.random.int(3)}`, world.unique('value')))],
-  retract: [1, (world, tab) => track(world, tab, tab.memory.retract(`fact.${world.random.int(3)}`))],
+  set: [3, (world, tab) => setFact(world, tab, `fact.${world.random.int(3)}`)],
+  confide: [3, (world, tab) => setFact(world, tab, `secret.${world.random.int(2)}`)],
+  retract: [1, (world, tab) => write(world, tab, () => tab.memory.retract(`fact.${world.random.int(3)}`), {})],
   transfer: [
     3,
     (world, tab) => {
-      const amount = 1 + world.random.int(9)
-      const receipt = tab.memory.commit((tx) => {
-        tx.increment('debit', amount)
-        tx.increment('credit', amount)
-      })
-      track(world, tab, receipt, { amount })
+      const [amount, mark] = [1 + world.random.int(9), world.unique('transfer')]
+      const commit = () =>
+        tab.memory.commit((tx) => {
+          tx.increment('debit', amount)
+          tx.increment('credit', amount)
+          tx.append('transfers', mark)
+        })
+      write(world, tab, commit, { mark, key: 'transfers', amount })
     },
   ],
-  confide: [
-    3,
-    (world, tab) => {
-      const [key, secret] = [`secret.${world.random.int(2)}`, world.unique('secret')]
-      track(world, tab, tab.memory.set(key, secret), { key, secret })
-    },
-  ],
-  erase: [
+  eraseKey: [
     2,
     (world, tab) => {
-      const key = `secret.${world.random.int(2)}`
-      const victims = world.writes.filter((write) => write.key === key).map(({ secret }) => secret)
-      const isForbidden = world.hasAuth && tab.actor === 'agent'
-      track(world, tab, tab.memory.erase(key), { isErasure: true, isForbidden, victims: isForbidden ? [] : victims })
+      const key = world.random.pick(['secret.0', 'secret.1', 'diary.0'])
+      erase(world, tab, `key ${key}`, { key })
     },
   ],
+  eraseMore: [
+    2,
+    (world, tab) => {
+      if (!world.erasesMore) return
+      const thread = world.random.pick(THREADS)
+      const message = world.random.pick(tab.api.openThread(tab.memory, thread).messages)?.id
+      const roll = world.random()
+      if (roll < 0.3) erase(world, tab, 'space', { space: SPACE })
+      // The release cannot tell one thread's message from another's of the same id.
+      else if (tab.api.isRelease) return
+      else if (roll < 0.7 || !message) erase(world, tab, `thread ${thread}`, { thread })
+      else erase(world, tab, `message ${thread}/${message}`, { thread, message })
+    },
+  ],
+  prune: [1, prune],
+  resumeWhilePruned: [
+    1,
+    async (world, tab) => {
+      const other = world.random.pick(world.tabs)
+      partition(world, tab)
+      await converse(world, tab)
+      if (other.memory) prune(world, other)
+    },
+  ],
+  retry: [2, (world, tab) => tab.api.isRelease || world.background(() => retryAll(world, tab))],
   gossip: [
     1,
     (world, tab) => {
       const other = world.random.pick(world.tabs)
-      if (other.memory && (other.actor === tab.actor || !world.hasAuth)) other.memory.merge(tab.memory.changes())
+      if (!other.memory || (other.actor !== tab.actor && world.hasAuth)) return
+      // What goes by hand from one device to another is untimed.
+      for (const erasure of world.erasures)
+        erasure.isUntimed ||= erasure.tries.some(({ id }) => ledgerOf(tab).has(id) && !ledgerOf(other).has(id))
+      for (const write of world.writes) write.hasTravelled ||= ledgerOf(tab).has(write.id)
+      other.memory.merge(tab.memory.changes())
     },
   ],
   handoff: [
     2,
     (world, tab) => {
-      const { item } = addItem(world, tab)
-      const request = { space: SPACE, handoff: handoff(tab.memory), token: `${tab.actor} ${world.time.now() + 60_000}` }
+      const item = addItem(world, tab)
+      const token = tab.token(60_000)
+      const request = { space: SPACE, handoff: tab.api.handoff(tab.memory), token }
       const { hub } = world.servers.pick() ?? {}
       const { restores } = world.servers
       if (!hub) return
+      // A device that has never connected has not measured its clock.
+      for (const erasure of world.erasures)
+        erasure.isUntimed ||= erasure.tab.disk === tab.disk && !tab.memory.status.covered
       world.background(async () => {
         await hub.admit({ ...request, timeoutMs: Number.POSITIVE_INFINITY })
-        const peer = await hub.open({ schema, space: SPACE, timeoutMs: Number.POSITIVE_INFINITY })
-        const isThere = peer.get('items').includes(item) || restores !== world.servers.restores
-        world.check(isThere, 'read-your-writes', `a handoff missed ${item}`)
+        const peer = await hub.open({ schema: today.schema, space: SPACE, timeoutMs: Number.POSITIVE_INFINITY })
+        const isErased = world.erasures.some(({ id, target }) => target === 'space' && !item.knew.has(id))
+        const isThere = peer.get('items').includes(item.mark) || isErased || restores !== world.servers.restores
+        world.check(isThere, 'read-your-writes', `a handoff missed ${item.mark}`)
         await peer.close()
       })
     },
   ],
-  converse: [4, converse],
+  converse: [6, converse],
+  callTool: [2, callTool],
+  compact: [1, compact],
 }
 
 export const faults = {
   drop: [2, (_, tab) => tab.path.cut()],
   blackHole: [1, (_, tab) => tab.path.cut(true)],
   wake: [1, (_, tab) => tab.wake()],
-  partition: [
-    2,
-    ({ time, random }, { path }) => {
-      path.isPartitioned = true
-      path.cut(random.chance(0.5))
-      time.after(random.int(20_000), () => {
-        path.isPartitioned = false
-      })
-    },
-  ],
+  partition: [2, partition],
+  idle: [3, ({ time }) => time.advance(16_000)],
   crashTab: [
     2,
     (world, tab) => {
       tab.crash()
       world.time.after(world.random.int(3000), () => world.background(tab.start))
+    },
+  ],
+  /** For a while, its tokens let it neither write to threads nor erase. */
+  suspend: [
+    1,
+    (world, tab) => {
+      if (tab.api.isRelease) return
+      tab.suspendedUntil = world.time.now() + world.random.int(30_000)
+      tab.path.cut()
     },
   ],
   crashServer: [1, (world) => world.servers.crash()],

@@ -27,6 +27,8 @@ export function cluster(world, { size, auth }) {
   const { time, random } = world
   const store = memoryStore({ random, now: time.now })
 
+  const limits = { idleMs: 2000, ...(world.quota && { spaceBytes: world.quota }) }
+
   function boot() {
     const node = { isUp: true, sockets: new Set(), hub: undefined, handle: store.reopen() }
     const isAlive = () => node.isUp
@@ -45,7 +47,7 @@ export function cluster(world, { size, auth }) {
         ),
       watch: (listener) => handle.watch((hint) => random.chance(world.failureRate) || listener(hint)),
     }
-    node.hub = new Hub({ store: faulty, auth, clock: mortalClock(time, isAlive), random, limits: { idleMs: 2000 } })
+    node.hub = new Hub({ store: faulty, auth, clock: mortalClock(time, isAlive), random, limits })
     return node
   }
 
@@ -62,6 +64,12 @@ export function cluster(world, { size, auth }) {
       node.handle.close()
       for (const socket of node.sockets) socket.cut(silently)
       time.after(downMs, () => nodes.splice(nodes.indexOf(node), 1, boot()))
+    },
+    /** Restarts every server with no limit on a space. */
+    async liftQuota() {
+      limits.spaceBytes = undefined
+      for (const _ of nodes) servers.crash({ downMs: 1, silently: false })
+      await time.advance(10)
     },
     async backUp() {
       const { seq, updates } = await store.read(SPACE, 0)

@@ -1,8 +1,10 @@
+import { DeviceLink } from '../../packages/client/device-link.js'
 import { Disk } from '../../packages/client/disk.js'
 import { Outbox } from '../../packages/client/outbox.js'
 import { Refusals } from '../../packages/client/refusals.js'
+import { ServerClock } from '../../packages/client/server-clock.js'
 import { ServerSync } from '../../packages/client/server-sync.js'
-import { Ledger, LOCAL } from '../../packages/core/index.js'
+import { EraseOrder, Ledger, LOCAL, Replica } from '../../packages/core/index.js'
 import { Room } from '../../packages/server/room/room.js'
 
 /** `plant` swaps one method of the real code for a faulty one, and returns what puts it back. */
@@ -61,7 +63,23 @@ export const plantedBugs = {
     return applied
   }),
   'refused-erase-not-undone': bug('convergence', Ledger, 'revive', () => {}),
-  'refused-commit-not-kept': bug('refusal', Refusals, 'save', async (refusals) => {
+  'refused-commit-not-kept': bug('no acknowledged loss', Refusals, 'save', async (refusals) => {
     refusals.isDirty = false
   }),
+  'erasure-kills-later-writes': bug('no acknowledged loss', EraseOrder, 'isAfter', () => false),
+  'clocks-trusted': bug('no resurrection', ServerClock, 'heard', (clock) => {
+    clock.measure = { low: 0, high: 0, at: 0 }
+  }),
+  'dead-write-called-synced': bug('true receipts', DeviceLink, 'guard', (link, sound, applied) => {
+    sound(applied)
+    link.ledger.reissues.discarded.clear()
+  }),
+  'writer-not-told': bug('told', EraseOrder, 'mayBeLater', () => false),
+  'retry-loses-its-links': bug('order', Ledger, 'find', (ledger, _, id) => ledger.store.get(id)),
+  'prune-takes-a-resumed-thread': bug('no acknowledged loss', DeviceLink, 'guard', (_, sound, applied) =>
+    sound({ ...applied, removed: applied.removed.filter(({ gone }) => gone !== 'pruned') }),
+  ),
+  'call-id-taken-for-unique': bug('once', Replica, 'commit', (_, sound, write, options) =>
+    sound(write, options?.idempotencyKey ? { ...options, idempotencyKey: 'remember:0' } : options),
+  ),
 }

@@ -1,72 +1,83 @@
-import { FactweaveError } from 'factweave'
 import { memoryDisk } from '../support/memory-storage.js'
 import { seeded } from '../support/random.js'
 import { virtualTime } from '../support/virtual-time.js'
 import { faults, work } from './actions.js'
+import { released, today } from './builds.js'
 import { cluster } from './cluster.js'
 import { tab } from './tab.js'
-import { judge, observe } from './verdict.js'
+import { judge, mayStayApart, observe } from './verdict.js'
 
 const STEPS = 40
+const YEAR_MS = 365 * 86_400_000
 const ACTIONS = Object.entries({ ...work, ...faults }).flatMap(([name, [weight, act]]) =>
   Array.from({ length: weight }, () => ({ name, act })),
 )
 
 /** How a wait may end because of a fault. */
-const INTERRUPTIONS = ['closed', 'storage_failed', 'refused', 'erased', 'connection_failed']
+const INTERRUPTIONS = ['closed', 'storage_failed', 'refused', 'erased', 'connection_failed', 'limit_exceeded']
 
 function authenticate({ token }) {
-  const [actor, expiresAt] = token.split(' ')
+  const [actor, expiresAt, isSuspended] = token.split(' ')
   const rights = actor === 'agent' ? { maxSource: 'inferred', threads: true } : { erase: true }
+  if (isSuspended) Object.assign(rights, { threads: false, erase: false })
   return { actor, spaces: ['*'], expiresAt: Number(expiresAt), ...rights }
 }
 
-function createWorld(seed: number) {
+function createWorld(seed: number, log?: (line: string) => void) {
   const random = seeded(seed)
+  const time = virtualTime()
+  const start = time.now()
   let count = 0
   const world = {
     random,
-    time: virtualTime(),
+    time,
+    log: (line: string) => log?.(`${String(time.now() - start).padStart(6)} ms  ${line}`),
     hasAuth: random.chance(0.5),
     mayRestore: random.chance(0.4),
     failureRate: random.pick([0, 0.02, 0.1]),
+    hasRelease: random.chance(0.3),
+    erasesMore: random.chance(0.7),
+    quota: random.chance(0.2) ? 2000 + random.int(20_000) : undefined,
+    /** Counts acts, to order those of one instant. */
+    turn: 0,
     writes: [],
+    erasures: [],
+    prunes: Object.assign([], { isOn: random.chance(0.5) }),
     turns: [],
+    summaries: 0,
     /** What broke, by the name of the property. */
     failures: new Map<string, string>(),
     unique: (kind: string) => `${kind}-${++count}-of-${seed}`,
     check(holds: unknown, property: string, detail: string) {
       if (!holds && !world.failures.has(property)) world.failures.set(property, detail)
     },
-    observe: (name, memory) => observe(world, name, memory),
+    observe: (name, device) => observe(world, name, device),
     background(task: () => Promise<unknown>) {
-      task().catch((error) =>
-        world.check(error instanceof FactweaveError && INTERRUPTIONS.includes(error.code), 'errors', error.stack),
-      )
+      task().catch(({ name, code, stack }) => {
+        // After a restore, a writer that names no actor has to wait before a limited grant may claim it.
+        const isExpected = INTERRUPTIONS.includes(code) || (code === 'forbidden' && mayStayApart(world))
+        world.check(name === 'FactweaveError' && isExpected, 'errors', stack)
+      })
     },
   }
   world.servers = cluster(world, { size: 1 + random.int(2), auth: world.hasAuth && { authenticate } })
-  const browser = memoryDisk()
+  const skew = () => random.pick([0, 0, 0, 0, -90_000, 3_600_000, 10 * YEAR_MS, -25 * YEAR_MS])
+  const machine = () => Object.assign(memoryDisk(), { systemSkewMs: skew(), appSkewMs: skew() % YEAR_MS })
+  const browser = machine()
   world.tabs = [
     { name: 'tab 1', disk: browser, actor: 'user' },
     { name: 'tab 2', disk: browser, actor: 'user' },
-    { name: 'phone', disk: memoryDisk(), actor: 'user' },
-    { name: 'agent', disk: memoryDisk(), actor: 'agent' },
-  ].map((device) =>
-    tab(world, {
-      ...device,
-      isNamed: device.actor === 'agent' || random.chance(0.5),
-      skewMs: random.pick([0, 0, -90_000, 3_600_000, 10 * 365 * 86_400_000]),
-    }),
-  )
+    { name: 'phone', disk: machine(), actor: 'user' },
+    { name: 'agent', disk: machine(), actor: 'agent' },
+    ...(world.hasRelease ? [{ name: 'old phone', disk: machine(), actor: 'user', api: released }] : []),
+  ].map((device) => tab(world, { api: today, isNamed: device.actor === 'agent' || random.chance(0.5), ...device }))
   return world
 }
 
 /** Runs the real client and server through one seed's work and faults. The same seed does the same again. */
 export async function simulate(seed: number, log?: (line: string) => void) {
-  const world = createWorld(seed)
+  const world = createWorld(seed, log)
   const { time, random, tabs } = world
-  const start = time.now()
   const counts = new Map<string, number>()
   try {
     await time.until(Promise.all(tabs.map((one) => one.start())))
@@ -74,7 +85,7 @@ export async function simulate(seed: number, log?: (line: string) => void) {
       const { name, act } = random.pick(ACTIONS)
       const actor = random.pick(tabs)
       if (actor.memory) {
-        log?.(`${String(time.now() - start).padStart(6)} ms  ${actor.name}: ${name}`)
+        world.log(`${actor.name}: ${name}`)
         counts.set(name, (counts.get(name) ?? 0) + 1)
         await act(world, actor)
       }
@@ -88,6 +99,7 @@ export async function simulate(seed: number, log?: (line: string) => void) {
   await time.until(Promise.all(tabs.map((one) => one.crash())))
   const { epoch, seq, text } = await world.servers.stored()
   return {
+    world,
     failures: world.failures,
     counts,
     turns: world.turns,

@@ -1,38 +1,37 @@
-import { counter, defineSchema, fact, set } from 'factweave'
-import { z } from 'zod'
-import { linkOf } from '../../packages/client/device-link.js'
-import { openMemoryOn } from '../../packages/client/open-memory.js'
 import { faultyGate, mortalClock, SPACE } from './cluster.js'
 import { route } from './network.js'
 
-export const schema = defineSchema({
-  'fact.*': fact(z.string()),
-  'secret.*': fact(z.string()),
-  items: set(z.string()),
-  debit: counter(),
-  credit: counter(),
-})
-
 /** Errors that the injected faults explain. Any other fails the seed. */
-function isExplained({ hasAuth, servers }, actor: string, { code }) {
-  // Only a restore can take an erasure from the server, and only the agent's writes wait for its return.
-  if (code === 'missing_records') return hasAuth && servers.restores > 0 && actor === 'agent'
+function isExplained({ hasAuth, servers, quota }, { code }) {
+  if (code === 'limit_exceeded') return !!quota
+  // Only a restore can take an erasure from the server, and only under a limited grant do writes wait for its return.
+  if (code === 'missing_records') return hasAuth && servers.restores > 0
   return ['storage_failed', 'connection_failed', 'refused', 'erased'].includes(code)
 }
 
 /** One process on a device: a real client that can crash, and start again on the same disk. */
-export function tab(world, { name, disk, actor, isNamed, skewMs }) {
+export function tab(world, { name, disk, actor, api, isNamed }) {
   const { time, random } = world
-  const self = { name, disk, actor, memory: undefined, path: undefined, wake() {}, start, crash() {} }
+  const now = () => time.now() + disk.systemSkewMs + disk.appSkewMs
+  const self = { name, disk, actor, api, now, suspendedUntil: 0, wake() {}, start, crash() {}, token, reinstate }
+
+  function token(lastsMs: number) {
+    return `${actor} ${time.now() + lastsMs} ${time.now() < self.suspendedUntil ? 'suspended' : ''}`
+  }
+
+  function reinstate() {
+    if (self.suspendedUntil) self.path.cut()
+    self.suspendedUntil = 0
+  }
 
   async function start() {
     let isAlive = true
     const clock = mortalClock(time, () => isAlive)
     const path = route(world, world.servers.pick)
-    const memory = await openMemoryOn(
-      { ...clock, random },
+    const memory = await api.openMemoryOn(
+      { ...clock, now: () => time.now() + disk.systemSkewMs, random },
       {
-        schema,
+        schema: api.schema,
         space: SPACE,
         source: actor === 'agent' ? 'inferred' : 'stated',
         url: 'ws://simulated',
@@ -41,25 +40,29 @@ export function tab(world, { name, disk, actor, isNamed, skewMs }) {
           gate: faultyGate(world, () => isAlive),
           hint: (call) => clock.after(random.int(50), call),
         }),
-        auth: world.hasAuth ? () => `${actor} ${time.now() + 5000 + random.int(60_000)}` : undefined,
+        auth: world.hasAuth ? () => token(5000 + random.int(60_000)) : undefined,
         actor: isNamed ? actor : undefined,
-        now: () => time.now() + skewMs,
+        now,
         onWake(wake) {
           self.wake = wake
           return () => {}
         },
-        onError: (error) =>
-          isAlive && world.check(isExplained(world, actor, error), 'errors', `${name}: ${error.stack}`),
+        onError(error) {
+          world.log(`  ${name} is told: ${error.code}`)
+          world.wasThreadRefused ||= error.code === 'refused' && error.message.includes('threads')
+          if (error.code === 'erased') disk.toldOfErasure = ++world.turn
+          if (isAlive) world.check(isExplained(world, error), 'errors', `${name}: ${error.stack}`)
+        },
       },
     )
-    memory.subscribe(() => world.observe(name, memory))
-    world.observe(name, memory)
+    memory.subscribe(() => world.observe(name, { api, memory }))
+    world.observe(name, { api, memory })
     Object.assign(self, { memory, path })
     self.crash = () => {
       isAlive = false
       self.memory = undefined
       path.cut(random.chance(0.5))
-      return linkOf(memory).close(true)
+      return api.linkOf(memory).close(true)
     }
   }
   return self

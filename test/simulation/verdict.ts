@@ -1,72 +1,156 @@
-import { refusedWrites } from 'factweave'
-import { render } from 'factweave/prompt'
-import { replicaOf } from '../../packages/core/index.js'
-import { holds } from './actions.js'
+import { idOf } from '../../packages/core/index.js'
+import { fateOf, mayBePruned, misplacedIn } from '../model/reference-fates.js'
+import { retryAll } from './actions.js'
+import { ledgerOf, THREADS, timesShown } from './acts.js'
 
 /** What must be true of every replica at every moment. */
-export function observe(world, name: string, memory) {
+export function observe(world, name: string, device) {
+  const { memory } = device
   world.check(memory.get('debit') === memory.get('credit'), 'whole commits', `${name} shows half a transfer`)
-  const shown = [memory.get('secret.0'), memory.get('secret.1')]
-  for (const { id, victims } of world.writes) {
-    const risen = victims?.find((secret) => shown.includes(secret))
-    world.check(!risen || !holds(memory, id), 'no resurrection', `${name} shows ${risen} after its erasure`)
+  for (const key of ['secret.0', 'secret.1']) {
+    const shown = world.writes.find(({ mark }) => mark && mark === memory.get(key))
+    const isAfter = ({ turn, target }) => turn > shown.turn && ['space', `key ${key}`].includes(target)
+    const isHeld = ({ tries }) => tries.some(({ id }) => ledgerOf(device).store.get(id))
+    const hasRisen = shown && world.erasures.filter(isAfter).some(isHeld)
+    world.check(!hasRisen, 'no resurrection', `${name} shows ${shown?.mark} after its erasure`)
   }
 }
 
 async function syncAll({ time, tabs }) {
-  for (let round = 0; round < 2; round++) await time.until(Promise.all(tabs.map(({ memory }) => memory.sync())))
+  for (let round = 0; round < 3; round++) await time.until(Promise.all(tabs.map(({ memory }) => memory.sync())))
   await time.advance(3000)
 }
 
 /** With the faults over, lets everything settle, and checks the end state. Every tab then reloads, and it is checked again. */
 export async function judge(world) {
-  const { time, tabs } = world
-  // Long enough for every crashed process to be back.
+  const { time, tabs, check } = world
+  // Long enough for every crashed process to be back, and every slow reply to be given.
   await time.advance(5000)
-  await syncAll(world).catch((error) => world.check(false, 'convergence', `sync() did not succeed: ${error.message}`))
+  for (const tab of tabs) tab.reinstate()
+  if (world.quota) await checkFullSpace(world)
+  try {
+    await syncAll(world)
+    for (const tab of tabs) if (!tab.api.isRelease) await time.until(retryAll(world, tab))
+    await syncAll(world)
+  } catch (error) {
+    check(false, 'convergence', `sync() did not succeed: ${error.stack}`)
+  }
   await checkEnd(world)
   for (const tab of tabs) await time.until(tab.crash())
   for (const tab of tabs) await time.until(tab.start())
   await checkEnd(world)
 }
 
-async function checkEnd(world) {
-  const { time, tabs, check, writes } = world
-  const stored = await world.servers.stored()
-  const [first] = tabs
-  const everyByte = stored.text() + tabs.map(({ disk }) => disk.text()).join()
-
-  for (const { id, tab, item, isForbidden, isSaved, syncedIn, victims } of writes) {
-    if (!isSaved && syncedIn !== stored.epoch) continue
-    check(stored.ledger.has(id), 'no acknowledged loss', `the server lacks ${id}`)
-    if (item)
-      check(first.memory.get('items').includes(item) === !isForbidden, 'no acknowledged loss', `${item} is wrong`)
-    for (const secret of victims ?? []) check(!everyByte.includes(secret), 'no resurrection', `${secret} is on a disk`)
-    if (!isForbidden || !item) continue
-    const kept = await time.until(refusedWrites(tab.memory))
-    check(
-      kept.some((write) => write.claims[0]?.value === item),
-      'refusal',
-      `${tab.name} has no copy of ${item}`,
-    )
+/** Whatever else a full space holds up, an erasure gets through. */
+async function checkFullSpace(world) {
+  // Longer than any partition, and the back-off after it.
+  await world.time.advance(120_000)
+  const { ledger } = await world.servers.stored()
+  for (const { id, tries, isForbidden, isFromRelease } of mayStayApart(world) ? [] : world.erasures) {
+    const isDue = tries[0].isSaved && !isForbidden && !isFromRelease
+    world.check(!isDue || ledger.has(id), 'room', `the erasure ${id} did not get into the full space`)
   }
-  const total = writes.reduce((sum, { id, amount = 0 }) => sum + (stored.ledger.has(id) ? amount : 0), 0)
-  check(first.memory.get('debit') === total, 'whole commits', 'a transfer does not count exactly once')
+  await world.servers.liftQuota()
+}
 
+async function checkEnd(world) {
+  const stored = await world.servers.stored()
+  checkConvergence(world, stored)
+  checkFates(world, stored)
+}
+
+/** Only its own actor may bring back what a restore lost, and that actor's device may have lost it too. */
+export const mayStayApart = ({ hasAuth, servers }) => hasAuth && servers.restores > 0
+
+function checkConvergence(world, stored) {
+  const { tabs, check } = world
+  const [first] = tabs
+  const isVouchedFor = (writer: number) =>
+    !mayStayApart(world) || !world.wasThreadRefused || stored.ledger.store.get(idOf(writer, 0))?.value.actor
   const recordsOf = (ledger) =>
     ledger.store
       .allRecords()
-      .filter(({ id }) => stored.ledger.has(id))
+      .filter(({ id, writer }) => stored.ledger.has(id) && isVouchedFor(writer))
       .map(({ id }) => id)
       .sort()
       .join()
-  for (const { name, memory } of tabs) {
-    const { ledger } = replicaOf(memory)
+  const factsOf = ({ api, memory }) => api.render(memory.pin()).text
+  const saidOn = ({ api, memory }) => JSON.stringify(THREADS.map((id) => api.openThread(memory, id).messages))
+  for (const tab of tabs) {
+    const { name, memory } = tab
+    const ledger = ledgerOf(tab)
     check(recordsOf(ledger) === recordsOf(stored.ledger), 'convergence', `${name} and the server hold other records`)
     check(memory.status.unsaved === 0, 'convergence', `${name} has unsaved commits`)
-    // Only its own actor may bring back what a restore lost, and that actor's device may have lost it too.
-    if (world.hasAuth && world.servers.restores) continue
+    if (mayStayApart(world)) continue
     check(stored.ledger.holds(ledger.vector()) && !memory.status.unsent, 'convergence', `${name} has unsent commits`)
-    check(render(memory.pin()).text === render(first.memory.pin()).text, 'convergence', `${name} renders other bytes`)
+    check(factsOf(tab) === factsOf(first), 'convergence', `${name} renders other bytes`)
+    check(tab.api.isRelease || saidOn(tab) === saidOn(first), 'convergence', `${name} shows another conversation`)
+  }
+}
+
+function erasuresAtEnd(world, stored) {
+  const markers = stored.ledger.index.records('erase')
+  return world.erasures.map((erasure) => {
+    const stands = markers.find(({ id, fields }) => [id, fields.was?.[0]].includes(erasure.id))?.id
+    // The release measures no clock, so its erasure is timed by its arrival. So is one that it brings after a restore.
+    const arrival = erasure.tries[0].syncedAt ?? Number.POSITIVE_INFINITY
+    const isUntimed = erasure.isUntimed || (world.hasRelease && world.servers.restores > 0)
+    const knownBy = isUntimed ? Number.POSITIVE_INFINITY : erasure.isFromRelease ? arrival : erasure.at
+    return { ...erasure, stands, knownBy }
+  })
+}
+
+function checkFates(world, stored) {
+  const { tabs, check, writes, prunes } = world
+  const [first] = tabs
+  const everyByte = stored.text() + tabs.map(({ disk }) => disk.text()).join()
+  const isAcknowledged = ({ isSaved, syncedIn }) => isSaved || syncedIn === stored.epoch
+  for (const { tries } of [...writes, ...world.erasures])
+    for (const { id } of tries.filter(isAcknowledged))
+      check(stored.ledger.has(id), 'no acknowledged loss', `the server lacks ${id}`)
+
+  const erasures = erasuresAtEnd(world, stored)
+  for (const { id, tries, stands, isForbidden } of erasures)
+    check(
+      stands || isForbidden || !tries.some(isAcknowledged),
+      'no acknowledged loss',
+      `the erasure ${id} is not in force`,
+    )
+  const ofWholeSpace = erasures.filter(({ target }) => target === 'space')
+  const shown = writes.filter((write) => (write.mark || write.weight) && timesShown(first, write))
+  for (const write of writes.filter(({ mark, weight }) => mark || weight)) {
+    const { mark = `the call of ${write.weight} laps`, tries, tab, times = 1 } = write
+    const fate = fateOf(world.servers.restores ? { ...write, safeFrom: undefined } : write, erasures)
+    const count = timesShown(first, write)
+    check(count <= times, 'once', `${mark} shows ${count} times`)
+    // The release names a message by its id alone, so its copies of one are reached only if the eraser holds them.
+    const mayLinger = world.hasRelease && write.thread && fateOf(write, ofWholeSpace) !== 'goes'
+    if (fate === 'goes')
+      check(!count && (mayLinger || !everyByte.includes(mark)), 'no resurrection', `${mark} is still there`)
+    if (fate === 'is told')
+      check(!count, 'no resurrection', `the guess ${mark} outlived an erasure that it had not seen`)
+    if (count === times || fate === 'goes' || fate === 'may go' || !tries.some(isAcknowledged)) continue
+    if (mayBePruned(write, prunes, shown)) continue
+    // A message waits for those before it, which the restore may have lost.
+    if (write.thread && mayStayApart(world) && stored.ledger.find(write.id)) continue
+    check(fate !== 'stays', 'no acknowledged loss', `${mark} of ${tab.name} is gone, and nothing later removed it`)
+    const isTold = tries.some(({ failure }) => failure === 'erased') || tab.disk.toldOfErasure > write.turn
+    // A process that ended before it saved the write has nobody left to tell.
+    const canBeTold = !write.isFromRelease && tries.some(({ isSaved }) => isSaved)
+    check(isTold || !canBeTold, 'told', `${mark} of ${tab.name} is gone, and its writer was not told`)
+  }
+
+  const total = shown.reduce((sum, { amount = 0 }) => sum + amount, 0)
+  check(first.memory.get('debit') === total, 'whole commits', 'a transfer does not count exactly once')
+  for (const id of THREADS) {
+    const { messages } = first.api.openThread(first.memory, id)
+    const misplaced = misplacedIn(
+      messages.flatMap(({ content }) => shown.find(({ mark }) => mark && String(content).startsWith(mark)) ?? []),
+    )
+    check(!misplaced, 'order', `${misplaced?.mark} comes before its question`)
+  }
+  for (const { mark, key, quotes } of shown.filter((write) => shown.includes(write.quotes))) {
+    const claim = first.memory.explain(key).standing.find(({ value }) => value === mark)
+    check(claim.evidence.quote === quotes.mark, 'no acknowledged loss', `${mark} has lost its quote`)
   }
 }

@@ -1,0 +1,38 @@
+import * as agent from 'factweave/agent'
+import * as prompt from 'factweave/prompt'
+import { z } from 'zod'
+import { linkOf } from '../../packages/client/device-link.js'
+import { openMemoryOn } from '../../packages/client/open-memory.js'
+import { replicaOf } from '../../packages/core/index.js'
+import * as main from '../../packages/index.js'
+import { importReleased } from '../compat/released.js'
+
+/** The library as one version of an app uses it. */
+function build(isRelease: boolean, ...modules) {
+  const api = Object.assign({ isRelease }, ...modules)
+  const { counter, defineSchema, fact, list, set } = api
+  api.schema = defineSchema({
+    'fact.*': fact(z.string()),
+    'secret.*': fact(z.string()),
+    'diary.*': list(z.string()),
+    items: set(z.string()),
+    debit: counter(),
+    credit: counter(),
+    transfers: list(z.string()),
+    laps: counter(),
+  })
+  return api
+}
+
+export const today = build(false, { linkOf, openMemoryOn, replicaOf }, main, prompt, agent)
+
+const RELEASED_MODULES = [
+  'packages/client/device-link.js',
+  'packages/client/open-memory.js',
+  'packages/core/memory.js',
+  'factweave',
+  'factweave/prompt',
+  'factweave/agent',
+]
+
+export const released = build(true, ...(await Promise.all(RELEASED_MODULES.map(importReleased))))
