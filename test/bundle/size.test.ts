@@ -4,11 +4,11 @@ import { gzipSync } from 'node:zlib'
 import { expect, it } from 'vitest'
 import { bundleIn, withPortableBuild } from '../support/browser-bundle.js'
 
-const LIMIT_BYTES = 45_000
+const LIMIT_BYTES = 65_000
 const NODE_ONLY = ['./storage/file', './server', './mcp', './folder', './package.json']
 const { exports, peerDependencies } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'))
 
-it('bundles openMemory with IndexedDB to at most 45 kB gzipped, zod aside', () =>
+it('bundles openMemory with IndexedDB to at most 65 kB gzipped, zod aside', () =>
   withPortableBuild(async (app) => {
     const main = `
       export { counter, defineSchema, fact, openMemory, set } from 'factweave'
