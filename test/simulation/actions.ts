@@ -44,10 +44,10 @@ function prune(world, tab) {
   })
 }
 
-function partition({ time, random }, { path }) {
+function partition({ time, random }, { path }, ms = random.int(random.pick([20_000, 90_000]))) {
   path.isPartitioned = true
   path.cut(random.chance(0.5))
-  time.after(random.int(random.pick([20_000, 90_000])), () => {
+  time.after(ms, () => {
     path.isPartitioned = false
   })
 }
@@ -108,6 +108,21 @@ export const work = {
       else if (tab.api.isRelease) return
       else if (roll < 0.7 || !message) erase(world, tab, `thread ${thread}`, { thread })
       else erase(world, tab, `message ${thread}/${message}`, { thread, message })
+    },
+  ],
+  /** One of the two is cut off, so the speaker has not seen the erasure. */
+  speakAfterErasure: [
+    1,
+    async (world, tab) => {
+      const other = world.random.pick(world.tabs)
+      if (!other.memory) return
+      partition(world, world.random.pick([tab, other]), 40_000)
+      if (world.erasesMore) erase(world, other, 'space', { space: SPACE })
+      else erase(world, other, 'key secret.0', { key: 'secret.0' })
+      await world.time.advance(16_000)
+      if (!tab.memory) return
+      setFact(world, tab, 'secret.0')
+      await converse(world, tab)
     },
   ],
   prune: [1, prune],
