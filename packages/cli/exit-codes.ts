@@ -1,4 +1,4 @@
-import type { ErrorCode } from '../core/errors.js'
+import type { ErrorCode } from '../core/base/errors.js'
 
 /** Scripts branch on these, so a number never changes its meaning. */
 export const EXIT = {

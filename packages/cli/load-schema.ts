@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
-import { fail } from '../core/errors.js'
-import type { Schema } from '../core/schema.js'
+import { fail } from '../core/base/errors.js'
+import type { Schema } from '../core/schema/schema.js'
 
 type Exports = { schema?: unknown; default?: Exports } | undefined
 

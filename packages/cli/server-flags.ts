@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { fail } from '../core/errors.js'
+import { fail } from '../core/base/errors.js'
 import { flags, setting } from './flags.js'
 
 export const dataFlag = () => flags.data().default('.factweave')

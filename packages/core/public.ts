@@ -1,12 +1,15 @@
-export { counter, type FactOptions, fact, list, max, min, set } from './declarations.js'
-export { type ErrorCode, FactweaveError } from './errors.js'
+export { type ErrorCode, FactweaveError } from './base/errors.js'
+export type { Json } from './base/json.js'
+export type { Time } from './base/time.js'
+export type { Unsubscribe, WaitOptions } from './base/wait.js'
+export type { Evidence, Source } from './format/record-format.js'
 export { type AuditEntry, type AuditOptions, type AuditPage, audit } from './history/audit.js'
 export { type EraseOptions, type EraseTarget, type Erasure, erase } from './history/erase.js'
 export { type Difference, diff, history } from './history/history.js'
 export { type RevertOptions, type RevertTarget, revert } from './history/revert.js'
-export type { Json } from './json.js'
-export type { EntryOf, InputOf, KeyOf, ValueOf } from './key-types.js'
-export type { Evidence, Source } from './record-format.js'
+export type { SpaceStorage, Storage, StorageEvents } from './replica/storage.js'
+export { counter, type FactOptions, fact, list, max, min, set } from './schema/declarations.js'
+export type { EntryOf, InputOf, KeyOf, ValueOf } from './schema/key-types.js'
 export {
   type Declaration,
   type DeclarationOptions,
@@ -14,10 +17,8 @@ export {
   defineSchema,
   type Invariant,
   type Schema,
-} from './schema.js'
-export type { SpaceStorage, Storage, StorageEvents } from './storage.js'
-export * from './text/public.js'
-export type { Time } from './time.js'
+} from './schema/schema.js'
+export * from './schema/text/public.js'
 export type {
   AnyMemory,
   Change,
@@ -36,5 +37,4 @@ export type {
   View,
   Violation,
   WriteOptions,
-} from './types.js'
-export type { Unsubscribe, WaitOptions } from './wait.js'
+} from './schema/types.js'

@@ -2,8 +2,8 @@
 import { deepStrictEqual, ok, strictEqual } from 'node:assert/strict'
 import { expect, test } from 'vitest'
 import { z } from 'zod'
-import { reachOf } from '../../packages/core/erase-reach.js'
 import * as core from '../../packages/core/index.js'
+import { reachOf } from '../../packages/core/ledger/erase-reach.js'
 import { localMemory } from '../support/local-memory.js'
 import { seeded } from '../support/random.js'
 

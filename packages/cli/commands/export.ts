@@ -1,6 +1,6 @@
 import { existsSync, lstatSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { type Command, Option } from 'commander'
-import { fail, quote } from '../../core/errors.js'
+import { fail, quote } from '../../core/base/errors.js'
 import type { ExportOptions } from '../../integrations/transfer/public.js'
 import { type DeviceFlags, withDeviceFlags } from '../device-flags.js'
 import { defineCommand, flags } from '../flags.js'

@@ -1,7 +1,7 @@
 import { createReadStream, existsSync, statSync } from 'node:fs'
 import { basename } from 'node:path'
 import { type Command, Option } from 'commander'
-import { FactweaveError, fail } from '../../core/errors.js'
+import { FactweaveError, fail } from '../../core/base/errors.js'
 import {
   DEFAULT_MAX_ITEMS,
   IMPORT_FORMATS,

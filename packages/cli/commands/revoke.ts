@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import { fail } from '../../core/errors.js'
+import { fail } from '../../core/base/errors.js'
 import { defineCommand, flags } from '../flags.js'
 import { printData } from '../output.js'
 import { withStoreFlags } from '../server-flags.js'

@@ -1,11 +1,11 @@
-import { fail, quote } from '../errors.js'
-import { describeClaim } from '../explain.js'
-import { isId, positionOf } from '../ids.js'
-import type { Ledger } from '../ledger.js'
-import { replicaOf } from '../memory.js'
-import { countTypes, type StoredRecord } from '../record.js'
-import type { Schema } from '../schema.js'
-import type { Claim, Memory } from '../types.js'
+import { fail, quote } from '../base/errors.js'
+import { isId, positionOf } from '../format/ids.js'
+import { countTypes, type StoredRecord } from '../format/record.js'
+import type { Ledger } from '../ledger/ledger.js'
+import { replicaOf } from '../replica/memory.js'
+import { describeClaim } from '../schema/explain.js'
+import type { Schema } from '../schema/schema.js'
+import type { Claim, Memory } from '../schema/types.js'
 
 /** One commit. */
 export interface AuditEntry {

@@ -1,13 +1,13 @@
-import { fail, quote } from '../errors.js'
-import { describeClaim } from '../explain.js'
-import { checkName } from '../ids.js'
-import { compareText, type Json, sameJson } from '../json.js'
-import type { KeyOf } from '../key-types.js'
-import { replicaOf } from '../memory.js'
-import { compareIds, type StoredRecord } from '../record.js'
-import type { Schema } from '../schema.js'
-import { type Snapshot, snapshotOf } from '../snapshot.js'
-import type { Claim, Memory, View } from '../types.js'
+import { fail, quote } from '../base/errors.js'
+import { compareText, type Json, sameJson } from '../base/json.js'
+import { checkName } from '../format/ids.js'
+import { compareIds, type StoredRecord } from '../format/record.js'
+import { replicaOf } from '../replica/memory.js'
+import { type Snapshot, snapshotOf } from '../replica/snapshot.js'
+import { describeClaim } from '../schema/explain.js'
+import type { KeyOf } from '../schema/key-types.js'
+import type { Schema } from '../schema/schema.js'
+import type { Claim, Memory, View } from '../schema/types.js'
 
 /** The view itself, or the present of a memory. */
 export function presentOf(source: { readonly space: string } | { readonly version: string }): Snapshot {

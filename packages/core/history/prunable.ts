@@ -1,10 +1,10 @@
-import { rangesOf } from '../commits.js'
-import type { Draft } from '../draft.js'
-import { pushTo } from '../groups.js'
-import { ANY_TIME, KeyState } from '../key-state.js'
-import { writtenAt } from '../offsets.js'
-import type { StoredRecord } from '../record.js'
-import type { Snapshot } from '../snapshot.js'
+import { pushTo } from '../base/groups.js'
+import { rangesOf } from '../format/commits.js'
+import { writtenAt } from '../format/offsets.js'
+import type { StoredRecord } from '../format/record.js'
+import type { Draft } from '../replica/draft.js'
+import type { Snapshot } from '../replica/snapshot.js'
+import { ANY_TIME, KeyState } from '../schema/key-state.js'
 
 const RANGES_PER_RECORD = 20_000
 

@@ -1,10 +1,10 @@
-import { citedAs, placesOf, recordsCitedAs } from '../citations.js'
-import { pushTo } from '../groups.js'
-import { covers, frontierCovers, idOf, positionOf, type Vector, vectorOf } from '../ids.js'
-import { isObject } from '../json.js'
-import type { Ledger } from '../ledger.js'
-import type { StoredRecord } from '../record.js'
-import type { SystemValues } from '../record-format.js'
+import { pushTo } from '../base/groups.js'
+import { isObject } from '../base/json.js'
+import { covers, frontierCovers, idOf, positionOf, type Vector, vectorOf } from '../format/ids.js'
+import type { StoredRecord } from '../format/record.js'
+import type { SystemValues } from '../format/record-format.js'
+import { citedAs, placesOf, recordsCitedAs } from '../ledger/citations.js'
+import type { Ledger } from '../ledger/ledger.js'
 import { linksIn } from './references.js'
 
 export const isFromUser = ({ type, value }: StoredRecord) =>

@@ -1,8 +1,8 @@
-import { FactweaveError } from '../errors.js'
-import { type Applied, type Ledger, LOCAL } from '../ledger.js'
-import type { StoredRecord } from '../record.js'
-import { isContent } from '../record-format.js'
-import type { Writer } from '../writer.js'
+import { FactweaveError } from '../base/errors.js'
+import type { StoredRecord } from '../format/record.js'
+import { isContent } from '../format/record-format.js'
+import { type Applied, type Ledger, LOCAL } from '../ledger/ledger.js'
+import type { Writer } from '../ledger/writer.js'
 import { rescue } from './rescue.js'
 
 export interface OwnWrites {

@@ -1,7 +1,7 @@
-import { pushTo } from '../groups.js'
-import { idOf, isId } from '../ids.js'
-import { isObject, type Json } from '../json.js'
-import type { StoredRecord } from '../record.js'
+import { pushTo } from '../base/groups.js'
+import { isObject, type Json } from '../base/json.js'
+import { idOf, isId } from '../format/ids.js'
+import type { StoredRecord } from '../format/record.js'
 
 // A message or a journal entry names the nodes around it: by clock where it shares their writer, and otherwise by id.
 const LINKS = ['up', 'join', 'instead'] as const

@@ -1,8 +1,8 @@
-import { pushTo } from '../groups.js'
-import type { Ledger } from '../ledger.js'
-import type { StoredRecord } from '../record.js'
-import { type Fields, retryToken } from '../record-format.js'
-import type { Staging } from '../staging.js'
+import { pushTo } from '../base/groups.js'
+import type { StoredRecord } from '../format/record.js'
+import { type Fields, retryToken } from '../format/record-format.js'
+import type { Ledger } from '../ledger/ledger.js'
+import type { Staging } from '../replica/staging.js'
 import { valueWithLinks } from './references.js'
 
 /** A guard was for its own commit, and the next turn writes a journal afresh. */

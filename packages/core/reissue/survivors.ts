@@ -1,8 +1,8 @@
-import { citedAs, placesOf } from '../citations.js'
-import type { Ledger } from '../ledger.js'
-import type { StoredRecord } from '../record.js'
-import { isContent } from '../record-format.js'
-import { subjects, subjectsOfThread, threadScope } from '../subjects.js'
+import type { StoredRecord } from '../format/record.js'
+import { isContent } from '../format/record-format.js'
+import { subjects, subjectsOfThread, threadScope } from '../format/subjects.js'
+import { citedAs, placesOf } from '../ledger/citations.js'
+import type { Ledger } from '../ledger/ledger.js'
 import { type EraseOrder, isFromUser } from './order.js'
 
 /** A guess may echo what was erased, so none survives. A message's role says more than its source. */

@@ -1,0 +1,132 @@
+import { fail } from '../base/errors.js'
+import { byteLength } from '../base/json.js'
+import { idOf, type Position } from './ids.js'
+import { takeOffset } from './offsets.js'
+import { type Commit, StoredRecord } from './record.js'
+import { parseFields, type Range } from './record-format.js'
+import { type Run, widthOf } from './update-codec.js'
+
+// A cold open runs the loops here once, over every record. V8 optimises a callback of `forEach` sooner and more
+// cheaply than a loop that is already running.
+
+/** An upper bound on what an update spends around one record's body. */
+const FRAMING_BYTES = 32
+
+function parseRecord(writer: number, clock: number, body: string): StoredRecord {
+  const id = idOf(writer, clock)
+  const fields = parseFields(body, id)
+  if (fields.t !== 'unknown' && (clock === 0) !== (fields.t === 'writer')) {
+    fail('malformed', `Record ${id} is out of place: a writer's first record, and no other, names its actor.`)
+  }
+  if (fields.c && fields.c[0] >= clock) fail('malformed', `Record ${id} names a commit that cannot exist.`)
+  return new StoredRecord(writer, clock, fields, body, id)
+}
+
+/** Parses runs into commits and single tombstone stretches. A commit may lack its start or its end. */
+export function parseRuns(runs: readonly Run[], clockOf: (writer: number) => number = () => 0): Commit[] {
+  const pieces: Commit[] = []
+  for (const { writer, entries, clock: first, offsets } of runs) {
+    const held = clockOf(writer)
+    let clock = first
+    entries.forEach((entry) => {
+      const start = Math.max(clock, held)
+      clock += widthOf(entry)
+      if (clock <= held) return
+      if (typeof entry === 'number') pieces.push({ writer, clock: start, size: clock - start, records: [] })
+      else {
+        const record = parseRecord(writer, start, entry)
+        if (offsets) record.offset = takeOffset(offsets, start)
+        pieces.push({ writer, clock: start, size: 1, records: [record] })
+      }
+    })
+  }
+  return pieces
+}
+
+function endOfCommit(record: StoredRecord): number {
+  const { c } = record.fields
+  return c ? record.clock - c[0] + c[1] : record.clock + 1
+}
+
+export interface Grouped {
+  /** Whole commits that follow on from what is held, in order for each writer. */
+  readonly ready: Commit[]
+  /** Pieces behind a gap, or of a commit whose end is missing. */
+  readonly waiting: Commit[]
+}
+
+/** Sorts pieces, drops what is held or repeated, and joins the rest into whole commits. */
+export function groupCommits(pieces: Commit[], clockOf: (writer: number) => number): Grouped {
+  const ready: Commit[] = []
+  const waiting: Commit[] = []
+  let writer = -1
+  let next = 0
+  let end = 0
+  let stalled = false
+  let open: Commit[] = []
+  const stall = () => {
+    for (const piece of open) waiting.push(piece)
+    open = []
+  }
+  // Of two copies, a record goes before a tombstone: it is removed again only if a marker says so.
+  pieces.sort((a, b) => a.writer - b.writer || a.clock - b.clock || b.records.length - a.records.length)
+  pieces.forEach((piece) => {
+    if (piece.writer !== writer) {
+      stall()
+      writer = piece.writer
+      next = end = clockOf(writer)
+      stalled = false
+    }
+    const pieceEnd = piece.clock + piece.size
+    if (pieceEnd <= next) return
+    if (piece.clock < next) piece = { writer, clock: next, size: pieceEnd - next, records: [] }
+    stalled ||= piece.clock > next
+    next = pieceEnd
+    // Most commits are one record, which names no commit.
+    if (!stalled && !open.length && piece.size === 1 && !piece.records[0]?.fields.c) {
+      ready.push(piece)
+      return
+    }
+    open.push(piece)
+    if (stalled) return
+    for (const record of piece.records) end = Math.max(end, endOfCommit(record))
+    if (next < end) return
+    const { clock } = open[0] as Commit
+    ready.push(
+      open.length > 1 ? { writer, clock, size: next - clock, records: open.flatMap((one) => one.records) } : piece,
+    )
+    open = []
+  })
+  stall()
+  return { ready, waiting }
+}
+
+export function bytesOf(commit: Commit): number {
+  return commit.records.reduce((sum, record) => sum + byteLength(record.body) + FRAMING_BYTES, 0)
+}
+
+/** Cuts between commits, so a chunk is larger than `maxBytes` only when it is a single commit. */
+export function chunkCommits(commits: Iterable<Commit>, maxBytes: number): Commit[][] {
+  const chunks: Commit[][] = []
+  let room = 0
+  for (const commit of commits) {
+    const bytes = bytesOf(commit) + FRAMING_BYTES
+    if (bytes > room) {
+      chunks.push([])
+      room = maxBytes
+    }
+    chunks[chunks.length - 1]?.push(commit)
+    room -= bytes
+  }
+  return chunks
+}
+
+export function rangesOf(positions: readonly Position[]): Range[] {
+  const ranges: [number, number, number][] = []
+  for (const { writer, clock } of [...positions].sort((a, b) => a.writer - b.writer || a.clock - b.clock)) {
+    const last = ranges[ranges.length - 1]
+    if (last?.[0] === writer && last[1] + last[2] >= clock) last[2] = clock + 1 - last[1]
+    else ranges.push([writer, clock, 1])
+  }
+  return ranges
+}

@@ -1,0 +1,318 @@
+import { Emitter, type Report } from '../base/emitter.js'
+import { pushTo } from '../base/groups.js'
+import type { Unsubscribe } from '../base/wait.js'
+import { type Grouped, groupCommits, parseRuns } from '../format/commits.js'
+import { EMPTY_COMMIT, idOf, positionOf, type Vector } from '../format/ids.js'
+import { type Author, type Commit, compareIds, type RemovalCause, type StoredRecord } from '../format/record.js'
+import { isContent, type Range, SYSTEM_TYPES, type SystemValues } from '../format/record-format.js'
+import { subjects } from '../format/subjects.js'
+import { decodeUpdate, encodeDated } from '../format/update-codec.js'
+import { bucketOf, EraseMarkers } from './erase-markers.js'
+import { RecordDoc } from './record-doc.js'
+import { RecordIndex } from './record-index.js'
+import { Reissues } from './reissues.js'
+import { SubjectIndex } from './subject-index.js'
+
+/** What one call changed. To store or send it, encode `commits`: the bytes that came in may hold dead records. */
+export interface Applied {
+  readonly commits: readonly Commit[]
+  /** Records that left, with the cause in `gone`. Those that arrived before `start` may be on a disk. */
+  readonly removed: readonly StoredRecord[]
+  /** Records that took the place of their tombstones. */
+  readonly revived: readonly StoredRecord[]
+  /** The ledger's `size` before the call. */
+  readonly start: number
+  readonly origin: unknown
+}
+
+interface Stretch {
+  readonly writer: number
+  readonly clock: number
+  readonly arrival: number
+}
+
+/** The origin of commits made through a replica on this ledger. */
+export const LOCAL = Symbol('local')
+
+/**
+ * The records of one space, with no knowledge of a schema. It shows only whole commits, and carries
+ * out erase, prune and refusal records, so that ledgers given the same updates hold the same records.
+ */
+export class Ledger {
+  readonly store = new RecordDoc()
+  readonly index = new RecordIndex()
+  readonly bySubject = new SubjectIndex(this)
+  readonly markers = new EraseMarkers()
+  readonly reissues = new Reissues()
+  readonly clockOf = this.store.clockOf
+  readonly report: Report
+  /** Clocks held, tombstones included. A record's `arrival` is the size just before it. */
+  size = 0
+  /** How many of those clocks are tombstones. */
+  tombstones = 0
+  /** Counts the calls that removed or revived a record. */
+  revision = 0
+  /** Set while a commit is being drafted. A second one would take the same clocks. */
+  isWriting = false
+  /** Pieces behind a gap, by writer and clock. The list is replaced, never changed. */
+  waiting: readonly Commit[] = []
+
+  private readonly events: Emitter<Applied>
+  private readonly authors = new Map<number, Author>()
+  /** Where each stretch of one writer's clocks arrived, to work out past vectors. */
+  private readonly stretches: Stretch[] = []
+  /** Prune and refusal records that name records yet to arrive. */
+  private unfinished: StoredRecord[] = []
+
+  constructor(report: Report) {
+    this.report = report
+    this.events = new Emitter(report)
+  }
+
+  subscribe(listener: (applied: Applied) => void): Unsubscribe {
+    return this.events.subscribe(listener)
+  }
+
+  /** Whether the record or commit has arrived. It may since have been removed. */
+  has(id: string): boolean {
+    const { writer, clock } = positionOf(id)
+    return id === EMPTY_COMMIT || clock < this.clockOf(writer)
+  }
+
+  /** The record, or else a copy of it that is held. */
+  find(id: string): StoredRecord | undefined {
+    const held = this.store.get(id)
+    if (held) return held
+    // Of several copies, every replica picks the same.
+    const copies = this.reissues.ofRecord(id).flatMap((copy) => this.store.get(copy) ?? [])
+    return copies.sort(compareIds)[0]
+  }
+
+  holds(vector: Vector): boolean {
+    return [...vector].every(([writer, clock]) => clock <= this.clockOf(writer))
+  }
+
+  /** The state vector, now or as it was at an earlier `size`. */
+  vector(size = this.size): Map<number, number> {
+    const vector = this.store.vector()
+    for (let index = this.stretches.length - 1, end = this.size; end > size; index--) {
+      const { writer, clock, arrival } = this.stretches[index] as Stretch
+      const held = clock + Math.max(0, size - arrival)
+      if (held) vector.set(writer, held)
+      else vector.delete(writer)
+      end = arrival
+    }
+    return vector
+  }
+
+  /** The greatest `size` at which the ledger had nothing beyond `vector`, at a cost that follows what came after. */
+  sizeWithin(vector: Vector): number {
+    let beyond = this.size
+    for (const [writer, clock] of vector) beyond -= Math.min(clock, this.clockOf(writer))
+    let size = this.size
+    for (let index = this.stretches.length - 1, end = size; beyond > 0; index--) {
+      const { writer, clock, arrival } = this.stretches[index] as Stretch
+      size = Math.min(end, arrival + Math.max(0, (vector.get(writer) ?? 0) - clock))
+      beyond -= end - size
+      end = arrival
+    }
+    return size
+  }
+
+  /** The records that arrived since the ledger had this `size`, at a cost that follows their number. */
+  arrivedSince(size: number): StoredRecord[] {
+    const found: StoredRecord[][] = []
+    for (let index = this.stretches.length - 1, end = this.size; end > size; index--) {
+      const { writer, clock, arrival } = this.stretches[index] as Stretch
+      const skipped = Math.max(0, size - arrival)
+      found.push(this.store.records([writer, clock + skipped, end - arrival - skipped]))
+      end = arrival
+    }
+    return found.reverse().flat()
+  }
+
+  authorOf(writer: number): Author {
+    let author = this.authors.get(writer)
+    if (!author) {
+      author = {}
+      this.authors.set(writer, author)
+    }
+    return author
+  }
+
+  /** The refusal of the commit with this id, if it was refused. */
+  refusalOf(commit: string): SystemValues['refusal'] | undefined {
+    return this.index.records('refusal', commit)[0]?.value as SystemValues['refusal'] | undefined
+  }
+
+  /** The commits that a holder of `vector` lacks. */
+  since(vector: Vector = new Map()): Commit[] {
+    const from = (writer: number) => vector.get(writer) ?? 0
+    return groupCommits(
+      [...this.store.vector().keys()].flatMap((writer) => this.store.pieces(writer, from(writer))),
+      from,
+    ).ready
+  }
+
+  /** One update with all that is held, and all that waits. It can replace every stored update. */
+  snapshot(encode = encodeDated): Uint8Array {
+    return encode([...this.since(), ...this.waiting.filter((piece) => !piece.records.some(this.isErased))])
+  }
+
+  readonly isErased = (record: StoredRecord): boolean => this.markers.kills(record)
+
+  /** Decodes and checks an update without applying it. Throws `malformed`. */
+  inspect(update: Uint8Array, clockOf = this.clockOf): Grouped {
+    return groupCommits(parseRuns(decodeUpdate(update), clockOf), clockOf)
+  }
+
+  /** Applies updates in any order: all of them or, on `malformed`, none. What follows a gap waits. */
+  merge(updates: readonly Uint8Array[], origin?: unknown): Applied {
+    const pieces = parseRuns(updates.flatMap(decodeUpdate), this.clockOf)
+    const { ready, waiting } = groupCommits(pieces.concat(this.waiting), this.clockOf)
+    this.waiting = waiting
+    return this.add(ready, origin)
+  }
+
+  /** Applies whole commits, each of which starts at its writer's clock. */
+  add(commits: readonly Commit[], origin?: unknown): Applied {
+    const start = this.size
+    // On a cold open, `for…of` here and in `append` would make iterators for every commit before V8 optimises them away.
+    commits.forEach(this.append, this)
+    const added = this.hasOrders ? commits.flatMap((commit) => commit.records) : []
+    return this.announce({ commits, removed: this.enforce(added), revived: [], start, origin })
+  }
+
+  /**
+   * Fills tombstones with the update's records, where no marker forbids it. A device needs this
+   * after the server refuses an erase or a prune that the device had already carried out.
+   */
+  revive(update: Uint8Array, origin?: unknown): Applied {
+    const revived: StoredRecord[] = []
+    let stretches: Map<number, Stretch[]> | undefined
+    for (const { records } of parseRuns(decodeUpdate(update))) {
+      const [record] = records
+      if (!record || !this.has(record.id) || this.store.get(record.id)) continue
+      this.store.revive(record)
+      stretches ??= this.stretchesByWriter()
+      const { clock, arrival } = (stretches.get(record.writer) ?? []).find(
+        (one) => one.clock <= record.clock,
+      ) as Stretch
+      // It takes its old place in the order of arrival, so that a view from before the erasure sees it again.
+      this.enter(record, arrival + record.clock - clock)
+      this.tombstones--
+      revived.push(record)
+    }
+    if (revived.length) {
+      this.unfinished = ['refusal', 'prune'].flatMap((type) => [...this.index.topics(type).values()].flat())
+      this.index.reorder(revived)
+      this.bySubject.reset()
+    }
+    return this.announce({ commits: [], removed: this.enforce(revived), revived, start: this.size, origin })
+  }
+
+  /** The latest first. */
+  private stretchesByWriter(): Map<number, Stretch[]> {
+    const stretches = new Map<number, Stretch[]>()
+    for (const stretch of [...this.stretches].reverse()) pushTo(stretches, stretch.writer, stretch)
+    return stretches
+  }
+
+  private append(commit: Commit): void {
+    const { writer, clock, size, records } = commit
+    if (this.stretches[this.stretches.length - 1]?.writer !== writer)
+      this.stretches.push({ writer, clock, arrival: this.size })
+    this.store.append(commit)
+    for (let index = 0; index < records.length; index++) {
+      const record = records[index] as StoredRecord
+      this.enter(record, this.size + record.clock - clock)
+    }
+    this.size += size
+    this.tombstones += size - records.length
+  }
+
+  /** Whether any record could remove another. */
+  private get hasOrders(): boolean {
+    return !this.markers.isEmpty || this.unfinished.length > 0
+  }
+
+  private announce(applied: Applied): Applied {
+    const revised = applied.removed.length + applied.revived.length > 0
+    if (revised) this.revision++
+    if (revised || applied.commits.length) this.events.emit(applied)
+    return applied
+  }
+
+  private enter(record: StoredRecord, arrival: number): void {
+    record.arrival = arrival
+    record.author = this.authorOf(record.writer)
+    this.index.add(record)
+    if (record.fields.was) this.reissues.add(record)
+    const { type } = record
+    if (type === 'claim') return
+    if (type === 'writer') {
+      const { actor, session } = record.value as SystemValues['writer']
+      Object.assign(record.author, { session }, actor && { actor })
+    } else if (type === 'binding') {
+      const { writer, actor } = record.value as SystemValues['binding']
+      this.authorOf(writer).actor ??= actor
+    } else if (type === 'quote' && record.fields.c?.[0]) {
+      const quoting = this.store.get(idOf(record.writer, record.clock - 1))
+      if (quoting?.fields.ev && !SYSTEM_TYPES.has(quoting.type)) quoting.quote = record
+    } else if (type === 'erase') this.markers.add(record)
+    // Refusals go first, as a refused prune must not act.
+    else if (type === 'refusal') this.unfinished.unshift(record)
+    else if (type === 'prune') this.unfinished.push(record)
+  }
+
+  private enforce(added: readonly StoredRecord[]): StoredRecord[] {
+    const removed: StoredRecord[] = []
+    if (!this.hasOrders) return removed
+    const remove = (record: StoredRecord, cause: RemovalCause) => {
+      record.gone = cause
+      this.store.remove(record)
+      removed.push(record)
+      if (cause === 'refused' && isContent(record)) this.reissues.refuse(record)
+      if (record.quote && !record.quote.gone) remove(record.quote, cause)
+    }
+    this.unfinished = this.unfinished.filter((order) => {
+      if (order.gone) return false
+      const refusing = order.type === 'refusal'
+      const cause = refusing ? 'refused' : (order.value as SystemValues['prune']).erases ? 'erased' : 'pruned'
+      const ranges = rangesIn(order)
+      for (const record of ranges.flatMap((range) => this.store.records(range))) {
+        if (record.gone) continue
+        if (refusing ? record.type !== 'writer' : !SYSTEM_TYPES.has(record.type)) remove(record, cause)
+      }
+      return ranges.some(([writer, clock, length]) => clock + length > this.clockOf(writer))
+    })
+    if (removed.some(({ type }) => type === 'erase')) this.markers.sweep()
+    for (const record of this.exposedBy(added)) {
+      if (!record.gone && this.isErased(record)) remove(record, 'erased')
+    }
+    this.tombstones += removed.length
+    this.index.sweep(removed)
+    this.bySubject.sweep(removed)
+    return removed
+  }
+
+  /** The records that may have died: those just added, and older ones that a marker among them could match. */
+  private exposedBy(added: readonly StoredRecord[]): readonly StoredRecord[] {
+    const markers = added.filter(({ type }) => type === 'erase').map(({ value }) => value as SystemValues['erase'])
+    const hasOlder = this.size - this.tombstones > added.length
+    if (!markers.length || !hasOlder) return added
+    if (markers.some(({ all }) => all)) return this.store.allRecords()
+    const buckets = markers.flatMap(({ tags }) => tags.map(([bucket]) => bucket))
+    return this.bySubject.within([bucketOf(subjects.everything), ...buckets]).concat(added)
+  }
+}
+
+function rangesIn(order: StoredRecord): readonly Range[] {
+  const value = order.value as SystemValues['refusal'] & SystemValues['prune']
+  return order.type === 'refusal' ? [value.range] : value.ranges
+}
+
+/** The fields of the record that refuses a commit. Add it together with `{ ...commit, records: [] }`. */
+export function refusalFields({ writer, clock, size }: Commit, code: string, message: string) {
+  return { t: 'refusal', topic: idOf(writer, clock), v: { range: [writer, clock, size], code, message } }
+}

@@ -1,0 +1,90 @@
+import { pushTo } from '../base/groups.js'
+import type { StoredRecord } from '../format/record.js'
+import type { Fields } from '../format/record-format.js'
+
+type Groups = Map<string, StoredRecord[]>
+
+const NONE: readonly StoredRecord[] = []
+const NO_GROUPS: Groups = new Map()
+
+/**
+ * Claims by scope and key; other records by type and topic. A list is in order of arrival and only
+ * grows. A removal puts a new list in its place, so a reader can keep a list and a count as a cursor.
+ */
+export class RecordIndex {
+  private readonly scopes = new Map<string, Groups>()
+  private readonly windowed = new Map<string, Set<string>>()
+  private readonly types = new Map<string, Groups>()
+
+  keys(scope: string): ReadonlyMap<string, readonly StoredRecord[]> {
+    return this.scopes.get(scope) ?? NO_GROUPS
+  }
+
+  claims(scope: string, key: string): readonly StoredRecord[] {
+    return this.keys(scope).get(key) ?? NONE
+  }
+
+  /** Keys whose value can change with time alone. It may list some that no longer can. */
+  keysWithWindows(scope: string): Iterable<string> {
+    return this.windowed.get(scope) ?? []
+  }
+
+  scopeNames(): string[] {
+    return [...this.scopes.keys()]
+  }
+
+  topics(type: string): ReadonlyMap<string, readonly StoredRecord[]> {
+    return this.types.get(type) ?? NO_GROUPS
+  }
+
+  records(type: string, topic = ''): readonly StoredRecord[] {
+    return this.topics(type).get(topic) ?? NONE
+  }
+
+  add(record: StoredRecord): void {
+    const { fields } = record
+    pushTo(this.groupsOf(fields), nameOf(fields), record)
+    if (fields.t === 'claim' && record.hasWindow) {
+      this.windowed.set(record.topic, (this.windowed.get(record.topic) ?? new Set<string>()).add(record.key))
+    }
+  }
+
+  /** Drops records that are marked as gone. */
+  sweep(removed: readonly StoredRecord[]): void {
+    this.rebuild(removed, (list) => list.filter((other) => !other.gone))
+  }
+
+  /** For records that were added out of their order of arrival. */
+  reorder(added: readonly StoredRecord[]): void {
+    this.rebuild(added, (list) => [...list].sort((a, b) => a.arrival - b.arrival))
+  }
+
+  private rebuild(records: readonly StoredRecord[], make: (list: StoredRecord[]) => StoredRecord[]): void {
+    const swept = new Set<StoredRecord[]>()
+    for (const { fields } of records) {
+      const groups = this.groupsOf(fields)
+      const list = groups.get(nameOf(fields))
+      if (!list || swept.has(list)) continue
+      const left = make(list)
+      swept.add(left)
+      if (left.length) groups.set(nameOf(fields), left)
+      else groups.delete(nameOf(fields))
+    }
+  }
+
+  private groupsOf({ t: type, topic = '' }: Fields): Groups {
+    const isClaim = type === 'claim'
+    const parent = isClaim ? this.scopes : this.types
+    const name = isClaim ? topic : type
+    let groups = parent.get(name)
+    if (!groups) {
+      groups = new Map()
+      parent.set(name, groups)
+    }
+    return groups
+  }
+}
+
+function nameOf(fields: Fields): string {
+  return (fields.t === 'claim' ? fields.k : fields.topic) ?? ''
+}

@@ -1,0 +1,51 @@
+import { pushTo } from '../base/groups.js'
+import type { StoredRecord } from '../format/record.js'
+import { SYSTEM_TYPES } from '../format/record-format.js'
+import { subjectsOf } from '../format/subjects.js'
+import { bucketOf } from './erase-markers.js'
+import type { Ledger } from './ledger.js'
+
+const bucketsOf = (record: StoredRecord) => (SYSTEM_TYPES.has(record.type) ? [] : subjectsOf(record).map(bucketOf))
+
+/**
+ * Erasable records by the buckets of their subjects, which is all that a marker tells of what it matches.
+ * It takes records in only when asked for some, so opening and writing pay nothing for it.
+ */
+export class SubjectIndex {
+  private readonly ledger: Ledger
+  private readonly buckets = new Map<number, StoredRecord[]>()
+  /** The ledger's size when records were last taken in. */
+  private size = 0
+
+  constructor(ledger: Ledger) {
+    this.ledger = ledger
+  }
+
+  /** In order of arrival. Subjects share buckets, so the caller must check each record. */
+  within(buckets: readonly number[]): StoredRecord[] {
+    for (const record of this.ledger.arrivedSince(this.size)) this.add(record)
+    this.size = this.ledger.size
+    const found = new Set([...new Set(buckets)].flatMap((bucket) => this.buckets.get(bucket) ?? []))
+    return [...found].filter((record) => !record.gone).sort((a, b) => a.arrival - b.arrival)
+  }
+
+  /** Lets go of records that are marked as gone. */
+  sweep(removed: readonly StoredRecord[]): void {
+    if (!this.size) return
+    for (const bucket of new Set(removed.flatMap(bucketsOf))) {
+      const left = this.buckets.get(bucket)?.filter((record) => !record.gone)
+      if (left?.length) this.buckets.set(bucket, left)
+      else this.buckets.delete(bucket)
+    }
+  }
+
+  /** For when a record has appeared among those already taken in. */
+  reset(): void {
+    this.buckets.clear()
+    this.size = 0
+  }
+
+  private add(record: StoredRecord): void {
+    for (const bucket of bucketsOf(record)) pushTo(this.buckets, bucket, record)
+  }
+}

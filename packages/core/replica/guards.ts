@@ -1,0 +1,35 @@
+import { fail, quote } from '../base/errors.js'
+import { isObject } from '../base/json.js'
+import { checkName, frontierCovers, frontierOf, isId } from '../format/ids.js'
+import type { Commit } from '../format/record.js'
+import { subjects } from '../format/subjects.js'
+import type { Ledger } from '../ledger/ledger.js'
+import type { Draft } from './draft.js'
+
+/** Checks `ifUnchanged` here. On a server peer, also stages a guard for each key, for the server to check under its lock. */
+export function guardKeys(draft: Draft, keys: Iterable<string>, stage: boolean): void {
+  const { basis } = draft
+  const { scope } = basis.replica
+  for (const key of keys) {
+    if (!basis.schema.declarationOf(checkName(key, 'A key')))
+      fail('unknown_key', `ifUnchanged names ${quote(key)}, which the schema does not declare.`)
+    if (!basis.isCurrentFor(key))
+      fail('stale_read', `${quote(key)} has changed since the view that was read. Read it again.`)
+    if (stage)
+      draft.record('guard', { scope, key, seen: frontierOf(basis.claims(key)) }, { about: [subjects.key(key, scope)] })
+  }
+}
+
+/** Whether no guarded key has a claim that the commit's writer had not read. Ask just before adding the commit. */
+export function guardsHold(ledger: Ledger, commit: Commit): boolean {
+  return commit.records.every((guard) => {
+    const { type, value } = guard
+    if (type !== 'guard') return true
+    if (ledger.isErased(guard)) return false
+    const { scope, key, seen }: Record<string, unknown> = isObject(value) ? value : {}
+    if (typeof scope !== 'string' || typeof key !== 'string' || !Array.isArray(seen) || !seen.every(isId)) return false
+    // A read claim that was since refused was never true, so the write rests on nothing.
+    if (seen.some((id) => !ledger.store.get(id))) return false
+    return ledger.index.claims(scope, key).every((claim) => frontierCovers(seen, claim))
+  })
+}

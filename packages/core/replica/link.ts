@@ -1,0 +1,28 @@
+import type { Unsubscribe, WaitOptions } from '../base/wait.js'
+import type { Vector } from '../format/ids.js'
+import type { Status, SyncPoint } from '../schema/types.js'
+
+export interface SyncOptions extends WaitOptions {
+  /** Does not wait for the writes that a full space has no room for. */
+  onlyWhatFits?: boolean
+}
+
+/** What joins a ledger to a disk and a server. It learns of commits by subscribing to the ledger. */
+export interface Link {
+  /** The same object until something in it changes. */
+  readonly status: Status
+  /** A cheaper way than `status` to tell that it is closed. Every write asks. */
+  readonly isClosed?: boolean
+  /** What the server is known to have. Absent where a sync leaves no write behind. */
+  readonly stored?: Vector | undefined
+  onStatus(listener: (status: Status) => void): Unsubscribe
+  /** Takes the id of any commit that the ledger has, whoever wrote it. */
+  saved(commit: string, options?: WaitOptions): Promise<void>
+  /** Takes the id of any commit that the ledger has. Rejects with `refused` if the ledger holds its refusal. */
+  synced(commit: string, options?: WaitOptions): Promise<SyncPoint>
+  sync(options?: SyncOptions): Promise<SyncPoint>
+  connect(): void
+  disconnect(): void
+  /** Must set the connection to `closed`, and tell the status listeners, before it returns its promise. */
+  close(): Promise<void>
+}

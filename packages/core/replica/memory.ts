@@ -1,0 +1,127 @@
+import { checkFields } from '../base/arguments.js'
+import { FactweaveError, fail, quote } from '../base/errors.js'
+import { checkName } from '../format/ids.js'
+import { seal, unseal } from '../format/seal.js'
+import { subjects } from '../format/subjects.js'
+import { encodeUpdate } from '../format/update-codec.js'
+import { parseVersion } from '../format/version.js'
+import { checkValue, type Schema } from '../schema/schema.js'
+import type { Memory } from '../schema/types.js'
+import type { CommitOptions, Draft } from './draft.js'
+import type { Replica } from './replica.js'
+
+const REPLICA = Symbol('replica')
+
+/** The origin of records that came through `merge`. */
+export const MERGED = Symbol('merged')
+
+/** How a module gets from the handle that an app gave it to the replica behind it. */
+export function replicaOf(memory: { readonly space: string }): Replica {
+  const replica = (memory as { [REPLICA]?: Replica } | undefined)?.[REPLICA]
+  return replica ?? fail('invalid_argument', 'Expected a memory: pass what `await openMemory(…)` gave.')
+}
+
+/** What to erase for a key, or for one of its members. The key need not be declared any more. */
+export function subjectsToErase(replica: Replica, key: string, member?: unknown): string[] {
+  const { schema, scope } = replica
+  const declaration = schema.declarationOf(checkName(key, 'A key'))
+  if (!declaration && !replica.claims(key).length) {
+    fail('unknown_key', `The schema does not declare ${quote(key)}, and nothing is stored under it.`)
+  }
+  const derived = subjects.derived(key, scope)
+  if (member === undefined) return [subjects.key(key, scope), derived]
+  if (declaration?.kind !== 'set' && declaration?.kind !== 'list') {
+    fail('wrong_kind', `${quote(key)} is not a set or a list, so it has no member to erase.`)
+  }
+  return [subjects.member(key, checkValue(declaration, key, member), scope), derived]
+}
+
+/** Reports each invariant when it goes from holding to broken. */
+function watchInvariants(replica: Replica): void {
+  let known = new Set<string>()
+  const check = () => {
+    const broken = replica.pin().violations()
+    const fresh = broken.filter(({ invariant }) => !known.has(invariant))
+    known = new Set(broken.map(({ invariant }) => invariant))
+    for (const { invariant, message } of fresh) {
+      replica.ledger.report(
+        new FactweaveError('invariant_broken', `Merged writes break the invariant ${quote(invariant)}. ${message}`),
+      )
+    }
+  }
+  replica.subscribe(check)
+}
+
+/** A scope, such as a thread's facts, only borrows the storage and the connection of its memory. */
+export function assertOwner({ scope }: Replica): void {
+  if (scope) fail('invalid_argument', "A thread's facts share their memory's connection and storage. Use that memory.")
+}
+
+/** All that closing a scope can do. A storage that fails is reported by the memory, which goes on trying. */
+async function saveAll(replica: Replica): Promise<void> {
+  await replica.waitFor('the storage', () => !replica.link.status.unsaved || undefined).catch(() => {})
+}
+
+/** The handle that apps hold. Its functions need no `this`. */
+export function createMemory<S extends Schema>(replica: Replica): Memory<S> {
+  const { ledger, link, schema } = replica
+  const write =
+    (method: 'set' | 'add' | 'remove' | 'append' | 'resolve') =>
+    (key: string, value: unknown, options?: CommitOptions) =>
+      replica.commit((draft) => draft[method](key, value), options)
+  if (schema.invariants.length) watchInvariants(replica)
+
+  const memory: Memory = {
+    space: replica.options.space,
+    schema,
+    get: (key) => replica.pin().get(key),
+    entries: () => replica.pin().entries(),
+    explain: (key) => replica.pin().explain(key),
+    conflicts: () => replica.pin().conflicts(),
+    violations: () => replica.pin().violations(),
+
+    set: write('set'),
+    add: write('add'),
+    remove: write('remove'),
+    append: write('append'),
+    resolve: write('resolve'),
+    retract: (key, options) => replica.commit((draft) => draft.retract(key), options),
+    increment: (key, by, options) => replica.commit((draft) => draft.increment(key, by), options),
+    commit: (run: (draft: Draft) => void, options) => replica.commit(run, options),
+    erase(key, options = {}) {
+      const { member, source, session, step } = checkFields(
+        options,
+        ['member', 'source', 'session', 'step'],
+        'The second argument of erase(), as in { member },',
+      )
+      return replica.commit((draft) => draft.erase(subjectsToErase(replica, key, member)), { source, session, step })
+    },
+    subscribe: (listener) => replica.subscribe(listener),
+
+    pin: (options) => replica.pin(options),
+    at: (version, options) => replica.at(version, options),
+    changes: (since) => seal(encodeUpdate(ledger.since(since === undefined ? undefined : parseVersion(since).vector))),
+    merge(changes) {
+      replica.assertOpen()
+      if (replica.options.vet)
+        fail('forbidden', 'A memory opened under a grant cannot merge. Use server.admit for a handoff.')
+      ledger.merge([unseal(changes)], MERGED)
+    },
+
+    get status() {
+      return link.status
+    },
+    onStatus: (listener) => link.onStatus(listener),
+    sync: (options) => link.sync(options),
+    connect() {
+      if (link.status.connection === 'disconnected') assertOwner(replica)
+      if (!replica.scope) link.connect()
+    },
+    disconnect() {
+      assertOwner(replica)
+      link.disconnect()
+    },
+    close: () => (replica.scope ? saveAll(replica) : link.close()),
+  }
+  return Object.assign(memory, { [REPLICA]: replica }) as unknown as Memory<S>
+}

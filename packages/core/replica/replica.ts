@@ -1,0 +1,233 @@
+import { checkObject } from '../base/arguments.js'
+import { fail, quote } from '../base/errors.js'
+import { sameJson } from '../base/json.js'
+import { toMillis } from '../base/time.js'
+import { type Unsubscribe, type WaitOptions, waitUntil } from '../base/wait.js'
+import { checkName, EMPTY_COMMIT } from '../format/ids.js'
+import type { Commit, StoredRecord } from '../format/record.js'
+import type { Source } from '../format/record-format.js'
+import { parseVersion } from '../format/version.js'
+import { type Applied, type Ledger, LOCAL } from '../ledger/ledger.js'
+import type { Writer } from '../ledger/writer.js'
+import type { KeyState } from '../schema/key-state.js'
+import { type Reading, readingOf } from '../schema/reading.js'
+import type { Schema } from '../schema/schema.js'
+import type { Change, PinOptions, Receipt } from '../schema/types.js'
+import { type CommitOptions, Draft } from './draft.js'
+import { guardKeys } from './guards.js'
+import type { Link } from './link.js'
+import { checkWriteOptions } from './provenance.js'
+import { type Bound, Snapshot } from './snapshot.js'
+import { Staging } from './staging.js'
+
+export interface ReplicaOptions {
+  space: string
+  schema: Schema
+  ledger: Ledger
+  writer: Writer
+  link: Link
+  now?: (() => number) | undefined
+  /** Defaults for this replica's writes. */
+  source?: Source | undefined
+  session?: string | undefined
+  /** Keeps these keys apart from those of every other scope of the space. */
+  scope?: string | undefined
+  /** Has the server check `ifUnchanged` again, which makes it a compare-and-swap. */
+  guarded?: boolean | undefined
+  /** Set under a grant. Throws unless that allows a commit which this replica's writer did not make. */
+  vet?: ((commit: Commit) => void) | undefined
+}
+
+const DEFAULT_WAIT_MS = 10_000
+
+/** A schema's reading of a ledger, and one writer's way into it. Every feature is a module over this. */
+export class Replica {
+  readonly options: ReplicaOptions
+  readonly schema: Schema
+  readonly ledger: Ledger
+  readonly writer: Writer
+  readonly link: Link
+  readonly scope: string
+  /** Shared by all replicas that read one ledger with one schema and scope, so it is the key for what modules cache. */
+  readonly reading: Reading
+
+  constructor(options: ReplicaOptions) {
+    if (typeof options.schema?.declarationOf !== 'function')
+      fail('invalid_schema', 'schema must come from defineSchema().')
+    this.options = options
+    this.schema = options.schema
+    this.ledger = options.ledger
+    this.writer = options.writer
+    this.link = options.link
+    this.scope = options.scope ?? ''
+    this.reading = readingOf(this.ledger, this.schema, this.scope)
+  }
+
+  /** The same space, writer and link, with keys of its own. */
+  scoped(scope: string, schema: Schema): Replica {
+    return new Replica({ ...this.options, scope: checkName(scope, 'A scope'), schema })
+  }
+
+  now(): number {
+    return toMillis((this.options.now ?? Date.now)(), 'now()')
+  }
+
+  /** Whether the record is a claim in this replica's scope. */
+  owns(record: StoredRecord): boolean {
+    return record.type === 'claim' && record.topic === this.scope
+  }
+
+  claims(key: string): readonly StoredRecord[] {
+    return this.ledger.index.claims(this.scope, key)
+  }
+
+  /** The key with all its claims, brought up to date at the cost of those that are new. */
+  state(key: string, asOf: number, claims = this.claims(key)): KeyState | undefined {
+    return this.reading.state(key, asOf, claims)
+  }
+
+  pin(options: PinOptions = {}): Snapshot {
+    checkObject(options, 'The argument of pin()')
+    const knownAt = options.knownAt === undefined ? undefined : toMillis(options.knownAt, 'knownAt')
+    const asOf = options.asOf === undefined ? (knownAt ?? this.now()) : toMillis(options.asOf, 'asOf')
+    const { size, tombstones, index } = this.ledger
+    // What was removed after `knownAt` may have been part of what was known. Which tombstones those are is not recorded.
+    const hasLost =
+      knownAt !== undefined &&
+      ['erase', 'prune'].some((type) => index.records(type).some(({ recordedAt }) => recordedAt > knownAt))
+    return new Snapshot(this, { size, tombstones: hasLost ? 0 : tombstones, asOf, knownAt })
+  }
+
+  /** A view of this replica at another view or a version. Throws `missing_records` rather than wait. */
+  reopen(view: { readonly version: string } | string): Snapshot {
+    if (view instanceof Snapshot && view.replica.ledger === this.ledger) {
+      return view.replica === this ? view : new Snapshot(this, view.bound)
+    }
+    const bound: Bound = parseVersion(typeof view === 'string' ? view : view?.version)
+    if (!this.ledger.holds(bound.vector)) {
+      fail('missing_records', 'That view has records that this replica lacks. Await memory.at(version) first.')
+    }
+    return new Snapshot(this, bound)
+  }
+
+  async at(version: string, options?: WaitOptions): Promise<Snapshot> {
+    const bound = parseVersion(version)
+    return this.waitFor(
+      "the version's records",
+      () => (this.ledger.holds(bound.vector) ? new Snapshot(this, bound) : undefined),
+      options,
+    )
+  }
+
+  /** Tries `check` at every change of records or status, for 10 s by default, until the memory closes. */
+  waitFor<T>(what: string, check: () => T | undefined, options: WaitOptions = {}): Promise<T> {
+    const subscribe = (wake: () => void) => {
+      const stops = [this.ledger.subscribe(wake), this.link.onStatus(wake)]
+      return () => {
+        for (const stop of stops) stop()
+      }
+    }
+    const checkOpen = () => check() ?? this.assertOpen()
+    return waitUntil(what, checkOpen, subscribe, {
+      signal: options.signal,
+      timeoutMs: options.timeoutMs ?? DEFAULT_WAIT_MS,
+    })
+  }
+
+  /** The declared keys of this scope that gained or lost a claim. */
+  keysIn({ commits, removed, revived }: Applied): string[] {
+    const keys = new Set<string>()
+    for (const records of [removed, revived, ...commits.map((commit) => commit.records)]) {
+      for (const record of records) if (this.owns(record)) keys.add(record.key)
+    }
+    return [...keys].filter((key) => this.schema.declarationOf(key)).sort()
+  }
+
+  subscribe(listener: (change: Change) => void): Unsubscribe {
+    return this.ledger.subscribe((applied) => {
+      const keys = this.keysIn(applied)
+      if (keys.length) listener({ keys, local: applied.origin === LOCAL })
+    })
+  }
+
+  assertOpen(): undefined {
+    if (this.link.isClosed ?? this.link.status.connection === 'closed')
+      fail('closed', 'This memory is closed. Open it again with openMemory.')
+  }
+
+  commit(write: (draft: Draft) => unknown, options: CommitOptions = {}): Receipt {
+    const { ledger, writer } = this
+    this.assertOpen()
+    if (ledger.isWriting) fail('invalid_argument', 'Inside commit(), write through the transaction, not the memory.')
+    const { ifUnchanged = false } = checkWriteOptions(options)
+    if (typeof write !== 'function')
+      fail('invalid_argument', 'commit() takes a function that writes through its transaction.')
+    if (typeof ifUnchanged !== 'boolean' && !Array.isArray(ifUnchanged))
+      fail('invalid_argument', 'ifUnchanged must be true, or a list of keys.')
+    const current = this.pin()
+    const basis = options.basedOn === undefined ? current : this.reopen(options.basedOn)
+    const staging = new Staging(writer, basis, current.asOf)
+    const { records } = staging
+    ledger.isWriting = true
+    try {
+      const draft = new Draft(basis, staging, options)
+      const result = write(draft)
+      if (result instanceof Promise) {
+        // Its later writes throw into this promise, and the error below already says why.
+        result.catch(() => {})
+        fail('invalid_argument', 'commit() takes a synchronous function. Await first, then commit with basedOn.')
+      }
+      if (ifUnchanged && (records.length || !staging.repeats || !options.idempotencyKey)) {
+        const keys = ifUnchanged === true ? new Set(draft.writtenKeys) : ifUnchanged
+        guardKeys(draft, keys, !!this.options.guarded)
+      }
+      if (this.schema.invariants.length && records.length)
+        checkInvariants(current, new Draft(current, staging, options))
+    } finally {
+      staging.isOpen = false
+      ledger.isWriting = false
+    }
+    if (!records.length) return this.receipt(staging.repeats ?? EMPTY_COMMIT)
+    ledger.add(writer.finish(records), LOCAL)
+    const { outranked } = staging
+    for (const record of records) if (this.isOutranked(record, current.asOf)) outranked.push(record.key)
+    return this.receipt(
+      (records[0] as StoredRecord).id,
+      outranked.length > 1 ? [...new Set(outranked)].sort() : outranked,
+    )
+  }
+
+  receipt(id: string, outranked: readonly string[] = []): Receipt {
+    const { link } = this
+    return {
+      id,
+      outranked,
+      saved: (options) => (id === EMPTY_COMMIT ? Promise.resolve() : link.saved(id, options)),
+      synced: (options) => (id === EMPTY_COMMIT ? link.sync(options) : link.synced(id, options)),
+    }
+  }
+
+  private isOutranked(claim: StoredRecord, now: number): boolean {
+    if (!this.owns(claim)) return false
+    if (claim.gone) return true
+    const claims = this.claims(claim.key)
+    if (claims.length === 1) return false
+    const state = this.state(claim.key, Math.min(Math.max(now, claim.validFrom), claim.validTo - 1), claims)
+    const rule = state?.declaration.rule
+    if (!state || !rule?.winner) return false
+    const winner = state.winner(claim.member)
+    if (!winner) return true
+    // A later write of this commit, or of a subscriber that it woke, is no defeat.
+    if (winner.arrival >= claim.arrival) return false
+    return winner.op !== claim.op || !sameJson(winner.value, claim.value)
+  }
+}
+
+/** An invariant that a merge has already broken does not block the commits that follow, or none could repair it in steps. */
+function checkInvariants(before: Snapshot, candidate: Draft): void {
+  const broken = candidate.violations()
+  const known = broken.length ? before.violations().map(({ invariant }) => invariant) : []
+  const fresh = broken.find(({ invariant }) => !known.includes(invariant))
+  if (fresh)
+    fail('invariant_broken', `The commit would break the invariant ${quote(fresh.invariant)}. ${fresh.message}`)
+}

@@ -1,0 +1,152 @@
+import { fail } from '../base/errors.js'
+import type { Json } from '../base/json.js'
+import { covers, positionOf, type Vector } from '../format/ids.js'
+import type { StoredRecord } from '../format/record.js'
+import { subjects } from '../format/subjects.js'
+import { formatVersion, type Version } from '../format/version.js'
+import type { Ledger } from '../ledger/ledger.js'
+import { KeyState } from '../schema/key-state.js'
+import type { Schema } from '../schema/schema.js'
+import { claimsIn, type Selection } from '../schema/state-cursor.js'
+import { StateReader } from '../schema/state-reader.js'
+import type { Replica } from './replica.js'
+
+/** A view pinned here is a point in the order of arrival, which costs nothing. One from elsewhere is a vector. */
+export type Bound = Omit<Version, 'vector'> & ({ size: number; vector?: Vector } | { size?: undefined; vector: Vector })
+
+/** The implementation of `View`, with the reads that modules need. */
+export class Snapshot extends StateReader {
+  readonly replica: Replica
+  readonly schema: Schema
+  readonly bound: Bound
+  private own: Map<string, KeyState | undefined> | undefined
+  private ownRevision = -1
+  private floor: number | undefined
+  private lost: { revision: number; count: number }
+
+  constructor(replica: Replica, bound: Bound) {
+    super()
+    this.replica = replica
+    this.schema = replica.schema
+    this.bound = bound
+    const { ledger } = replica
+    const isCurrent = bound.size === ledger.size && bound.tombstones === ledger.tombstones
+    this.lost = { revision: isCurrent ? ledger.revision : -1, count: 0 }
+  }
+
+  get ledger(): Ledger {
+    return this.replica.ledger
+  }
+
+  get asOf(): number {
+    return this.bound.asOf
+  }
+
+  get vector(): Vector {
+    this.bound.vector ??= this.replica.ledger.vector(this.bound.size)
+    return this.bound.vector
+  }
+
+  get version(): string {
+    return formatVersion({ ...this.bound, vector: this.vector })
+  }
+
+  get lostRecords(): number {
+    const { revision, store, index } = this.ledger
+    if (this.lost.revision !== revision) {
+      const tombstones = store.deleted(this.vector).reduce((sum, range) => sum + range[2], 0)
+      // A refused erasure gives back what it took, so the tombstones may be fewer, or by chance as many.
+      const refused = [...index.topics('refusal')].filter(
+        ([commit, [refusal]]) => covers(this.vector, positionOf(commit)) && refusal && !covers(this.vector, refusal),
+      )
+      this.lost = { revision, count: Math.max(Math.abs(tombstones - this.bound.tombstones), refused.length) }
+    }
+    return this.lost.count
+  }
+
+  sees(record: StoredRecord): boolean {
+    const { size, knownAt } = this.bound
+    if (knownAt !== undefined && record.recordedAt > knownAt) return false
+    return size === undefined ? covers(this.vector, record) : record.arrival < size
+  }
+
+  /** Whether the key has had no claim, and no erasure, that this view lacks. */
+  isCurrentFor(key: string): boolean {
+    const { ledger, scope } = this.replica
+    const markers = ledger.markers.isEmpty ? [] : ledger.markers.latestAbout([subjects.key(key, scope)])
+    return this.seesAll(this.replica.claims(key)) && markers.every((marker) => this.sees(marker))
+  }
+
+  keys(): Iterable<string> {
+    return this.replica.ledger.index.keys(this.replica.scope).keys()
+  }
+
+  /** In this replica's order of arrival. */
+  claims(key: string): readonly StoredRecord[] {
+    return this.visible(this.replica.claims(key))
+  }
+
+  /** Records other than claims, in this replica's order of arrival. */
+  records(type: string, topic?: string): readonly StoredRecord[] {
+    return this.visible(this.replica.ledger.index.records(type, topic))
+  }
+
+  state(key: string): KeyState | undefined {
+    const { replica, asOf } = this
+    const claims = replica.claims(key)
+    if (this.seesAll(claims)) return replica.state(key, asOf, claims)
+    if (!this.own || this.ownRevision !== replica.ledger.revision) {
+      this.own = new Map()
+      this.ownRevision = replica.ledger.revision
+    }
+    if (!this.own.has(key)) {
+      const declaration = this.schema.declarationOf(key)
+      this.own.set(key, declaration && new KeyState(declaration, this.visible(claims), asOf))
+    }
+    return this.own.get(key)
+  }
+
+  /** The key's claims that could count at any time. */
+  timeless(key: string): KeyState | undefined {
+    const state = this.state(key)
+    return state?.span ? this.replica.reading.timeless(state) : state
+  }
+
+  /** Which of a list in order of arrival this view sees, at a cost that follows what arrived after the view. */
+  select(claims: readonly StoredRecord[]): Selection {
+    const { size, knownAt } = this.bound
+    // The view sees all that arrived before this.
+    this.floor ??= knownAt === undefined ? (size ?? this.replica.ledger.sizeWithin(this.vector)) : 0
+    let count = claims.length
+    while (count && (claims[count - 1] as StoredRecord).arrival >= this.floor) count--
+    return { claims, count, rest: claims.slice(count).filter((claim) => this.sees(claim)) }
+  }
+
+  seesAll(records: readonly StoredRecord[]): boolean {
+    const { size, knownAt } = this.bound
+    if (size !== undefined && knownAt === undefined) return (records[records.length - 1]?.arrival ?? -1) < size
+    const { count, rest } = this.select(records)
+    return count + rest.length === records.length
+  }
+
+  /** Most facts are one plain value, which needs no state. An object gets one, to remember that it fits its type. */
+  protected override valueAt(key: string): Json | undefined {
+    const claims = this.replica.claims(key)
+    const claim = claims.length === 1 ? claims[0] : undefined
+    if (claim && typeof claim.fields.v !== 'object' && !claim.fields.rep && !claim.hasWindow && this.sees(claim)) {
+      const declaration = this.schema.declarationOf(key)
+      if (declaration?.rule.sole) return declaration.rule.sole(claim, declaration)
+    }
+    return super.valueAt(key)
+  }
+
+  private visible(records: readonly StoredRecord[]): readonly StoredRecord[] {
+    return this.seesAll(records) ? records : claimsIn(this.select(records))
+  }
+}
+
+export function snapshotOf(view: { readonly version: string }): Snapshot {
+  return view instanceof Snapshot
+    ? view
+    : fail('invalid_argument', 'Expected a view: pass memory.pin() or await memory.at(version).')
+}
