@@ -10,7 +10,7 @@ import {
   Writer,
 } from '../core/index.js'
 import { wireLimits } from '../protocol/index.js'
-import type { ServerSync } from './server-sync.js'
+import type { ServerSync } from './sync/server-sync.js'
 
 /**
  * A writer's commits reach the server in order, so in a full space a deletion would wait behind the very writes that

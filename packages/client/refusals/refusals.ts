@@ -12,8 +12,8 @@ import {
   type SpaceStorage,
   StoredRecord,
   saidAfterErasure,
-} from '../core/index.js'
-import { changeNote } from './notes.js'
+} from '../../core/index.js'
+import { changeNote } from '../disk/notes.js'
 
 /** Characters of refused records that a device keeps. The note is written whole at each refusal. */
 const KEPT_LENGTH = 4_000_000

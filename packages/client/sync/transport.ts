@@ -1,5 +1,5 @@
 import { WebsocketProvider } from 'y-websocket'
-import type { Ledger } from '../core/index.js'
+import type { Ledger } from '../../core/index.js'
 
 export interface TransportEvents {
   /** The transport sends its request for what the ledger lacks right after this returns. */

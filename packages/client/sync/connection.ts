@@ -1,4 +1,4 @@
-import { asError, type ErrorCode, FactweaveError, fail, type Report, type Unsubscribe } from '../core/index.js'
+import { asError, type ErrorCode, FactweaveError, fail, type Report, type Unsubscribe } from '../../core/index.js'
 import {
   CLOSE,
   decodeMessage,
@@ -9,9 +9,9 @@ import {
   NO_TOKEN,
   PROTOCOL_VERSION,
   wireLimits,
-} from '../protocol/index.js'
-import type { Auth } from './options.js'
-import { backOff, type Platform } from './platform.js'
+} from '../../protocol/index.js'
+import type { Auth } from '../options.js'
+import { backOff, type Platform } from '../platform.js'
 import type { Transport } from './transport.js'
 
 /**

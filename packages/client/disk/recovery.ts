@@ -8,9 +8,9 @@ import {
   strandedIn,
   UNMEASURED,
   Writer,
-} from '../core/index.js'
-import type { ServerClock } from './server-clock.js'
-import type { ServerSync } from './server-sync.js'
+} from '../../core/index.js'
+import type { ServerClock } from '../sync/server-clock.js'
+import type { ServerSync } from '../sync/server-sync.js'
 import type { SyncNote } from './sync-note.js'
 
 export interface RecoveryOptions {

@@ -10,10 +10,10 @@ import {
   type Storage,
   salvage,
   type Unsubscribe,
-} from '../core/index.js'
-import { backOff, type Platform } from './platform.js'
+} from '../../core/index.js'
+import { backOff, type Platform } from '../platform.js'
+import type { Refusals } from '../refusals/refusals.js'
 import type { Recovery } from './recovery.js'
-import type { Refusals } from './refusals.js'
 import type { SyncNote } from './sync-note.js'
 
 export const FROM_DISK = Symbol('disk')

@@ -1,4 +1,4 @@
-import { isObject, type SpaceStorage } from '../core/index.js'
+import { isObject, type SpaceStorage } from '../../core/index.js'
 
 const NOTE_FORMAT = 1
 

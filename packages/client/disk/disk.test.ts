@@ -1,12 +1,12 @@
 import { clearDevice, counter, defineSchema, fact } from 'factweave'
 import { expect, test, vi } from 'vitest'
 import { z } from 'zod'
-import { withCode } from '../../test/support/local-memory.js'
-import { memoryDisk } from '../../test/support/memory-storage.js'
-import { seeded } from '../../test/support/random.js'
-import { virtualTime } from '../../test/support/virtual-time.js'
-import { reload } from './device.js'
-import { openMemoryOn } from './open-memory.js'
+import { withCode } from '../../../test/support/local-memory.js'
+import { memoryDisk } from '../../../test/support/memory-storage.js'
+import { seeded } from '../../../test/support/random.js'
+import { virtualTime } from '../../../test/support/virtual-time.js'
+import { reload } from '../device.js'
+import { openMemoryOn } from '../open-memory.js'
 
 const schema = defineSchema({ city: fact(z.string()), steps: counter() })
 

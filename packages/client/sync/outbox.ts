@@ -1,4 +1,4 @@
-import { type Commit, type Ledger, pushTo, type Vector } from '../core/index.js'
+import { type Commit, type Ledger, pushTo, type Vector } from '../../core/index.js'
 
 /** The commits of a ledger that the server is not known to have on its disk. */
 export class Outbox {

@@ -1,9 +1,16 @@
-import { type Applied, decodeUpdate, FactweaveError, type Ledger, type SyncPoint, type Vector } from '../core/index.js'
-import type { Message, Welcome } from '../protocol/index.js'
+import {
+  type Applied,
+  decodeUpdate,
+  FactweaveError,
+  type Ledger,
+  type SyncPoint,
+  type Vector,
+} from '../../core/index.js'
+import type { Message, Welcome } from '../../protocol/index.js'
+import type { Refusals } from '../refusals/refusals.js'
 import { Connection, type ConnectionOptions, type Speaker } from './connection.js'
 import { checkTurn, failHandshake } from './handshake.js'
 import { Outbox } from './outbox.js'
-import type { Refusals } from './refusals.js'
 import type { ServerClock } from './server-clock.js'
 import { deletes, Uploader } from './uploader.js'
 

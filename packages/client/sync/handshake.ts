@@ -1,5 +1,5 @@
-import { decodeUpdate, fail } from '../core/index.js'
-import type { Message } from '../protocol/index.js'
+import { decodeUpdate, fail } from '../../core/index.js'
+import type { Message } from '../../protocol/index.js'
 
 /**
  * A server sends its welcome, the pieces of its answer and the reply, in that order, and only then anything else.

@@ -1,8 +1,8 @@
-import { randomText, type SpaceStorage, type SyncPoint, type Unsubscribe, type Vector } from '../core/index.js'
+import { randomText, type SpaceStorage, type SyncPoint, type Unsubscribe, type Vector } from '../../core/index.js'
+import type { Platform } from '../platform.js'
+import type { Measure, ServerClock } from '../sync/server-clock.js'
+import type { ServerSync } from '../sync/server-sync.js'
 import { changeNote } from './notes.js'
-import type { Platform } from './platform.js'
-import type { Measure, ServerClock } from './server-clock.js'
-import type { ServerSync } from './server-sync.js'
 
 interface Fields {
   /** Tells this log from one that was made after a sign-out. */

@@ -12,8 +12,8 @@ import {
   type Source,
   type StoredRecord,
   stageCopies,
-} from '../core/index.js'
-import { linkOf } from './device-link.js'
+} from '../../core/index.js'
+import { linkOf } from '../device-link.js'
 import { oldestFirst } from './refusals.js'
 
 /** A commit that the server refused, as this device kept it. */

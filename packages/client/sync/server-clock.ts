@@ -1,4 +1,4 @@
-import { type Commit, type Offset, offsetOf, type StoredRecord } from '../core/index.js'
+import { type Commit, type Offset, offsetOf, type StoredRecord } from '../../core/index.js'
 
 /** The server's clock was between `low` and `high` milliseconds ahead of the system's, which read `at`. */
 export interface Measure {

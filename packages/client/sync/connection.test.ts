@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
-import { seeded } from '../../test/support/random.js'
-import { virtualTime } from '../../test/support/virtual-time.js'
-import { CLOSE, decodeMessage, encodeMessage } from '../protocol/index.js'
+import { seeded } from '../../../test/support/random.js'
+import { virtualTime } from '../../../test/support/virtual-time.js'
+import { CLOSE, decodeMessage, encodeMessage } from '../../protocol/index.js'
 import { Connection } from './connection.js'
 
 function setUp({ auth, seed = 1 } = {}) {

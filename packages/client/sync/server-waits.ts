@@ -10,8 +10,8 @@ import {
   quote,
   type SyncPoint,
   type Vector,
-} from '../core/index.js'
-import type { Recovery } from './recovery.js'
+} from '../../core/index.js'
+import type { Recovery } from '../disk/recovery.js'
 import type { ServerSync } from './server-sync.js'
 
 /** Asked again at each change: undefined means "not yet". */
