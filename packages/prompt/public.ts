@@ -1,5 +1,5 @@
-export { compareUsage, type UsageOptions, type UsageReport } from './compare-usage.js'
-export { explainMiss, type Miss } from './explain-miss.js'
+export { compareUsage, type UsageOptions, type UsageReport } from './diagnostics/compare-usage.js'
+export { explainMiss, type Miss } from './diagnostics/explain-miss.js'
 export type {
   AttachmentPart,
   Message,
@@ -11,16 +11,16 @@ export type {
   ToolDefinition,
   ToolResultPart,
   TurnMessage,
-} from './message.js'
-export { textOf } from './message.js'
+} from './messages/message.js'
+export { textOf } from './messages/message.js'
+export { subjectOf } from './messages/subject-of.js'
 export { type AnthropicRequest, toAnthropic } from './providers/anthropic.js'
 export { type GeminiRequest, toGemini } from './providers/gemini.js'
 export { type OpenAIOptions, type OpenAIRequest, toOpenAI } from './providers/openai.js'
 export { type OpenAIResponsesRequest, toOpenAIResponses } from './providers/openai-responses.js'
 export { fromAnthropic, fromGemini, fromOpenAI } from './providers/replies.js'
 export { toText } from './providers/text.js'
-export { type Rendered, type RenderOptions, render } from './render.js'
-export { subjectOf } from './subject-of.js'
+export { type Rendered, type RenderOptions, render } from './render/render.js'
+export { type CountTokens, estimateTokens } from './render/tokens.js'
 export { listThreads, openThread, type ThreadInfo } from './thread.js'
-export { type CountTokens, estimateTokens } from './tokens.js'
 export type * from './types.js'

@@ -2,7 +2,7 @@ import { type Snapshot, type StoredRecord, threadScope, writtenAt } from '../cor
 import { nodeOf } from './conversation/nodes.js'
 import { entryOf, piecesNamedBy } from './journal/entry.js'
 import { pieceOf } from './journal/pieces.js'
-import { JOURNAL, MESSAGE, PIECE, SUMMARY } from './record-types.js'
+import { JOURNAL, MESSAGE, PIECE, SUMMARY } from './messages/record-types.js'
 
 export interface ThreadRetention {
   /** Threads last written before this time lose their journals, and rebase if they go on. Epoch milliseconds. */

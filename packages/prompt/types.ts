@@ -9,8 +9,8 @@ import type {
   WaitOptions,
   WriteOptions,
 } from '../core/index.js'
-import type { Message, ThreadMessage, ToolDefinition, TurnMessage } from './message.js'
-import type { CountTokens } from './tokens.js'
+import type { Message, ThreadMessage, ToolDefinition, TurnMessage } from './messages/message.js'
+import type { CountTokens } from './render/tokens.js'
 
 /** Why a turn starts from a new snapshot, and so misses the cache. */
 export type RebaseCause =

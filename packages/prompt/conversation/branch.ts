@@ -1,5 +1,5 @@
 import { fail, quote } from '../../core/index.js'
-import { type Message, partsOf } from '../message.js'
+import { type Message, partsOf } from '../messages/message.js'
 import { lateMessages } from './late-messages.js'
 import { compareNodes, type Links, type Node } from './nodes.js'
 import { Path, type Stop } from './path.js'

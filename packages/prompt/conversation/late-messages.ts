@@ -1,4 +1,4 @@
-import type { ThreadMessage } from '../message.js'
+import type { ThreadMessage } from '../messages/message.js'
 import { compareNodes, type Node } from './nodes.js'
 import { openCalls } from './tool-pairs.js'
 import type { Tree } from './tree.js'

@@ -1,8 +1,8 @@
 import { canonical, compareIds, isName, isObject, linksIn, type Position, type StoredRecord } from '../../core/index.js'
-import { flawOf } from '../check-message.js'
-import type { Message, ThreadMessage } from '../message.js'
-import { MESSAGE } from '../record-types.js'
-import { isRefs, refTo } from '../refs.js'
+import { flawOf } from '../messages/check-message.js'
+import type { Message, ThreadMessage } from '../messages/message.js'
+import { MESSAGE } from '../messages/record-types.js'
+import { isRefs, refTo } from '../messages/refs.js'
 
 /** How a message or a journal entry hangs in its thread's tree. All ids are those of records. */
 export interface Links {

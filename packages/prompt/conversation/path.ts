@@ -1,5 +1,5 @@
 import { type Entry, entryOf } from '../journal/entry.js'
-import type { ThreadMessage } from '../message.js'
+import type { ThreadMessage } from '../messages/message.js'
 import { keyOf, type Node } from './nodes.js'
 import type { Said } from './transcript.js'
 import type { Tree } from './tree.js'

@@ -1,7 +1,7 @@
 // A reply takes time to generate. If its thread is erased meanwhile, storing it would bring the thread back.
 
 import { EraseOrder, fail, quote, type StoredRecord, subjects } from '../../core/index.js'
-import type { Message } from '../message.js'
+import type { Message } from '../messages/message.js'
 import { encodeMessage } from './nodes.js'
 import { callsOf } from './tool-pairs.js'
 import type { Tree } from './tree.js'

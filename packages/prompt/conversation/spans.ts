@@ -1,4 +1,4 @@
-import { Digest } from '../digest.js'
+import { Digest } from '../messages/digest.js'
 import type { Said } from './transcript.js'
 
 /** Finds and digests runs of messages by their keys. It remembers how far it has read, as a path only grows. */

@@ -1,5 +1,5 @@
 import { pushTo } from '../../core/index.js'
-import { type Message, type Part, partsOf, type ToolCallPart, type ToolResultPart } from '../message.js'
+import { type Message, type Part, partsOf, type ToolCallPart, type ToolResultPart } from '../messages/message.js'
 
 const NO_RESULT = 'This call was interrupted, and has no result.'
 

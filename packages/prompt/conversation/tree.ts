@@ -1,6 +1,6 @@
 import { type Ledger, positionOf, pushTo, type StoredRecord } from '../../core/index.js'
 import { entryOf } from '../journal/entry.js'
-import { JOURNAL, MESSAGE } from '../record-types.js'
+import { JOURNAL, MESSAGE } from '../messages/record-types.js'
 import { compareNodes, keyOf, type Node, nodeOf, relink } from './nodes.js'
 
 const NONE: readonly Node[] = []

@@ -1,6 +1,6 @@
 import { checkName, fail, type Note, quote, subjects } from '../../core/index.js'
-import { inertLines, openTag } from '../escape.js'
-import { byPace, type Fact, noteLine, UNCONFIRMED } from '../fact.js'
+import { inertLines, openTag } from '../render/escape.js'
+import { byPace, type Fact, noteLine, UNCONFIRMED } from '../render/fact.js'
 import type { Section } from '../types.js'
 import { SECTION, type Shown } from './journal.js'
 import { type Layer, tagsOf } from './layers.js'

@@ -1,6 +1,6 @@
 import { isObject, type Position, type StoredRecord } from '../../core/index.js'
-import { JOURNAL } from '../record-types.js'
-import { idFrom, isRef, isRefs, refTo } from '../refs.js'
+import { JOURNAL } from '../messages/record-types.js'
+import { idFrom, isRef, isRefs, refTo } from '../messages/refs.js'
 import type { RebaseCause } from '../types.js'
 
 /** A snapshot. It starts a journal, or rebases one. */

@@ -1,7 +1,7 @@
 import { type Ledger, positionOf, type Range, type StoredRecord } from '../../core/index.js'
 import { type Overlay, overlaysOf } from '../conversation/summaries.js'
 import type { Transcript } from '../conversation/transcript.js'
-import { type CountTokens, countOnce } from '../tokens.js'
+import { type CountTokens, countOnce } from '../render/tokens.js'
 import type { RebaseCause } from '../types.js'
 import type { Base, Entry } from './entry.js'
 import { type Line, readLines } from './pieces.js'

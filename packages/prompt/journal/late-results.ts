@@ -3,8 +3,8 @@
 import { subjectsOfThread } from '../../core/index.js'
 import type { Overlay } from '../conversation/summaries.js'
 import { answersIn, callsOf, resultsOf } from '../conversation/tool-pairs.js'
-import { inertJson } from '../escape.js'
-import type { Message } from '../message.js'
+import type { Message } from '../messages/message.js'
+import { inertJson } from '../render/escape.js'
 import type { Journal } from './journal.js'
 import type { Line } from './pieces.js'
 

@@ -1,5 +1,5 @@
 import { frontierOf, type Ledger, RECORD_FORMAT, type Replica, StoredRecord, subjects } from '../../core/index.js'
-import { PIECE } from '../record-types.js'
+import { PIECE } from '../messages/record-types.js'
 import { condemned, type Line, pieceOf } from './pieces.js'
 
 /** One memory in a prompt: the user's, the thread's own, or a shared one. */

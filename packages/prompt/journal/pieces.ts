@@ -7,9 +7,9 @@ import {
   type Snapshot,
   type StoredRecord,
 } from '../../core/index.js'
-import { digest } from '../digest.js'
-import { PIECE } from '../record-types.js'
-import { idFrom, isRefs, nextPosition, refTo } from '../refs.js'
+import { digest } from '../messages/digest.js'
+import { PIECE } from '../messages/record-types.js'
+import { idFrom, isRefs, nextPosition, refTo } from '../messages/refs.js'
 
 /** Rendered text, as a piece stores it. The lines of a block are joined by line breaks. */
 export interface Line {

@@ -1,5 +1,5 @@
 import { CONSOLIDATED, type Ledger, NOTE, type Note, pendingNotes, type Snapshot } from '../../core/index.js'
-import type { CountTokens } from '../tokens.js'
+import type { CountTokens } from '../render/tokens.js'
 import { lineOfNote } from './blocks.js'
 import { tokensOf } from './journal.js'
 import type { Line } from './pieces.js'

@@ -1,4 +1,4 @@
-import { type AttachmentPart, jsonText, type Part, type TurnMessage } from '../message.js'
+import { type AttachmentPart, jsonText, type Part, type TurnMessage } from '../messages/message.js'
 import {
   base64Of,
   checkTurn,

@@ -1,4 +1,4 @@
-import type { Part, TurnMessage } from '../message.js'
+import type { Part, TurnMessage } from '../messages/message.js'
 import { base64Of, checkTurn, inputObject, mention, nativeOf, type Request, userFirst, wellFormed } from './shared.js'
 
 interface GeminiPart {

@@ -1,4 +1,4 @@
-import type { Part, ThinkingPart, TurnMessage } from '../message.js'
+import type { Part, ThinkingPart, TurnMessage } from '../messages/message.js'
 import { cacheKeyOf, callId, isImage, type Marked, markLast, type OpenAIOptions, spokenText } from './openai.js'
 import {
   base64Of,

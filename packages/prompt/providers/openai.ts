@@ -1,5 +1,5 @@
 import { hashText } from '../../core/index.js'
-import type { AttachmentPart, Part, TurnMessage } from '../message.js'
+import type { AttachmentPart, Part, TurnMessage } from '../messages/message.js'
 import {
   base64Of,
   checkTurn,

@@ -1,6 +1,6 @@
 import { fail, isObject, randomText } from '../../core/index.js'
-import { checkMessage } from '../check-message.js'
-import type { Message, OpaquePart } from '../message.js'
+import { checkMessage } from '../messages/check-message.js'
+import type { Message, OpaquePart } from '../messages/message.js'
 
 type Fields = Record<string, unknown>
 

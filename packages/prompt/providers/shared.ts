@@ -7,7 +7,7 @@ import {
   type ToolCallPart,
   type ToolResultPart,
   type TurnMessage,
-} from '../message.js'
+} from '../messages/message.js'
 import type { Turn } from '../types.js'
 
 /** What the formats read of a turn, whatever its schema. */

@@ -1,5 +1,5 @@
-import { inertLines } from '../escape.js'
-import { type Part, partText } from '../message.js'
+import { type Part, partText } from '../messages/message.js'
+import { inertLines } from '../render/escape.js'
 import { checkTurn, mention, outputText, type Request } from './shared.js'
 
 function textOfPart(part: Part): string | [] {

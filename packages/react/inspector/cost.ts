@@ -1,7 +1,7 @@
 import { snapshotOf } from '../../core/index.js'
-import { messageTokens } from '../../prompt/assemble.js'
 import { estimateTokens, renderKeys, type Turn } from '../../prompt/index.js'
 import { GUIDE } from '../../prompt/journal/blocks.js'
+import { messageTokens } from '../../prompt/turn/assemble.js'
 
 /** Against plain input: Anthropic's prices for reading its cache, and for writing to it for five minutes. */
 export const PRICES = { cached: 0.1, fresh: 1.25 } as const

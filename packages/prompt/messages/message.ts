@@ -1,0 +1,132 @@
+import { fail } from '../../core/index.js'
+
+/** Fields that only one provider or SDK knows, such as the AI SDK's `providerOptions`. Kept verbatim. */
+interface Extensible {
+  readonly extra?: unknown
+}
+
+export interface TextPart extends Extensible {
+  readonly type: 'text'
+  readonly text: string
+  /** Gemini's thought signature. */
+  readonly signature?: string | undefined
+  /** Set in a turn, on the text that factweave added. */
+  readonly memory?: true | undefined
+}
+
+/** Sent back only to the provider that wrote it, and only while all that precedes it is unchanged. */
+export interface ThinkingPart extends Extensible {
+  readonly type: 'thinking'
+  readonly text: string
+  /** Anthropic's or Gemini's signature, or OpenAI's encrypted content. */
+  readonly signature?: string | undefined
+  /** The data of an Anthropic `redacted_thinking` block. */
+  readonly redacted?: string | undefined
+  /** The id of an OpenAI reasoning item. */
+  readonly id?: string | undefined
+  /** Default: `anthropic`. */
+  readonly provider?: 'anthropic' | 'openai' | 'gemini' | undefined
+}
+
+export interface ToolCallPart extends Extensible {
+  readonly type: 'tool-call'
+  readonly id: string
+  readonly name: string
+  /** An object, or the JSON text that the model wrote. Either is kept verbatim, with its order of keys. */
+  readonly input: unknown
+  /** Gemini's thought signature. */
+  readonly signature?: string | undefined
+}
+
+export interface ToolResultPart extends Extensible {
+  readonly type: 'tool-result'
+  /** The id of the call. */
+  readonly id: string
+  /** Text, or any JSON. */
+  readonly output: unknown
+  readonly isError?: boolean | undefined
+  /** What the output repeats, as memory tools report it. Erasing any of that erases this message. */
+  readonly about?: readonly string[] | undefined
+}
+
+/** A reference: the bytes live elsewhere. A small `data:` URL works too. */
+export interface AttachmentPart extends Extensible {
+  readonly type: 'attachment'
+  readonly url: string
+  readonly mediaType: string
+  readonly name?: string | undefined
+}
+
+/** What has no neutral form, such as a provider's own web search. */
+export interface OpaquePart extends Extensible {
+  readonly type: 'opaque'
+  /** The format that sends `extra` back as it is. Without one, only an SDK's adapter does. */
+  readonly provider?: 'anthropic' | 'openai' | 'gemini' | undefined
+}
+
+export type Part = TextPart | ThinkingPart | ToolCallPart | ToolResultPart | AttachmentPart | OpaquePart
+
+export type Role = 'user' | 'assistant' | 'tool'
+
+export interface Message extends Extensible {
+  readonly role: Role
+  readonly content: string | readonly Part[]
+  /** Made up if left out. Appending the same message under the same id again adds nothing. */
+  readonly id?: string | undefined
+}
+
+export interface ThreadMessage extends Message {
+  readonly id: string
+  /** Epoch milliseconds. */
+  readonly saidAt: number
+}
+
+/** A message as a request carries it. */
+export interface TurnMessage extends Message {
+  readonly content: readonly Part[]
+  /** Place a cache breakpoint after it. */
+  readonly breakpoint?: true | undefined
+}
+
+export interface ToolDefinition {
+  /** A letter, then up to 63 letters, digits, `_` or `-`. */
+  readonly name: string
+  readonly description: string
+  /** The JSON Schema of an object. */
+  readonly inputSchema: { readonly type: 'object'; readonly [keyword: string]: unknown }
+  /** Whether the schema keeps to the subset that providers can enforce. */
+  readonly strict?: boolean | undefined
+}
+
+export function partsOf({ content }: Message): readonly Part[] {
+  return typeof content === 'string' ? [{ type: 'text', text: content }] : content
+}
+
+export const subjectsIn = (message: Message): string[] =>
+  partsOf(message).flatMap((part) => (part.type === 'tool-result' && part.about) || [])
+
+/** What was said, without thinking, tool traffic or memory. */
+export function textOf(message: Message): string {
+  if (typeof message.content === 'string') return message.content
+  return partsOf(message)
+    .flatMap((part) => (part.type === 'text' && !part.memory ? part.text : []))
+    .join('\n')
+}
+
+/** A tool's input or output as text. */
+export function jsonText(value: unknown): string {
+  try {
+    return typeof value === 'string' ? value : JSON.stringify(value ?? null)
+  } catch (error) {
+    return fail('invalid_value', `A tool's input or output is not JSON: ${(error as Error).message}`)
+  }
+}
+
+/** The part as a model reads it, near enough to count and compare. */
+export function partText(part: Part): string {
+  if (part.type === 'text' || part.type === 'thinking') return part.text
+  if (part.type === 'tool-call') return `${part.name}(${jsonText(part.input)})`
+  if (part.type === 'tool-result') return jsonText(part.output)
+  if (part.type === 'opaque') return part.provider ? jsonText(part.extra) : ''
+  return `[${part.mediaType}: ${part.name ?? part.url.slice(0, 2048)}]`
+}

@@ -1,0 +1,93 @@
+import type { Replica, Snapshot } from '../../core/index.js'
+import { byImportance, type Fact, factOf } from './fact.js'
+
+/** The facts of a view in order of importance. It moves on to a later view at the cost of what arrived between. */
+export class Catalog {
+  readonly ranked: Fact[] = []
+  private readonly facts = new Map<string, Fact>()
+  /** Keys with validity windows, and the times between which none of those opens or closes. */
+  private readonly timed = new Set<string>()
+  private from = Number.NEGATIVE_INFINITY
+  private to = Number.POSITIVE_INFINITY
+  private size: number
+  private readonly revision: number
+
+  constructor(view: Snapshot) {
+    this.size = view.replica.ledger.size
+    this.revision = view.replica.ledger.revision
+    for (const key of view.keys()) {
+      const fact = this.read(view, key)
+      if (fact) this.ranked.push(fact)
+    }
+    this.ranked.sort(byImportance)
+  }
+
+  get(key: string): Fact | undefined {
+    return this.facts.get(key)
+  }
+
+  /** The keys whose value may be another at that time, with no write. */
+  keysVaryingAt(time: number): string[] {
+    return this.from <= time && time < this.to ? [] : [...this.timed]
+  }
+
+  /** False if starting over is needed, or cheaper. */
+  advance(view: Snapshot): boolean {
+    const { ledger, scope } = view.replica
+    if (ledger.revision !== this.revision || ledger.size - this.size > 64 + this.facts.size) return false
+    const keys = new Set(this.keysVaryingAt(view.asOf))
+    if (keys.size) {
+      this.from = Number.NEGATIVE_INFINITY
+      this.to = Number.POSITIVE_INFINITY
+    }
+    for (const record of ledger.arrivedSince(this.size))
+      if (record.type === 'claim' && record.topic === scope) keys.add(record.key)
+    this.size = ledger.size
+    for (const key of keys) this.replace(this.facts.get(key), this.read(view, key))
+    return true
+  }
+
+  private read(view: Snapshot, key: string): Fact | undefined {
+    const span = view.state(key)?.span
+    if (span) {
+      this.timed.add(key)
+      this.from = Math.max(this.from, span.from)
+      this.to = Math.min(this.to, span.to)
+    }
+    const fact = factOf(view, key)
+    if (fact) this.facts.set(key, fact)
+    else this.facts.delete(key)
+    return fact
+  }
+
+  private replace(old: Fact | undefined, fact: Fact | undefined): void {
+    if (old && fact && !byImportance(old, fact)) this.ranked[this.placeOf(old)] = fact
+    else {
+      if (old) this.ranked.splice(this.placeOf(old), 1)
+      if (fact) this.ranked.splice(this.placeOf(fact), 0, fact)
+    }
+  }
+
+  private placeOf(fact: Fact): number {
+    let low = 0
+    for (let high = this.ranked.length; low < high; ) {
+      const middle = (low + high) >>> 1
+      if (byImportance(this.ranked[middle] as Fact, fact) < 0) low = middle + 1
+      else high = middle
+    }
+    return low
+  }
+}
+
+const catalogs = new WeakMap<Replica['reading'], Catalog>()
+
+/** Use it at once, with no await between: the catalog of a current view is shared, and moves on. */
+export function catalogOf(view: Snapshot): Catalog {
+  const { replica, bound } = view
+  if (bound.size !== replica.ledger.size || bound.knownAt !== undefined) return new Catalog(view)
+  const known = catalogs.get(replica.reading)
+  if (known?.advance(view)) return known
+  const catalog = new Catalog(view)
+  catalogs.set(replica.reading, catalog)
+  return catalog
+}

@@ -1,0 +1,49 @@
+import {
+  assertStanding,
+  carriersOf,
+  hasArrived,
+  idOf,
+  type Ledger,
+  positionOf,
+  type Replica,
+  type StoredRecord,
+  type WaitOptions,
+} from '../../core/index.js'
+import type { PrepareOptions } from '../types.js'
+
+export function commitsOf(after: PrepareOptions['after']): string[] {
+  const ids = [after ?? []].flat().map((one) => (typeof one === 'string' ? one : one?.id))
+  for (const id of ids) positionOf(id)
+  return ids
+}
+
+/** Waits until each commit has arrived. A refused or discarded one never counts as there. */
+export async function waitForCommits(replica: Replica, commits: readonly string[], wait: WaitOptions): Promise<void> {
+  const { ledger } = replica
+  const check = () => {
+    for (const id of commits) assertStanding(ledger, id)
+    return commits.every((id) => hasArrived(ledger, id)) || undefined
+  }
+  await replica.waitFor('the writes named in `after`', check, wait)
+}
+
+/** What stands for a commit now: what is left of it, and of its copies. */
+export function recordsOfCommit(ledger: Ledger, commit: string): StoredRecord[] {
+  return carriersOf(ledger, commit).flatMap((id) => leftOf(ledger, id))
+}
+
+/** Erasure may have taken any of a commit's records, the first too. */
+function leftOf({ store, clockOf }: Ledger, commit: string): StoredRecord[] {
+  const { writer, clock } = positionOf(commit)
+  for (let next = clock; next < clockOf(writer); next++) {
+    const record = store.get(idOf(writer, next))
+    if (record) return record.commit === commit ? store.records([writer, clock, record.fields.c?.[1] ?? 1]) : []
+  }
+  return []
+}
+
+/** The keys of the replica's scope that these commits wrote. */
+export function keysWrittenBy(replica: Replica, commits: readonly string[]): Set<string> {
+  const records = commits.flatMap((commit) => recordsOfCommit(replica.ledger, commit))
+  return new Set(records.filter((record) => replica.owns(record)).map(({ key }) => key))
+}
