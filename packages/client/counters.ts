@@ -1,5 +1,4 @@
-import { type AnyMemory, FactweaveError, quote, replicaOf } from '../core/index.js'
-import { type WriteEvent, watchWrites } from '../protocol/index.js'
+import { type AnyMemory, FactweaveError, quote, replicaOf, type WriteEvent, watchWrites } from '../core/index.js'
 
 /** Counts since `countWrites` was called, of local and arriving writes alike. They mean what the server's metrics mean. */
 export type Counters = Readonly<Record<WriteEvent, number>> & {

@@ -23,6 +23,7 @@ export { type EraseOptions, type EraseTarget, type Erasure, erase } from './hist
 export { type Difference, diff, history, presentOf } from './history/history.js'
 export { prunableClaims, stagePrune } from './history/prunable.js'
 export { type RevertOptions, type RevertTarget, revert } from './history/revert.js'
+export { type WriteEvent, watchWrites } from './history/write-events.js'
 export { placesOf, recordsCiting } from './ledger/citations.js'
 export { type Applied, Ledger, LOCAL, refusalFields } from './ledger/ledger.js'
 export { Writer, writerIdOf } from './ledger/writer.js'

@@ -1,4 +1,4 @@
-import type { WriteEvent } from '../../protocol/index.js'
+import type { WriteEvent } from '../../core/index.js'
 import type { ServerEvent } from '../events.js'
 
 /** One answered request of the HTTP API. `route` is from a fixed list, so it can be a label. */

@@ -1,5 +1,5 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client'
-import type { WriteEvent } from '../../protocol/index.js'
+import type { WriteEvent } from '../../core/index.js'
 import type { Hub } from '../hub.js'
 import type { MonitorEvent } from './monitor-events.js'
 

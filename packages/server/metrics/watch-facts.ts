@@ -1,5 +1,11 @@
-import { idOf, type Schema, type StoredRecord, type Unsubscribe } from '../../core/index.js'
-import { type WriteEvent, watchWrites } from '../../protocol/index.js'
+import {
+  idOf,
+  type Schema,
+  type StoredRecord,
+  type Unsubscribe,
+  type WriteEvent,
+  watchWrites,
+} from '../../core/index.js'
 import type { Observer } from '../events.js'
 import type { FactsEvent } from './monitor-events.js'
 

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { z } from 'zod'
-import { exchange, localMemory } from '../../test/support/local-memory.js'
-import { counter, defineSchema, fact, positionOf, replicaOf, set } from '../core/index.js'
+import { exchange, localMemory } from '../../../test/support/local-memory.js'
+import { counter, defineSchema, fact, positionOf, replicaOf, set } from '../index.js'
 import { watchWrites } from './write-events.js'
 
 const schema = defineSchema({

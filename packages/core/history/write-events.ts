@@ -1,15 +1,12 @@
-import {
-  ANY_TIME,
-  type Applied,
-  inferSchema,
-  KeyState,
-  type Ledger,
-  pushTo,
-  type Schema,
-  type StoredRecord,
-  sameJson,
-  type Unsubscribe,
-} from '../core/index.js'
+import { pushTo } from '../base/groups.js'
+import { sameJson } from '../base/json.js'
+import type { Unsubscribe } from '../base/wait.js'
+import type { StoredRecord } from '../format/record.js'
+import { withdraws } from '../format/subjects.js'
+import type { Applied, Ledger } from '../ledger/ledger.js'
+import { inferSchema } from '../schema/infer-schema.js'
+import { ANY_TIME, KeyState } from '../schema/key-state.js'
+import type { Schema } from '../schema/schema.js'
 
 /**
  * - `writes`: a claim arrived.
@@ -26,7 +23,6 @@ type Claims = readonly StoredRecord[]
 const differ = (a: StoredRecord, b: StoredRecord) => a.op !== b.op || !sameJson(a.value, b.value)
 const hasRead = (a: StoredRecord, b: StoredRecord) => a.replaces.includes(b.id) || !!a.fields.kept?.includes(b.id)
 const overlap = (a: StoredRecord, b: StoredRecord) => a.validFrom < b.validTo && b.validFrom < a.validTo
-const withdraws = (claim: StoredRecord) => claim.op === 'retract' || claim.op === 'remove'
 
 function hasVanished(state: KeyState, removed: Claims, start: number): boolean {
   const { declaration, claims } = state
