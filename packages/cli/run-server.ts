@@ -1,5 +1,5 @@
 import { pino } from 'pino'
-import { fail } from '../core/index.js'
+import { fail, startTimer } from '../core/index.js'
 import { type AuthOptions, createServer, loadSecret } from '../server/index.js'
 import { EXIT } from './exit-codes.js'
 import { loadSchema } from './load-schema.js'
@@ -67,6 +67,6 @@ export async function runServer(options: ServeFlags, namesData: boolean): Promis
       logger.error({ event: 'stop_timeout' }, 'The stop took too long, so the server exits without finishing it')
       process.exit(EXIT.unavailable)
     }
-    setTimeout(giveUp, Math.min(options.stopTimeout, 2 ** 31 - 1)).unref()
+    startTimer(options.stopTimeout, giveUp, true)
   })
 }

@@ -1,8 +1,10 @@
+import { decodeUtf8 } from 'lib0/string'
 import {
   checkName,
   checkSpelling,
   type FactweaveError,
   fail,
+  fromBase64Url,
   isName,
   type Schema,
   SOURCES,
@@ -84,10 +86,7 @@ export function checkOptions(options: OpenOptions): void {
 /** The `sub` of a JWT, unchecked: the server decides whether to believe it. */
 export function actorInToken(auth: Auth | undefined): string | undefined {
   try {
-    const binary = atob(((auth as string).split('.')[1] as string).replace(/-/g, '+').replace(/_/g, '/'))
-    const { sub } = JSON.parse(
-      decodeURIComponent(binary.replace(/[%\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16)}`)),
-    )
+    const { sub } = JSON.parse(decodeUtf8(fromBase64Url((auth as string).split('.')[1] as string)))
     return isName(sub) ? sub : undefined
   } catch {
     return undefined

@@ -1,4 +1,4 @@
-import { type Random, systemRandom, type Unsubscribe } from '../core/index.js'
+import { type Random, startTimer, systemRandom, type Unsubscribe } from '../core/index.js'
 
 /** What the client takes from its surroundings, so that a test can supply its own. */
 export interface Platform {
@@ -12,12 +12,7 @@ export interface Platform {
 export const systemPlatform: Platform = {
   now: () => Date.now(),
   random: systemRandom,
-  after(ms, call, inBackground) {
-    // A longer delay would overflow, and fire at once.
-    const timer = setTimeout(call, Math.min(ms, 2 ** 31 - 1))
-    if (inBackground) (timer as { unref?(): void }).unref?.()
-    return () => clearTimeout(timer)
-  },
+  after: startTimer,
 }
 
 /** Calls `wake` when a browser's network changes, or its page comes back into view. */

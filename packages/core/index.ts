@@ -1,5 +1,6 @@
 // What the other folders may use. Only packages/index.ts decides what is public.
 export { checkFields } from './base/arguments.js'
+export * from './base/base64.js'
 export { Emitter, type Report } from './base/emitter.js'
 export { asError, type ErrorCode, FactweaveError, fail, quote } from './base/errors.js'
 export { pushTo } from './base/groups.js'
@@ -7,6 +8,7 @@ export { byteLength, canonical, canonicalJson, compareText, isObject, type Json,
 export { limits } from './base/limits.js'
 export { checkSpelling } from './base/spelling.js'
 export { type Time, toMillis } from './base/time.js'
+export { LONGEST_TIMER_MS, startTimer } from './base/timer.js'
 export { type Unsubscribe, type WaitOptions, waitUntil, within } from './base/wait.js'
 export { bytesOf, chunkCommits, type Grouped, groupCommits, parseRuns, rangesOf } from './format/commits.js'
 export * from './format/ids.js'

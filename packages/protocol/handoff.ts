@@ -1,6 +1,6 @@
 import * as decoding from 'lib0/decoding'
 import * as encoding from 'lib0/encoding'
-import { asError, fail, hashText, isId, quote, seal, unseal } from '../core/index.js'
+import { asError, fail, fromBase64Url, hashText, isId, quote, seal, toBase64Url, unseal } from '../core/index.js'
 import { wireLimits } from './wire-limits.js'
 
 /** What a client puts in an HTTP request, so that the answer cannot miss its writes. */
@@ -22,8 +22,7 @@ export function encodeHandoff(space: string, { after, update }: Handoff): string
     encoding.writeVarString(encoder, [tagOf(space), ...after].join(' '))
     encoding.writeUint8Array(encoder, update)
   })
-  const base64 = btoa(Array.from(seal(bytes), (byte) => String.fromCharCode(byte)).join(''))
-  return PREFIX + base64.replace(/\+/g, '-').replace(/\//g, '_').replace(/=/g, '')
+  return PREFIX + toBase64Url(seal(bytes))
 }
 
 /** Checks the envelope only: `update` is as untrusted as any upload. */
@@ -34,8 +33,7 @@ export function decodeHandoff(space: string, text: string): Handoff {
   if (text.length > wireLimits.handoffLength)
     fail('limit_exceeded', `The handoff is over ${wireLimits.handoffLength} characters.`)
   try {
-    const binary = atob(text.slice(PREFIX.length).replace(/-/g, '+').replace(/_/g, '/'))
-    const decoder = decoding.createDecoder(unseal(Uint8Array.from(binary, (character) => character.charCodeAt(0))))
+    const decoder = decoding.createDecoder(unseal(fromBase64Url(text.slice(PREFIX.length))))
     const [tag, ...after] = decoding.readVarString(decoder).split(' ')
     if (decoder.pos > decoder.arr.length || !after.every(isId))
       fail('malformed', 'The handoff names no valid receipts.')

@@ -1,3 +1,5 @@
+import { startTimer } from '../core/index.js'
+
 /** Time, passed in so that a simulation can run the server in virtual time. */
 export interface Clock {
   now(): number
@@ -5,14 +7,8 @@ export interface Clock {
   after(ms: number, callback: () => void): () => void
 }
 
-/** Timers overflow past this, and fire at once. */
-const LONGEST_TIMER = 2 ** 31 - 1
-
 /** Its timers never keep the process alive. A very long one fires early, so check the time again. */
 export const systemClock: Clock = {
   now: () => Date.now(),
-  after(ms, callback) {
-    const timer = setTimeout(callback, Math.min(ms, LONGEST_TIMER)).unref()
-    return () => clearTimeout(timer)
-  },
+  after: (ms, callback) => startTimer(ms, callback, true),
 }

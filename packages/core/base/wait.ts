@@ -1,4 +1,5 @@
 import { FactweaveError, fail } from './errors.js'
+import { LONGEST_TIMER_MS } from './timer.js'
 
 export interface WaitOptions {
   signal?: AbortSignal | undefined
@@ -6,9 +7,6 @@ export interface WaitOptions {
 }
 
 export type Unsubscribe = () => void
-
-/** Timers overflow past this, and fire at once. */
-const LONGEST_TIMER = 2 ** 31 - 1
 
 /**
  * Calls `check` now and at each signal from `subscribe`, until it returns something or throws.
@@ -41,7 +39,7 @@ export function waitUntil<T>(
       }
     }
     const expire = () => stop(new FactweaveError('timeout', `Timed out after ${timeoutMs} ms waiting for ${what}.`))
-    const timer = timeoutMs <= LONGEST_TIMER ? setTimeout(expire, timeoutMs) : undefined
+    const timer = timeoutMs <= LONGEST_TIMER_MS ? setTimeout(expire, timeoutMs) : undefined
     const unsubscribe = subscribe(wake)
     signal?.addEventListener('abort', wake)
     wake()

@@ -1,4 +1,4 @@
-import { fail, randomText } from '../../core/index.js'
+import { fail, LONGEST_TIMER_MS, randomText } from '../../core/index.js'
 import type { Revocation, Store } from '../store/store.js'
 import { Database, type PostgresPool, type Query } from './database.js'
 import { Hints } from './hints.js'
@@ -33,7 +33,8 @@ const REVOCATIONS_DIGEST = `SELECT count(*) || ':' || coalesce(sum(hashtext(revo
 /** A store in PostgreSQL 13 or later, which any number of nodes may share. An app's own pool is left open. */
 export function postgresStore(urlOrPool: string | PostgresPool, options: PostgresOptions = {}): PostgresStore {
   const { pollMs = 1000, listen = true, create = true } = options
-  if (!(pollMs >= 1 && pollMs < 2 ** 31)) fail('invalid_argument', `pollMs is ${pollMs}; give 1 or more milliseconds.`)
+  if (!(pollMs >= 1 && pollMs <= LONGEST_TIMER_MS))
+    fail('invalid_argument', `pollMs is ${pollMs}; give 1 or more milliseconds.`)
   const database = new Database(urlOrPool)
   const running = new Set<Promise<unknown>>()
   let migration: Promise<void> | undefined
@@ -122,7 +123,7 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
 
     scrub: ({ timeoutMs = 10_000 } = {}) =>
       run(async () => {
-        if (!(Number.isInteger(timeoutMs) && timeoutMs >= 1 && timeoutMs < 2 ** 31))
+        if (!(Number.isInteger(timeoutMs) && timeoutMs >= 1 && timeoutMs <= LONGEST_TIMER_MS))
           fail('invalid_argument', `timeoutMs is ${timeoutMs}; give a whole number of milliseconds, 1 or more.`)
         const connection = await database.connect(LONG_TIMEOUT_MS)
         await scrub(connection.query, timeoutMs).finally(() => connection.release(true))

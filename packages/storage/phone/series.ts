@@ -1,8 +1,7 @@
 // A store with no transactions, and small rows, holds each log and each note as a series of entries:
 //   <series>:<order>.<random>.<b if the entry replaces all before it, else a>.<number of parts>:<part>
 // Part 0 is written last and removed first, so an entry exists exactly when it is whole.
-import { randomText } from '../../core/index.js'
-import { fromBase64, toBase64 } from './base64.js'
+import { fromBase64, randomText, toBase64 } from '../../core/index.js'
 
 /** The part of AsyncStorage that is used. Its calls may also be synchronous. */
 export interface KeyValueStore {

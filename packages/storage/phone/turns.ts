@@ -1,8 +1,5 @@
-import type { SpaceStorage, StorageEvents } from '../../core/index.js'
+import { type SpaceStorage, type StorageEvents, startTimer } from '../../core/index.js'
 import { storageError } from '../rows.js'
-
-/** Timers overflow past this, and fire at once. */
-const LONGEST_TIMER = 2 ** 31 - 1
 
 /** A handle's calls, which may assume that nothing else runs meanwhile. */
 export interface Calls extends Omit<SpaceStorage, 'close'> {
@@ -67,11 +64,11 @@ export class Turns {
         expired = true
         reject(new Error(`it did not answer in ${timeoutMs} ms`))
       }
-      const timer = setTimeout(expire, Math.min(timeoutMs, LONGEST_TIMER))
+      const cancel = startTimer(timeoutMs, expire)
       this.last = this.last
         .then(async () => expired || resolve(await call()))
         .catch(reject)
-        .then(() => clearTimeout(timer))
+        .then(cancel)
     })
   }
 }

@@ -16,7 +16,7 @@ export function toBase64(bytes: Uint8Array): string {
   return text
 }
 
-/** Never throws: the checksum inside finds any damage. */
+/** Never throws: a character that is no digit counts as zero. The caller checks what comes out. */
 export function fromBase64(text: string): Uint8Array {
   const value = (digit: number) => VALUES[text.charCodeAt(digit)] ?? 0
   return new Uint8Array((text.length * 3) >> 2).map((_, at) => {
@@ -24,3 +24,10 @@ export function fromBase64(text: string): Uint8Array {
     return ((value(digit) << 6) | value(digit + 1)) >> (4 - (at % 3) * 2)
   })
 }
+
+/** The alphabet that is safe in a URL and a header, as in a JWT. */
+export const toBase64Url = (bytes: Uint8Array): string => toBase64(bytes).replace(/\+/g, '-').replace(/\//g, '_')
+
+/** Skips padding and white space, which text may pick up on its way. */
+export const fromBase64Url = (text: string): Uint8Array =>
+  fromBase64(text.replace(/[\s=]/g, '').replace(/-/g, '+').replace(/_/g, '/'))
