@@ -28,6 +28,9 @@ export function fromBase64(text: string): Uint8Array {
 /** The alphabet that is safe in a URL and a header, as in a JWT. */
 export const toBase64Url = (bytes: Uint8Array): string => toBase64(bytes).replace(/\+/g, '-').replace(/\//g, '_')
 
-/** Skips padding and white space, which text may pick up on its way. */
-export const fromBase64Url = (text: string): Uint8Array =>
-  fromBase64(text.replace(/[\s=]/g, '').replace(/-/g, '+').replace(/_/g, '/'))
+/** Skips padding and white space, which text may pick up on its way, and throws at anything else that is no digit. */
+export function fromBase64Url(text: string): Uint8Array {
+  const digits = text.replace(/\s/g, '').replace(/==?$/, '')
+  if (/[^\w+/-]/.test(digits) || digits.length % 4 === 1) throw new Error('it is not base64')
+  return fromBase64(digits.replace(/-/g, '+').replace(/_/g, '/'))
+}
