@@ -15,5 +15,4 @@ export { EVERY_KEY, filterOf, type KeyFilter, narrowWith, shownElsewhere, toolsU
 export { fill, keysLeftOut, renderKeys } from './render/render.js'
 export { checkBudget, counterOf } from './render/tokens.js'
 export { prunableRecords } from './retention.js'
-export { commitsOf, recordsOfCommit } from './turn/demands.js'
-export { settle } from './turn/settle.js'
+export { recordsOfCommit } from './turn/demands.js'

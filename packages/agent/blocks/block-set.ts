@@ -1,6 +1,14 @@
-import { asError, compareText, fail, isObject, quote, type Schema, type WaitOptions } from '../../core/index.js'
+import {
+  asError,
+  bounded,
+  compareText,
+  fail,
+  isObject,
+  quote,
+  type Schema,
+  type WaitOptions,
+} from '../../core/index.js'
 import { checkBudget, type KeyFilter } from '../../prompt/index.js'
-import { bounded } from '../search/index.js'
 import type {
   Block,
   BlockContext,

@@ -1,5 +1,6 @@
 import {
   asError,
+  bounded,
   type Draft,
   Emitter,
   FactweaveError,
@@ -13,7 +14,6 @@ import {
   type WaitOptions,
   waitUntil,
 } from '../../core/index.js'
-import { bounded } from '../search/index.js'
 import { type Derivation, inOrder } from './derivation.js'
 import { type Input, inputsOf } from './inputs.js'
 import { outdatedClaims, stageOutput, stageWithdrawals } from './outputs.js'

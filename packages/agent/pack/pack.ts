@@ -1,9 +1,17 @@
 import type { AnyMemory } from '../../core/index.js'
-import { checkSpelling, fail, replicaOf, type Status } from '../../core/index.js'
+import {
+  assertNotRefused,
+  awaitDemand,
+  checkSpelling,
+  type DemandOptions,
+  demandOf,
+  fail,
+  replicaOf,
+  type Status,
+} from '../../core/index.js'
 import { type CountTokens, checkBudget, counterOf, EVERY_KEY, keysLeftOut } from '../../prompt/index.js'
 import { checkQuery, type Embed, type Findable, isConsolidated, search } from '../search/index.js'
 import { compose } from './compose.js'
-import { assertNotRefused, awaitDemand, type DemandOptions, demandOf } from './demand.js'
 import { latestCommit, writtenBy } from './written.js'
 
 export interface PackOptions extends DemandOptions {

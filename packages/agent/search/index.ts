@@ -1,5 +1,4 @@
 // What the other folders may use, beside the public API.
-export { bounded } from './bounded.js'
 export { noteHitId, remarkItem } from './items.js'
 export { indexOf } from './memory-index.js'
 export * from './public.js'

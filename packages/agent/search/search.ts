@@ -1,6 +1,5 @@
 import type { AnyMemory } from '../../core/index.js'
-import { fail, quote, type Replica, replicaOf, type WaitOptions } from '../../core/index.js'
-import { bounded } from './bounded.js'
+import { bounded, fail, quote, type Replica, replicaOf, type WaitOptions } from '../../core/index.js'
 import { type Embed, embeddingsOf, fuse } from './embeddings.js'
 import { type Findable, HIT_KINDS, type Hit, type HitKind } from './hit.js'
 import { indexOf } from './memory-index.js'

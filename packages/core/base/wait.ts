@@ -1,4 +1,4 @@
-import { FactweaveError, fail } from './errors.js'
+import { asError, FactweaveError, fail } from './errors.js'
 import { LONGEST_TIMER_MS } from './timer.js'
 
 export interface WaitOptions {
@@ -63,4 +63,26 @@ export async function within<T>(what: string, work: Promise<T>, options?: WaitOp
   }
   await waitUntil(what, () => isSettled || undefined, subscribe, options)
   return work
+}
+
+/** The result of one of the app's functions, within the caller's signal and timeout. */
+export function callWithin<T>(what: string, run: () => T | Promise<T>, options: WaitOptions): Promise<T> {
+  const result = new Promise<T>((resolve) => options.signal?.aborted || resolve(run())).catch((cause) => {
+    throw asError(cause, 'callback_failed', `${what} threw`)
+  })
+  return within(what, result, options)
+}
+
+/** Runs `work` until it ends, the time is up or the caller's signal fires. Its own signal then tells it to stop. */
+export async function bounded<T>(
+  what: string,
+  work: (signal: AbortSignal) => Promise<T>,
+  options: WaitOptions,
+): Promise<T> {
+  const controller = new AbortController()
+  try {
+    return await callWithin(what, () => work(controller.signal), options)
+  } finally {
+    controller.abort()
+  }
 }

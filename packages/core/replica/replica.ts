@@ -38,7 +38,7 @@ export interface ReplicaOptions {
   vet?: ((commit: Commit) => void) | undefined
 }
 
-const DEFAULT_WAIT_MS = 10_000
+export const DEFAULT_WAIT_MS = 10_000
 
 /** A schema's reading of a ledger, and one writer's way into it. Every feature is a module over this. */
 export class Replica {

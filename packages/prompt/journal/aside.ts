@@ -1,10 +1,9 @@
-import { fail, isName, subjects } from '../../core/index.js'
+import { callWithin, fail, isName, subjects } from '../../core/index.js'
 import { isOverlay, type Overlay, withOverlays } from '../conversation/summaries.js'
 import { type Message, textOf } from '../messages/message.js'
 import { inertJson } from '../render/escape.js'
 import { factOf } from '../render/fact.js'
 import { checkBudget } from '../render/tokens.js'
-import { settle } from '../turn/settle.js'
 import type { PrepareOptions, RecallContext, SectionContext } from '../types.js'
 import { block, factLines } from './blocks.js'
 import type { Reading } from './changes.js'
@@ -55,7 +54,7 @@ export async function recallLines(
     tokenBudget: checkBudget(options.recallBudget ?? DEFAULT_RECALL_BUDGET, 'recallBudget'),
     countTokens: count,
   }
-  const items = await settle('recall', () => options.recall?.(context), options)
+  const items = await callWithin('recall', () => options.recall?.(context), options)
   if (!Array.isArray(items) || !items.every((item) => isName(item?.id) && typeof item.text === 'string'))
     fail('invalid_argument', 'recall must return a list of { id, text }.')
   let kept: Line[] = []

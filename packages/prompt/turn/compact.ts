@@ -1,4 +1,4 @@
-import { fail, type StoredRecord, subjects, subjectsOfThread } from '../../core/index.js'
+import { callWithin, fail, type StoredRecord, subjects, subjectsOfThread } from '../../core/index.js'
 import { spansOf } from '../conversation/spans.js'
 import {
   bestOverlays,
@@ -17,7 +17,6 @@ import { counterOf } from '../render/tokens.js'
 import type { CompactOptions, Summary } from '../types.js'
 import { HIGH_PRESSURE, messageTokens } from './assemble.js'
 import { checkWindow } from './check-options.js'
-import { settle } from './settle.js'
 import { subjectsBehind } from './summary-sources.js'
 import { catchUpOnErasures, type ThreadState, transcriptOf } from './thread-state.js'
 
@@ -119,7 +118,7 @@ async function compactPart(thread: ThreadState, options: CompactOptions) {
   ]
   const about =
     sources && fits(sources) ? [...new Set([...sources, ...placed])] : [subjects.thread(id), subjects.everything]
-  const text = await settle('summarize', () => options.summarize(input, { signal: options.signal }), options)
+  const text = await callWithin('summarize', () => options.summarize(input, { signal: options.signal }), options)
   if (typeof text !== 'string' || !text.trim()) fail('invalid_value', 'summarize must return text that is not empty.')
 
   const [first, last] = [said[from], said[to - 1]] as [Said, Said]

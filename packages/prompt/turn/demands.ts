@@ -1,31 +1,4 @@
-import {
-  assertStanding,
-  carriersOf,
-  hasArrived,
-  idOf,
-  type Ledger,
-  positionOf,
-  type Replica,
-  type StoredRecord,
-  type WaitOptions,
-} from '../../core/index.js'
-import type { PrepareOptions } from '../types.js'
-
-export function commitsOf(after: PrepareOptions['after']): string[] {
-  const ids = [after ?? []].flat().map((one) => (typeof one === 'string' ? one : one?.id))
-  for (const id of ids) positionOf(id)
-  return ids
-}
-
-/** Waits until each commit has arrived. A refused or discarded one never counts as there. */
-export async function waitForCommits(replica: Replica, commits: readonly string[], wait: WaitOptions): Promise<void> {
-  const { ledger } = replica
-  const check = () => {
-    for (const id of commits) assertStanding(ledger, id)
-    return commits.every((id) => hasArrived(ledger, id)) || undefined
-  }
-  await replica.waitFor('the writes named in `after`', check, wait)
-}
+import { carriersOf, idOf, type Ledger, positionOf, type Replica, type StoredRecord } from '../../core/index.js'
 
 /** What stands for a commit now: what is left of it, and of its copies. */
 export function recordsOfCommit(ledger: Ledger, commit: string): StoredRecord[] {

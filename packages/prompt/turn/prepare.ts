@@ -1,4 +1,4 @@
-import { fail, quote, Snapshot } from '../../core/index.js'
+import { awaitDemand, callWithin, demandOf, fail, quote, Snapshot } from '../../core/index.js'
 import { type Node, nodeOf } from '../conversation/nodes.js'
 import { Question } from '../conversation/question.js'
 import { bestOverlays, coverageOf, type Overlay } from '../conversation/summaries.js'
@@ -21,8 +21,7 @@ import type { PrepareOptions, RebaseCause, Section, SectionContext, Turn } from 
 import { assemble, HIGH_PRESSURE, messageTokens, type Setting } from './assemble.js'
 import { checkPrepareOptions } from './check-options.js'
 import { compact } from './compact.js'
-import { commitsOf, keysWrittenBy, waitForCommits } from './demands.js'
-import { settle } from './settle.js'
+import { keysWrittenBy } from './demands.js'
 import { catchUpOnErasures, type ThreadState, transcriptOf } from './thread-state.js'
 
 /** Prices against plain input, by which a rebase is weighed. */
@@ -147,7 +146,7 @@ class Attempt {
 
   private async sections(given: NonNullable<PrepareOptions['sections']>): Promise<readonly Section[]> {
     return checkSections(
-      typeof given === 'function' ? await settle('sections', () => given(this.context), this.options) : given,
+      typeof given === 'function' ? await callWithin('sections', () => given(this.context), this.options) : given,
     )
   }
 
@@ -221,9 +220,10 @@ export async function prepare(thread: ThreadState, options: PrepareOptions = {})
   const count = counterOf(countTokens)
   const tools = toolsUnder(checkTools(options.tools), options.filter)
   const setting = { threadId: thread.id, instructions, tools, count, contextWindow }
-  const commits = commitsOf(options.after)
+  const demand = demandOf({ after: options.after })
+  const { commits } = demand
   thread.replica.assertOpen()
-  if (commits.length || signal?.aborted) await waitForCommits(thread.replica, commits, options)
+  if (commits.length || signal?.aborted) await awaitDemand(thread.replica, demand, options)
   const { branch, pending } = thread
   pending.assertLoopStands()
   if (contextWindow) thread.window = { contextWindow, countTokens }

@@ -1,17 +1,9 @@
-import {
-  assertStanding,
-  fail,
-  hasArrived,
-  quote,
-  type Receipt,
-  type Replica,
-  type SyncPoint,
-  type WaitOptions,
-} from '../../core/index.js'
-import { commitsOf } from '../../prompt/index.js'
-import { bounded } from '../search/index.js'
-
-const DEFAULT_WAIT_MS = 10_000
+import { fail, quote } from '../base/errors.js'
+import { bounded, type WaitOptions } from '../base/wait.js'
+import { positionOf } from '../format/ids.js'
+import { assertStanding, hasArrived } from '../reissue/fate.js'
+import type { Receipt, SyncPoint } from '../schema/types.js'
+import { DEFAULT_WAIT_MS, type Replica } from './replica.js'
 
 export interface DemandOptions extends WaitOptions {
   /** Receipts, or their ids, whose writes the text must show. */
@@ -20,6 +12,7 @@ export interface DemandOptions extends WaitOptions {
   minSeq?: number | SyncPoint | undefined
 }
 
+/** What a pack or a turn has to show. */
 export interface Demand {
   readonly commits: readonly string[]
   readonly seq: number
@@ -27,7 +20,8 @@ export interface Demand {
 }
 
 export function demandOf({ after, minSeq = 0 }: DemandOptions): Demand {
-  const commits = commitsOf(after)
+  const commits = [after ?? []].flat().map((one) => (typeof one === 'string' ? one : one?.id))
+  for (const id of commits) positionOf(id)
   const { seq, epoch } = typeof minSeq === 'object' && minSeq ? minSeq : { seq: minSeq, epoch: undefined }
   if (!Number.isSafeInteger(seq) || seq < 0)
     fail('invalid_argument', `minSeq is ${quote(String(seq))}; give a whole number, 0 or more, or what synced() gave.`)
@@ -38,7 +32,7 @@ export function assertNotRefused({ ledger }: Replica, { commits }: Demand): void
   for (const commit of commits) assertStanding(ledger, commit)
 }
 
-/** Resolves once the replica holds all that is demanded. It never resolves on less. */
+/** Resolves once the replica holds all that is demanded. A refused or discarded commit never counts as there. */
 export async function awaitDemand(replica: Replica, demand: Demand, options: WaitOptions): Promise<void> {
   const { ledger, link } = replica
   const { commits, seq, epoch } = demand
@@ -76,7 +70,7 @@ export async function awaitDemand(replica: Replica, demand: Demand, options: Wai
     )
     return Promise.race([waiting, asked])
   }
-  await bounded(`${what || 'a pack'} (connection: ${link.status.connection})`, wait, {
+  await bounded(`${what || 'the memory'} (connection: ${link.status.connection})`, wait, {
     signal: options.signal,
     timeoutMs: options.timeoutMs ?? DEFAULT_WAIT_MS,
   })
