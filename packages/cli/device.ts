@@ -74,7 +74,7 @@ export function needPlace({ data, url }: DeviceFlags): void {
 
 /** Exchanges all records with the server, if there is one. The timeout starts again while records move. */
 export async function exchange(memory: Memory, { url, timeout }: DeviceFlags, signal?: AbortSignal): Promise<void> {
-  const progress = () => `${memory.status.unsent} ${replicaOf(memory).ledger.size}`
+  const progress = () => `${memory.status.unsent} ${replicaOf(memory).ledger.cursor().stamp}`
   for (let before = progress(); url; before = progress()) {
     try {
       return void (await memory.sync({ signal, timeoutMs: timeout }))

@@ -1,12 +1,12 @@
 import {
   type Applied,
   asError,
-  assertStanding,
   carriersOf,
   covers,
   Emitter,
   FactweaveError,
   fail,
+  failureOf,
   guardOwnWrites,
   hasArrived,
   Ledger,
@@ -145,7 +145,8 @@ export class DeviceLink implements Link {
     if (earlier && disk.lacks(position)) disk.pass()
     const check = () => {
       const { ledger } = this
-      if (ledger.reissues.discarded.has(commit)) assertStanding(ledger, commit)
+      const failure = failureOf(ledger, commit)
+      if (failure?.code === 'erased') throw failure
       if (hasArrived(ledger, commit) && !carriersOf(ledger, commit).some((id) => disk.lacks(positionOf(id))))
         return true
       if (disk.failure && disk.failure !== earlier) throw disk.failure

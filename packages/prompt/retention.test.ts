@@ -137,5 +137,5 @@ test('pruning takes idle journals and the pieces that only they name, then idle 
   expect(contents(old)).toHaveLength(4)
   expect((await chat(old, 'Back')).rebase).toBe('pruning')
   prune({ threadsBefore: 200 })
-  expect([contents(old), replica.ledger.index.topics('piece').size, memory.get('city')]).toEqual([[], 0, 'Porto'])
+  expect([contents(old), replica.ledger.topics('piece').size, memory.get('city')]).toEqual([[], 0, 'Porto'])
 })

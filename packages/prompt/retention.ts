@@ -14,16 +14,16 @@ export interface ThreadRetention {
 /** The records that a policy lets go, with the pieces that no remaining journal names. */
 export function prunableRecords(view: Snapshot, policy: ThreadRetention): StoredRecord[] {
   const { journalsBefore = Number.NEGATIVE_INFINITY, threadsBefore = Number.NEGATIVE_INFINITY } = policy
-  const { index, store } = view.replica.ledger
+  const { ledger } = view
   const prunable: (readonly StoredRecord[])[] = []
   const named = new Set<string>()
-  for (const id of new Set([MESSAGE, JOURNAL, SUMMARY].flatMap((type) => [...index.topics(type).keys()]))) {
-    const entries = index.records(JOURNAL, id)
+  for (const id of new Set([MESSAGE, JOURNAL, SUMMARY].flatMap((type) => [...ledger.topics(type).keys()]))) {
+    const entries = ledger.records(JOURNAL, id)
     const all = [
       entries,
-      index.records(MESSAGE, id),
-      index.records(SUMMARY, id),
-      ...index.keys(threadScope(id)).values(),
+      ledger.records(MESSAGE, id),
+      ledger.records(SUMMARY, id),
+      ...ledger.keys(threadScope(id)).values(),
     ].flat()
     const isIdleSince = (time: number) => all.every((record) => writtenAt(record, view.asOf) < time)
     if (isIdleSince(threadsBefore)) prunable.push(all)
@@ -34,10 +34,10 @@ export function prunableRecords(view: Snapshot, policy: ThreadRetention): Stored
         for (const piece of piecesNamedBy(entry)) named.add(piece)
   }
   for (const id of named) {
-    const record = store.get(id)
+    const record = ledger.get(id)
     const piece = record && pieceOf(record)
     if (Array.isArray(piece)) for (const child of piece) named.add(child)
   }
-  prunable.push([...index.topics(PIECE).values()].flat().filter((record) => !named.has(record.id)))
+  prunable.push(ledger.recordsOf(PIECE).filter((record) => !named.has(record.id)))
   return prunable.flat().filter((record) => view.sees(record))
 }

@@ -148,7 +148,7 @@ export function openThread<S extends Schema, T extends Schema = Schema>(
       return messages()
     },
     get summaries() {
-      const records = stableRecords([...ledger.index.records(SUMMARY, id)].sort(compareSaid))
+      const records = stableRecords([...ledger.records(SUMMARY, id)].sort(compareSaid))
       if (summaries?.of !== records) summaries = { of: records, list: records.flatMap((one) => summaryOf(one) ?? []) }
       return summaries.list
     },
@@ -213,11 +213,11 @@ export interface ThreadInfo {
 
 /** The threads of a memory, the most recent first. */
 export function listThreads(memory: { readonly space: string }): ThreadInfo[] {
-  const { index } = replicaOf(memory).ledger
-  const ids = new Set([...index.topics(MESSAGE).keys(), ...index.topics(JOURNAL).keys()])
+  const { ledger } = replicaOf(memory)
+  const ids = new Set([...ledger.topics(MESSAGE).keys(), ...ledger.topics(JOURNAL).keys()])
   return Array.from(ids, (id) => {
-    const messages = index.records(MESSAGE, id)
-    const dated = messages.length ? messages : index.records(JOURNAL, id)
+    const messages = ledger.records(MESSAGE, id)
+    const dated = messages.length ? messages : ledger.records(JOURNAL, id)
     return {
       id,
       messageCount: new Set(messages.map(keyOf)).size,

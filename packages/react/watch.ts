@@ -7,7 +7,7 @@ const LONGEST_DELAY_MS = 60_000
 function nextEdge(replica: Replica, matches: (key: string) => boolean): number {
   const now = replica.now()
   let edge = Number.POSITIVE_INFINITY
-  for (const key of replica.ledger.index.keysWithWindows(replica.scope)) {
+  for (const key of replica.ledger.keysWithWindows(replica.scope)) {
     if (matches(key)) edge = Math.min(edge, replica.state(key, now)?.span?.to ?? edge)
   }
   return edge
@@ -15,7 +15,7 @@ function nextEdge(replica: Replica, matches: (key: string) => boolean): number {
 
 /** For as long as this stays the same, so do the matching keys. */
 export const stampOf = (replica: Replica, matches: (key: string) => boolean): string =>
-  `${replica.ledger.size} ${replica.ledger.revision} ${nextEdge(replica, matches)}`
+  `${replica.ledger.cursor().stamp} ${nextEdge(replica, matches)}`
 
 /** Calls the listener when a matching key may have changed: by a write, an erasure, or time alone. */
 export function watchKeys(

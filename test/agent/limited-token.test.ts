@@ -44,7 +44,7 @@ test('an agent whose token allows only guesses runs every tool over a server, an
   expect(results[6].output).toMatch(/still "Porto".*only guess/)
   await memory.sync()
   await phone.sync()
-  expect(replicaOf(phone).ledger.index.topics('refusal').size).toBe(0)
+  expect(replicaOf(phone).ledger.topics('refusal').size).toBe(0)
   expect(Object.fromEntries(phone.entries())).toEqual({ age: 41, city: 'Porto', pad: 'call Ana' })
   expect(history(phone, 'age')).toMatchObject([{ source: 'inferred', actor: 'agent' }])
   expect(chat({ memory: phone }).thread.messages).toHaveLength(17)

@@ -16,7 +16,7 @@ const GRANTS = [
 const clock = { now: () => 1, after: () => () => {} }
 const settle = () => new Promise(setImmediate)
 const bodiesOf = (ledger) =>
-  ledger.store
+  ledger
     .allRecords()
     .map(({ id, body }) => `${id} ${body}`)
     .sort()

@@ -28,7 +28,7 @@ function checkMerge(update) {
   Y.applyUpdate(doc, encodeUpdate(ledger.since()))
   assert.deepEqual(
     [...doc.getMap('r').keys()].sort(),
-    ledger.store
+    ledger
       .allRecords()
       .map(({ id }) => id)
       .sort(),

@@ -107,7 +107,7 @@ function commit(world, device) {
 function plainReach(ledger, erased) {
   const all = new Set(erased)
   const isHit = (subject) => all.has(subject) || subject === subjects.everything
-  const erasable = ledger.store.allRecords().filter(({ type }) => !core.SYSTEM_TYPES.has(type))
+  const erasable = ledger.allRecords().filter(({ type }) => !core.SYSTEM_TYPES.has(type))
   for (;;) {
     const { size } = all
     const records = erasable.filter((record) => subjectsOf(record).some(isHit))
@@ -162,8 +162,7 @@ function step(world) {
   else if (roll < 0.45) refuse(world, device)
   else commit(world, device)
   checkReads(world, device)
-  if (roll < 0.45 || revision !== ledger.revision)
-    strictEqual(ledger.store.allRecords().find(ledger.isErased), undefined)
+  if (roll < 0.45 || revision !== ledger.revision) strictEqual(ledger.allRecords().find(ledger.isErased), undefined)
 }
 
 test(`kept states and indexes agree with the plain computation over ${SEEDS} seeds`, { timeout: SEEDS * 2000 }, () => {

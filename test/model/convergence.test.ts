@@ -55,7 +55,7 @@ function isSettled(world, device) {
   const pruned = prunes.flatMap((prune) => prune.ids)
   return (
     prunes.every((prune) => device.ledger.holds(prune.vector)) &&
-    survivors(known).every(({ id }) => device.ledger.store.get(id) || pruned.includes(id))
+    survivors(known).every(({ id }) => device.ledger.get(id) || pruned.includes(id))
   )
 }
 
@@ -164,7 +164,7 @@ async function run(seed) {
 
   const ids = (memory) =>
     replicaOf(memory)
-      .ledger.store.allRecords()
+      .ledger.allRecords()
       .map(({ id }) => id)
       .sort()
   for (const memory of [...memories, late]) {

@@ -22,7 +22,7 @@ function reopened(memory) {
 async function summarize(memory, thread, options) {
   const write = vi.fn((messages) => `Of ${messages.length}`)
   const summary = await thread.compact({ ...options, summarize: write })
-  const record = summary && replicaOf(memory).ledger.store.get(summary.id)
+  const record = summary && replicaOf(memory).ledger.get(summary.id)
   return { input: write.mock.lastCall?.[0], value: record?.value, about: record?.fields.about }
 }
 

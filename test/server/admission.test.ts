@@ -159,7 +159,7 @@ test('a record of a later format is kept and relayed, unless it could get round 
     return eventsOf('refused').length
   }
   expect([await send('claim'), await send('claim', { maxSource: 'inferred' }), await send('erase')]).toEqual([0, 1, 2])
-  expect(replicaOf(await peer(hub)).ledger.index.records('unknown')).toHaveLength(1)
+  expect(replicaOf(await peer(hub)).ledger.records('unknown')).toHaveLength(1)
 })
 
 test('an upload that is sent twice is stored and broadcast once', async () => {

@@ -50,7 +50,7 @@ test('no acknowledged write is lost to kill -9 under load, and no commit is torn
     const memory = await peer(server, { space })
     const { ledger } = replicaOf(memory)
     const own = acknowledged.filter((write) => write.space === space)
-    expect(own.filter(({ id, seq }) => !ledger.store.get(id) || seq > memory.status.covered.seq)).toEqual([])
+    expect(own.filter(({ id, seq }) => !ledger.get(id) || seq > memory.status.covered.seq)).toEqual([])
     expect(memory.get('todos')).toHaveLength(memory.get('steps'))
   }
   if (process.env.FACTWEAVE_KILLS) console.info(`${KILLS} kills, ${acknowledged.length} acknowledged writes, 0 lost`)

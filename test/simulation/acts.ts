@@ -16,7 +16,8 @@ export function timesShown({ api, memory }, { mark, key, thread, weight }): numb
 }
 
 export function act(world, tab, details) {
-  const markers = ledgerOf(tab).index.records('erase')
+  // The release's ledger has no other way to them.
+  const markers = ledgerOf(tab).index.topics('erase').get('') ?? []
   return {
     tab,
     memory: tab.memory,

@@ -58,8 +58,7 @@ export const plantedBugs = {
   'journal-not-shared': bug('prefix', Ledger, 'add', (ledger, sound, commits, origin) => {
     const applied = sound(commits, origin)
     const journals = commits.flatMap(({ records }) => records).filter(({ type }) => type === 'journal')
-    for (const journal of origin && origin !== LOCAL ? journals : [])
-      ledger.index.records('journal', journal.topic).pop()
+    for (const journal of origin && origin !== LOCAL ? journals : []) ledger.records('journal', journal.topic).pop()
     return applied
   }),
   'refused-erase-not-undone': bug('convergence', Ledger, 'revive', () => {}),
@@ -75,7 +74,7 @@ export const plantedBugs = {
     link.ledger.reissues.discarded.clear()
   }),
   'writer-not-told': bug('told', EraseOrder, 'mayBeLater', () => false),
-  'retry-loses-its-links': bug('order', Ledger, 'find', (ledger, _, id) => ledger.store.get(id)),
+  'retry-loses-its-links': bug('order', Ledger, 'find', (ledger, _, id) => ledger.get(id)),
   'prune-takes-a-resumed-thread': bug('no acknowledged loss', DeviceLink, 'guard', (_, sound, applied) =>
     sound({ ...applied, removed: applied.removed.filter(({ gone }) => gone !== 'pruned') }),
   ),

@@ -66,7 +66,7 @@ function checkConvergence(world, stored) {
   const { tabs, check } = world
   const [first] = tabs
   const isVouchedFor = (writer: number) =>
-    !mayStayApart(world) || !world.wasThreadRefused || stored.ledger.store.get(idOf(writer, 0))?.value.actor
+    !mayStayApart(world) || !world.wasThreadRefused || stored.ledger.get(idOf(writer, 0))?.value.actor
   const recordsOf = (ledger) =>
     ledger.store
       .allRecords()
@@ -89,7 +89,7 @@ function checkConvergence(world, stored) {
 }
 
 function erasuresAtEnd(world, stored) {
-  const markers = stored.ledger.index.records('erase')
+  const markers = stored.ledger.records('erase')
   return world.erasures.map((erasure) => {
     const stands = markers.find(({ id, fields }) => [id, fields.was?.[0]].includes(erasure.id))?.id
     // The release measures no clock, so its erasure is timed by its arrival. So is one that it brings after a restore.

@@ -38,7 +38,7 @@ export function keysMatching(view: Snapshot, patterns: readonly string[]): strin
 
 /** A refusal takes sources back to an earlier state. Its facts were withdrawn, so it needs a new fingerprint. */
 function undoneRuns({ replica }: Snapshot, name: string): Undone[] {
-  const refusals = [...replica.ledger.index.topics('refusal').values()].flat()
+  const refusals = replica.ledger.recordsOf('refusal')
   const runs = refusals.length ? runsOf(replica, name) : []
   return refusals.flatMap((refusal) => {
     const [refused, first, length] = (refusal.value as SystemValues['refusal']).range
@@ -108,7 +108,7 @@ export function inputsOf(view: Snapshot, name: string, derivation: Derivation): 
   }
   const { version = 1 } = derivation
   const tag = hashText(JSON.stringify([name, version]))
-  return [...view.replica.ledger.index.topics(MESSAGE).values()].flat().flatMap((record): Input[] => {
+  return view.replica.ledger.recordsOf(MESSAGE).flatMap((record): Input[] => {
     const message = messageOf(record)
     const text = message?.role === 'user' && textOf(message)
     if (!message || !text) return []

@@ -72,7 +72,7 @@ export function startDerivations<S extends Schema>(
   const derive = async (view: Snapshot, derivation: Derivation, input: Input) => {
     const { fingerprint, run } = input
     const { count = 0, retryAt = 0 } = failures.get(fingerprint) ?? {}
-    if (Date.now() < retryAt || ledger.index.records(RUN, fingerprint).length) return
+    if (Date.now() < retryAt || ledger.records(RUN, fingerprint).length) return
     try {
       const call = async (signal: AbortSignal) => input.derive({ signal })
       const output = await bounded(`the derivation ${quote(run.name)}`, call, { signal, timeoutMs })
@@ -97,7 +97,7 @@ export function startDerivations<S extends Schema>(
 
     let delay = nextEdge(view, derivation) - now.asOf
     for (const { fingerprint } of inputs) {
-      const failure = !ledger.index.records(RUN, fingerprint).length && failures.get(fingerprint)
+      const failure = !ledger.records(RUN, fingerprint).length && failures.get(fingerprint)
       if (failure) delay = Math.min(delay, failure.retryAt - Date.now())
     }
     clearTimeout(timers.get(name))

@@ -48,7 +48,7 @@ export function runOf({ value }: StoredRecord): Run | undefined {
 }
 
 export function runsOf({ ledger }: Replica, name: string): Run[] {
-  return [...ledger.index.topics(RUN).values()].flat().flatMap((record) => {
+  return ledger.recordsOf(RUN).flatMap((record) => {
     const run = runOf(record)
     return run?.name === name ? [run] : []
   })

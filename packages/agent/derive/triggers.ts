@@ -18,7 +18,7 @@ export function concerns(derivation: Derivation, record: StoredRecord): boolean 
 export function nextEdge(view: Snapshot, derivation: Derivation): number {
   const { ledger, scope } = view.replica
   let edge = Number.POSITIVE_INFINITY
-  for (const key of ledger.index.keysWithWindows(scope)) {
+  for (const key of ledger.keysWithWindows(scope)) {
     if (matchesAny(watchedBy(derivation), key)) edge = Math.min(edge, view.state(key)?.span?.to ?? edge)
   }
   return edge

@@ -31,8 +31,7 @@ export function note<S extends Schema>(memory: Memory<S>, text: string, options:
   }
   const { idempotencyKey, evidence } = options
   const id = `note-${idempotencyKey === undefined ? randomText(replica.writer.random) : hashText(idempotencyKey)}`
-  const first =
-    idempotencyKey && replica.ledger.index.records(NOTE).find((record) => record.fields.once === idempotencyKey)
+  const first = idempotencyKey && replica.ledger.records(NOTE).find((record) => record.fields.once === idempotencyKey)
   if (first) return { ...replica.receipt(first.commit), noteId: id }
   // A note is a message's words, so it goes when that message is erased.
   const about = [id, ...(evidence?.messages ?? [])].map(subjects.message)

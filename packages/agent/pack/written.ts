@@ -25,7 +25,7 @@ export function writtenBy(view: Snapshot, commits: readonly string[]): StoredRec
 
 /** The commit that was recorded last, by its writer's clock. */
 export function latestCommit(ledger: Ledger): string[] {
-  const ends = [...ledger.vector()].flatMap(([writer, clock]) => ledger.store.get(idOf(writer, clock - 1)) ?? [])
+  const ends = [...ledger.vector()].flatMap(([writer, clock]) => ledger.get(idOf(writer, clock - 1)) ?? [])
   return ends
     .sort((a, b) => b.recordedAt - a.recordedAt || compareIds(a, b))
     .slice(0, 1)

@@ -53,7 +53,7 @@ function replacedClaims(view: Snapshot, before: number): StoredRecord[] {
   const { replica } = view
   const { ledger } = replica
   const inScope = (scope: string) => replica.scoped(scope, inferSchema(ledger, scope)).reopen(view)
-  const others = replica.scope ? [] : ledger.index.scopeNames().filter(Boolean).map(inScope)
+  const others = replica.scope ? [] : ledger.scopeNames().filter(Boolean).map(inScope)
   return [view, ...others].flatMap((scoped) => prunableClaims(scoped, before))
 }
 

@@ -1,4 +1,11 @@
-import { compareSaid, type KeyState, type Ledger, type Replica, type StoredRecord } from '../../core/index.js'
+import {
+  type Cursor,
+  compareSaid,
+  type KeyState,
+  type Ledger,
+  type Replica,
+  type StoredRecord,
+} from '../../core/index.js'
 import { standingAmong } from '../../prompt/index.js'
 import type { Entry, Item } from './entry.js'
 import { keyItems, REMARK_TYPES, remarkItem } from './items.js'
@@ -31,12 +38,12 @@ export class MemoryIndex {
   private readonly spans = new Map<string, NonNullable<KeyState['span']>>()
   private readonly staleKeys = new Set<string>()
   private readonly unread = new Set<StoredRecord>()
-  private size = 0
-  private revision = -1
+  private readonly cursor: Cursor
   private asOf: number
 
   constructor(replica: Replica) {
     this.replica = replica
+    this.cursor = replica.ledger.cursor(true)
     this.asOf = replica.now()
   }
 
@@ -65,15 +72,13 @@ export class MemoryIndex {
   }
 
   private findChanges(now: number): void {
-    const { ledger, scope } = this.replica
-    if (this.revision !== ledger.revision) this.compareAll()
-    else if (this.size < ledger.size)
-      for (const record of ledger.arrivedSince(this.size)) {
-        if (record.type === 'claim' && record.topic === scope) this.staleKeys.add(record.key)
-        else if (!scope && REMARK_TYPES.includes(record.type)) this.unread.add(record)
-      }
-    this.size = ledger.size
-    this.revision = ledger.revision
+    const { replica } = this
+    const arrived = this.cursor.advance()
+    if (!arrived) this.compareAll()
+    for (const record of arrived ?? []) {
+      if (replica.owns(record)) this.staleKeys.add(record.key)
+      else if (!replica.scope && REMARK_TYPES.includes(record.type)) this.unread.add(record)
+    }
     if (now !== this.asOf)
       for (const [key, { from, to }] of this.spans) if (now < from || now >= to) this.staleKeys.add(key)
     this.asOf = now
@@ -82,7 +87,7 @@ export class MemoryIndex {
   /** At the start, and after records were removed or revived. */
   private compareAll(): void {
     const { ledger, scope } = this.replica
-    const held = ledger.index.keys(scope)
+    const held = ledger.keys(scope)
     for (const key of this.keys.keys()) if (!held.has(key)) this.staleKeys.add(key)
     for (const [key, claims] of held) {
       const indexed = this.keys.get(key)
@@ -96,8 +101,7 @@ export class MemoryIndex {
       } else standing.add(recordOf(entry))
     }
     for (const type of scope ? [] : REMARK_TYPES)
-      for (const records of ledger.index.topics(type).values())
-        for (const record of records) if (!standing.has(record)) this.unread.add(record)
+      for (const record of ledger.recordsOf(type)) if (!standing.has(record)) this.unread.add(record)
   }
 
   private readKey(key: string, known: Map<string, string>): void {

@@ -6,7 +6,7 @@ import type { Findable, Hit } from './hit.js'
 
 /** The facts made of such a note speak for it, and unlike it they are kept up to date. */
 export const isConsolidated = ({ ledger }: Replica, { kind, key }: Findable): boolean =>
-  kind === 'note' && ledger.index.records(CONSOLIDATED, key).length > 0
+  kind === 'note' && ledger.records(CONSOLIDATED, key).length > 0
 
 /** What a model must be told beside a remark. Empty if all that was learned from it stands. */
 export const cautionOf = ({ outdated }: Hit): string =>

@@ -32,7 +32,7 @@ export function tokenPrefixOf({ threadId, conversation }: Pick<Turn, 'threadId' 
 /** Whether anything was stored under the token, by a call with these arguments. */
 function isUsed(replica: Replica, token: string, keys: readonly string[]): boolean {
   return (
-    replica.ledger.index.records(TOOL_CALL, token).length > 0 ||
+    replica.ledger.records(TOOL_CALL, token).length > 0 ||
     keys.some((key) => replica.claims(key).some((claim) => claim.fields.once === token))
   )
 }

@@ -98,7 +98,7 @@ export const TOOL_CALL = 'tool-call'
 
 /** Any writer may leave a mark, so that of another actor counts only if it is `stated`. */
 export const wasDone = ({ replica, token }: Call): boolean =>
-  replica.ledger.index
+  replica.ledger
     .records(TOOL_CALL, token)
     .some(({ actor, source }) => source === 'stated' || actor === replica.writer.author.actor)
 

@@ -5,6 +5,7 @@ import {
   fitsType,
   type Json,
   type Snapshot,
+  subjects,
   type WriteOptions,
 } from '../../core/index.js'
 import { disputeOf, inertJson } from '../../prompt/index.js'
@@ -57,7 +58,8 @@ export function commitWrite(call: Call, key: string, grounds: Grounds, write: (d
   const { outranked } = replica.commit(write, { ...provenanceOf(call, grounds), basedOn: view, idempotencyKey: token })
   refuseIfDisputed(call, key, replica.pin())
   if (!outranked.length) return
-  if (!wasWritten(call, key) && replica.ledger.tombstones > view.bound.tombstones) {
+  const erasures = replica.ledger.erasuresAbout([subjects.key(key, replica.scope)])
+  if (!wasWritten(call, key) && erasures.some((marker) => !view.sees(marker))) {
     fail('refused', `Not applied: ${inertJson(key)} was erased after this turn began. Do not save it again.`)
   }
   const value = replica.pin().state(key)?.value

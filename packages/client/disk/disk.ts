@@ -150,14 +150,14 @@ export class Disk {
   }
 
   private holdsOriginal({ records }: Commit, start: number): boolean {
-    const { store } = this.options.ledger
-    return records.some(({ fields }) => fields.was?.some((id) => (store.get(id)?.arrival ?? start) < start))
+    const { ledger } = this.options
+    return records.some(({ fields }) => fields.was?.some((id) => (ledger.get(id)?.arrival ?? start) < start))
   }
 
   private retryLater(): void {
     const { platform, ledger } = this.options
     const mayExit = !this.count || this.failures >= RETRIES_BEFORE_EXIT
-    const pause = backOff(platform, this.failures++, ledger.size < LARGE_SPACE ? RETRY_MS : undefined)
+    const pause = backOff(platform, this.failures++, ledger.cursor().start < LARGE_SPACE ? RETRY_MS : undefined)
     this.cancelRetry = platform.after(pause, () => this.pass(), mayExit)
   }
 
@@ -207,7 +207,7 @@ export class Disk {
       const { start } = ledger.merge(some, FROM_DISK)
       // A row may hold a record that is a tombstone here. If another tab fetched it back, a rewrite must not
       // lose it again. If it is dead, the ledger removes it once more, and that has the row purged.
-      if (start && ledger.tombstones) for (const update of some) ledger.revive(update, FROM_DISK)
+      if (start) for (const update of some) ledger.revive(update, FROM_DISK)
     }
     for (const update of updates) this.grow(update)
     try {

@@ -51,7 +51,7 @@ export class Refusals {
   }
 
   applied({ commits, removed }: Applied): void {
-    if (!removed.length && this.ledger.markers.isEmpty) return
+    if (!removed.length && !this.ledger.records('erase').length) return
     const refused = removed.filter(({ gone, id }) => gone === 'refused' && !this.met.has(id))
     for (const record of refused) {
       if (record.type === 'erase' || record.type === 'prune') this.owed.add(record.commit)

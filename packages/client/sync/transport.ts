@@ -17,7 +17,7 @@ export interface Transport {
 
 /** y-websocket's provider, with the parts that `Connection` does better switched off. */
 export function providerTransport(ledger: Ledger, url: string, space: string, socketClass?: unknown): Transport {
-  const provider = new WebsocketProvider(url.replace(/^http/, 'ws'), encodeURIComponent(space), ledger.store.doc, {
+  const provider = new WebsocketProvider(url.replace(/^http/, 'ws'), encodeURIComponent(space), ledger.doc, {
     connect: false,
     disableBc: true,
     maxBackoffTime: 0,

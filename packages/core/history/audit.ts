@@ -1,6 +1,7 @@
 import { fail, quote } from '../base/errors.js'
 import { isId, positionOf } from '../format/ids.js'
 import { countTypes, type StoredRecord } from '../format/record.js'
+import type { Cursor } from '../ledger/cursor.js'
 import type { Ledger } from '../ledger/ledger.js'
 import { replicaOf } from '../replica/memory.js'
 import { describeClaim } from '../schema/explain.js'
@@ -60,19 +61,16 @@ function commitsOf(records: readonly StoredRecord[]): Logged[] {
   return [...commits.values()]
 }
 
-const logs = new WeakMap<Ledger, { size: number; revision: number; commits: Logged[] }>()
+const logs = new WeakMap<Ledger, { cursor: Cursor; commits: Logged[] }>()
 
 /** Oldest first. Kept between calls, so that paging does not sort the space again. */
 function logOf(ledger: Ledger): Logged[] {
-  const { size, revision } = ledger
-  const known = logs.get(ledger)
-  if (known?.revision === revision && known.size === size) return known.commits
-  const commits =
-    known?.revision === revision
-      ? known.commits.concat(commitsOf(ledger.arrivedSince(known.size)))
-      : commitsOf(ledger.arrivedSince(0))
-  logs.set(ledger, { size, revision, commits: commits.sort(compare) })
-  return commits
+  const log = logs.get(ledger) ?? { cursor: ledger.cursor(true), commits: [] }
+  logs.set(ledger, log)
+  if (!log.cursor.isBehind) return log.commits
+  const arrived = log.cursor.advance()
+  log.commits = arrived ? log.commits.concat(commitsOf(arrived)) : commitsOf(ledger.arrivedSince(0))
+  return log.commits.sort(compare)
 }
 
 function parseCursor(cursor: string): Place {

@@ -69,8 +69,8 @@ const byBareId = (id: string, citingFacts = false) => [
  */
 function unplaced(ledger: Ledger, thread: string, id: string, citingFacts: boolean | undefined): Plan {
   const bare = byBareId(id, citingFacts)
-  const naming = ledger.bySubject
-    .within(bare.map(bucketOf))
+  const naming = ledger
+    .inBuckets(bare.map(bucketOf))
     .filter((record) => repeats(record, id) || (citingFacts && cites(record, id)))
   const ours = naming.filter((record) => mayMean(ledger, record, thread, id))
   return ours.length === naming.length && id.length >= UNIQUE_ID_LENGTH ? marking(bare) : { subjects: [], strays: ours }
@@ -85,7 +85,7 @@ function ofMessage(ledger: Ledger, thread: string, id: string, citingFacts?: boo
 function ofThread(ledger: Ledger, thread: string, citingFacts: boolean | undefined): Plan {
   const own = [subjects.thread(thread), subjects.scope(threadScope(thread))]
   if (citingFacts) own.push(subjectsOfThread(thread).citingAny)
-  const ids = new Set(ledger.index.records('message', thread).flatMap((record) => citedAs(record) ?? []))
+  const ids = new Set(ledger.records('message', thread).flatMap((record) => citedAs(record) ?? []))
   return joined([marking(own), ...Array.from(ids, (id) => unplaced(ledger, thread, id, citingFacts))])
 }
 

@@ -54,7 +54,7 @@ function keysBetween(a: Snapshot, b: Snapshot): Iterable<string> {
   const [first, second] = sizes
   if (a.replica !== b.replica || first === undefined || second === undefined) return [...a.keys(), ...b.keys()]
   const written = ledger.arrivedSince(Math.min(first, second)).filter((record) => a.replica.owns(record))
-  return [...written.map(({ key }) => key), ...ledger.index.keysWithWindows(scope)]
+  return [...written.map(({ key }) => key), ...ledger.keysWithWindows(scope)]
 }
 
 /** The keys whose values differ between two views, sorted. */

@@ -30,7 +30,7 @@ function prunableOf(view: Snapshot, key: string, before: number): StoredRecord[]
     const targets = claim.replaces.flatMap((id) => [id, ...state.resolve(id)])
     for (const id of targets) pushTo(dependents, id, claim)
     if (repeated.has(claim.fields.once)) pushTo(dependents, `once ${claim.fields.once}`, claim)
-    const awaitsTarget = targets.some((id) => !present.has(id) && (!ledger.has(id) || ledger.store.get(id)))
+    const awaitsTarget = targets.some((id) => !present.has(id) && (!ledger.has(id) || ledger.get(id)))
     // An erasure that has not arrived could kill the claim that replaced this one.
     const awaitsMarker = claim.fields.saw?.some((id) => !ledger.has(id))
     if (

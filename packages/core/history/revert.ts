@@ -111,9 +111,7 @@ function keysOfCommit(view: Snapshot, commit: string): Set<string> {
   const { ledger } = view.replica
   const { writer, clock } = positionOf(commit)
   if (!ledger.has(commit)) fail('missing_records', `This replica does not have the commit ${commit}. Sync first.`)
-  const records = ledger.store
-    .records([writer, clock, Number.POSITIVE_INFINITY])
-    .filter((record) => record.commit === commit)
+  const records = ledger.within([writer, clock, Number.POSITIVE_INFINITY]).filter((record) => record.commit === commit)
   const keys = records.filter((record) => view.replica.owns(record)).map(({ key }) => key)
   return keys.length
     ? new Set(keys)

@@ -46,7 +46,7 @@ export function watchWrites(
   const states = new WeakMap<Claims, KeyState>()
 
   function inspect(key: string, touched: Claims, start: number): void {
-    const claims = ledger.index.claims('', key)
+    const claims = ledger.claims('', key)
     const removed = touched.filter((claim) => claim.gone)
     const declaration = (claims.length > 1 || removed.length > 0) && schema.declarationOf(key)
     if (!declaration) return

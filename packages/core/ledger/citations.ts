@@ -15,7 +15,7 @@ export function citedAs({ type, value }: StoredRecord): string | undefined {
 
 /** The messages, of any thread, and the notes that have this id. */
 export function recordsCitedAs(ledger: Ledger, id: string): StoredRecord[] {
-  return ledger.bySubject.within([bucketOf(subjects.message(id))]).filter((record) => citedAs(record) === id)
+  return ledger.inBuckets([bucketOf(subjects.message(id))]).filter((record) => citedAs(record) === id)
 }
 
 const NONE: readonly string[] = []
@@ -68,7 +68,7 @@ export function threadsMeant(ledger: Ledger, record: StoredRecord, id: string, n
 
 /** The records whose evidence names the thread's message, or may. */
 export function recordsCiting(ledger: Ledger, thread: string, id: string): StoredRecord[] {
-  const citing = ledger.bySubject.within([bucketOf(subjects.citing(id))])
+  const citing = ledger.inBuckets([bucketOf(subjects.citing(id))])
   return citing.filter((record) => cites(record, id) && mayMean(ledger, record, thread, id))
 }
 

@@ -7,14 +7,14 @@ import type { Ledger } from './ledger.js'
 /** What erasing some subjects takes with it: once a claim goes, so does whatever repeats its key or derives from it. */
 export function reachOf(ledger: Ledger, erased: readonly string[]): { subjects: string[]; records: StoredRecord[] } {
   if (erased.includes(subjects.everything)) {
-    const records = ledger.store.allRecords().filter((record) => !SYSTEM_TYPES.has(record.type))
+    const records = ledger.allRecords().filter((record) => !SYSTEM_TYPES.has(record.type))
     return { subjects: [subjects.everything], records }
   }
   const all = new Set(erased)
   const isHit = (subject: string) => all.has(subject) || subject === subjects.everything
   for (;;) {
     const { size } = all
-    const candidates = ledger.bySubject.within([subjects.everything, ...all].map(bucketOf))
+    const candidates = ledger.inBuckets([subjects.everything, ...all].map(bucketOf))
     const records = candidates.filter((record) => subjectsOf(record).some(isHit))
     for (const { type, key, topic } of records) if (type === 'claim') all.add(subjects.derived(key, topic))
     if (all.size === size) return { subjects: [...all], records }

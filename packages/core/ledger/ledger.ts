@@ -7,9 +7,10 @@ import { type Author, type Commit, compareIds, type RemovalCause, type StoredRec
 import { isContent, type Range, SYSTEM_TYPES, type SystemValues } from '../format/record-format.js'
 import { subjects } from '../format/subjects.js'
 import { decodeUpdate, encodeDated } from '../format/update-codec.js'
+import { Cursor } from './cursor.js'
 import { bucketOf, EraseMarkers } from './erase-markers.js'
 import { RecordDoc } from './record-doc.js'
-import { RecordIndex } from './record-index.js'
+import { type Groups, RecordIndex } from './record-index.js'
 import { Reissues } from './reissues.js'
 import { SubjectIndex } from './subject-index.js'
 
@@ -31,17 +32,22 @@ interface Stretch {
   readonly arrival: number
 }
 
+const NONE: readonly StoredRecord[] = []
+
 /** The origin of commits made through a replica on this ledger. */
 export const LOCAL = Symbol('local')
 
 /**
  * The records of one space, with no knowledge of a schema. It shows only whole commits, and carries
  * out erase, prune and refusal records, so that ledgers given the same updates hold the same records.
+ *
+ * Its methods are its interface, and say nothing of how it holds records. A list that one returns is in order of
+ * arrival and only grows: a removal puts a new list in its place. Its public fields are for `core` alone.
  */
 export class Ledger {
-  readonly store = new RecordDoc()
-  readonly index = new RecordIndex()
-  readonly bySubject = new SubjectIndex(this)
+  private readonly store = new RecordDoc()
+  private readonly index = new RecordIndex()
+  private readonly bySubject = new SubjectIndex()
   readonly markers = new EraseMarkers()
   readonly reissues = new Reissues()
   readonly clockOf = this.store.clockOf
@@ -71,6 +77,74 @@ export class Ledger {
 
   subscribe(listener: (applied: Applied) => void): Unsubscribe {
     return this.events.subscribe(listener)
+  }
+
+  /** From now on. With `unread`, its holder has yet to take in what is already here. */
+  cursor(unread = false): Cursor {
+    return new Cursor(this, unread)
+  }
+
+  /** The Y.Doc that holds the records. Read it, but never apply an update to it or change it. */
+  get doc() {
+    return this.store.doc
+  }
+
+  get(id: string): StoredRecord | undefined {
+    return this.store.get(id)
+  }
+
+  within(range: Range): StoredRecord[] {
+    return this.store.records(range)
+  }
+
+  allRecords(): StoredRecord[] {
+    return this.store.allRecords()
+  }
+
+  /** The tombstones that `vector` covers. */
+  deleted(vector: Vector): Range[] {
+    return this.store.deleted(vector)
+  }
+
+  scopeNames(): string[] {
+    return this.index.scopeNames()
+  }
+
+  keys(scope: string): Groups {
+    return this.index.keys(scope)
+  }
+
+  claims(scope: string, key: string): readonly StoredRecord[] {
+    return this.index.keys(scope).get(key) ?? NONE
+  }
+
+  /** Keys whose value can change with time alone. It may list some that no longer can. */
+  keysWithWindows(scope: string): Iterable<string> {
+    return this.index.keysWithWindows(scope)
+  }
+
+  /** Records other than claims. */
+  topics(type: string): Groups {
+    return this.index.topics(type)
+  }
+
+  records(type: string, topic = ''): readonly StoredRecord[] {
+    return this.topics(type).get(topic) ?? NONE
+  }
+
+  /** Of every topic. */
+  recordsOf(type: string): StoredRecord[] {
+    return [...this.topics(type).values()].flat()
+  }
+
+  /** Records that may have a subject in these buckets. Subjects share buckets, so the caller must check each. */
+  inBuckets(buckets: readonly number[]): StoredRecord[] {
+    return this.bySubject.within(buckets, this)
+  }
+
+  /** Each writer's last marker that matches any of the subjects. */
+  erasuresAbout(subjects: readonly string[]): StoredRecord[] {
+    return this.markers.latestAbout(subjects)
   }
 
   /** Whether the record or commit has arrived. It may since have been removed. */
@@ -142,7 +216,7 @@ export class Ledger {
 
   /** The refusal of the commit with this id, if it was refused. */
   refusalOf(commit: string): SystemValues['refusal'] | undefined {
-    return this.index.records('refusal', commit)[0]?.value as SystemValues['refusal'] | undefined
+    return this.records('refusal', commit)[0]?.value as SystemValues['refusal'] | undefined
   }
 
   /** The commits that a holder of `vector` lacks. */
@@ -190,7 +264,7 @@ export class Ledger {
   revive(update: Uint8Array, origin?: unknown): Applied {
     const revived: StoredRecord[] = []
     let stretches: Map<number, Stretch[]> | undefined
-    for (const { records } of parseRuns(decodeUpdate(update))) {
+    for (const { records } of this.tombstones ? parseRuns(decodeUpdate(update)) : []) {
       const [record] = records
       if (!record || !this.has(record.id) || this.store.get(record.id)) continue
       this.store.revive(record)
@@ -204,7 +278,7 @@ export class Ledger {
       revived.push(record)
     }
     if (revived.length) {
-      this.unfinished = ['refusal', 'prune'].flatMap((type) => [...this.index.topics(type).values()].flat())
+      this.unfinished = ['refusal', 'prune'].flatMap((type) => this.recordsOf(type))
       this.index.reorder(revived)
       this.bySubject.reset()
     }
@@ -303,7 +377,7 @@ export class Ledger {
     if (!markers.length || !hasOlder) return added
     if (markers.some(({ all }) => all)) return this.store.allRecords()
     const buckets = markers.flatMap(({ tags }) => tags.map(([bucket]) => bucket))
-    return this.bySubject.within([bucketOf(subjects.everything), ...buckets]).concat(added)
+    return this.inBuckets([bucketOf(subjects.everything), ...buckets]).concat(added)
   }
 }
 

@@ -2,29 +2,21 @@ import { pushTo } from '../base/groups.js'
 import type { StoredRecord } from '../format/record.js'
 import type { Fields } from '../format/record-format.js'
 
-type Groups = Map<string, StoredRecord[]>
+export type Groups = ReadonlyMap<string, readonly StoredRecord[]>
+type Lists = Map<string, StoredRecord[]>
 
-const NONE: readonly StoredRecord[] = []
 const NO_GROUPS: Groups = new Map()
 
-/**
- * Claims by scope and key; other records by type and topic. A list is in order of arrival and only
- * grows. A removal puts a new list in its place, so a reader can keep a list and a count as a cursor.
- */
+/** Claims by scope and key; other records by type and topic. */
 export class RecordIndex {
-  private readonly scopes = new Map<string, Groups>()
+  private readonly scopes = new Map<string, Lists>()
   private readonly windowed = new Map<string, Set<string>>()
-  private readonly types = new Map<string, Groups>()
+  private readonly types = new Map<string, Lists>()
 
-  keys(scope: string): ReadonlyMap<string, readonly StoredRecord[]> {
+  keys(scope: string): Groups {
     return this.scopes.get(scope) ?? NO_GROUPS
   }
 
-  claims(scope: string, key: string): readonly StoredRecord[] {
-    return this.keys(scope).get(key) ?? NONE
-  }
-
-  /** Keys whose value can change with time alone. It may list some that no longer can. */
   keysWithWindows(scope: string): Iterable<string> {
     return this.windowed.get(scope) ?? []
   }
@@ -33,12 +25,8 @@ export class RecordIndex {
     return [...this.scopes.keys()]
   }
 
-  topics(type: string): ReadonlyMap<string, readonly StoredRecord[]> {
+  topics(type: string): Groups {
     return this.types.get(type) ?? NO_GROUPS
-  }
-
-  records(type: string, topic = ''): readonly StoredRecord[] {
-    return this.topics(type).get(topic) ?? NONE
   }
 
   add(record: StoredRecord): void {
@@ -72,7 +60,7 @@ export class RecordIndex {
     }
   }
 
-  private groupsOf({ t: type, topic = '' }: Fields): Groups {
+  private groupsOf({ t: type, topic = '' }: Fields): Lists {
     const isClaim = type === 'claim'
     const parent = isClaim ? this.scopes : this.types
     const name = isClaim ? topic : type

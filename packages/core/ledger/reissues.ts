@@ -21,10 +21,6 @@ export class Reissues {
     return this.commits.has(commit) && (this.refused.get(commit) ?? NONE).every((id) => this.records.has(id))
   }
 
-  get isEmpty(): boolean {
-    return !this.records.size
-  }
-
   add({ id, commit, fields }: StoredRecord): void {
     for (const earlier of fields.was ?? NONE) pushTo(this.records, earlier, id)
     for (const earlier of fields.wasIn ?? NONE)

@@ -2,8 +2,8 @@ import { pushTo } from '../base/groups.js'
 import type { StoredRecord } from '../format/record.js'
 import { SYSTEM_TYPES } from '../format/record-format.js'
 import { subjectsOf } from '../format/subjects.js'
+import type { Followed } from './cursor.js'
 import { bucketOf } from './erase-markers.js'
-import type { Ledger } from './ledger.js'
 
 const bucketsOf = (record: StoredRecord) => (SYSTEM_TYPES.has(record.type) ? [] : subjectsOf(record).map(bucketOf))
 
@@ -12,19 +12,14 @@ const bucketsOf = (record: StoredRecord) => (SYSTEM_TYPES.has(record.type) ? [] 
  * It takes records in only when asked for some, so opening and writing pay nothing for it.
  */
 export class SubjectIndex {
-  private readonly ledger: Ledger
   private readonly buckets = new Map<number, StoredRecord[]>()
   /** The ledger's size when records were last taken in. */
   private size = 0
 
-  constructor(ledger: Ledger) {
-    this.ledger = ledger
-  }
-
-  /** In order of arrival. Subjects share buckets, so the caller must check each record. */
-  within(buckets: readonly number[]): StoredRecord[] {
-    for (const record of this.ledger.arrivedSince(this.size)) this.add(record)
-    this.size = this.ledger.size
+  /** In order of arrival. */
+  within(buckets: readonly number[], ledger: Followed): StoredRecord[] {
+    for (const record of ledger.arrivedSince(this.size)) this.add(record)
+    this.size = ledger.size
     const found = new Set([...new Set(buckets)].flatMap((bucket) => this.buckets.get(bucket) ?? []))
     return [...found].filter((record) => !record.gone).sort((a, b) => a.arrival - b.arrival)
   }

@@ -76,7 +76,7 @@ export class EraseOrder {
   /** The record that a quote belongs to, if all the messages that it cites are there to be examined. */
   citerOf(quote: StoredRecord): StoredRecord | undefined {
     const id = idOf(quote.writer, quote.clock - 1)
-    const citer = this.removed.get(id) ?? this.ledger.store.get(id)
+    const citer = this.removed.get(id) ?? this.ledger.get(id)
     const isKnown =
       citer?.quote === quote && citer.fields.ev?.messages?.every((one) => this.sourcesOf(citer, one).length)
     return isKnown ? citer : undefined

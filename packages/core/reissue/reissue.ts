@@ -34,8 +34,7 @@ export function stageCopies(
     if (record.type === 'claim') {
       const [original = record.id] = was
       // Of the commits that share an idempotency key only one counts, so a copy cannot share it with what stayed behind.
-      const isSplit =
-        once && ledger.index.claims(record.topic, record.key).some(({ commit }) => commit === record.commit)
+      const isSplit = once && ledger.claims(record.topic, record.key).some(({ commit }) => commit === record.commit)
       fields.once = once && !isSplit ? once : retryToken(original)
       // A replica that lacks the marker still holds the original, and must not count both.
       const replaced = withCopies(record.supersedes).concat(fields.once === retryToken(original) ? original : [])

@@ -59,7 +59,7 @@ export function ofResumedThreads(
   resumes: (message: StoredRecord) => boolean,
 ): StoredRecord[] {
   const threads = new Set(pruned.filter(({ type }) => type === 'message').map(({ topic }) => topic))
-  const resumed = new Set([...threads].filter((id) => ledger.index.records('message', id).some(resumes)))
+  const resumed = new Set([...threads].filter((id) => ledger.records('message', id).some(resumes)))
   const scopes = new Set([...resumed].map(threadScope))
   const belongs = ({ type, topic }: StoredRecord) =>
     type === 'claim' ? scopes.has(topic) : (type === 'message' || type === 'summary') && resumed.has(topic)
@@ -77,7 +77,7 @@ export function replacedCheck(ledger: Ledger): (record: StoredRecord) => boolean
     const name = subjects.key(key, topic)
     const ids =
       replaced.get(name) ??
-      new Set(ledger.index.claims(topic, key).flatMap((claim) => (claim.hasWindow ? [] : claim.replaces)))
+      new Set(ledger.claims(topic, key).flatMap((claim) => (claim.hasWindow ? [] : claim.replaces)))
     replaced.set(name, ids)
     return ids.has(id)
   }

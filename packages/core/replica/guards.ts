@@ -29,7 +29,7 @@ export function guardsHold(ledger: Ledger, commit: Commit): boolean {
     const { scope, key, seen }: Record<string, unknown> = isObject(value) ? value : {}
     if (typeof scope !== 'string' || typeof key !== 'string' || !Array.isArray(seen) || !seen.every(isId)) return false
     // A read claim that was since refused was never true, so the write rests on nothing.
-    if (seen.some((id) => !ledger.store.get(id))) return false
-    return ledger.index.claims(scope, key).every((claim) => frontierCovers(seen, claim))
+    if (seen.some((id) => !ledger.get(id))) return false
+    return ledger.claims(scope, key).every((claim) => frontierCovers(seen, claim))
   })
 }

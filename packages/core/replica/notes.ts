@@ -1,6 +1,7 @@
 import { isObject } from '../base/json.js'
 import { compareSaid, type StoredRecord } from '../format/record.js'
 import type { Source } from '../format/record-format.js'
+import type { Cursor } from '../ledger/cursor.js'
 import type { Ledger } from '../ledger/ledger.js'
 import type { Snapshot } from './snapshot.js'
 
@@ -36,28 +37,26 @@ function collect(notes: ById, records: readonly StoredRecord[]): ById {
   return notes
 }
 
-const tails = new WeakMap<Ledger, { revision: number; count: number; notes: ById }>()
+const tails = new WeakMap<Ledger, { cursor: Cursor; notes: ById }>()
 
 /** Every pending note, and some that were consolidated since. Kept between calls, so that old notes cost nothing. */
 function tailOf(ledger: Ledger): ById {
-  const { index, revision } = ledger
-  const known = tails.get(ledger)
-  const { count, notes } = known?.revision === revision ? known : { count: 0, notes: new Map() }
-  const all = index.records(NOTE)
-  tails.set(ledger, { revision, count: all.length, notes })
-  return collect(notes, all.slice(count))
+  const tail = tails.get(ledger) ?? { cursor: ledger.cursor(true), notes: new Map() }
+  tails.set(ledger, tail)
+  const arrived = tail.cursor.advance()?.filter(({ type }) => type === NOTE)
+  if (!arrived) tail.notes = new Map()
+  return collect(tail.notes, arrived ?? ledger.records(NOTE))
 }
 
 /** The note's record, unless it is erased or consolidated. */
 export function pendingRecord(ledger: Ledger, id: string): StoredRecord | undefined {
-  return ledger.index.records(CONSOLIDATED, id).length ? undefined : tailOf(ledger).get(id)
+  return ledger.records(CONSOLIDATED, id).length ? undefined : tailOf(ledger).get(id)
 }
 
 /** The raw tail: notes not yet consolidated, in the order in which they were said. */
 export function pendingNotes(view: Snapshot): Note[] {
   const { ledger } = view.replica
-  const isPresent = view.bound.size === ledger.size && view.bound.knownAt === undefined
-  const notes = isPresent ? tailOf(ledger) : collect(new Map(), view.records(NOTE))
+  const notes = view.isPresent ? tailOf(ledger) : collect(new Map(), view.records(NOTE))
   for (const id of notes.keys()) if (view.records(CONSOLIDATED, id).length) notes.delete(id)
   return [...notes.values()].sort(compareSaid).map((record) => noteOf(record) as Note)
 }

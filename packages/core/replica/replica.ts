@@ -78,7 +78,7 @@ export class Replica {
   }
 
   claims(key: string): readonly StoredRecord[] {
-    return this.ledger.index.claims(this.scope, key)
+    return this.ledger.claims(this.scope, key)
   }
 
   /** The key with all its claims, brought up to date at the cost of those that are new. */
@@ -90,11 +90,11 @@ export class Replica {
     checkObject(options, 'The argument of pin()')
     const knownAt = options.knownAt === undefined ? undefined : toMillis(options.knownAt, 'knownAt')
     const asOf = options.asOf === undefined ? (knownAt ?? this.now()) : toMillis(options.asOf, 'asOf')
-    const { size, tombstones, index } = this.ledger
+    const { size, tombstones } = this.ledger
     // What was removed after `knownAt` may have been part of what was known. Which tombstones those are is not recorded.
     const hasLost =
       knownAt !== undefined &&
-      ['erase', 'prune'].some((type) => index.records(type).some(({ recordedAt }) => recordedAt > knownAt))
+      ['erase', 'prune'].some((type) => this.ledger.records(type).some(({ recordedAt }) => recordedAt > knownAt))
     return new Snapshot(this, { size, tombstones: hasLost ? 0 : tombstones, asOf, knownAt })
   }
 

@@ -42,6 +42,11 @@ export class Snapshot extends StateReader {
     return this.bound.asOf
   }
 
+  /** Whether it sees all that the ledger holds. */
+  get isPresent(): boolean {
+    return this.bound.size === this.ledger.size && this.bound.knownAt === undefined
+  }
+
   get vector(): Vector {
     this.bound.vector ??= this.replica.ledger.vector(this.bound.size)
     return this.bound.vector
@@ -52,11 +57,12 @@ export class Snapshot extends StateReader {
   }
 
   get lostRecords(): number {
-    const { revision, store, index } = this.ledger
+    const { ledger } = this
+    const { revision } = ledger
     if (this.lost.revision !== revision) {
-      const tombstones = store.deleted(this.vector).reduce((sum, range) => sum + range[2], 0)
+      const tombstones = ledger.deleted(this.vector).reduce((sum, range) => sum + range[2], 0)
       // A refused erasure gives back what it took, so the tombstones may be fewer, or by chance as many.
-      const refused = [...index.topics('refusal')].filter(
+      const refused = [...ledger.topics('refusal')].filter(
         ([commit, [refusal]]) => covers(this.vector, positionOf(commit)) && refusal && !covers(this.vector, refusal),
       )
       this.lost = { revision, count: Math.max(Math.abs(tombstones - this.bound.tombstones), refused.length) }
@@ -78,7 +84,7 @@ export class Snapshot extends StateReader {
   }
 
   keys(): Iterable<string> {
-    return this.replica.ledger.index.keys(this.replica.scope).keys()
+    return this.replica.ledger.keys(this.replica.scope).keys()
   }
 
   /** In this replica's order of arrival. */
@@ -88,7 +94,7 @@ export class Snapshot extends StateReader {
 
   /** Records other than claims, in this replica's order of arrival. */
   records(type: string, topic?: string): readonly StoredRecord[] {
-    return this.visible(this.replica.ledger.index.records(type, topic))
+    return this.visible(this.replica.ledger.records(type, topic))
   }
 
   state(key: string): KeyState | undefined {

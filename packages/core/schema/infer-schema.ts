@@ -35,7 +35,7 @@ export function inferSchema(ledger: Ledger, scope = '', opFor?: (key: string) =>
     keys: {},
     invariants: [],
     declarationOf(key) {
-      const claims = ledger.index.claims(scope, key)
+      const claims = ledger.claims(scope, key)
       const found = known.get(claims) ?? { count: 0 }
       known.set(claims, found)
       for (const claim of claims.slice(found.count)) {

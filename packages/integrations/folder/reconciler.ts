@@ -192,7 +192,7 @@ export class Reconciler {
     if (!base || !file || hashOf(held) === base.hash) return base
     const then = this.replica.reopen(base.version)
     if (hashOf(fileIn(then, path)) === base.hash) return base
-    const refusals = [...this.replica.ledger.index.topics('refusal').values()].flat()
+    const refusals = this.replica.ledger.recordsOf('refusal')
     if (refusals.every((refusal) => then.sees(refusal))) return base
     if (this.stored.get(path) === hashOf(file.text))
       fail('refused', 'The server refused the change. It stays in the file, and is tried again at the next start.')

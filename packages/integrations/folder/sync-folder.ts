@@ -83,7 +83,7 @@ async function keepInSync(replica: Replica, root: string, stateDir: string, opti
     announce(events)
     if (identity && formatState(state) !== saved) {
       // The state names versions, so their records reach the disk first.
-      const [last] = ledger.arrivedSince(Math.max(0, ledger.size - 1))
+      const [last] = ledger.arrivedSince(Math.max(0, ledger.cursor().start - 1))
       if (last) await durable(replica.receipt(last.commit), { signal })
       await saveState(stateDir, state)
       saved = formatState(state)

@@ -62,7 +62,7 @@ export function exportLines(space: string, ledger: Ledger): string[] {
     let next = 0
     const buryUpTo = (clock: number) =>
       clock > next && lines.push(JSON.stringify({ id: idOf(writer, next), deleted: clock - next }))
-    for (const record of ledger.store.records([writer, 0, end])) {
+    for (const record of ledger.within([writer, 0, end])) {
       buryUpTo(record.clock)
       lines.push(recordLine(record))
       next = record.clock + 1

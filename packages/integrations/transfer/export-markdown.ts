@@ -36,7 +36,7 @@ export function exportMarkdown(space: string, view: Snapshot): string {
     else facts.push(`${label} ${show(value)} ${origin(standing.at(-1) as StoredRecord)}`)
   }
   const notes = pendingNotes(view).map((note) => `- ${inline(note.text)} ${origin(note)}`)
-  const threads = [...view.replica.ledger.index.topics(MESSAGE).keys()].sort().map((id) => {
+  const threads = [...view.replica.ledger.topics(MESSAGE).keys()].sort().map((id) => {
     const messages = [...view.records(MESSAGE, id)].sort(compareSaid).flatMap((record) => messageOf(record) ?? [])
     const lines = messages
       .filter(textOf)

@@ -56,13 +56,13 @@ class ItemWriter {
   write({ op, key, value, saidAt, validTo, quote }: Write, idempotencyKey: string): void {
     const { replica, source } = this
     const before = op === 'set' ? replica.pin().get(key) : undefined
-    const { size } = replica.ledger
+    const cursor = replica.ledger.cursor()
     const { outranked } = replica.commit(
       (draft) => (op === 'increment' ? draft.increment(key, this.rise(key, value)) : draft[op](key, value)),
       { source, saidAt, validTo, idempotencyKey, evidence: quote ? { quote } : undefined },
     )
     if (outranked.length) this.outranked.add(key)
-    else if (op === 'set' && replica.ledger.size === size && !sameJson(before, value as Json)) this.passed.add(key)
+    else if (op === 'set' && !cursor.isBehind && !sameJson(before, value as Json)) this.passed.add(key)
     else if (before !== undefined && !sameJson(before, replica.pin().get(key))) this.replaced.add(key)
   }
 
@@ -128,10 +128,10 @@ export async function writePlan(
       if (seen.has(token)) continue
       seen.add(token)
       found[pluralOf(item.what)] = (found[pluralOf(item.what)] ?? 0) + 1
-      const { size } = ledger
+      const cursor = ledger.cursor()
       if (item.op === 'say') writer.say(item, token)
       else writer.write(item, token)
-      if (ledger.size > size) added++
+      if (cursor.isBehind) added++
     } catch (error) {
       if (!(error instanceof FactweaveError) || !item.node) throw error
       fail(error.code, `Line ${item.node.line()}: ${error.message}`)

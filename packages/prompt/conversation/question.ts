@@ -14,14 +14,14 @@ export const failErased = ({ threadId }: Tree): never =>
 /** What a reply answers: the last user message, as the thread stood when it was asked. */
 export class Question {
   readonly tree: Tree
-  private readonly size: number
+  private readonly start: number
   private readonly message: Message | undefined
   private readonly request: StoredRecord | undefined
 
   /** `stored` are the thread's own messages, and `request` is the journal entry, if a turn was prepared. */
   constructor(tree: Tree, stored: readonly Message[], request?: StoredRecord) {
     this.tree = tree
-    this.size = tree.ledger.size
+    this.start = tree.ledger.cursor().start
     let at = stored.length - 1
     while (at >= 0 && stored[at]?.role !== 'user') at--
     this.message = stored[at]
@@ -31,14 +31,14 @@ export class Question {
   /** One that was said after the erasure is written again as a new record, so it is looked for by its id. */
   get isErased(): boolean {
     const { tree, message, request } = this
-    const markers = erasuresOf(tree).filter(({ arrival }) => arrival >= this.size)
+    const markers = erasuresOf(tree).filter(({ arrival }) => arrival >= this.start)
     if (!markers.length) return false
     if (message) {
       const held = tree.refresh().messages.get(message.id as string) ?? []
       return !held.some((node) => textOf(node.message as Message) === textOf(message))
     }
     // Where the app keeps the messages, only the request can show that an erasure is older.
-    const order = new EraseOrder(tree.ledger, [], this.size)
+    const order = new EraseOrder(tree.ledger, [], this.start)
     return markers.some((marker) => !request || marker.writer === request.writer || !order.isAfter(marker, request))
   }
 
@@ -49,7 +49,7 @@ export class Question {
 
 /** Each writer's last erasure of the thread or of its space. */
 export const erasuresOf = ({ ledger, threadId }: Tree): StoredRecord[] =>
-  ledger.markers.latestAbout([subjects.thread(threadId)])
+  ledger.erasuresAbout([subjects.thread(threadId)])
 
 /** By the view of each turn that was given out. */
 const questions = new WeakMap<object, Question>()

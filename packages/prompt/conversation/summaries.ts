@@ -66,7 +66,7 @@ export function overlaysOf(records: readonly StoredRecord[], said: readonly Said
 }
 
 export const bestOverlays = (ledger: Ledger, threadId: string, said: readonly Said[]): Overlay[] =>
-  overlaysOf(ledger.index.records(SUMMARY, threadId), said)
+  overlaysOf(ledger.records(SUMMARY, threadId), said)
 
 export const coverageOf = (overlays: readonly Overlay[]): number =>
   overlays.reduce((sum, { from, to }) => sum + to - from, 0)

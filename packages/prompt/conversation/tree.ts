@@ -40,6 +40,7 @@ export class Tree {
   private readonly missed = new Set<string>()
   /** The time of the latest node that has lost all its named ancestors. Any earlier node may be its parent. */
   private orphanTime = 0
+  private hasCopies = false
 
   constructor(ledger: Ledger, threadId: string) {
     this.ledger = ledger
@@ -48,17 +49,19 @@ export class Tree {
 
   /** Takes in what has arrived, or starts over if a record has left, or has come after nodes were placed without it. */
   refresh(): this {
-    const lists = [MESSAGE, JOURNAL].map((type) => this.ledger.index.records(type, this.threadId))
+    const lists = [MESSAGE, JOURNAL].map((type) => this.ledger.records(type, this.threadId))
     if (this.read.some(({ list, count }, index) => count && list !== lists[index])) this.clear()
     const fresh = lists.flatMap((list, index) => list.slice(this.read[index]?.count ?? 0))
     if (!fresh.length && !this.waiting.length) return this
     // Nodes that were placed without a message may name it by its earlier id.
-    if (this.read.length && fresh.some(({ fields }) => fields.was)) return this.clear().refresh()
+    const bringsCopies = fresh.some(({ fields }) => fields.was)
+    if (this.read.length && bringsCopies) return this.clear().refresh()
+    this.hasCopies ||= bringsCopies
     this.read = lists.map((list) => ({ list, count: list.length }))
     const counts = (record: StoredRecord) =>
       record.type === MESSAGE ? this.currentId(record.id) === record.id : entryOf(record)
     const candidates = this.waiting.concat(fresh.filter(counts).flatMap((record) => nodeOf(record) ?? []))
-    if (!this.ledger.reissues.isEmpty) for (const node of candidates) relink(node, this.currentId)
+    if (this.hasCopies) for (const node of candidates) relink(node, this.currentId)
     const held = new Set<string>()
     const ready = new Map<string, Node>()
     const isAbsent = (id: string) => !ready.has(id) && (held.has(id) || !this.ledger.has(id))
@@ -121,7 +124,7 @@ export class Tree {
 
   /** Of a message that was written again, perhaps by two replicas, one record counts. */
   private readonly currentId = (id: string): string => {
-    const held = this.ledger.store.get(id)
+    const held = this.ledger.get(id)
     return this.ledger.find(held ? keyOf(held) : id)?.id ?? id
   }
 

@@ -59,7 +59,7 @@ function keysWrittenSince({ replica, vector }: Snapshot, before: Vector): Set<st
   for (const [writer, clock] of vector) {
     const from = before.get(writer) ?? 0
     if (clock <= from) continue
-    for (const record of replica.ledger.store.records([writer, from, clock - from]))
+    for (const record of replica.ledger.within([writer, from, clock - from]))
       if (record.type === 'claim' && record.topic === replica.scope) keys.add(record.key)
   }
   return keys

@@ -42,7 +42,7 @@ function causeOfLoss(ledger: Ledger, id: string): RebaseCause {
   if (!ledger.has(id)) return 'missing_records'
   const { writer, clock } = positionOf(id)
   const isNamedBy = (type: string) =>
-    [...ledger.index.topics(type).values()].flat().some(({ value }) => {
+    ledger.recordsOf(type).some(({ value }) => {
       const {
         range,
         ranges = range ? [range] : [],
@@ -77,8 +77,8 @@ export function readJournal(ledger: Ledger, transcript: Transcript): Journal | R
     applyClocks(seen, positionOf(entry.record.commit), clocks)
     return { entry, after, changes: read(entry.changes), aside: read(entry.aside) }
   })
-  const summaries = base.summaries.flatMap((id): StoredRecord | [] => ledger.store.get(id) ?? [])
-  missing ??= base.summaries.find((id) => !ledger.store.get(id))
+  const summaries = base.summaries.flatMap((id): StoredRecord | [] => ledger.get(id) ?? [])
+  missing ??= base.summaries.find((id) => !ledger.get(id))
   if (missing) return causeOfLoss(ledger, missing)
   const last = turns[turns.length - 1] as JournalTurn
   if (last.after !== last.entry.messages)

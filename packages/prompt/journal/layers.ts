@@ -1,4 +1,12 @@
-import { frontierOf, type Ledger, RECORD_FORMAT, type Replica, StoredRecord, subjects } from '../../core/index.js'
+import {
+  type Cursor,
+  frontierOf,
+  type Ledger,
+  RECORD_FORMAT,
+  type Replica,
+  StoredRecord,
+  subjects,
+} from '../../core/index.js'
 import { PIECE } from '../messages/record-types.js'
 import { condemned, type Line, pieceOf } from './pieces.js'
 
@@ -51,34 +59,31 @@ export function tagsOf(layer: Layer, key: string): Pick<Line, 'id' | 'about' | '
   const id = layer.prefix + key
   const subject = subjects.derived(key, scope)
   if (!layer.space) return { id, about: layer.scope === 'thread' ? [subject, subjects.scope(scope)] : [subject] }
-  const saw = frontierOf(ledger.markers.latestFor(standIn(subject))).sort()
+  const saw = frontierOf(ledger.erasuresAbout([subject])).sort()
   return { id, about: [foreignPrefix(layer) + subject], saw: saw.length ? saw : undefined }
 }
 
-const checked = new WeakMap<Ledger, WeakMap<Ledger, { markers: number; size: number }>>()
+const checked = new WeakMap<Ledger, WeakMap<Ledger, { markers: number; cursor: Cursor }>>()
 
 /** A marker acts only in its own space. This erases, here, the pieces that repeat what a shared memory has erased. */
 export function carryErasures(home: Replica, layer: Layer): void {
   const other = layer.replica.ledger
-  if (!layer.space || other.markers.isEmpty) return
+  const markers = other.records('erase').length
+  if (!layer.space || !markers) return
   const cursors = checked.get(home.ledger) ?? new WeakMap()
   checked.set(home.ledger, cursors)
-  const cursor = cursors.get(other)
-  const markers = other.index.records('erase').length
-  const records =
-    cursor?.markers === markers
-      ? home.ledger.arrivedSince(cursor.size)
-      : [...home.ledger.index.topics(PIECE).values()].flat()
+  const last = cursors.get(other)
+  const records = (last?.markers === markers && last.cursor.advance()) || home.ledger.recordsOf(PIECE)
   const prefix = foreignPrefix(layer)
   const erased = new Set<string>()
   for (const record of records) {
     const subject = record.fields.about?.find((one) => one.startsWith(prefix))
     const piece = subject ? pieceOf(record) : undefined
     if (!subject || !piece || Array.isArray(piece)) continue
-    if (!other.markers.kills(standIn(subject.slice(prefix.length), piece.saw))) continue
+    if (!other.isErased(standIn(subject.slice(prefix.length), piece.saw))) continue
     condemned.add(record)
     erased.add(subject)
   }
   if (erased.size) home.commit((draft) => draft.erase([...erased]))
-  cursors.set(other, { markers, size: home.ledger.size })
+  cursors.set(other, { markers, cursor: home.ledger.cursor() })
 }

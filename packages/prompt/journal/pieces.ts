@@ -65,7 +65,7 @@ export function readLines(ledger: Ledger, root: string, skips?: (id: string) => 
   const lines: Line[] = []
   let visits = 0
   const visit = (id: string, depth: number): string | undefined => {
-    const record = ledger.store.get(id)
+    const record = ledger.get(id)
     const piece = record && !condemned.has(record) ? pieceOf(record) : undefined
     if (depth > DEEPEST || ++visits > MOST_PIECES) return id
     if (!piece) return skips?.(id) ? undefined : id
@@ -140,7 +140,7 @@ export class PieceWriter {
     const topic = digest(Array.isArray(piece) ? piece.join() : piece.text).slice(-6)
     const isCopy = (record: StoredRecord | undefined) =>
       record && !condemned.has(record) && samePiece(pieceOf(record), piece)
-    const known = draft.basis.replica.ledger.index.records(PIECE, topic).find(isCopy) ?? this.staged.get(topic)
+    const known = draft.basis.replica.ledger.records(PIECE, topic).find(isCopy) ?? this.staged.get(topic)
     if (known && isCopy(known)) return known.id
     let record: StoredRecord
     if (Array.isArray(piece)) {

@@ -1,18 +1,25 @@
-import { CONSOLIDATED, type Ledger, NOTE, type Note, pendingNotes, type Snapshot } from '../../core/index.js'
+import {
+  CONSOLIDATED,
+  type Cursor,
+  type Ledger,
+  NOTE,
+  type Note,
+  pendingNotes,
+  type Snapshot,
+} from '../../core/index.js'
 import type { CountTokens } from '../render/tokens.js'
 import { lineOfNote } from './blocks.js'
 import { tokensOf } from './journal.js'
 import type { Line } from './pieces.js'
 
-const tails = new WeakMap<Ledger, { state: string; notes: { note: Note; line: Line }[] }>()
+const tails = new WeakMap<Ledger, { cursor: Cursor; notes: { note: Note; line: Line }[] }>()
 
 /** Kept until a note comes or goes, so that each line is rendered and counted once. */
 function tailOf(view: Snapshot) {
   const { ledger } = view.replica
-  const state = [ledger.revision, ledger.index.records(NOTE).length, ledger.index.topics(CONSOLIDATED).size].join()
   let tail = tails.get(ledger)
-  if (tail?.state !== state) {
-    tail = { state, notes: pendingNotes(view).map((note) => ({ note, line: lineOfNote(note) })) }
+  if (!tail?.cursor.advance()?.every(({ type }) => type !== NOTE && type !== CONSOLIDATED)) {
+    tail = { cursor: ledger.cursor(), notes: pendingNotes(view).map((note) => ({ note, line: lineOfNote(note) })) }
     tails.set(ledger, tail)
   }
   return tail.notes

@@ -1,4 +1,4 @@
-import type { Replica, Snapshot } from '../../core/index.js'
+import type { Cursor, Replica, Snapshot } from '../../core/index.js'
 import { byImportance, type Fact, factOf } from './fact.js'
 
 /** The facts of a view in order of importance. It moves on to a later view at the cost of what arrived between. */
@@ -9,12 +9,10 @@ export class Catalog {
   private readonly timed = new Set<string>()
   private from = Number.NEGATIVE_INFINITY
   private to = Number.POSITIVE_INFINITY
-  private size: number
-  private readonly revision: number
+  private readonly cursor: Cursor
 
   constructor(view: Snapshot) {
-    this.size = view.replica.ledger.size
-    this.revision = view.replica.ledger.revision
+    this.cursor = view.ledger.cursor()
     for (const key of view.keys()) {
       const fact = this.read(view, key)
       if (fact) this.ranked.push(fact)
@@ -33,16 +31,14 @@ export class Catalog {
 
   /** False if starting over is needed, or cheaper. */
   advance(view: Snapshot): boolean {
-    const { ledger, scope } = view.replica
-    if (ledger.revision !== this.revision || ledger.size - this.size > 64 + this.facts.size) return false
+    const arrived = this.cursor.advance(64 + this.facts.size)
+    if (!arrived) return false
     const keys = new Set(this.keysVaryingAt(view.asOf))
     if (keys.size) {
       this.from = Number.NEGATIVE_INFINITY
       this.to = Number.POSITIVE_INFINITY
     }
-    for (const record of ledger.arrivedSince(this.size))
-      if (record.type === 'claim' && record.topic === scope) keys.add(record.key)
-    this.size = ledger.size
+    for (const record of arrived) if (view.replica.owns(record)) keys.add(record.key)
     for (const key of keys) this.replace(this.facts.get(key), this.read(view, key))
     return true
   }
@@ -83,8 +79,8 @@ const catalogs = new WeakMap<Replica['reading'], Catalog>()
 
 /** Use it at once, with no await between: the catalog of a current view is shared, and moves on. */
 export function catalogOf(view: Snapshot): Catalog {
-  const { replica, bound } = view
-  if (bound.size !== replica.ledger.size || bound.knownAt !== undefined) return new Catalog(view)
+  const { replica } = view
+  if (!view.isPresent) return new Catalog(view)
   const known = catalogs.get(replica.reading)
   if (known?.advance(view)) return known
   const catalog = new Catalog(view)

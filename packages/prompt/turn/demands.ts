@@ -6,11 +6,11 @@ export function recordsOfCommit(ledger: Ledger, commit: string): StoredRecord[] 
 }
 
 /** Erasure may have taken any of a commit's records, the first too. */
-function leftOf({ store, clockOf }: Ledger, commit: string): StoredRecord[] {
+function leftOf(ledger: Ledger, commit: string): StoredRecord[] {
   const { writer, clock } = positionOf(commit)
-  for (let next = clock; next < clockOf(writer); next++) {
-    const record = store.get(idOf(writer, next))
-    if (record) return record.commit === commit ? store.records([writer, clock, record.fields.c?.[1] ?? 1]) : []
+  for (let next = clock; next < ledger.clockOf(writer); next++) {
+    const record = ledger.get(idOf(writer, next))
+    if (record) return record.commit === commit ? ledger.within([writer, clock, record.fields.c?.[1] ?? 1]) : []
   }
   return []
 }

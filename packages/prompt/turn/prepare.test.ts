@@ -77,7 +77,7 @@ test('a retry, or two calls at once, repeat the request and its view', async () 
   const retry = await thread.prepare()
   expect([toText(second), toText(retry)]).toEqual([toText(first), toText(first)])
   expect(retry.view.get('city')).toBe('Lisbon')
-  expect(replicaOf(memory).ledger.index.records('journal', 'chat')).toHaveLength(1)
+  expect(replicaOf(memory).ledger.records('journal', 'chat')).toHaveLength(1)
 })
 
 test('a new thread over unchanged memory stores no text, and one change stores little', async () => {

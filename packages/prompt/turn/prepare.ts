@@ -97,6 +97,7 @@ class Attempt {
     // Facts are read before any await, while the shared catalog is still at this view.
     const snapshot = continued ? undefined : planSnapshot(sources, update?.fresh)
     const state = this.state()
+    const cursors = this.thread.layers.map(({ replica }) => replica.ledger.cursor())
 
     const sections = options.sections && (await this.sections(options.sections))
     const shown: Shown = continued?.shown ?? new Map()
@@ -108,15 +109,15 @@ class Attempt {
     const notices = finished.concat(this.notices(continued?.journal, shown))
     for (const lines of [...(base?.blocks ?? []), changes]) show(shown, lines)
     const recalled = options.recall ? await recallLines(options, this.context, sources, shown, this.overlays) : []
-    if (state !== this.state()) return undefined
+    if (state !== this.state() || cursors.some(({ isRevised }) => isRevised)) return undefined
     return this.write({ base, changes, aside: [...recalled, ...notices], seen: continued?.journal.seen ?? new Map() })
   }
 
   private state(): string {
-    const { branch, layers } = this.thread
+    const { branch } = this.thread
     const { path, late } = branch.read()
     const head = path.stops[path.stops.length - 1]?.node.record.id
-    return [branch.tree.version, head, late.length, ...layers.map(({ replica }) => replica.ledger.revision)].join()
+    return [branch.tree.version, head, late.length].join()
   }
 
   private forcedCause(journal: Journal, { used, shown }: Tally): RebaseCause | undefined {

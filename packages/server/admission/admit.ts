@@ -179,7 +179,7 @@ export function admit(space: Space, upload: Upload): Admitted | Rejected {
   if ('reason' in inspected) return inspected
 
   const { rights, leftOut } = upload
-  const start = space.ledger.size
+  const { start } = space.ledger.cursor()
   dateOnArrival(inspected.ready, space.now, upload.start)
   const admission = new Admission(space, upload, inspected.writers)
   const { result } = admission

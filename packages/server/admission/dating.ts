@@ -46,7 +46,7 @@ export function dateOnArrival(commits: readonly Commit[], now: number, start: Se
  * Returns whether there were any.
  */
 export function dateStoredMarkers(ledger: Ledger, startedAt: number, now: number): boolean {
-  const undated = ledger.index.records('erase').filter(({ offset }) => offset.high === Infinity)
+  const undated = ledger.records('erase').filter(({ offset }) => offset.high === Infinity)
   for (const marker of undated) {
     const { saidAt } = marker
     marker.offset = offsetOf(-Infinity, (saidAt <= startedAt ? startedAt : now) - saidAt)

@@ -3,14 +3,14 @@ import type { Rights } from './rights.js'
 
 /** The subjects that the server can name, and that lie within the grant's keys. */
 function* subjectsWithin(ledger: Ledger, rights: Rights): Iterable<string> {
-  for (const scope of new Set(['', ...ledger.index.scopeNames()])) {
+  for (const scope of new Set(['', ...ledger.scopeNames()])) {
     if (scope && rights.coversScope(scope)) yield subjects.scope(scope)
     const named = scope ? [] : (rights.grant.writeKeys ?? [])
-    for (const key of new Set([...named, ...ledger.index.keys(scope).keys()])) {
+    for (const key of new Set([...named, ...ledger.keys(scope).keys()])) {
       if (!rights.coversKey(key, scope)) continue
       yield subjects.key(key, scope)
       yield subjects.derived(key, scope)
-      for (const { op, value } of ledger.index.claims(scope, key)) {
+      for (const { op, value } of ledger.claims(scope, key)) {
         if (op === 'add' || op === 'remove' || op === 'append') yield subjects.member(key, value ?? null, scope)
       }
     }
@@ -34,9 +34,9 @@ function objectionToPrune(ledger: Ledger, { ranges }: SystemValues['prune'], rig
   // Overlapping ranges could make this check cost many times the size of the space.
   const isHeld =
     ranges.every(([writer, clock, length]) => clock + length <= ledger.clockOf(writer)) &&
-    ranges.reduce((sum, range) => sum + range[2], 0) <= ledger.size
+    ranges.reduce((sum, range) => sum + range[2], 0) <= ledger.cursor().start
   const isOwn = (record: StoredRecord) => record.type === 'guard' || !rights.objectionTo(record)
-  if (isHeld && ranges.every((range) => ledger.store.records(range).every(isOwn))) return undefined
+  if (isHeld && ranges.every((range) => ledger.within(range).every(isOwn))) return undefined
   return 'A limited grant may prune only stored records that it could have written.'
 }
 

@@ -5,7 +5,7 @@ const RANGES_PER_RECORD = 10_000
 
 /** The hash that is its id proves whose it is. Any other writer may have been claimed by a peer that only read it. */
 function namesItsActor(ledger: Ledger, writer: number): boolean {
-  return (ledger.store.get(idOf(writer, 0))?.value as SystemValues['writer'] | undefined)?.actor !== undefined
+  return (ledger.get(idOf(writer, 0))?.value as SystemValues['writer'] | undefined)?.actor !== undefined
 }
 
 /**

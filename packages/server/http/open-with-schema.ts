@@ -15,7 +15,7 @@ const NO_KEYS = defineSchema({})
 const inferred = new WeakMap<Ledger, Schema>()
 
 function schemaFor(ledger: Ledger, ops: ReadonlyMap<string, string>): Schema {
-  const hasNoKind = (key: string) => ledger.index.claims('', key).every((claim) => claim.op === 'retract')
+  const hasNoKind = (key: string) => ledger.claims('', key).every((claim) => claim.op === 'retract')
   if ([...ops.keys()].some(hasNoKind)) return inferSchema(ledger, '', (key) => ops.get(key))
   const schema = inferred.get(ledger) ?? inferSchema(ledger)
   inferred.set(ledger, schema)

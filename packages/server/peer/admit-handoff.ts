@@ -37,10 +37,10 @@ const PATIENCE_MS = 2000
 
 /** The update's writes that an erasure took, and that nobody has written again. */
 function discardedOf(ledger: Ledger, update: Uint8Array): StoredRecord[] {
-  if (ledger.markers.isEmpty) return []
+  if (!ledger.records('erase').length) return []
   return parseRuns(decodeUpdate(update))
     .flatMap(({ records }) => records)
-    .filter((record) => isContent(record) && ledger.isErased(record) && !ledger.reissues.ofRecord(record.id).length)
+    .filter((record) => isContent(record) && ledger.isErased(record) && !ledger.find(record.id))
 }
 
 /** Admits the handoff's writes as an upload, then waits for any that did not fit in it to come over the socket. */

@@ -1,4 +1,4 @@
-import { asError, type FactweaveError, Ledger, type SyncPoint } from '../../core/index.js'
+import { asError, type Cursor, type FactweaveError, Ledger, type SyncPoint } from '../../core/index.js'
 import { type Admitted, admit, type Rejected, type Upload } from '../admission/admit.js'
 import { dateStoredMarkers } from '../admission/dating.js'
 import { SERVER_ACTOR } from '../auth/grant.js'
@@ -101,7 +101,7 @@ export class Room {
 
   private async takeTurn(): Promise<void> {
     const { host, space, ledger } = this
-    const { size, revision } = ledger
+    const before = ledger.cursor()
     const began = performance.now()
     const { progress } = this
     const turn: Turn = {
@@ -127,14 +127,14 @@ export class Room {
         catchUp(await host.store.read(space, progress.seq))
       }
     } catch (cause) {
-      return this.recover(turn.tasks ?? this.queue.splice(0), cause, size, revision)
+      return this.recover(turn.tasks ?? this.queue.splice(0), cause, before)
     } finally {
       this.isAhead = false
     }
     if (isRestored) {
       this.queue = [...(turn.tasks ?? []), ...this.queue]
       this.reset('restored')
-    } else this.settle(turn, size, performance.now() - began)
+    } else this.settle(turn, before.start, performance.now() - began)
   }
 
   private load(log: Log): void {
@@ -166,7 +166,7 @@ export class Room {
     const { host, ledger } = this
     const { broadcast } = turn
     const now = host.clock.now()
-    const start = ledger.size
+    const before = ledger.cursor()
     const removedBefore = broadcast.removed.length
     turn.tasks = this.queue.splice(0)
     const space = {
@@ -188,12 +188,12 @@ export class Room {
       broadcast.add(outcome.issued, [])
       if (outcome.accepted.length) space.storedBytes += task.upload.update.length
     }
-    if (ledger.size === start) return undefined
+    if (!before.isBehind) return undefined
     const admitted = {
       commits: broadcast.commits.slice(turn.followed),
       removed: broadcast.removed.slice(removedBefore),
     }
-    const [entry, progress] = entryFor(ledger, turn.progress, start, admitted)
+    const [entry, progress] = entryFor(ledger, turn.progress, before.start, admitted)
     turn.progress = progress
     turn.bytes = entry.update.length
     return entry
@@ -226,13 +226,13 @@ export class Room {
   }
 
   /** Takes the ledger back to what is known to be on disk. If the write did land, the next turn reads it. */
-  private recover(tasks: Task[], cause: unknown, size: number, revision: number): void {
+  private recover(tasks: Task[], cause: unknown, before: Cursor): void {
     const { host, space } = this
     const error = asError(cause, 'storage_failed', 'The store failed')
     host.emit({ type: 'error', space, error })
-    if (this.ledger.revision !== revision) this.reset('unavailable')
-    else if (this.ledger.size !== size) {
-      this.ledger = rolledBack(this.ledger, size)
+    if (before.isRevised) this.reset('unavailable')
+    else if (before.isBehind) {
+      this.ledger = rolledBack(this.ledger, before.start)
       host.emit({ type: 'unloaded', space })
       this.announce()
     }

@@ -43,7 +43,7 @@ function once(encode: Lazy): Lazy {
 
 /** What a holder of `vector` lacks. A stock provider cannot derive deletes, so it is told them. */
 export function answerTo(ledger: Ledger, vector: Vector, isStock: boolean): Lazy[] {
-  return piecesOf(ledger.since(vector), { type: 'reply' }, isStock ? ledger.store.deleted(vector) : undefined)
+  return piecesOf(ledger.since(vector), { type: 'reply' }, isStock ? ledger.deleted(vector) : undefined)
 }
 
 /** Encoded once for all members that are sent the same. */
