@@ -1,8 +1,9 @@
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { defineSchema } from 'factweave'
+import { defineSchema, fact } from 'factweave'
 import { exportMemory, importedKeys, importMemory } from 'factweave/transfer'
 import { expect, test } from 'vitest'
+import { z } from 'zod'
 import { idOf } from '../../packages/core/index.js'
 import { runCli } from '../support/cli.js'
 import { localMemory, withCode } from '../support/local-memory.js'
@@ -11,6 +12,8 @@ import { tempDir } from '../support/temp-dir.js'
 const MB = 1024 * 1024
 const listOf = (item, count) => `[${`${item},`.repeat(count - 1)}${item}]`
 const zeros = () => listOf('0', 32 * MB)
+const header = JSON.stringify({ factweave: 'export', version: 1, space: 'test', lines: 1 })
+const exportOf = (value, lines = 1) => `${header}\n${`{"id":"1.1","value":${value}}\n`.repeat(lines)}`
 const agent = (fields, blocks = []) => JSON.stringify({ agents: [{ name: 'a', ...fields }], blocks })
 const lettaMessage = (content) => agent({ messages: [{ role: 'user', content }] })
 
@@ -30,6 +33,9 @@ test.each([
   ["zeros in a message's text", 'a.af', () => lettaMessage(`{"a":${zeros()}}`), /over 500000 items/],
   ['an error after 9 million values', 'a.json', () => `${listOf(listOf('0', 100_000), 90)}\n]`, /Line 2 is not valid/],
   ['an error after a long gap', 'a.json', () => `{"a":${' '.repeat(64 * MB)}x}`, /not valid JSON/],
+  ['zeros under the header of an export', 'a.jsonl', () => exportOf(zeros()), /Line 2 holds more than a record can/],
+  ['records of empty objects', 'a.jsonl', () => exportOf(listOf('{}', 100_000), 200), /would fill the heap/],
+  ['short records', 'a.jsonl', () => exportOf(0, 2_000_000), /would fill the heap/],
   ['line ends', 'a.md', () => `a${'\r'.repeat(64 * MB)}`, /over 10000000 lines/],
 ])('a huge file of %s is refused, and the process lives', async (_, name, content, message) => {
   const { code, stderr } = await importInSmallHeap(name, content())
@@ -43,7 +49,17 @@ test('a long gap in a sound file is no reason to refuse it', async () => {
   expect(await importInSmallHeap('a.json', `{"a":${' '.repeat(64 * MB)}1}`)).toMatchObject({ code: 0 })
 })
 
-const header = JSON.stringify({ factweave: 'export', version: 1, space: 'test', lines: 1 })
+test('an export comes back with no option, though it has more items and values than any other file may', async () => {
+  const schema = defineSchema({ '*': fact(z.any()) })
+  const [source, copy] = [localMemory(schema), localMemory(schema)]
+  source.set('wide', Array(500_001).fill(0))
+  for (let key = 0; key < 10; key++) source.set(`deep${key}`, Array(330_000).fill([]))
+  const file = exportMemory(source)
+  await expect(importMemory(copy, file, { maxItems: 500_000 })).rejects.toThrow(withCode('limit_exceeded'))
+  await importMemory(copy, file)
+  expect(exportMemory(copy) === file).toBe(true)
+}, 120_000)
+
 const entity = { name: 'a', entityType: 't', observations: Array.from('abcdef') }
 
 test.each([
@@ -61,7 +77,7 @@ test.each([
 })
 
 test.each([
-  ['the raw record of an export', `${header}\n${JSON.stringify({ id: idOf(1, 0), raw: listOf('0', 500_001) })}`],
+  ['the raw record of an export', `${header}\n${JSON.stringify({ id: idOf(1, 0), raw: listOf('0', 2 * MB) })}`],
   [
     'a block that is named 1,000 times',
     agent({ block_ids: Array(1000).fill(1) }, [{ id: 1, label: 'b', value: 'x'.repeat(500_000) }]),

@@ -37,7 +37,7 @@ export function registerImport(program: Command): void {
     .option('--allow-erasure', "let an export's erase records delete what the memory holds now")
     .option(
       '--max-items <count>',
-      `the most facts, messages, lines or records to take (default: ${DEFAULT_MAX_ITEMS})`,
+      `the most facts, messages, lines or records to take (default: ${DEFAULT_MAX_ITEMS}; of an export, all that fit the heap)`,
       wholeNumber(1),
     )
     .addOption(flags.schema())

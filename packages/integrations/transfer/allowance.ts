@@ -1,4 +1,4 @@
-import { fail } from '../../core/index.js'
+import { fail, limits } from '../../core/index.js'
 import { JsonTokens } from './json-tokens.js'
 import { DEFAULT_MAX_ITEMS } from './summary.js'
 
@@ -61,5 +61,62 @@ export class Allowance {
       'limit_exceeded',
       `The file has over ${limit}${line ? `, by line ${line}` : ''}. Split it, or raise --max-items (maxItems) if the heap has room.`,
     )
+  }
+}
+
+/** The heap that each part of an export was measured to take, in bytes, over all the copies that an import holds. */
+const BYTES = { line: 1250, integer: 18, plain: 52, open: 140, newName: 220, indexName: 640 }
+/** For the program itself and the engine's young objects. */
+const RESERVED_BYTES = 2 ** 27
+const MOST_SHAPES = 10_000
+const LONGEST_SHAPE = 400
+
+/** Where the engine does not tell, it is taken to be Chrome's. */
+const heapBytes = () =>
+  globalThis.process?.getBuiltinModule?.('node:v8')?.getHeapStatistics().heap_size_limit ?? 2 ** 32
+
+const bytesPerCharacter = (text: string) => (/[\u0100-\uffff]|\\u(?!00)/.test(text) ? 2 : 1)
+
+/** Whatever was exported must come back, so an export has no fixed count. It is weighed against the heap instead. */
+export class ExportAllowance extends Allowance {
+  private bytesLeft: number
+  /** Objects that start with the same names share them. */
+  private readonly shapes = new Set<string>()
+
+  constructor(file: string) {
+    super()
+    this.bytesLeft = heapBytes() - RESERVED_BYTES - bytesPerCharacter(file) * file.length
+  }
+
+  /** Takes one line, or the raw record in one. Two ledgers will each hold its text and its values. */
+  override countJson(text: string, lineOf: (offset: number) => number): void {
+    const perCharacter = 2 * bytesPerCharacter(text)
+    const shapes: string[] = []
+    this.bytesLeft -= BYTES.line + perCharacter * text.length
+    for (let tokens = new JsonTokens(text), count = 0; tokens.next(); count++) {
+      const { kind, depth, raw } = tokens
+      if (depth > MOST_DEPTH) fail('malformed', `Line ${lineOf(0)}: the value nests too deep.`)
+      if (count > limits.recordBytes) fail('limit_exceeded', `Line ${lineOf(0)} holds more than a record can.`)
+      if (raw[0] === '"' && (kind === 'plain' || raw.length > 20)) this.bytesLeft -= perCharacter * raw.length
+      if (kind === 'open') shapes[depth + 1] = ''
+      if (kind === 'name') {
+        const shape = shapes[depth] ?? ''
+        shapes[depth] = shape.length > LONGEST_SHAPE ? shape : shape + raw
+        this.bytesLeft -= /^"[\d\\]/.test(raw) ? BYTES.indexName : this.isKnown(shapes[depth]) ? 0 : BYTES.newName
+      } else if (kind !== 'close' && (depth > 1 || count > 40)) {
+        // A record's own fields are part of its line.
+        this.bytesLeft -= kind === 'open' ? BYTES.open : /^\d{1,9}$/.test(raw) ? BYTES.integer : BYTES.plain
+      }
+    }
+    if (this.bytesLeft < 0)
+      fail('limit_exceeded', `The export would fill the heap by line ${lineOf(0)}. Raise Node's --max-old-space-size.`)
+  }
+
+  private isKnown(shape: string): boolean {
+    if (shape.length > LONGEST_SHAPE) return false
+    if (this.shapes.has(shape)) return true
+    if (this.shapes.size >= MOST_SHAPES) this.shapes.clear()
+    this.shapes.add(shape)
+    return false
   }
 }

@@ -14,7 +14,7 @@ import {
   StoredRecord,
 } from '../../core/index.js'
 import { timeOf } from './dates.js'
-import type { JsonNode } from './json-node.js'
+import { JsonNode } from './json-node.js'
 
 const EXPORT_VERSION = 1
 
@@ -105,23 +105,30 @@ function pieceOf(node: JsonNode): Commit {
   if (node.has('deleted')) return { writer, clock, size, records: [] }
   const body = bodyOf(node)
   try {
-    return { writer, clock, size, records: [new StoredRecord(writer, clock, parseFields(body, id), body)] }
+    // The value is left out: a ledger reads it again from the body.
+    const { f, t } = parseFields(body, id)
+    return { writer, clock, size, records: [new StoredRecord(writer, clock, { f, t }, body)] }
   } catch (error) {
     return fail('malformed', `Line ${node.source.line}: ${(error as Error).message}`)
   }
 }
 
-/** Each line's record or stretch of tombstones. */
-export function readExport(nodes: readonly JsonNode[]): Map<Commit, JsonNode> {
-  const header =
-    nodes.find((node) => node.has('factweave')) ?? fail('malformed', 'Line 1 is not the header of an export.')
-  const version = header.get('version')
-  if (version.value !== EXPORT_VERSION)
-    version.refuse(`is not ${EXPORT_VERSION}; upgrade factweave`, 'unsupported_version')
-  const pieces = new Map(nodes.filter((node) => node !== header).map((node) => [pieceOf(node), node]))
-  if (header.get('lines').value !== pieces.size)
-    header
-      .get('lines')
-      .refuse(`is ${header.get('lines').value}, but ${pieces.size} follow: the file was cut short or edited`)
+/** Each line's record or stretch of tombstones, with a node that keeps only its line and its actor. */
+export function readExport(nodes: Iterable<JsonNode>): Map<Commit, JsonNode> {
+  const pieces = new Map<Commit, JsonNode>()
+  let header: JsonNode | undefined
+  for (const node of nodes) {
+    if (header || !node.has('factweave')) {
+      pieces.set(pieceOf(node), new JsonNode({ actor: node.get('actor').value }, node.source))
+      continue
+    }
+    header = node
+    const version = header.get('version')
+    if (version.value !== EXPORT_VERSION)
+      version.refuse(`is not ${EXPORT_VERSION}; upgrade factweave`, 'unsupported_version')
+  }
+  const lines = header?.get('lines') ?? fail('malformed', 'Line 1 is not the header of an export.')
+  if (lines.value !== pieces.size)
+    lines.refuse(`is ${lines.value}, but ${pieces.size} follow: the file was cut short or edited`)
   return pieces
 }

@@ -2,7 +2,7 @@ import { type AnyMemory, fail, quote, replicaOf } from '../../core/index.js'
 import { Allowance } from './allowance.js'
 import { decodeText } from './decode.js'
 import { isMarkdown, jsonFormatOf } from './detect.js'
-import { parseJson } from './json-node.js'
+import { parseExport, parseJson } from './json-node.js'
 import { readLettaFile } from './letta-file.js'
 import { readMarkdownFile } from './markdown-file.js'
 import { readMcpFile } from './mcp-file.js'
@@ -26,8 +26,10 @@ export async function importMemory(
   const allowance = new Allowance(options.maxItems)
   const text = decodeText(content, allowance)
   const isText = given ? given === 'markdown' : isMarkdown(text, name)
-  const nodes = isText ? [] : parseJson(text, allowance)
-  const format = isText ? 'markdown' : (given ?? jsonFormatOf(nodes))
+  const mayBeExport = !isText && (given ?? 'factweave') === 'factweave' && options.maxItems === undefined
+  const exported = mayBeExport ? parseExport(text) : undefined
+  const nodes = isText || exported ? [] : parseJson(text, allowance)
+  const format = isText ? 'markdown' : exported ? 'factweave' : (given ?? jsonFormatOf(nodes))
   const readers = {
     letta: () => readLettaFile(nodes),
     mcp: () => readMcpFile(nodes),
@@ -38,7 +40,7 @@ export async function importMemory(
   const rehearsal = new Rehearsal(target)
   const outcome =
     format === 'factweave'
-      ? writeExport(rehearsal, nodes, options)
+      ? writeExport(rehearsal, exported ?? nodes, options)
       : await writePlan(rehearsal, readers[format](), format === 'json', options, allowance)
   if (options.signal?.aborted) fail('aborted', 'The import was stopped. Nothing was written.')
   rehearsal.vet()

@@ -1,10 +1,11 @@
 import { type ParseError, printParseErrorCode, visit } from 'jsonc-parser'
 import { type ErrorCode, fail, isObject, quote } from '../../core/index.js'
-import type { Allowance } from './allowance.js'
+import { type Allowance, ExportAllowance } from './allowance.js'
 import { lineAt } from './decode.js'
 import { JsonTokens } from './json-tokens.js'
 
 export const FENCE = /^\s*```(jsonl?|ndjson|af)\n/
+const EXPORT_HEADER = /(^|\n)[ \t]*\{[^{}[\]\n]*"factweave" ?: ?"export"/
 
 /** One JSON text, and the line of the file on which it starts. */
 interface Source {
@@ -141,15 +142,18 @@ function refuseSyntax(source: Source): never {
   return fail('malformed', `Line ${lineIn(source, at)} is not valid JSON: ${cause} ${place}.`)
 }
 
-/** The one value of a JSON file, or the values of a JSON Lines file. */
-export function parseJson(given: string, allowance: Allowance): JsonNode[] {
-  // A file that was pasted from a chat. Its lines keep their numbers.
-  const text = FENCE.test(given)
-    ? given
+/** A file that was pasted from a chat. Its lines keep their numbers. */
+const unfenced = (text: string) =>
+  FENCE.test(text)
+    ? text
         .replace(/```\w*/, '')
         .trimEnd()
         .replace(/```$/, '')
-    : given
+    : text
+
+/** The one value of a JSON file, or the values of a JSON Lines file. */
+export function parseJson(given: string, allowance: Allowance): JsonNode[] {
+  const text = unfenced(given)
   allowance.countJson(text, (offset) => lineAt(text, offset))
   const file = { text, line: 1, allowance }
   const whole = tryParse(file)
@@ -159,15 +163,29 @@ export function parseJson(given: string, allowance: Allowance): JsonNode[] {
     const inner = { text: whole.innerJson(), line: whole.line(), allowance, isInner: true }
     return [tryParse(inner) ?? refuseSyntax(inner)]
   }
-  const [first, second] = linesOf(file)
-  const isJsonLines =
-    [first, second].some((line) => line && /^\s*\{.*\}\s*$/s.test(line.text)) &&
-    !/^\s*(\[|\{\s*$)/.test(first?.text ?? '')
-  if (!isJsonLines) refuseSyntax(file)
+  if (!isJsonLines(file)) refuseSyntax(file)
   return Array.from(linesOf(file), (line) => {
     allowance.countItems(1, () => line.line)
     return tryParse(line) ?? refuseSyntax(line)
   })
+}
+
+/** The lines of an export, each parsed only when it is asked for. Undefined if the file has no header line. */
+export function parseExport(given: string): Iterable<JsonNode> | undefined {
+  const file = { text: unfenced(given), line: 1, allowance: new ExportAllowance(given) }
+  if (!EXPORT_HEADER.test(file.text) || !isJsonLines(file)) return undefined
+  for (const line of linesOf(file)) file.allowance.countJson(line.text, () => line.line)
+  return (function* () {
+    for (const line of linesOf(file)) yield tryParse(line) ?? refuseSyntax(line)
+  })()
+}
+
+function isJsonLines(file: Source): boolean {
+  const [first, second] = linesOf(file)
+  return (
+    [first, second].some((line) => line && /^\s*\{.*\}\s*$/s.test(line.text)) &&
+    !/^\s*(\[|\{\s*$)/.test(first?.text ?? '')
+  )
 }
 
 function* linesOf({ text: all, allowance }: Source): Iterable<Source> {

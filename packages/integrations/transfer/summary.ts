@@ -25,7 +25,10 @@ export interface ImportOptions extends WaitOptions {
   allowErasure?: boolean | undefined
   /** Refuse an export with new records of any other actor. Give it where the memory's token may not relay. */
   onlyActor?: string | undefined
-  /** The most facts, messages, lines of text or records to take. Default: 500,000. JSON may have 20 values for each. */
+  /**
+   * The most facts, messages, lines of text or records to take. JSON may have 20 values for each.
+   * Default: 500,000, or for a factweave export, what the heap has room for.
+   */
   maxItems?: number | undefined
   onProgress?: ((progress: { done: number; total: number }) => void) | undefined
 }

@@ -25,11 +25,7 @@ function limitTo(actor: string, pieces: Map<Commit, JsonNode>, held: Ledger): vo
 }
 
 /** An export merges as a replica would: each record keeps its id, so its provenance, and is held once. */
-export function writeExport(
-  { ledger, target }: Rehearsal,
-  nodes: readonly JsonNode[],
-  options: ImportOptions,
-): Outcome {
+export function writeExport({ ledger, target }: Rehearsal, nodes: Iterable<JsonNode>, options: ImportOptions): Outcome {
   const pieces = readExport(nodes)
   if (options.onlyActor !== undefined) limitTo(options.onlyActor, pieces, ledger)
   const records = [...pieces.keys()].flatMap((piece) => piece.records)
