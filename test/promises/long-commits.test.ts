@@ -1,9 +1,12 @@
 import { counter, defineSchema, fact, list, max, set, text } from 'factweave'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { z } from 'zod'
+import * as current from '../../packages/core/index.js'
 import { StoredRecord } from '../../packages/core/index.js'
+import { importReleased } from '../compat/released.js'
 import { httpClient } from '../ops/http-client.js'
 import { exchange, localMemory, withCode } from '../support/local-memory.js'
+import { seeded } from '../support/random.js'
 import { startServer } from '../support/server.js'
 
 const schema = defineSchema({
@@ -15,11 +18,13 @@ const schema = defineSchema({
   count: fact(z.number()),
 })
 
-/** Counts reads of a claim's operation and look-ups in sets, one of which every walk over claims makes. */
+/** Counts reads of a claim's operation or window and look-ups in sets, one of which every walk over claims makes. */
 async function workOf(run) {
   let reads = 0
   const op = Object.getOwnPropertyDescriptor(StoredRecord.prototype, 'op')
+  const from = Object.getOwnPropertyDescriptor(StoredRecord.prototype, 'validFrom')
   const restore = () => {
+    Object.defineProperty(StoredRecord.prototype, 'validFrom', from)
     Object.defineProperty(StoredRecord.prototype, 'op', op)
     Object.assign(Set.prototype, sets)
   }
@@ -31,6 +36,7 @@ async function workOf(run) {
     }
   onTestFinished(restore)
   Object.defineProperty(StoredRecord.prototype, 'op', { ...op, get: counting(op.get) })
+  Object.defineProperty(StoredRecord.prototype, 'validFrom', { ...from, get: counting(from.get) })
   Object.assign(Set.prototype, { has: counting(sets.has), delete: counting(sets.delete) })
   await run()
   restore()
@@ -60,7 +66,7 @@ const COMMITS = {
 }
 
 function apply(tx, { op, key, value, ...options }) {
-  if (op === 'retract') tx.retract(key)
+  if (op === 'retract') tx.retract(key, options)
   else tx[op](key, value, options)
 }
 
@@ -75,6 +81,89 @@ test('a commit that would multiply into millions of records is refused before it
   }
   expect(() => memory.commit(retractOften)).toThrow(withCode('limit_exceeded'))
   expect(done).toBeLessThan(150)
+})
+
+const setCount = (value, options) => ({ op: 'set', key: 'count', value, ...options })
+const backdated = (index) => ({ saidAt: validFrom - index })
+const scattered = (index) => validFrom + ((index ** 2 * 7919) % 100_003)
+
+const LEAVING_CLAIMS = {
+  'backdated sets': (index) => setCount(index, backdated(index)),
+  'sets with a start': (index) => setCount(index, { validFrom: validFrom + index }),
+  'sets with scattered starts to come': (index) => setCount(index, { validFrom: 2 * scattered(index) }),
+  'sets with windows': (index) => setCount(index, { validFrom: scattered(index), validTo: scattered(index) + 1 }),
+  'outranked guesses': (index) => setCount(index, index % 2 ? { source: 'inferred' } : backdated(index)),
+  'outranked retractions of a list': (value) =>
+    value % 2 ? { op: 'append', key: 'log', value } : { op: 'retract', key: 'log', source: 'inferred' },
+  'backdated retractions of a text': (index) =>
+    index % 2 ? { op: 'set', key: 'pad', value: `v${index}` } : { op: 'retract', key: 'pad', ...backdated(index) },
+}
+
+test.each(Object.entries(LEAVING_CLAIMS))('a commit of %s costs a server work in proportion', async (_, write) => {
+  const { url } = await startServer({ schema })
+  const send = (space, length) => {
+    const writes = [setCount(-1), ...Array.from({ length }, (_, index) => write(index))]
+    return workOf(async () => expect((await httpClient(url, space).write(writes)).status).toBe(200))
+  }
+  const few = await send('few', 400)
+  expect(await send('many', 1600)).toBeLessThan(few * 6)
+})
+
+test('a commit whose every write names all before it is refused early, and writes nothing', () => {
+  const memory = localMemory(schema)
+  let done = 0
+  const write = (tx) => {
+    for (; done < 10_000; done++) {
+      tx.set('pad', `v${done}`)
+      tx.retract('pad', { validFrom })
+    }
+  }
+  expect(() => memory.commit(write)).toThrow(withCode('limit_exceeded', /overlap in time/))
+  expect(done).toBeLessThan(2000)
+  expect(memory.get('pad')).toBeUndefined()
+})
+
+test('a long commit stores the same claims and gives the same receipt as on the released commit', async () => {
+  const kinds = ['source', 'latest', 'manual', 'list', 'set']
+  const run = (core, seed) => {
+    const random = seeded(seed)
+    const kind = kinds[seed % kinds.length]
+    const key = core[kind]?.(z.number()) ?? core.fact(z.number(), { merge: kind })
+    const ledger = new core.Ledger(console.error)
+    const replica = new core.Replica({
+      space: 'test',
+      schema: core.defineSchema({ key }),
+      ledger,
+      writer: new core.Writer({}, () => 0.5),
+      link: { status: { connection: 'local' } },
+      now: () => validFrom,
+    })
+    const [windows, dates, guesses] = [0, 0, 0].map(() => random.pick([0, 0.3, 0.9, 1]))
+    const write = (tx, index) => {
+      const from = validFrom + random.int(60) - 40
+      const options = {
+        source: random.chance(guesses) ? random.pick(['inferred', 'observed']) : 'stated',
+        ...(random.chance(dates) && { saidAt: validFrom - random.pick([index, index, random.int(80)]) }),
+        ...(random.chance(windows) &&
+          random.pick([
+            { validFrom: from },
+            { validTo: from },
+            { validFrom: from, validTo: from + 1 + random.int(9) },
+          ])),
+      }
+      const op = { list: 'append', set: random.pick(['add', 'remove']) }[kind] ?? 'set'
+      if (kind !== 'set' && random.chance(0.2)) tx.retract('key', options)
+      else tx[op]('key', random.int(2), options)
+    }
+    return [0, 40].map((start) => {
+      const { outranked } = replica.commit((tx) => {
+        for (let index = start; index < start + 40; index++) write(tx, index)
+      })
+      return [outranked, core.createMemory(replica).get('key'), replica.claims('key').map(({ body }) => body)]
+    })
+  }
+  const released = await importReleased('packages/core/index.js')
+  for (let seed = 0; seed < 400; seed++) expect(run(current, seed), `seed ${seed}`).toEqual(run(released, seed))
 })
 
 describe.each(Object.entries(COMMITS))('a commit that %s, again and again,', (_, [write, expected]) => {

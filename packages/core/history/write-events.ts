@@ -20,6 +20,10 @@ export type WriteEvent = 'writes' | 'staleReads' | 'conflicts' | 'outranked' | '
 
 type Claims = readonly StoredRecord[]
 
+/** Claims that arrive together on a key share this many comparisons, each with the heads nearest to it in arrival. */
+const COMPARISONS = 10_000
+const LEAST_REACH = 32
+
 const differ = (a: StoredRecord, b: StoredRecord) => a.op !== b.op || !sameJson(a.value, b.value)
 const hasRead = (a: StoredRecord, b: StoredRecord) => a.replaces.includes(b.id) || !!a.fields.kept?.includes(b.id)
 const overlap = (a: StoredRecord, b: StoredRecord) => a.validFrom < b.validTo && b.validFrom < a.validTo
@@ -56,12 +60,20 @@ export function watchWrites(
       states.set(claims, state)
     }
     const { rule } = declaration
-    for (const claim of rule.winner ? touched : []) {
-      const heads = state.cell(claim.member)
-      if (heads.length < 2 || !heads.includes(claim)) continue
-      const rivals = heads.filter((head) => head.arrival < claim.arrival && overlap(head, claim) && differ(head, claim))
-      if (rivals.some((rival) => !hasRead(claim, rival) && !hasRead(rival, claim))) count('conflicts', key, claim)
-      if (rivals.includes(state.winner(claim.member) as StoredRecord)) count('outranked', key, claim)
+    const arrived = new Set(rule.winner ? touched : [])
+    const reach = Math.max(LEAST_REACH, Math.floor(COMPARISONS / arrived.size))
+    for (const member of new Set(Array.from(arrived, (claim) => claim.member))) {
+      const heads = state.cell(member)
+      for (const [index, claim] of heads.entries()) {
+        if (heads.length < 2 || !arrived.has(claim)) continue
+        const isRival = (head: StoredRecord) =>
+          head.arrival < claim.arrival && overlap(head, claim) && differ(head, claim)
+        const near = heads.slice(Math.max(0, index - reach), index + reach)
+        if (near.some((head) => isRival(head) && !hasRead(claim, head) && !hasRead(head, claim)))
+          count('conflicts', key, claim)
+        const winner = state.winner(member)
+        if (winner && isRival(winner) && (!rule.conflict || heads.includes(winner))) count('outranked', key, claim)
+      }
     }
     // Adding to a set, list or counter cannot empty it, and reading one costs its whole size.
     if ((removed.length || declaration.kind === 'fact') && hasVanished(state, removed, start)) count('vanished', key)

@@ -6,8 +6,7 @@ import { RECORD_FORMAT } from '../format/record-format.js'
 import { markerFor } from '../ledger/erase-markers.js'
 import { reachOf } from '../ledger/erase-reach.js'
 import { ANY_TIME, type KeyState } from '../schema/key-state.js'
-import { splitHeads } from '../schema/replacement.js'
-import { checkValue, type Declaration, type Schema } from '../schema/schema.js'
+import { checkValue, type Declaration, type Rewriter, type Schema } from '../schema/schema.js'
 import type { Selection } from '../schema/state-cursor.js'
 import { StateReader } from '../schema/state-reader.js'
 import type { WriteOptions } from '../schema/types.js'
@@ -31,6 +30,8 @@ export interface ClaimPlan {
 const TAGS_PER_MARKER = 10_000
 const WRITERS_PER_MARKER = 10_000
 const IDS_PER_RETRACTION = 20_000
+/** Placing a line of a text costs about as much as looking at this many claims. */
+const STEPS_PER_LINE = 10
 
 const NONE: readonly StoredRecord[] = []
 const idsOf = (claims: readonly StoredRecord[]) => claims.map((claim) => claim.id)
@@ -92,7 +93,12 @@ export class Draft extends StateReader {
       fail('invalid_value', `${quote(key)} is a ${kind}, and takes a number.`)
     if (!rule.rewrite) return void this.claim(key, { op, value, force }, options)
     const { scope } = this.basis.replica
-    const rewriter = this.staging.rewriterOf(scope, key) ?? rule.rewrite(this.heads(key, ''))
+    let rewriter = this.staging.rewriterOf(scope, key)
+    if (!rewriter) {
+      const heads = this.heads(key, '')
+      if (this.staging.touches(scope, key, '')) this.staging.spend(key, STEPS_PER_LINE * heads.length)
+      rewriter = rule.rewrite(heads)
+    }
     const plans = rewriter.plan(value, force)
     const claims = plans.flatMap((plan) => this.claim(key, plan, options) ?? [])
     if (!claims.length || claims.length === plans.length) this.staging.keepRewriter(scope, key, rewriter, claims)
@@ -201,14 +207,25 @@ export class Draft extends StateReader {
     }
     let replaces = plan.replaces ?? []
     const heads = !plan.replaces && (rule.winner || plan.op === 'retract') ? this.heads(key, claim.member) : NONE
+    let rewriter: Rewriter | undefined
     if (heads.length) {
-      const { replaced, kept } = splitHeads(claim, heads, rule, plan.force)
+      const { replaced, kept } = staging.split(claim, heads, rule, plan.force)
+      // A retraction that takes no line leaves a text as it was.
+      if (rule.rewrite && !claim.hasWindow && replaced.every(({ op, value }) => op === 'retract' && !value))
+        rewriter = staging.rewriterOf(claim.topic, key)
       replaces = idsOf(replaced)
       if (kept.length && rule.winner) fields.kept = idsOf(kept)
       else if (kept.length) staging.outranked.push(key)
     }
     if (replaces.length) fields.rep = replaces.slice(0, IDS_PER_RETRACTION)
+    if (rule.winner && (staging.now < claim.validFrom || claim.validTo <= staging.now)) {
+      // The receipt says whether it lost, which takes a state of the key at the claim's own time.
+      if (fields.kept || fields.stale || plan.replaces || rule.conflict || this.firstTryOf(claim))
+        staging.spend(key, basis.replica.claims(key).length + (this.staged.get(key)?.length ?? 0))
+      else staging.unrivalled = (staging.unrivalled ?? new Set<StoredRecord>()).add(claim)
+    }
     staging.push(claim)
+    if (rewriter) staging.keepRewriter(claim.topic, key, rewriter, [])
     if (replaces.length > IDS_PER_RETRACTION)
       this.claim(key, { ...plan, replaces: replaces.slice(IDS_PER_RETRACTION) }, given)
     return claim
@@ -267,12 +284,16 @@ export class Draft extends StateReader {
     return declaration
   }
 
+  private firstTryOf(claim: StoredRecord): StoredRecord | undefined {
+    return claim.fields.once ? this.basis.replica.state(claim.key, this.staging.now)?.firstTry(claim) : undefined
+  }
+
   /** The claim that makes this one needless: a first try, or the winner that a guess only echoes. */
   private repeatedBy(claim: StoredRecord): StoredRecord | undefined {
     const { key, fields, member } = claim
     if (!fields.once && claim.rank > 0) return undefined
     const state = this.basis.replica.state(key, this.staging.now)
-    const first = state?.firstTry(claim)
+    const first = this.firstTryOf(claim)
     if (first && first.rank >= claim.rank) return first
     // A guess with an idempotency key is recorded, or its retry could undo a later write.
     if (!state || state.span || claim.hasWindow || fields.once || this.staging.touches(claim.topic, key, member))

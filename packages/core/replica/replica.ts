@@ -189,12 +189,12 @@ export class Replica {
     }
     if (!records.length) return this.receipt(staging.repeats ?? EMPTY_COMMIT)
     ledger.add(writer.finish(records), LOCAL)
-    const { outranked } = staging
-    for (const record of records) if (this.isOutranked(record, current.asOf)) outranked.push(record.key)
-    return this.receipt(
-      (records[0] as StoredRecord).id,
-      outranked.length > 1 ? [...new Set(outranked)].sort() : outranked,
-    )
+    const outranked = new Set(staging.outranked)
+    for (const record of records) {
+      const isSettled = outranked.has(record.key) || (!record.gone && staging.unrivalled?.has(record))
+      if (!isSettled && this.isOutranked(record, current.asOf)) outranked.add(record.key)
+    }
+    return this.receipt((records[0] as StoredRecord).id, [...outranked].sort())
   }
 
   receipt(id: string, outranked: readonly string[] = []): Receipt {

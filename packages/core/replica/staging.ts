@@ -1,4 +1,4 @@
-import { fail } from '../base/errors.js'
+import { fail, quote } from '../base/errors.js'
 import { pushTo } from '../base/groups.js'
 import { limits } from '../base/limits.js'
 import { checkName, frontierOf } from '../format/ids.js'
@@ -10,8 +10,10 @@ import { EraseMarkers } from '../ledger/erase-markers.js'
 import type { Ledger } from '../ledger/ledger.js'
 import { RecordIndex } from '../ledger/record-index.js'
 import type { Writer } from '../ledger/writer.js'
-import { dropHeads, firstIndexOf } from '../schema/cells.js'
-import type { Rewriter } from '../schema/schema.js'
+import { CROWDED, dropHeads, firstIndexOf } from '../schema/cells.js'
+import { HeadIndex } from '../schema/head-index.js'
+import { type Split, splitHeads } from '../schema/replacement.js'
+import type { Rewriter, Rule } from '../schema/schema.js'
 import type { ClaimOptions } from '../schema/types.js'
 
 const NO_CLAIMS = new Map<string, readonly StoredRecord[]>()
@@ -19,6 +21,10 @@ const cellName = (scope: string, key: string, member: string) => `${key.length}$
 
 /** No record is under 32 bytes, so more could never be stored. Few writes can stage that many: a set's retraction has one for each member. */
 const MOST_RECORDS = limits.commitBytes / 32
+
+/** How many claims a commit may go over again: this many, and more for each record that it stages. */
+const FREE_STEPS = 10_000_000
+const STEPS_PER_RECORD = 200
 
 /** What the commit's writer had read. */
 interface Basis {
@@ -31,6 +37,8 @@ export class Staging {
   readonly records: StoredRecord[] = []
   /** Keys on which a retraction had to leave claims standing. */
   readonly outranked: string[] = []
+  /** Claims for another time than now that replace all that they meet, so none can outrank them. */
+  unrivalled: Set<StoredRecord> | undefined
   /** An earlier commit that made a write here needless. Its id is the receipt, if nothing else is written. */
   repeats: string | undefined
   isOpen = true
@@ -42,6 +50,8 @@ export class Staging {
     | undefined
   /** The cells that have taken in the heads that the writer read. */
   private joined: Set<readonly StoredRecord[]> | undefined
+  private crowds: Map<readonly StoredRecord[], HeadIndex> | undefined
+  private steps = 0
   private rewrites: Map<string, { rewriter: Rewriter; unfollowed: StoredRecord[] }> | undefined
   private markers: EraseMarkers | undefined
   /** The last message staged. */
@@ -77,6 +87,23 @@ export class Staging {
     return cell
   }
 
+  /** Splits what `heads` returned. A crowded cell gets an index once the commit comes back to it. */
+  split(claim: StoredRecord, heads: readonly StoredRecord[], rule: Rule, force?: boolean): Split {
+    let index = this.crowds?.get(heads)
+    if (!index && heads.length > CROWDED && this.joined?.has(heads)) {
+      index = new HeadIndex(heads, rule, this.now)
+      this.crowds = (this.crowds ?? new Map()).set(heads, index)
+    }
+    return index?.split(claim, force, () => this.spend(claim.key, 1)) ?? splitHeads(claim, heads, rule, force)
+  }
+
+  /** Some mixes of writes must each go over all before them. A commit of thousands is refused, or it would hold the process. */
+  spend(key: string, steps: number): void {
+    this.steps += steps
+    if (this.steps > FREE_STEPS + STEPS_PER_RECORD * this.records.length)
+      fail('limit_exceeded', `The commit has too many writes to ${quote(key)} that overlap in time; split it.`)
+  }
+
   /** The rewriter that last wrote a key, brought up to date. Undefined once any other claim is staged on the key. */
   rewriterOf(scope: string, key: string): Rewriter | undefined {
     const name = cellName(scope, key, '')
@@ -107,6 +134,7 @@ export class Staging {
         if (cell) dropHeads(cell, firstIndexOf(cell, record.replaces), ({ id }) => replaced.has(id))
       }
       pushTo(cells, name, record)
+      this.crowds?.get(cells.get(name) as StoredRecord[])?.add(record)
     }
     this.index.count = this.records.length
     return this.index

@@ -1,5 +1,8 @@
 import type { StoredRecord } from '../format/record.js'
 
+/** In a cell of more heads than this, it pays not to go over them all each time. */
+export const CROWDED = 8
+
 /** Where the first of these ids is in a cell, or 0 if any is missing. It looks from the end, as most claims replace recent ones. */
 export function firstIndexOf(cell: readonly StoredRecord[], ids: Iterable<string>): number {
   const missing = new Set(ids)

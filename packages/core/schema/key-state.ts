@@ -1,15 +1,13 @@
 import { pushTo } from '../base/groups.js'
 import { type Json, sameJson } from '../base/json.js'
 import { compareIds, type StoredRecord } from '../format/record.js'
-import { dropHeads, firstIndexOf } from './cells.js'
+import { CROWDED, dropHeads, firstIndexOf } from './cells.js'
 import type { Declaration } from './schema.js'
 
 /** In place of `asOf`: every claim counts, but one with a window replaces nothing, as it does not always hold. */
 export const ANY_TIME = Number.NaN
 
 const NONE: readonly StoredRecord[] = []
-/** In a cell of more heads than this, the winner is worth remembering. */
-const CROWDED = 8
 const UNKNOWN = Symbol('unknown')
 
 /** Of claims that count once, the one that counts: the most trusted, then the first. */
@@ -44,7 +42,7 @@ export class KeyState {
   private once: Map<string, StoredRecord> | undefined = undefined
   /** All members but those that were found to have no `add` left. Unset until there is such a one. */
   private unsifted: Set<string> | undefined = undefined
-  /** Of crowded cells, by member, until a claim arrives. */
+  /** Of crowded cells, by member. */
   private winners: Map<string, StoredRecord | undefined> | undefined = undefined
   /** From a repeated claim to those that count in its place. */
   private aliases: Map<string, string[]> | undefined = undefined
@@ -188,8 +186,9 @@ export class KeyState {
 
   private take(claim: StoredRecord): void {
     this.count++
-    this.winners = undefined
     const { rule } = this.declaration
+    // Where heads can conflict, the winner depends on more than the cell.
+    if (rule.conflict) this.winners = undefined
     if (!rule.ops.includes(claim.op) || this.aliases?.has(claim.id) || !this.isInForce(claim)) return
     const { member } = claim
     let cell = member ? (this.members?.get(member) ?? []) : this.heads
@@ -204,6 +203,9 @@ export class KeyState {
       this.members.set(member, cell)
       this.unsifted?.add(member)
     } else this.heads = cell
+    const winner = this.winners?.get(member)
+    if (!winner || isReplaced || this.targetsOf(claim).includes(winner.id)) this.winners?.delete(member)
+    else this.winners?.set(member, rule.winner?.([winner, claim], this))
 
     const { cached, guessed } = this
     const onlyAdds = !replacing && !isReplaced

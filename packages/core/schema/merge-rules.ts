@@ -28,7 +28,7 @@ const soleFact: Rule['sole'] = ({ fields }, declaration) =>
   fields.op === 'set' && fitsType(declaration, fields.v) ? fields.v : undefined
 
 function factRule(ranked: boolean, winner: NonNullable<Rule['winner']>): Rule {
-  const standing = (state: KeyState) => shown(winner(state.heads, state), 'set', state)
+  const standing = (state: KeyState) => shown(state.winner(''), 'set', state)
   return { ops: ['set', 'retract'], ranked, winner, standing, value: firstValue, sole: soleFact }
 }
 
@@ -92,7 +92,7 @@ export const setRule: Rule = {
     state
       .addedMembers()
       .sort(compareText)
-      .flatMap((member) => shown(bySource(state.cell(member)), 'add', state)),
+      .flatMap((member) => shown(state.winner(member), 'add', state)),
   value: valuesOf,
 }
 
