@@ -6,6 +6,7 @@ import {
   createMemory,
   Emitter,
   fail,
+  firstIdOf,
   type Memory,
   quote,
   randomText,
@@ -17,7 +18,7 @@ import {
   threadScope,
 } from '../core/index.js'
 import { Branch } from './conversation/branch.js'
-import { encodeLinks, encodeMessage, keyOf, type Node, nodeOf } from './conversation/nodes.js'
+import { encodeLinks, encodeMessage, type Node, nodeOf } from './conversation/nodes.js'
 import { erasuresOf, failErased, Pending, Question, questionOf } from './conversation/question.js'
 import { summaryOf } from './conversation/summaries.js'
 import { Tree } from './conversation/tree.js'
@@ -220,7 +221,7 @@ export function listThreads(memory: { readonly space: string }): ThreadInfo[] {
     const dated = messages.length ? messages : ledger.records(JOURNAL, id)
     return {
       id,
-      messageCount: new Set(messages.map(keyOf)).size,
+      messageCount: new Set(messages.map(firstIdOf)).size,
       updatedAt: dated.reduce((last, { saidAt }) => Math.max(last, saidAt), -Infinity),
     }
   }).sort((a, b) => b.updatedAt - a.updatedAt || compareText(a.id, b.id))

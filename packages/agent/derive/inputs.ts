@@ -1,4 +1,5 @@
 import {
+  firstIdOf,
   frontierOf,
   hashText,
   type Json,
@@ -86,7 +87,7 @@ function factInput(
   )
   return [
     {
-      fingerprint: hashText(JSON.stringify([name, version, since, read.map(({ id }) => id).sort()])),
+      fingerprint: hashText(JSON.stringify([name, version, since, read.map(firstIdOf).sort()])),
       run: {
         ...{ format: RUN_FORMAT, name, version, since },
         ...{ keys: sources, messages: [], read: frontierOf(read), via: [...via].sort() },
@@ -115,7 +116,7 @@ export function inputsOf(view: Snapshot, name: string, derivation: Derivation): 
     const { id, saidAt } = message
     return [
       {
-        fingerprint: `${tag}.${record.id}`,
+        fingerprint: `${tag}.${firstIdOf(record)}`,
         run: { format: RUN_FORMAT, name, version, since: 0, keys: [], messages: [id], read: [record.id], via: [] },
         about: subjectsOfThread(record.topic).repeating([id]),
         saidAt,

@@ -137,3 +137,6 @@ export function countTypes(records: Iterable<StoredRecord>): Record<string, numb
   for (const { type } of records) counts.set(type, (counts.get(type) ?? 0) + 1)
   return Object.fromEntries(counts)
 }
+
+/** Names a record for good, also once it has been written again. */
+export const firstIdOf = ({ id, fields }: StoredRecord): string => fields.was?.[0] ?? id

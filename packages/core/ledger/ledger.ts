@@ -321,7 +321,7 @@ export class Ledger {
     record.arrival = arrival
     record.author = this.authorOf(record.writer)
     this.index.add(record)
-    if (record.fields.was) this.reissues.add(record)
+    if (record.fields.wasIn) this.reissues.add(record)
     const { type } = record
     if (type === 'claim') return
     if (type === 'writer') {

@@ -5,7 +5,7 @@ const NONE: readonly string[] = []
 
 /** Which records and commits were written again, and under which ids. It holds ids only, so it outlasts erasure. */
 export class Reissues {
-  /** Commits that this replica has had to give up: an erasure took writes of theirs, which were not written again. */
+  /** Commits that were given up: an erasure took writes of theirs, which were not written again. */
   readonly discarded = new Set<string>()
   private readonly records = new Map<string, string[]>()
   private readonly commits = new Map<string, string[]>()
@@ -21,10 +21,12 @@ export class Reissues {
     return this.commits.has(commit) && (this.refused.get(commit) ?? NONE).every((id) => this.records.has(id))
   }
 
-  add({ id, commit, fields }: StoredRecord): void {
+  add({ id, type, commit, fields }: StoredRecord): void {
     for (const earlier of fields.was ?? NONE) pushTo(this.records, earlier, id)
+    // A guard is never copied, so this one stands for commits of which nothing was.
     for (const earlier of fields.wasIn ?? NONE)
-      if (!this.ofCommit(earlier).includes(commit)) pushTo(this.commits, earlier, commit)
+      if (type === 'guard') this.discarded.add(earlier)
+      else if (!this.ofCommit(earlier).includes(commit)) pushTo(this.commits, earlier, commit)
   }
 
   /** Every later copy, in order of arrival. Two replicas may each have made one. */

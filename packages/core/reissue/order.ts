@@ -1,8 +1,9 @@
 import { pushTo } from '../base/groups.js'
 import { isObject } from '../base/json.js'
 import { covers, frontierCovers, idOf, positionOf, type Vector, vectorOf } from '../format/ids.js'
-import type { StoredRecord } from '../format/record.js'
+import { firstIdOf, type StoredRecord } from '../format/record.js'
 import type { SystemValues } from '../format/record-format.js'
+import { withdraws } from '../format/subjects.js'
 import { citedAs, placesOf, recordsCitedAs } from '../ledger/citations.js'
 import type { Ledger } from '../ledger/ledger.js'
 import { linksIn } from './references.js'
@@ -11,7 +12,7 @@ export const isFromUser = ({ type, value }: StoredRecord) =>
   type === 'message' && isObject(value) && value.role === 'user'
 
 /** Where a record was first written, if it is a copy. */
-const originOf = (record: StoredRecord) => (record.fields.was?.[0] ? positionOf(record.fields.was[0]) : record)
+const originOf = (record: StoredRecord) => (record.fields.was ? positionOf(firstIdOf(record)) : record)
 
 /** Tells whether a record came before or after an erasure that its writer had not seen. */
 export class EraseOrder {
@@ -21,6 +22,8 @@ export class EraseOrder {
   private readonly removed = new Map<string, StoredRecord>()
   private readonly citable = new Map<string, StoredRecord[]>()
   private readonly seen = new Map<StoredRecord, Vector>()
+  private readonly verdicts = new Map<StoredRecord, Map<StoredRecord, boolean>>()
+  private readonly questions = new Map<StoredRecord, StoredRecord | undefined>()
 
   /** `start` is the ledger's size before the change that removed them. */
   constructor(ledger: Ledger, removed: Iterable<StoredRecord>, start: number) {
@@ -51,6 +54,14 @@ export class EraseOrder {
 
   /** True only where that is beyond doubt, and also holds for what the record answers or cites. */
   isAfter(marker: StoredRecord, record: StoredRecord): boolean {
+    const verdicts = this.verdicts.get(marker) ?? new Map<StoredRecord, boolean>()
+    this.verdicts.set(marker, verdicts)
+    // False while it is being judged, which ends a ring of records that cite each other.
+    if (!verdicts.has(record)) verdicts.set(record, false).set(record, this.judge(marker, record))
+    return !!verdicts.get(record)
+  }
+
+  private judge(marker: StoredRecord, record: StoredRecord): boolean {
     if (this.wasSeenBy(marker, record) || record.fields.restores) return false
     // Its writer knew of the erasure, perhaps as a first try that was refused.
     const [first, own] = [originOf(marker), originOf(record)]
@@ -60,7 +71,7 @@ export class EraseOrder {
       return !!question && this.isAfter(marker, question)
     }
     // To withdraw a claim, its writer must have come after it.
-    if ((record.op === 'retract' || record.op === 'remove') && this.withdrawsLater(marker, record)) return true
+    if (withdraws(record) && this.withdrawsLater(marker, record)) return true
 
     const { at = 0, said = at, readAt = at, ev } = record.fields
     const cited = (ev?.messages ?? []).filter((id) => id !== citedAs(record)).map((id) => this.sourcesOf(record, id))
@@ -95,7 +106,7 @@ export class EraseOrder {
   private withdrawsLater(marker: StoredRecord, claim: StoredRecord): boolean {
     return claim.replaces.some((id) => {
       const replaced = this.removed.get(id)
-      return replaced && replaced.op !== claim.op && replaced.arrival < claim.arrival && this.isAfter(marker, replaced)
+      return replaced && !withdraws(replaced) && replaced.arrival < claim.arrival && this.isAfter(marker, replaced)
     })
   }
 
@@ -103,13 +114,15 @@ export class EraseOrder {
   private questionOf(reply: StoredRecord): StoredRecord | undefined {
     const visited = new Set<StoredRecord>()
     let at: StoredRecord | undefined = reply
-    while (at && !isFromUser(at) && !visited.has(at)) {
+    while (at && !isFromUser(at) && !visited.has(at) && !this.questions.has(at)) {
       visited.add(at)
       at = linksIn(at, 'up')
         .map((id) => this.removed.get(id) ?? this.ledger.find(id))
         .find(Boolean)
     }
-    return at && isFromUser(at) ? at : undefined
+    const question = at && (isFromUser(at) ? at : this.questions.get(at))
+    for (const step of visited) this.questions.set(step, question)
+    return question
   }
 
   private sourcesOf(record: StoredRecord, id: string): StoredRecord[] {

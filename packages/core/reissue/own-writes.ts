@@ -1,8 +1,9 @@
 import { FactweaveError } from '../base/errors.js'
 import type { StoredRecord } from '../format/record.js'
-import { isContent } from '../format/record-format.js'
+import { isContent, RECORD_FORMAT } from '../format/record-format.js'
 import { type Applied, type Ledger, LOCAL } from '../ledger/ledger.js'
 import type { Writer } from '../ledger/writer.js'
+import { Staging } from '../replica/staging.js'
 import { rescue } from './rescue.js'
 
 export interface OwnWrites {
@@ -22,10 +23,9 @@ const isWrittenHere = ({ offset }: StoredRecord) => offset.skew !== undefined
 export function guardOwnWrites(ledger: Ledger, applied: Applied, own: OwnWrites): FactweaveError | undefined {
   const { removed, start, origin } = applied
   if (!removed.length) return undefined
-  const { discarded } = ledger.reissues
   // Based on a view from before an erasure that is already here. Its receipt tells the caller.
   const isStillborn = (record: StoredRecord) => origin === LOCAL && record.arrival >= start
-  for (const record of removed) if (isStillborn(record) && isContent(record)) discarded.add(record.commit)
+  giveUp(ledger, removed.filter(isStillborn).filter(isContent), own.writer)
 
   const { lost } = rescue(
     ledger,
@@ -36,15 +36,29 @@ export function guardOwnWrites(ledger: Ledger, applied: Applied, own: OwnWrites)
   return giveUp(
     ledger,
     missed.map(({ record }) => record),
+    own.writer,
   )
 }
 
-/** Makes the receipts of the records' commits fail. Returns the news of those that were not given up before. */
-export function giveUp(ledger: Ledger, records: readonly StoredRecord[]): FactweaveError | undefined {
+/** Keeps a record that gives commits up within the size of a record. */
+const COMMITS_PER_RECORD = 10_000
+
+/**
+ * Makes the receipts of the records' commits fail, and with a `writer` on every replica. Returns the news of those
+ * that were not given up before.
+ */
+export function giveUp(ledger: Ledger, records: readonly StoredRecord[], writer?: Writer): FactweaveError | undefined {
   const { discarded } = ledger.reissues
-  const { size } = discarded
-  for (const { commit } of records) discarded.add(commit)
-  if (discarded.size === size) return undefined
-  const what = `An erasure made elsewhere removed ${discarded.size - size} commit(s) of this replica's`
+  const commits = [...new Set(records.map(({ commit }) => commit))].filter((commit) => !discarded.has(commit))
+  for (const commit of commits) discarded.add(commit)
+  for (let from = 0; writer && from < commits.length; from += COMMITS_PER_RECORD) {
+    // Every release lets any writer store a guard, and acts on none but its own.
+    const staging = new Staging(writer, { ledger, sees: () => true }, records[0]?.recordedAt ?? 0)
+    const wasIn = commits.slice(from, from + COMMITS_PER_RECORD)
+    staging.push(staging.draft({ f: RECORD_FORMAT, t: 'guard', at: staging.now, wasIn }))
+    ledger.add(writer.finish(staging.records), LOCAL)
+  }
+  if (!commits.length) return undefined
+  const what = `An erasure made elsewhere removed ${commits.length} commit(s) of this replica's`
   return new FactweaveError('erased', `${what} that were not clearly said after it. Write again what should be kept.`)
 }

@@ -7,7 +7,7 @@ import { Staging } from '../replica/staging.js'
 import { EraseOrder } from './order.js'
 import { byCommit } from './references.js'
 import { stageCopies } from './reissue.js'
-import { ofResumedThreads, replacedCheck, saidAfterErasure } from './survivors.js'
+import { marksToKeep, ofResumedThreads, replacedCheck, saidAfterErasure } from './survivors.js'
 
 /** Whoever holds a ledger, and writes again what would otherwise be lost from it. */
 export interface Rescuer {
@@ -46,14 +46,25 @@ export function rescue(ledger: Ledger, { removed, start }: Pick<Applied, 'remove
   const erased = removed.filter((record) => record.gone === 'erased' && ledger.isErased(record))
   const pruned = removed.filter(({ gone }) => gone === 'pruned')
   const isReplaced = replacedCheck(ledger)
-  const needsCopy = (record: StoredRecord) => !ledger.reissues.ofRecord(record.id).length && !isReplaced(record)
+  const isCopyOf = (record: StoredRecord, copy = record) =>
+    copy.type === record.type && copy.topic === record.topic && copy.key === record.key
+  // A copy that has left the ledger again was taken on its own account.
+  const hasCopy = (record: StoredRecord) =>
+    ledger.reissues.ofRecord(record.id).some((id) => isCopyOf(record, ledger.get(id)))
+  const needsCopy = (record: StoredRecord) => !hasCopy(record) && !isReplaced(record)
   // A quote follows the record that cites it.
-  const select = (records: StoredRecord[], isWanted: (record: StoredRecord) => boolean) =>
-    records.filter((record, index) => isWanted(record.type === 'quote' ? (records[index - 1] as StoredRecord) : record))
+  const select = (records: StoredRecord[], test: (record: StoredRecord) => boolean) =>
+    records.filter((record, index) => test(record.type === 'quote' ? (records[index - 1] as StoredRecord) : record))
 
-  const survivors = select(saidAfterErasure(ledger, order, erased), (one) => by.answersFor(one) && needsCopy(one))
+  const isWanted = (record: StoredRecord) => by.answersFor(record) && needsCopy(record)
+  const later = saidAfterErasure(ledger, order, erased)
+  const survivors = select(later, isWanted)
   const resumed = select(ofResumedThreads(ledger, pruned, by.answersFor), needsCopy)
-  const commits = reissue(ledger, survivors.concat(resumed), by.writerFor)
+  const commits = reissue(
+    ledger,
+    survivors.concat(resumed, marksToKeep(ledger, order, erased, later).filter(isWanted)),
+    by.writerFor,
+  )
 
   const lost = erased.filter(isContent).flatMap((record) => {
     const killers = ledger.markers.killersOf(record)

@@ -36,6 +36,8 @@ export function saidAfterErasure(ledger: Ledger, order: EraseOrder, killed: read
     const threads = (record.fields.ev?.messages ?? []).flatMap((id) => placesOf(record, id))
     const own = namesOf(record).concat(threads.map(subjects.thread))
     const isInDoubt = !killersOf(record).every((marker) => order.isNew(marker))
+    // A text is stored as the lines that changed, which make no sense without those before them.
+    if (record.op === 'line' && (isInDoubt || dead.has(own[0] as string))) return true
     const mayBeDead = (subject: string) =>
       isInDoubt && subjects.isDerived(subject) && ledger.markers.latestAbout([subject]).length > 0
     return (record.fields.about ?? []).some(
@@ -47,6 +49,32 @@ export function saidAfterErasure(ledger: Ledger, order: EraseOrder, killed: read
     .filter((record) => !repeatsDead(record))
     .flatMap((record) => (record.quote && isLater(record.quote, record) ? [record, record.quote] : record))
     .concat(requoted)
+}
+
+/** Each of these says that a note, a message or a call has been made into facts, in its own commit. */
+const MARKS = ['consolidated', 'derivation', 'tool-call']
+
+/**
+ * Without its mark, work is done again, which is how the guesses in it come back. So a mark survives only if that
+ * would repeat a fact that survives, or bring back one that had already been erased or pruned.
+ */
+export function marksToKeep(
+  ledger: Ledger,
+  order: EraseOrder,
+  killed: readonly StoredRecord[],
+  survivors: readonly StoredRecord[],
+): StoredRecord[] {
+  const kept = new Set(survivors.map(({ commit }) => commit))
+  const counts = new Map<string, number>()
+  for (const { commit } of killed) counts.set(commit, (counts.get(commit) ?? 0) + 1)
+  return killed.filter((mark) => {
+    if (!MARKS.includes(mark.type)) return false
+    const [index, size] = mark.fields.c ?? [0, 1]
+    const held = ledger.within([mark.writer, mark.clock - index, size]).length
+    const hadLost = (counts.get(mark.commit) ?? 0) + held < size
+    const isLater = ledger.markers.killersOf(mark).every((marker) => order.isAfter(marker, mark))
+    return isLater && (hadLost || kept.has(mark.commit))
+  })
 }
 
 /**

@@ -24,7 +24,7 @@ export function guardKeys(draft: Draft, keys: Iterable<string>, stage: boolean):
 export function guardsHold(ledger: Ledger, commit: Commit): boolean {
   return commit.records.every((guard) => {
     const { type, value } = guard
-    if (type !== 'guard') return true
+    if (type !== 'guard' || guard.fields.wasIn) return true
     if (ledger.isErased(guard)) return false
     const { scope, key, seen }: Record<string, unknown> = isObject(value) ? value : {}
     if (typeof scope !== 'string' || typeof key !== 'string' || !Array.isArray(seen) || !seen.every(isId)) return false

@@ -75,9 +75,6 @@ export function nodeOf(record: StoredRecord): Node | undefined {
   return nodes.get(record)
 }
 
-/** Names a message for good, also once it has been written again. */
-export const keyOf = ({ id, fields }: StoredRecord): string => fields.was?.[0] ?? id
-
 /** Points a node's links at the records that now stand for those which it names. */
 export function relink(node: Node, current: (id: string) => string): void {
   Object.assign(node, linksOf(node.record, current))

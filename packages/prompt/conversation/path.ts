@@ -1,6 +1,7 @@
+import { firstIdOf } from '../../core/index.js'
 import { type Entry, entryOf } from '../journal/entry.js'
 import type { ThreadMessage } from '../messages/message.js'
-import { keyOf, type Node } from './nodes.js'
+import type { Node } from './nodes.js'
 import type { Said } from './transcript.js'
 import type { Tree } from './tree.js'
 
@@ -58,7 +59,7 @@ export class Path {
     for (const id of lostBy(this.tree, node)) this.lost.push(id)
     if (message) {
       this.messages.push(message)
-      this.said.push({ message, key: keyOf(record), joined })
+      this.said.push({ message, key: firstIdOf(record), joined })
     } else this.entries.push({ entry: entryOf(record) as Entry, after: this.said.length })
   }
 }

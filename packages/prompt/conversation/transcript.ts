@@ -1,10 +1,10 @@
-import { fail } from '../../core/index.js'
+import { fail, firstIdOf } from '../../core/index.js'
 import { type Entry, entryOf } from '../journal/entry.js'
 import { checkMessage } from '../messages/check-message.js'
 import { digest } from '../messages/digest.js'
 import { type Message, type Part, partsOf, partText } from '../messages/message.js'
 import type { Branch } from './branch.js'
-import { compareNodes, keyOf, type Links, type Node } from './nodes.js'
+import { compareNodes, type Links, type Node } from './nodes.js'
 import { lostBy } from './path.js'
 import type { Tree } from './tree.js'
 
@@ -38,7 +38,7 @@ export interface Transcript {
 export function storedTranscript(branch: Branch): Transcript {
   const { path, late } = branch.read()
   const joining = late.map(
-    ({ message, record }): Said => ({ message: message as Message, key: keyOf(record), joined: true }),
+    ({ message, record }): Said => ({ message: message as Message, key: firstIdOf(record), joined: true }),
   )
   return {
     said: joining.length ? path.said.concat(joining) : path.said,

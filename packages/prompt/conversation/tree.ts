@@ -1,11 +1,11 @@
-import { type Ledger, positionOf, pushTo, type StoredRecord } from '../../core/index.js'
+import { firstIdOf, type Ledger, positionOf, pushTo, type StoredRecord } from '../../core/index.js'
 import { entryOf } from '../journal/entry.js'
 import { JOURNAL, MESSAGE } from '../messages/record-types.js'
-import { compareNodes, keyOf, type Node, nodeOf, relink } from './nodes.js'
+import { compareNodes, type Node, nodeOf, relink } from './nodes.js'
 
 const NONE: readonly Node[] = []
 
-const writerOf = ({ record }: Node) => positionOf(keyOf(record)).writer
+const writerOf = ({ record }: Node) => positionOf(firstIdOf(record)).writer
 
 /** The messages and journal entries of one thread. In its methods, `undefined` is the root. */
 export class Tree {
@@ -110,7 +110,7 @@ export class Tree {
 
   /** The node, or if it has been removed, what is now in its parent's place. */
   survivorOf(node: Node | undefined): Node | undefined {
-    const held = node && this.nodes.get(this.currentId(keyOf(node.record)))
+    const held = node && this.nodes.get(this.currentId(firstIdOf(node.record)))
     if (held || !node) return held
     relink(node, this.currentId)
     return this.ancestorOf(node)
@@ -125,7 +125,8 @@ export class Tree {
   /** Of a message that was written again, perhaps by two replicas, one record counts. */
   private readonly currentId = (id: string): string => {
     const held = this.ledger.get(id)
-    return this.ledger.find(held ? keyOf(held) : id)?.id ?? id
+    const current = this.ledger.find(held ? firstIdOf(held) : id)
+    return current?.topic === this.threadId && current.type === MESSAGE ? current.id : id
   }
 
   private ancestorOf(node: Node): Node | undefined {

@@ -198,7 +198,6 @@ export function admit(space: Space, upload: Upload): Admitted | Rejected {
     result.isDeferred ||= left.waits
   }
   admission.vouchForTombstones()
-  for (const commit of rescueStored(space.ledger, { removed: result.removed, start }, space.random))
-    result.issued.push(commit)
+  for (const commit of rescueStored(space.ledger, { ...result, start }, space.random)) result.issued.push(commit)
   return result
 }

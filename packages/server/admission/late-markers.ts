@@ -1,15 +1,29 @@
-import { type Applied, type Commit, type Ledger, type Random, rescue, Writer } from '../../core/index.js'
+import {
+  type Commit,
+  type Ledger,
+  outrunRetractions,
+  type Random,
+  reissue,
+  rescue,
+  type StoredRecord,
+  Writer,
+} from '../../core/index.js'
 
-/** Writes again, each under its own actor, the records that an upload's erasures and prunes were not meant to take. */
-export function rescueStored(ledger: Ledger, change: Pick<Applied, 'removed' | 'start'>, random: Random): Commit[] {
-  if (!change.removed.length) return []
+interface Change {
+  readonly accepted: readonly Commit[]
+  readonly removed: readonly StoredRecord[]
+  readonly start: number
+}
+
+/** Writes again, each under its own actor, the records that an upload's erasures, prunes and copies were not meant to undo. */
+export function rescueStored(ledger: Ledger, change: Change, random: Random): Commit[] {
   const writers = new Map<string | undefined, Writer>()
-  return rescue(ledger, change, {
-    answersFor: () => true,
-    writerFor({ actor }) {
-      const writer = writers.get(actor) ?? new Writer({ actor }, random)
-      writers.set(actor, writer)
-      return writer
-    },
-  }).commits
+  const writerFor = ({ actor }: StoredRecord) => {
+    const writer = writers.get(actor) ?? new Writer({ actor }, random)
+    writers.set(actor, writer)
+    return writer
+  }
+  const copies = change.removed.length ? rescue(ledger, change, { answersFor: () => true, writerFor }).commits : []
+  const outrun = outrunRetractions(ledger, change.accepted.concat(copies))
+  return outrun.length ? copies.concat(reissue(ledger, outrun, writerFor)) : copies
 }

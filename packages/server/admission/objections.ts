@@ -5,6 +5,7 @@ import {
   isDeletion,
   type Ledger,
   limits,
+  positionOf,
   type Schema,
   type StoredRecord,
   SYSTEM_TYPES,
@@ -36,8 +37,22 @@ function fitsSchema({ type, topic, key, op, value }: StoredRecord, schema: Schem
   return (op !== 'set' && op !== 'add' && op !== 'append') || fitsType(declaration, value)
 }
 
+/** A copy stands in for its original. Of other actors' records, only those of a pruned thread are anyone's to save. */
+function speaksForAnother(ledger: Ledger, record: StoredRecord, rights: Rights): boolean {
+  const { was, wasIn } = record.fields
+  if ((!was && !wasIn) || rights.erasesAnything) return false
+  const actorOf = (writer: number) => ledger.authorOf(writer).actor
+  const own = actorOf(record.writer) ?? rights.grant.actor
+  const isOfThread = record.type === 'claim' ? !!record.topic : ['message', 'summary', 'quote'].includes(record.type)
+  return [...(was ?? []), ...(wasIn ?? [])].some((id) => {
+    const actor = actorOf(positionOf(id).writer) ?? own
+    return actor !== own && !(isOfThread && ledger.has(id) && !ledger.get(id))
+  })
+}
+
 function forbids(ledger: Ledger, record: StoredRecord, previous: StoredRecord | undefined, rights: Rights) {
   if (rights.grant.readOnly) return 'The grant is read-only.'
+  if (speaksForAnother(ledger, record, rights)) return "The grant may not write another actor's records again."
   if (isDeletion(record)) return objectionToDeletion(ledger, record, rights)
   // These only qualify the commit's other records.
   if (record.type === 'guard' || (record.type === 'quote' && previous?.fields.ev)) return undefined
