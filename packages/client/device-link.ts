@@ -305,13 +305,12 @@ export class DeviceLink implements Link {
 
   private guard(applied: Applied): void {
     const { server, writer } = this
-    const news = guardOwnWrites(this.ledger, applied, {
+    guardOwnWrites(this.ledger, applied, {
       writer,
       // Whoever used this device before is not spoken for.
       mayReissue: ({ actor }) => actor === undefined || actor === writer.author.actor,
       isUnsent: (record) => !!server && !covers(server.outbox.vector, record),
     })
-    if (news) this.report(news)
   }
 
   private report(error: FactweaveError): void {

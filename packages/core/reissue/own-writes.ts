@@ -18,11 +18,11 @@ const isWrittenHere = ({ offset }: StoredRecord) => offset.skew !== undefined
 
 /**
  * Call it with each change to a replica's ledger, before anyone else hears of it. Of the replica's own writes that
- * the change took, it writes again those that should survive, and gives up the rest. Returns the news of those.
+ * the change took, it writes again those that should survive, and gives up and reports the rest.
  */
-export function guardOwnWrites(ledger: Ledger, applied: Applied, own: OwnWrites): FactweaveError | undefined {
+export function guardOwnWrites(ledger: Ledger, applied: Applied, own: OwnWrites): void {
   const { removed, start, origin } = applied
-  if (!removed.length) return undefined
+  if (!removed.length) return
   // Based on a view from before an erasure that is already here. Its receipt tells the caller.
   const isStillborn = (record: StoredRecord) => origin === LOCAL && record.arrival >= start
   giveUp(ledger, removed.filter(isStillborn).filter(isContent), own.writer)
@@ -33,11 +33,12 @@ export function guardOwnWrites(ledger: Ledger, applied: Applied, own: OwnWrites)
     { answersFor: (record) => isWrittenHere(record) && own.mayReissue(record), writerFor: () => own.writer },
   )
   const missed = lost.filter(({ record, mayBeLater }) => own.isUnsent(record) || (isWrittenHere(record) && mayBeLater))
-  return giveUp(
+  const news = giveUp(
     ledger,
     missed.map(({ record }) => record),
     own.writer,
   )
+  if (news) ledger.report(news)
 }
 
 /** Keeps a record that gives commits up within the size of a record. */

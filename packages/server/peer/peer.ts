@@ -102,7 +102,6 @@ export class Peer implements Member {
   private applied(applied: Applied): void {
     const { commits, origin } = applied
     if (origin === LOCAL) this.stamp(commits)
-    // Its writes are awaited, so their receipts tell of what is discarded.
     guardOwnWrites(this.ledger, applied, {
       writer: this.writer,
       // A copy would escape the compare-and-swap.
