@@ -28,6 +28,8 @@ function underOne(erasure, write) {
   return write.at - erasure.knownBy > DOUBT_MS && !write.isFromRelease ? 'stays' : 'in doubt'
 }
 
+const isUnseenBy = (write) => (erasure) => reaches(erasure, write) && !write.knew.has(erasure.stands)
+
 /** The strongest comes first. */
 const FATES = ['goes', 'may go', 'is told', 'in doubt', 'stays']
 
@@ -40,7 +42,16 @@ const FATES = ['goes', 'may go', 'is told', 'in doubt', 'stays']
  */
 export function fateOf(write, erasures) {
   const fates = erasures.map((erasure) => underOne(erasure, write))
+  // A reply is not saved from an erasure once its question is gone.
+  if (write.answers && erasures.some(isUnseenBy(write)) && fateOf(write.answers, erasures) !== 'stays')
+    fates.push('may go')
   return FATES.find((fate) => fates.includes(fate)) ?? 'stays'
+}
+
+/** Nor is a value saved from an erasure once it has been replaced. */
+export function mayLeaveHistory(write, writes, erasures) {
+  const isReplaced = write.isReplaceable && writes.some(({ key, turn }) => key === write.key && turn > write.turn)
+  return isReplaced && erasures.some(isUnseenBy(write))
 }
 
 /** A prune takes a thread whole or not at all: whoever went on with it keeps all that they could see. */

@@ -1,8 +1,9 @@
-import { erase } from 'factweave'
+import { erase, retryRefused } from 'factweave'
 import { note, notes, prune, startConsolidator, startDerivations } from 'factweave/agent'
 import { openThread } from 'factweave/prompt'
 import { expect, test } from 'vitest'
 import { withCode } from '../support/local-memory.js'
+import { memoryDisk } from '../support/memory-storage.js'
 import { startServer } from '../support/server.js'
 import { syncAll } from '../sync/devices.js'
 import { device, eraseAll, later, offline, post, reconnect, schema } from './erasures.js'
@@ -164,4 +165,38 @@ test('a resumed thread does not bring back a counter that another device retract
   await reconnect(laptop, phone)
   await receipt.synced()
   expect(threadOf(laptop).facts.get('steps') ?? 0).toBe(0)
+})
+
+test('a copy that one retried erasure made does not outlive the next, which came after it', async () => {
+  const { url, token } = await startServer({ auth: true })
+  const storage = memoryDisk()
+  const open = async (grant) => device({ url, auth: await token(grant), storage: storage.storage() })
+  const [limited, phone] = [await open({}), await device({ url, auth: await token() })]
+  await limited.sync()
+  limited.disconnect()
+  const first = eraseAll(limited)
+  await later()
+  await phone.set('city', 'Atlantis').synced()
+  await later()
+  const second = limited.erase('city')
+  await reconnect(limited)
+  await limited.close()
+  const retrying = await open({ erase: true })
+  for (const { id } of [first, second]) await (await retryRefused(retrying, id)).synced()
+  await syncAll(retrying, phone)
+  expect(phone.get('city')).toBeUndefined()
+})
+
+test("a device is told when an erasure takes the server's copy of its write", async () => {
+  const { url } = await startServer()
+  const [tablet, laptop, phone] = [await offline({ url }), await offline({ url }), await device({ url })]
+  const clearing = eraseAll(tablet)
+  await later()
+  await phone.set('city', 'Ghent').synced()
+  await reconnect(tablet)
+  await Promise.all([clearing.synced(), phone.sync()])
+  // Carried by hand, this one has no time that can be trusted.
+  laptop.erase('city')
+  phone.merge(laptop.changes())
+  expect([phone.get('city'), phone.errors]).toEqual([undefined, [withCode('erased')]])
 })

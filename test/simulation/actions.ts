@@ -75,7 +75,13 @@ export const work = {
   overreach: [2, (world, tab) => addItem(world, tab, { source: 'stated' })],
   set: [3, (world, tab) => setFact(world, tab, `fact.${world.random.int(3)}`)],
   confide: [3, (world, tab) => setFact(world, tab, `secret.${world.random.int(2)}`)],
-  retract: [1, (world, tab) => write(world, tab, () => tab.memory.retract(`fact.${world.random.int(3)}`), {})],
+  retract: [
+    1,
+    (world, tab) => {
+      const key = `fact.${world.random.int(3)}`
+      write(world, tab, () => tab.memory.retract(key), { key })
+    },
+  ],
   transfer: [
     3,
     (world, tab) => {

@@ -70,7 +70,7 @@ export function follow(world, tab, receipt, ...acts) {
 function checkSuccess(world, tab, write) {
   const isLater = ({ turn }) => turn > (write.answers ?? write).turn
   // A retry brings what an erasure has left of its commit.
-  const wasTold = write.tries.some(({ failure }) => failure === 'erased')
+  const wasTold = write.tries.some(({ failure }) => failure === 'erased') || tab.disk.toldOfErasure > write.turn
   const isExplained = wasTold || world.erasures.some(isLater) || world.prunes.some(isLater)
   // A message from another branch is held back while a tool call is open, so the ledger is asked.
   const isThere = write.thread ? ledgerOf(tab).find(write.id) : timesShown(tab, write)

@@ -1,5 +1,5 @@
 import { idOf } from '../../packages/core/index.js'
-import { fateOf, mayBePruned, misplacedIn } from '../model/reference-fates.js'
+import { fateOf, mayBePruned, mayLeaveHistory, misplacedIn } from '../model/reference-fates.js'
 import { retryAll } from './actions.js'
 import { ledgerOf, THREADS, timesShown } from './acts.js'
 
@@ -130,7 +130,7 @@ function checkFates(world, stored) {
     if (fate === 'is told')
       check(!count, 'no resurrection', `the guess ${mark} outlived an erasure that it had not seen`)
     if (count === times || fate === 'goes' || fate === 'may go' || !tries.some(isAcknowledged)) continue
-    if (mayBePruned(write, prunes, shown)) continue
+    if (mayBePruned(write, prunes, shown) || mayLeaveHistory(write, writes, erasures)) continue
     // A message waits for those before it, which the restore may have lost.
     if (write.thread && mayStayApart(world) && stored.ledger.find(write.id)) continue
     check(fate !== 'stays', 'no acknowledged loss', `${mark} of ${tab.name} is gone, and nothing later removed it`)

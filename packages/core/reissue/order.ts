@@ -63,9 +63,9 @@ export class EraseOrder {
 
   private judge(marker: StoredRecord, record: StoredRecord): boolean {
     if (this.wasSeenBy(marker, record) || record.fields.restores) return false
-    // Its writer knew of the erasure, perhaps as a first try that was refused.
+    // Its writer knew of the erasure, perhaps as a first try that was refused. What a copy saw, it saw only when it was made.
     const [first, own] = [originOf(marker), originOf(record)]
-    if (own.writer === first.writer || frontierCovers(record.fields.saw ?? [], first)) return true
+    if (own.writer === first.writer || (own === record && frontierCovers(record.fields.saw ?? [], first))) return true
     if (record.type === 'message' && !isFromUser(record) && linksIn(record, 'up').length) {
       const question = this.questionOf(record)
       return !!question && this.isAfter(marker, question)

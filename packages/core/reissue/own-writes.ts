@@ -1,4 +1,5 @@
 import { FactweaveError } from '../base/errors.js'
+import { offsetOf } from '../format/offsets.js'
 import type { StoredRecord } from '../format/record.js'
 import { isContent, RECORD_FORMAT } from '../format/record-format.js'
 import { type Applied, type Ledger, LOCAL } from '../ledger/ledger.js'
@@ -27,6 +28,11 @@ export function guardOwnWrites(ledger: Ledger, applied: Applied, own: OwnWrites)
   const isStillborn = (record: StoredRecord) => origin === LOCAL && record.arrival >= start
   giveUp(ledger, removed.filter(isStillborn).filter(isContent), own.writer)
 
+  // The server may have been first with a copy. It is this replica's write all the same.
+  for (const { id, offset } of removed.filter(isWrittenHere)) {
+    for (const copy of ledger.reissues.ofRecord(id).flatMap((one) => ledger.get(one) ?? []))
+      copy.offset = offsetOf(copy.offset.low, copy.offset.high, offset.skew)
+  }
   const { lost } = rescue(
     ledger,
     { removed: removed.filter((record) => !isStillborn(record)), start },

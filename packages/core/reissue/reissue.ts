@@ -1,6 +1,8 @@
 import { pushTo } from '../base/groups.js'
 import type { StoredRecord } from '../format/record.js'
 import { type Fields, retryToken } from '../format/record-format.js'
+import { subjectsOfThread } from '../format/subjects.js'
+import { citedAs } from '../ledger/citations.js'
 import type { Ledger } from '../ledger/ledger.js'
 import type { Staging } from '../replica/staging.js'
 import { valueWithLinks } from './references.js'
@@ -31,6 +33,10 @@ export function stageCopies(
     fields.session = record.session
     fields.was = [...was, record.id]
     fields.wasIn = [...wasIn, record.commit]
+    // The first release lists only a message's bare id, and its erasure then names the record, which this is not.
+    const said = record.type === 'message' && citedAs(record)
+    if (said)
+      fields.about = [...new Set([...(fields.about ?? []), ...subjectsOfThread(record.topic).repeating([said])])]
     if (record.type === 'claim') {
       const [original = record.id] = was
       // Of the commits that share an idempotency key only one counts, so a copy cannot share it with what stayed behind.

@@ -27,6 +27,7 @@ export class Path {
   readonly lost: string[] = []
   private readonly tree: Tree
   private readonly generation: number
+  private readonly nodes = new Set<Node>()
   private end: Node | undefined
 
   constructor(tree: Tree) {
@@ -43,10 +44,8 @@ export class Path {
     for (; at && at !== this.end; at = tree.parentOf(at)) added.push(at)
     const path = at === this.end ? this : new Path(tree)
     for (const node of added.reverse()) {
-      for (const joined of tree.messageNodes(node.join)) {
-        // A release that knows no copies takes one for a late message, though its original's place is on the path.
-        if (!joined.record.fields.was || !path.stops.some((stop) => stop.node === joined)) path.add(joined, true)
-      }
+      // A message that was written again can put on the path what a later node had taken for late.
+      for (const joined of tree.messageNodes(node.join)) if (!path.nodes.has(joined)) path.add(joined, true)
       path.add(node, false)
     }
     path.end = end
@@ -56,6 +55,7 @@ export class Path {
   private add(node: Node, joined: boolean): void {
     const { message, record } = node
     this.stops.push({ node, joined })
+    this.nodes.add(node)
     for (const id of lostBy(this.tree, node)) this.lost.push(id)
     if (message) {
       this.messages.push(message)

@@ -11,7 +11,7 @@ import {
 /** A connection as it was when it first asked for records. It dates the writes of a client that measures no clock. */
 export interface SessionStart {
   readonly since: number
-  /** What it held then. Whatever else it sends, it has written since. */
+  /** What it held then. Whatever else it sends, it has written since, or been given by `merge`. */
   readonly held: Vector
 }
 
@@ -27,7 +27,7 @@ function onArrival(record: StoredRecord, now: number, start: SessionStart | unde
   const age = now - (type === 'erase' ? saidAt : recordedAt)
   let { low, high } = offset
   if (start && offset === UNMEASURED && Math.abs(age) <= LIVE_MS && clock >= (start.held.get(writer) ?? 0))
-    low = Math.max(start.since - recordedAt, -3 * LIVE_MS)
+    low = Math.min(0, Math.max(start.since - recordedAt, -3 * LIVE_MS))
   // The writer's clock has leapt ahead since it was measured.
   else if (low > age + TOLERANCE_MS) low = age - (high - low)
   if (type === 'erase') high = Math.min(high, age)
