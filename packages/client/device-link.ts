@@ -36,7 +36,7 @@ import { StatusBoard } from './status-board.js'
 import { ServerClock } from './sync/server-clock.js'
 import { ServerSync } from './sync/server-sync.js'
 import { checkSync, checkSynced, obstacleOf, orFull } from './sync/server-waits.js'
-import { providerTransport } from './sync/transport.js'
+import { ProviderTransport } from './sync/transport.js'
 
 const CONNECTIONS = { stopped: 'disconnected', opening: 'connecting', open: 'connecting', waiting: 'offline' } as const
 
@@ -81,7 +81,7 @@ export class DeviceLink implements Link {
     const clock = new ServerClock(() => Math.floor(platform.now()), !!options.now)
     this.clock = clock
     if (url) {
-      const transport = providerTransport(ledger, String(url), space, options.WebSocket)
+      const transport = new ProviderTransport(ledger, String(url), space, options.WebSocket)
       const now = () => toMillis((options.now ?? Date.now)(), 'now()')
       const welcomed = (welcome: Welcome) => this.welcomed(welcome)
       const shared = { ledger, refusals, platform, clock, changed, report: ledger.report }

@@ -1,16 +1,14 @@
 // Builds what browsers and React Native import: every export under dist/portable, with Yjs, y-websocket and lib0
-// inside. That lets us cut them down, and spares Metro lib0's need for a crypto polyfill.
+// inside. That keeps them apart from an app's own, and spares Metro lib0's need for a crypto polyfill.
 // Usage: node portable.mjs [package folder to write into]
-import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
-import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
-import { cutUnused } from './cut-unused.mjs'
+import { licencesOf, privateYjs, root } from './private-yjs.mjs'
 
 const INLINED = ['lib0', 'yjs', 'y-protocols', 'y-websocket']
 const OUT = './dist/portable'
 
-const root = fileURLToPath(new URL('../..', import.meta.url))
 const outdir = resolve(process.argv[2] ?? root, OUT)
 const { exports, dependencies, peerDependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
 const entryPoints = Object.values(exports)
@@ -32,13 +30,7 @@ await build({
   alias: { 'lib0/webcrypto': './packages/prebuild/webcrypto.ts' },
   inject: ['./packages/prebuild/stringify.ts'],
   define: { 'JSON.stringify': 'wellFormedStringify' },
-  plugins: [cutUnused],
+  plugins: [privateYjs],
   logLevel: 'warning',
 })
-
-const licences = INLINED.map((name) => {
-  const folder = join(root, 'node_modules', name)
-  const file = readdirSync(folder).find((entry) => /^licen[cs]e/i.test(entry))
-  return `${name}\n\n${readFileSync(join(folder, file), 'utf8')}`
-})
-writeFileSync(join(outdir, 'LICENSES.txt'), licences.join('\n\n'))
+writeFileSync(join(outdir, 'LICENSES.txt'), licencesOf(INLINED))

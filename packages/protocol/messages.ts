@@ -53,9 +53,22 @@ export type Message =
 // Once the reply to its request has arrived, a client that gets `seq` in an ack, changes or pong has
 // been sent everything up to that seq.
 
-const SYNC = 0
 const SYNC_STEPS = ['request', 'reply', 'update'] as const
-const TYPES = { hello: 100, welcome: 101, ack: 102, changes: 103, ping: 104, pong: 105 } as const
+/** The first number of a message. Those under 100 are y-websocket's. */
+const TYPES = {
+  sync: 0,
+  awareness: 1,
+  denied: 2,
+  queryAwareness: 3,
+  hello: 100,
+  welcome: 101,
+  ack: 102,
+  changes: 103,
+  ping: 104,
+  pong: 105,
+} as const
+
+export { TYPES as MESSAGE_TYPES }
 
 function writeVector(encoder: encoding.Encoder, vector: Vector): void {
   encoding.writeVarUint(encoder, vector.size)
@@ -72,7 +85,7 @@ export function encodeMessage(message: Exclude<Message, { type: 'ignored' }>): U
   }
   switch (message.type) {
     case 'request':
-      write(SYNC, 0)
+      write(TYPES.sync, 0)
       encoding.writeVarUint8Array(
         encoder,
         encoding.encode((inner) => writeVector(inner, message.vector)),
@@ -80,7 +93,7 @@ export function encodeMessage(message: Exclude<Message, { type: 'ignored' }>): U
       break
     case 'reply':
     case 'update':
-      write(SYNC, SYNC_STEPS.indexOf(message.type))
+      write(TYPES.sync, SYNC_STEPS.indexOf(message.type))
       encoding.writeVarUint8Array(encoder, message.update)
       break
     case 'hello':
@@ -142,7 +155,7 @@ function readObject<T>(decoder: decoding.Decoder, isValid: (fields: Record<strin
 
 function readMessage(decoder: decoding.Decoder): Message {
   switch (readNumber(decoder)) {
-    case SYNC: {
+    case TYPES.sync: {
       const type = SYNC_STEPS[readNumber(decoder)] ?? fail('malformed', 'The sync message has an unknown step.')
       const bytes = readBytes(decoder)
       return type === 'request' ? { type, vector: readVector(decoding.createDecoder(bytes)) } : { type, update: bytes }

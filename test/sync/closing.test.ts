@@ -89,6 +89,15 @@ test('Node exits after close, and the last write is sent', async () => {
   await expect.poll(() => reader.get('steps')).toBe(13)
 })
 
+test('Node exits after disconnect, with a dozen memories left open', async () => {
+  const { url } = await startServer()
+  const program = `
+    const memories = await Promise.all(Array.from({ length: 12 }, () => open({ url: args[0] })))
+    for (const memory of memories) await memory.sync()
+    for (const memory of memories) memory.disconnect()`
+  expect((await runProgram(program, url)).stderr).toBe('')
+})
+
 test('a program with no server that forgets close() saves and exits, even with a storage that never works', async () => {
   const [dir, file] = [tempDir(), join(tempDir(), 'not a folder')]
   writeFileSync(file, '')

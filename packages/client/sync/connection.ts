@@ -103,6 +103,7 @@ export class Connection {
           this.beat()
         },
         received: (bytes) => this.receive(bytes),
+        garbled: (cause) => this.garbled(cause),
         closed: (code, reason) => this.closed(code, reason),
       })
     this.withToken(dial, (error) => this.drop(error))
@@ -215,8 +216,12 @@ export class Connection {
       }
       this.speaker.received(message)
     } catch (cause) {
-      this.drop(asError(cause, 'malformed', 'A message from the server was not understood'))
+      this.garbled(cause)
     }
+  }
+
+  private garbled(cause: unknown): void {
+    this.drop(asError(cause, 'malformed', 'A message from the server was not understood'))
   }
 
   private closed(code: number, reason: string): void {

@@ -1,10 +1,13 @@
-import { WebsocketProvider } from 'y-websocket'
 import type { Ledger } from '../../core/index.js'
+import { MESSAGE_TYPES } from '../../protocol/index.js'
+import { WebsocketProvider } from './y-websocket.js'
 
 export interface TransportEvents {
   /** The transport sends its request for what the ledger lacks right after this returns. */
   opened(): void
   received(bytes: Uint8Array): void
+  /** A frame could not be read. */
+  garbled(cause: unknown): void
   closed(code: number, reason: string): void
 }
 
@@ -15,51 +18,119 @@ export interface Transport {
   close(): void
 }
 
-/** y-websocket's provider, with the parts that `Connection` does better switched off. */
-export function providerTransport(ledger: Ledger, url: string, space: string, socketClass?: unknown): Transport {
-  const provider = new WebsocketProvider(url.replace(/^http/, 'ws'), encodeURIComponent(space), ledger.doc, {
-    connect: false,
-    disableBc: true,
-    maxBackoffTime: 0,
-    WebSocketPolyfill: socketClass as typeof WebSocket,
-  })
-  // This stops its watchdog, its exit hook and its presence timer. It can still open sockets.
-  provider.destroy()
-  provider.awareness.destroy()
-  // Its handlers would apply unchecked bytes to the Y.Doc.
-  provider.messageHandlers = []
-  let listener: TransportEvents | undefined
-  provider.on('status', ({ status }) => status === 'connected' && listener?.opened())
-  let problem = ''
-  provider.on('connection-error', (event) => {
-    problem = (event as ErrorEvent).message ?? ''
-  })
-  provider.on('connection-close', (event) => {
-    const events = listener
-    listener = undefined
-    events?.closed(event?.code ?? 1006, event?.reason || problem)
-  })
-  return {
-    open(events) {
-      problem = ''
-      try {
-        provider.connect()
-      } finally {
-        provider.shouldConnect = false
-      }
-      listener = events
-      // The provider's own reader throws, uncaught, on a text or empty frame.
-      ;(provider.ws as WebSocket).onmessage = ({ data }) =>
-        events.received(new Uint8Array(typeof data === 'string' ? [] : data))
-    },
-    send(bytes) {
-      if (provider.ws?.readyState === 1) provider.ws.send(bytes as Uint8Array<ArrayBuffer>)
-    },
-    close() {
-      // Without a listener, the close came from the provider, which is in the middle of it.
-      if (!listener) return
-      listener = undefined
-      provider.disconnect()
-    },
+const { awareness: AWARENESS, queryAwareness: QUERY_AWARENESS } = MESSAGE_TYPES
+
+/**
+ * A y-websocket provider on the ledger's Y.Doc. It opens each socket, asks for what the document lacks, dispatches
+ * what arrives, and keeps the awareness. When to connect and when to give up is for `Connection` to say.
+ */
+export class ProviderTransport implements Transport {
+  readonly provider: WebsocketProvider
+  private events: TransportEvents | undefined
+  private problem = ''
+
+  constructor(ledger: Ledger, url: string, space: string, socketClass: unknown = WebSocket) {
+    const provider = new WebsocketProvider(url.replace(/^http/, 'ws'), encodeURIComponent(space), ledger.doc, {
+      connect: false,
+      disableBc: true,
+      shouldReconnect: () => false,
+      // After each close it sets a timer for a retry, even one that it will not make.
+      maxBackoffTime: 0,
+      WebSocketPolyfill: this.guard(socketClass as typeof WebSocket),
+    })
+    this.provider = provider
+    stopTimers(provider)
+    provider.awareness.setLocalState(null)
+
+    // Its own handler for sync messages would apply unchecked bytes to the Y.Doc.
+    for (const type of Object.values(MESSAGE_TYPES)) {
+      if (type !== AWARENESS && type !== QUERY_AWARENESS)
+        provider.messageHandlers[type] = (_, { arr }) => this.events?.received(arr)
+    }
+    provider.on('status', ({ status }) => status === 'connected' && this.events?.opened())
+    provider.on('connection-error', (event) => {
+      this.problem = (event as ErrorEvent).message ?? ''
+    })
+    provider.on('closed', ({ code, reason }) => this.events?.closed(code, reason || this.problem))
   }
+
+  open(events: TransportEvents): void {
+    this.problem = ''
+    this.events = events
+    this.provider.connect()
+  }
+
+  send(bytes: Uint8Array): void {
+    const { ws } = this.provider
+    if (ws?.readyState === 1) ws.send(bytes as Uint8Array<ArrayBuffer>)
+  }
+
+  close(): void {
+    this.events = undefined
+    this.provider.disconnect()
+  }
+
+  /** The socket class that the provider is given: the platform's own, behind a check on what passes. */
+  private guard(Socket: typeof WebSocket): typeof WebSocket {
+    const transport = this
+    class GuardedSocket {
+      readonly OPEN = 1
+      onopen?: (() => void) | null
+      onerror?: (event: Event) => void
+      onclose?: ((event: Partial<CloseEvent>) => void) | null
+      onmessage?: ((event: { data: ArrayBuffer }) => void) | null
+      private readonly socket: WebSocket
+      private isReadingAwareness = false
+
+      constructor(url: string, protocols: string[]) {
+        this.socket = Object.assign(new Socket(url, protocols), {
+          binaryType: 'arraybuffer',
+          onopen: () => this.onopen?.(),
+          onerror: (event: Event) => this.onerror?.(event),
+          onclose: (event?: CloseEvent) => this.onclose?.({ code: event?.code ?? 1006, reason: event?.reason }),
+          onmessage: ({ data }: MessageEvent) => this.read(typeof data === 'string' ? new ArrayBuffer(0) : data),
+        })
+      }
+
+      get readyState(): number {
+        return this.socket.readyState
+      }
+
+      send(bytes: Uint8Array<ArrayBuffer>): void {
+        // The provider repeats to the server each change of awareness that it hears from there.
+        if (!(this.isReadingAwareness && bytes[0] === AWARENESS)) this.socket.send(bytes)
+      }
+
+      close(): void {
+        this.socket.close()
+      }
+
+      /** The provider would log a type from a later version as an error, and throw, uncaught, at a bad frame. */
+      private read(data: ArrayBuffer): void {
+        const [type] = new Uint8Array(data)
+        if (type !== undefined && !transport.provider.messageHandlers[type]) return
+        this.isReadingAwareness = type === AWARENESS
+        try {
+          this.onmessage?.({ data })
+        } catch (cause) {
+          transport.events?.garbled(cause)
+        } finally {
+          this.isReadingAwareness = false
+        }
+      }
+    }
+    return GuardedSocket as unknown as typeof WebSocket
+  }
+}
+
+/**
+ * The one place that reaches past the provider's options, so its version is pinned. Its two timers take 30 s without
+ * a whole message for death, which a slow download would never survive, and they keep a process alive. `Connection`
+ * judges silence on the platform's clock, and the server says who has left. The exit hook would say no more than the
+ * closing socket does, and Node warns of a leak at the eleventh.
+ */
+function stopTimers(provider: WebsocketProvider): void {
+  clearInterval(provider._checkInterval)
+  clearInterval(provider.awareness._checkInterval)
+  globalThis.process?.off?.('exit', provider._exitHandler)
 }

@@ -1,8 +1,8 @@
-import * as Y from 'yjs'
 import type { Vector } from '../format/ids.js'
 import type { Commit, StoredRecord } from '../format/record.js'
 import type { Range } from '../format/record-format.js'
 import { RECORDS_MAP } from '../format/update-codec.js'
+import * as Y from './yjs.js'
 
 /** To Yjs, a string in a map. It holds the parsed record in place of an array of its own. */
 class RecordContent {
