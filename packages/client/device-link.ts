@@ -310,6 +310,7 @@ export class DeviceLink implements Link {
       // Whoever used this device before is not spoken for.
       mayReissue: ({ actor }) => actor === undefined || actor === writer.author.actor,
       isUnsent: (record) => !!server && !covers(server.outbox.vector, record),
+      isAlone: !server || server.isFirstRelease,
     })
   }
 

@@ -11,6 +11,7 @@ import {
   positionOf,
   type SpaceStorage,
   StoredRecord,
+  type SystemValues,
   saidAfterErasure,
 } from '../../core/index.js'
 import { changeNote } from '../disk/notes.js'
@@ -27,6 +28,9 @@ interface RefusedNote {
 
 export const oldestFirst = (records: Iterable<StoredRecord>): StoredRecord[] =>
   [...records].sort((a, b) => a.recordedAt - b.recordedAt || a.clock - b.clock)
+
+/** The app did not write it, so its refusal is no news. The unsent records that it took stay gone. */
+const isUnasked = ({ type, value }: StoredRecord) => type === 'prune' && !!(value as SystemValues['prune']).echoes
 
 /** What a refusal leaves to do on a device. All of it is noted on the disk before the refusal itself is. */
 export class Refusals {
@@ -55,12 +59,13 @@ export class Refusals {
     const refused = removed.filter(({ gone, id }) => gone === 'refused' && !this.met.has(id))
     for (const record of refused) {
       if (record.type === 'erase' || record.type === 'prune') this.owed.add(record.commit)
+      this.met.add(record.id)
+      if (isUnasked(record)) continue
       this.copies.set(record.id, record)
       this.unnoted.add(record.id)
-      this.met.add(record.id)
     }
     if (refused.length || commits.some(({ records }) => records.some((record) => record.type === 'erase'))) this.drop()
-    for (const commit of new Set(refused.map((record) => record.commit))) {
+    for (const commit of new Set(refused.flatMap((record) => (isUnasked(record) ? [] : record.commit)))) {
       const error = failureOf(this.ledger, commit)
       if (error) this.ledger.report(error)
     }

@@ -61,6 +61,11 @@ export class ServerSync implements Speaker {
     return [...this.options.refusals.owed].some((commit) => !this.fetched.includes(commit))
   }
 
+  /** The first release tells no time. */
+  get isFirstRelease(): boolean {
+    return !!this.welcome && this.welcome.now === undefined
+  }
+
   /** Why the server puts off commits that are this actor's to send, for as long as it does. */
   get deferred(): FactweaveError | undefined {
     return this.deferral && this.outbox.commits.has(this.deferral.writer) ? this.deferral.error : undefined

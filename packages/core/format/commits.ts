@@ -130,3 +130,13 @@ export function rangesOf(positions: readonly Position[]): Range[] {
   }
   return ranges
 }
+
+const RANGES_PER_PRUNE = 20_000
+
+/** The records and their quotes, as the ranges of as many prune records as they need. */
+export function rangesToPrune(records: readonly StoredRecord[]): Range[][] {
+  const ranges = rangesOf(records.flatMap((record) => (record.quote ? [record, record.quote] : record)))
+  const lists: Range[][] = []
+  while (ranges.length) lists.push(ranges.splice(0, RANGES_PER_PRUNE))
+  return lists
+}

@@ -79,8 +79,8 @@ export interface SystemValues {
     all?: true
     seen?: readonly string[]
   }
-  /** With `erases`, it is the part of an erasure that no subject could single out. */
-  prune: { ranges: readonly Range[]; erases?: true }
+  /** With `erases`, it is the part of an erasure that no subject could single out. With `echoes` too, a replica wrote it unasked. */
+  prune: { ranges: readonly Range[]; erases?: true; echoes?: true }
   /** Only a server writes one. The message must not hold a key or a value, as it cannot be erased. */
   refusal: { range: Range; code: string; message: string }
 }

@@ -1,12 +1,10 @@
 import { pushTo } from '../base/groups.js'
-import { rangesOf } from '../format/commits.js'
+import { rangesToPrune } from '../format/commits.js'
 import { writtenAt } from '../format/offsets.js'
 import type { StoredRecord } from '../format/record.js'
 import type { Draft } from '../replica/draft.js'
 import type { Snapshot } from '../replica/snapshot.js'
 import { ANY_TIME, KeyState } from '../schema/key-state.js'
-
-const RANGES_PER_RECORD = 20_000
 
 function prunableOf(view: Snapshot, key: string, before: number): StoredRecord[] {
   const { ledger } = view.replica
@@ -57,8 +55,5 @@ export function prunableClaims(view: Snapshot, before: number): StoredRecord[] {
 }
 
 export function stagePrune(draft: Draft, records: readonly StoredRecord[], erases?: true): void {
-  const ranges = rangesOf(records.flatMap((record) => (record.quote ? [record, record.quote] : record)))
-  for (let start = 0; start < ranges.length; start += RANGES_PER_RECORD) {
-    draft.record('prune', { ranges: ranges.slice(start, start + RANGES_PER_RECORD), erases })
-  }
+  for (const ranges of rangesToPrune(records)) draft.record('prune', { ranges, erases })
 }

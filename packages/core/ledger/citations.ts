@@ -47,9 +47,15 @@ export function placesOf(record: StoredRecord, id: string): string[] {
 
 /**
  * The threads whose message with this id the record repeats or cites: several where it could be any of them, and
- * none where nothing tells. `near` is a thread that its writer was in.
+ * none where nothing tells. `near` is a thread that its writer was in, and `gone` a message that has just left.
  */
-export function threadsMeant(ledger: Ledger, record: StoredRecord, id: string, near?: string): string[] {
+export function threadsMeant(
+  ledger: Ledger,
+  record: StoredRecord,
+  id: string,
+  near?: string,
+  gone?: StoredRecord,
+): string[] {
   if (record.type === 'message' && citedAs(record) === id) return [record.topic]
   const placed = placesOf(record, id)
   if (placed.length) return placed
@@ -62,6 +68,7 @@ export function threadsMeant(ledger: Ledger, record: StoredRecord, id: string, n
     ({ topic }) => topic === near || threadScope(topic) === record.topic,
   ]
   let messages = recordsCitedAs(ledger, id).filter(({ type }) => type === 'message')
+  if (gone) messages.push(gone)
   for (const fits of clues) if (messages.length > 1 && messages.some(fits)) messages = messages.filter(fits)
   return messages.length ? [...new Set(messages.map(({ topic }) => topic))] : named
 }

@@ -43,6 +43,8 @@ export class EraseMarkers {
   private readonly buckets = new Map<number, { marker: StoredRecord; salt: string; tag: string }[]>()
   /** By a hash of the subject, which may itself be erased content. */
   private readonly known = new Map<string, Matches>()
+  /** Hashes of the names of what a marker took from this replica without naming it. */
+  private readonly unnamed = new Map<StoredRecord, Set<string>>()
 
   add(marker: StoredRecord): void {
     const { salt, tags, all } = marker.value as Marker
@@ -67,7 +69,26 @@ export class EraseMarkers {
 
   /** Every marker that matches the record. */
   matching(record: StoredRecord): StoredRecord[] {
-    return this.matchesOf(this.subjectsOf(record)).flatMap(({ markers }) => markers)
+    return this.matchingAbout(this.subjectsOf(record))
+  }
+
+  matchingAbout(named: readonly string[] | undefined): StoredRecord[] {
+    return this.matchesOf(named).flatMap(({ markers }) => markers)
+  }
+
+  /** Notes that the markers took a record with these names, though they may not match what repeats it. */
+  noteTaken(markers: readonly StoredRecord[], names: readonly string[]): void {
+    for (const marker of markers)
+      for (const name of names)
+        if (!this.matchingAbout([name]).includes(marker))
+          this.unnamed.set(marker, (this.unnamed.get(marker) ?? new Set<string>()).add(hashText(name)))
+  }
+
+  /** Whether the record repeats what one of those markers took, and its writer had not seen that marker. */
+  repeatsTaken({ fields: { about = [] } }: StoredRecord, sees: (marker: StoredRecord) => boolean): boolean {
+    for (const [marker, names] of this.unnamed)
+      if (!marker.gone && !sees(marker) && about.some((name) => names.has(hashText(name)))) return true
+    return false
   }
 
   /** Those of them that a writer must have seen for it to have seen them all. */

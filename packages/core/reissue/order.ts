@@ -94,8 +94,8 @@ export class EraseOrder {
   }
 
   /** Whether an erased record may have been said after every erasure that took it, so that its writer is to be told. */
-  mayBeLater(record: StoredRecord): boolean {
-    return this.ledger.markers.killersOf(record).every((marker) => {
+  mayBeLater(record: StoredRecord, killers: readonly StoredRecord[] = this.ledger.markers.killersOf(record)): boolean {
+    return killers.every((marker) => {
       if (this.wasSeenBy(marker, record)) return false
       // With no server that measures them, the two clocks are all there is to go by.
       if (record.offset.high === Infinity && marker.offset.high === Infinity) return record.recordedAt > marker.saidAt

@@ -5,6 +5,8 @@ import { isContent, RECORD_FORMAT } from '../format/record-format.js'
 import { type Applied, type Ledger, LOCAL } from '../ledger/ledger.js'
 import type { Writer } from '../ledger/writer.js'
 import { Staging } from '../replica/staging.js'
+import { type Echo, echoesOf, prunesOfEchoes } from './echoes.js'
+import { EraseOrder } from './order.js'
 import { rescue } from './rescue.js'
 
 export interface OwnWrites {
@@ -13,9 +15,12 @@ export interface OwnWrites {
   mayReissue(record: StoredRecord): boolean
   /** Whether the record is yet to reach the server. */
   isUnsent(record: StoredRecord): boolean
+  /** Set where no server erases the echoes among the records that it holds. */
+  readonly isAlone?: boolean
 }
 
 const isWrittenHere = ({ offset }: StoredRecord) => offset.skew !== undefined
+const latest = (time: number, { recordedAt }: StoredRecord) => Math.max(time, recordedAt)
 
 /**
  * Call it with each change to a replica's ledger, before anyone else hears of it. Of the replica's own writes that
@@ -39,12 +44,24 @@ export function guardOwnWrites(ledger: Ledger, applied: Applied, own: OwnWrites)
     { answersFor: (record) => isWrittenHere(record) && own.mayReissue(record), writerFor: () => own.writer },
   )
   const missed = lost.filter(({ record, mayBeLater }) => own.isUnsent(record) || (isWrittenHere(record) && mayBeLater))
-  const news = giveUp(
-    ledger,
-    missed.map(({ record }) => record),
-    own.writer,
-  )
+  const news = giveUp(ledger, missed.map(({ record }) => record).concat(eraseEchoes(ledger, applied, own)), own.writer)
   if (news) ledger.report(news)
+}
+
+/** Erases those that the server cannot. Returns the writes among them, and among the server's, that their writer would miss. */
+function eraseEchoes(ledger: Ledger, applied: Applied, own: OwnWrites): StoredRecord[] {
+  const echoes = echoesOf(ledger, applied).filter(({ record }) => own.isAlone || own.isUnsent(record))
+  const markers = applied.commits.flatMap(({ records }) => records.filter(({ type }) => type === 'erase'))
+  const at = echoes.flatMap(({ record, killers }) => [record, ...killers]).reduce(latest, 0)
+  for (const fields of prunesOfEchoes(echoes)) ledger.add(own.writer.write(ledger, at, [fields]), LOCAL)
+  const order = new EraseOrder(ledger, [], applied.start)
+  const byId = applied.removed.filter((record) => record.gone === 'erased' && !ledger.isErased(record))
+  const isMissed = ({ record, killers }: Echo) =>
+    isContent(record) && isWrittenHere(record) && order.mayBeLater(record, killers)
+  return echoes
+    .filter((echo) => isMissed(echo) || (isContent(echo.record) && own.isUnsent(echo.record)))
+    .concat(markers.length ? byId.map((record) => ({ record, killers: markers })).filter(isMissed) : [])
+    .map(({ record }) => record)
 }
 
 /** Keeps a record that gives commits up within the size of a record. */

@@ -9,7 +9,7 @@ import { type EraseOrder, isFromUser } from './order.js'
 const isFirstHand = (record: StoredRecord) => isContent(record) && (record.type === 'message' || record.rank > 0)
 
 /** What another record would name in `about` if it repeated this one. */
-function namesOf(record: StoredRecord): string[] {
+export function namesOf(record: StoredRecord): string[] {
   if (record.type === 'claim') return [subjects.derived(record.key, record.topic)]
   const id = citedAs(record)
   if (!id) return []

@@ -154,6 +154,9 @@ export class Staging {
     const cited = this.placeEvidence(record)
     const { markers } = this.basis.ledger
     const isSeen = (marker: StoredRecord) => this.basis.sees(marker)
+    // A summary or a derivation that was under way. Any marker that its writer had not seen now matches it.
+    if (record.fields.about && markers.repeatsTaken(record, isSeen))
+      record.fields.about = [...record.fields.about, subjects.everything]
     let seen = markers.latestFor(record)
     if (!seen.every(isSeen)) seen = markers.matching(record).filter(isSeen)
     if (this.markers) seen.push(...this.markers.latestFor(record))

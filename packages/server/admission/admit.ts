@@ -1,6 +1,7 @@
 import {
   type Commit,
   decodeUpdate,
+  echoesOf,
   FactweaveError,
   type Fields,
   groupCommits,
@@ -10,6 +11,7 @@ import {
   type Ledger,
   parseRuns,
   positionOf,
+  prunesOfEchoes,
   pushTo,
   type Random,
   refusalFields,
@@ -146,6 +148,12 @@ class Admission {
     for (const v of prunesFor(this.space.ledger, this.result.accepted)) this.issue([], { t: 'prune', v })
   }
 
+  /** Call it last, with the ledger's size before the upload. */
+  eraseEchoes(start: number): void {
+    const { removed } = this.result
+    for (const fields of prunesOfEchoes(echoesOf(this.space.ledger, { removed, start }))) this.issue([], fields)
+  }
+
   /** A record that claims to have seen markers yet to be written would outlive every later erasure. */
   private looksAhead({ writer, clock, size, records }: Commit): boolean {
     if (!this.rights || this.rights.erasesAnything) return false
@@ -199,5 +207,6 @@ export function admit(space: Space, upload: Upload): Admitted | Rejected {
   }
   admission.vouchForTombstones()
   for (const commit of rescueStored(space.ledger, { ...result, start }, space.random)) result.issued.push(commit)
+  admission.eraseEchoes(start)
   return result
 }
