@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { fail } from '../core/base/errors.js'
-import type { Schema } from '../core/schema/schema.js'
+import type { Schema } from '../core/schema/declaration.js'
 
 type Exports = { schema?: unknown; default?: Exports } | undefined
 

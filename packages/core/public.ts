@@ -8,33 +8,22 @@ export { type EraseOptions, type EraseTarget, type Erasure, erase } from './hist
 export { type Difference, diff, history } from './history/history.js'
 export { type RevertOptions, type RevertTarget, revert } from './history/revert.js'
 export type { SpaceStorage, Storage, StorageEvents } from './replica/storage.js'
-export { counter, type FactOptions, fact, list, max, min, set } from './schema/declarations.js'
-export type { EntryOf, InputOf, KeyOf, ValueOf } from './schema/key-types.js'
-export {
-  type Declaration,
-  type DeclarationOptions,
-  type Declarations,
-  defineSchema,
-  type Invariant,
-  type Schema,
-} from './schema/schema.js'
-export * from './schema/text/public.js'
 export type {
   AnyMemory,
   Change,
-  Claim,
   ClaimOptions,
-  Conflict,
-  Explanation,
-  LossReason,
   Memory,
   PinOptions,
-  Reader,
   Receipt,
   Status,
   SyncPoint,
   Transaction,
   View,
-  Violation,
   WriteOptions,
-} from './schema/types.js'
+} from './replica/types.js'
+export type { Declaration, DeclarationOptions, Declarations, Schema } from './schema/declaration.js'
+export { counter, type FactOptions, fact, list, max, min, set } from './schema/declarations.js'
+export type { EntryOf, InputOf, KeyOf, ValueOf } from './schema/key-types.js'
+export type { Claim, Conflict, Explanation, LossReason, Reader, Violation } from './schema/reader.js'
+export { defineSchema, type Invariant } from './schema/schema.js'
+export * from './schema/text/public.js'

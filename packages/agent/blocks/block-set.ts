@@ -9,19 +9,8 @@ import {
   type WaitOptions,
 } from '../../core/index.js'
 import { checkBudget, type KeyFilter } from '../../prompt/index.js'
-import type {
-  Block,
-  BlockContext,
-  Kind,
-  LoadableItem,
-  LoadableProvider,
-  SearchableProvider,
-  SyncedBlock,
-  WritableProvider,
-} from './block.js'
+import type { Block, BlockContext, Kind, LoadableItem, Methods, SyncedBlock } from './block.js'
 import { syncedProvider } from './synced-provider.js'
-
-export type Methods = Partial<WritableProvider & SearchableProvider & LoadableProvider>
 
 /** A block after its checks. It has the methods of its kinds. */
 export interface OpenBlock {

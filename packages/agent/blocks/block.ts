@@ -74,3 +74,5 @@ export const block = {
   /** An item for each key that starts with `prefix`. The model sees the list, and can load and unload them. */
   loadable: (prefix: string, options?: LoadableOptions): Block => ({ ...options, kind: 'loadable', synced: prefix }),
 }
+
+export type Methods = Partial<WritableProvider & SearchableProvider & LoadableProvider>

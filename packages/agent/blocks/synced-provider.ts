@@ -1,7 +1,6 @@
 import { type Json, snapshotOf, type View } from '../../core/index.js'
 import { disputeOf, filterOf, hasContent, jsonText } from '../../prompt/index.js'
-import type { SyncedBlock } from './block.js'
-import type { Methods } from './block-set.js'
+import type { Methods, SyncedBlock } from './block.js'
 
 const LONGEST_DESCRIPTION = 160
 

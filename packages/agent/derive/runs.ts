@@ -2,9 +2,9 @@ import {
   isId,
   isObject,
   type KeyOf,
+  type Ledger,
   type Memory,
   presentOf,
-  type Replica,
   type Schema,
   type Snapshot,
   type StoredRecord,
@@ -47,7 +47,7 @@ export function runOf({ value }: StoredRecord): Run | undefined {
   return isRun ? (value as unknown as Run) : undefined
 }
 
-export function runsOf({ ledger }: Replica, name: string): Run[] {
+export function runsOf({ ledger }: { ledger: Ledger }, name: string): Run[] {
   return ledger.recordsOf(RUN).flatMap((record) => {
     const run = runOf(record)
     return run?.name === name ? [run] : []

@@ -9,6 +9,7 @@ import {
   noteOf,
   prunableClaims,
   type Receipt,
+  type Replica,
   replicaOf,
   type Schema,
   Snapshot,
@@ -49,8 +50,7 @@ export interface Pruning {
 const CUT_OFFS = ['claimsBefore', 'notesBefore', 'journalsBefore', 'threadsBefore'] as const
 const DEFAULT_SYNC_MS = 30_000
 
-function replacedClaims(view: Snapshot, before: number): StoredRecord[] {
-  const { replica } = view
+function replacedClaims(replica: Replica, view: Snapshot, before: number): StoredRecord[] {
   const { ledger } = replica
   const inScope = (scope: string) => replica.scoped(scope, inferSchema(ledger, scope)).reopen(view)
   const others = replica.scope ? [] : ledger.scopeNames().filter(Boolean).map(inScope)
@@ -66,8 +66,7 @@ function consolidatedNotes(view: Snapshot, before: number): StoredRecord[] {
 }
 
 /** In a full space, a prune gets to the server before the writes that wait for room, so it must not count on them. */
-function storedPart(view: Snapshot): Snapshot {
-  const { stored } = view.replica.link
+function storedPart({ link: { stored } }: Replica, view: Snapshot): Snapshot {
   if (!stored) return view
   const vector = new Map(view.vector)
   for (const [writer, clock] of vector) vector.set(writer, Math.min(clock, stored.get(writer) ?? 0))
@@ -95,9 +94,9 @@ export async function prune<S extends Schema>(
     onlyWhatFits: true,
   }
   if (memory.status.connection !== 'local') await memory.sync(wait)
-  const [settled, present] = [storedPart(start), storedPart(replica.pin())]
+  const [settled, present] = [storedPart(replica, start), storedPart(replica, replica.pin())]
   const doomed = new Set([
-    ...(claimsBefore === undefined ? [] : replacedClaims(settled, claimsBefore)),
+    ...(claimsBefore === undefined ? [] : replacedClaims(replica, settled, claimsBefore)),
     ...(notesBefore === undefined ? [] : consolidatedNotes(settled, notesBefore)),
     // Whether a thread is idle depends on the newest records, so this one reads the present.
     ...prunableRecords(present, { journalsBefore, threadsBefore }),

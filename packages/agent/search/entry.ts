@@ -1,6 +1,5 @@
 import type { StoredRecord } from '../../core/index.js'
 import type { Findable } from './hit.js'
-import type { Slot } from './posting.js'
 
 /** What a source hands to the index. */
 export interface Item {
@@ -35,4 +34,9 @@ export class Entry {
   get isRemoved(): boolean {
     return !this.slot.entry
   }
+}
+
+/** What postings hold in place of an entry. Emptying it lets go of the entry's text in all of them at once. */
+export interface Slot {
+  entry: Entry | undefined
 }

@@ -1,9 +1,4 @@
-import type { Entry } from './entry.js'
-
-/** What postings hold in place of an entry. Emptying it lets go of the entry's text in all of them at once. */
-export interface Slot {
-  entry: Entry | undefined
-}
+import type { Entry, Slot } from './entry.js'
 
 /** The entries that have one term. A list is several times cheaper to fill than a map. */
 export class Posting {

@@ -32,18 +32,13 @@ const isRetry = (draft: Draft, key: string, token: string | undefined) =>
 export function replaceIn(draft: Draft, key: string, target: string, replacement: string): void {
   const read = textIn(draft, key, target, replacement)
   const staged = draft.staging.records.length
-  const present = new Set(
-    draft.basis.replica
-      .pin()
-      .state(key)
-      ?.heads.map((claim) => claim.id),
-  )
+  const present = new Set(draft.present.state(key)?.heads.map((claim) => claim.id))
   const lines = new Set(draft.basis.state(key)?.standing.map((claim) => claim.id))
   draft.set(key, withReplacement(read, target, replacement, key))
   const replaced = draft.staging.records
     .slice(staged)
     .flatMap((claim) => (claim.op === 'retract' ? claim.replaces : []))
-  const now = (draft.basis.replica.pin().get(key) as string | undefined) ?? ''
+  const now = (draft.present.get(key) as string | undefined) ?? ''
   if (!now.includes(target) || replaced.some((id) => lines.has(id) && !present.has(id))) {
     fail('stale_read', `${quote(target)} in ${quote(key)} has changed since it was read. Read it again.`)
   }

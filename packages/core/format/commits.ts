@@ -1,7 +1,7 @@
 import { fail } from '../base/errors.js'
 import { byteLength } from '../base/json.js'
 import { idOf, type Position } from './ids.js'
-import { takeOffset } from './offsets.js'
+import { takeOffset } from './offset-spans.js'
 import { type Commit, StoredRecord } from './record.js'
 import { parseFields, type Range } from './record-format.js'
 import { type Run, widthOf } from './update-codec.js'

@@ -1,6 +1,6 @@
 import { canonicalJson, type Json } from '../base/json.js'
 import { idOf } from './ids.js'
-import { UNMEASURED } from './offsets.js'
+import { UNMEASURED } from './offset.js'
 import { type Evidence, type Fields, SOURCES, type Source } from './record-format.js'
 
 /** Who is behind a Yjs client id. Shared by all of its records. */

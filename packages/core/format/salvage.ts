@@ -1,6 +1,6 @@
 import { parseRuns } from './commits.js'
 import { idOf } from './ids.js'
-import { encodeOffsets } from './offsets.js'
+import { encodeOffsets } from './offset-spans.js'
 import type { Commit } from './record.js'
 import type { Range } from './record-format.js'
 import { encodeUpdate, findEntries, type Run, runsIn, widthOf } from './update-codec.js'

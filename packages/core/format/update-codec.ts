@@ -5,7 +5,7 @@ import { asError, fail } from '../base/errors.js'
 import { pushTo } from '../base/groups.js'
 import { limits } from '../base/limits.js'
 import { idOf, positionOf } from './ids.js'
-import { decodeOffsets, encodeOffsets, OFFSETS_CLIENT, type OffsetSpan } from './offsets.js'
+import { decodeOffsets, encodeOffsets, OFFSETS_CLIENT, type OffsetSpan } from './offset-spans.js'
 import type { Commit, StoredRecord } from './record.js'
 import type { Range } from './record-format.js'
 

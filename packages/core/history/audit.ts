@@ -4,9 +4,10 @@ import { countTypes, type StoredRecord } from '../format/record.js'
 import type { Cursor } from '../ledger/cursor.js'
 import type { Ledger } from '../ledger/ledger.js'
 import { replicaOf } from '../replica/memory.js'
+import type { Memory } from '../replica/types.js'
+import type { Schema } from '../schema/declaration.js'
 import { describeClaim } from '../schema/explain.js'
-import type { Schema } from '../schema/schema.js'
-import type { Claim, Memory } from '../schema/types.js'
+import type { Claim } from '../schema/reader.js'
 
 /** One commit. */
 export interface AuditEntry {

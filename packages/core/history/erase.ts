@@ -10,9 +10,9 @@ import { reachOf } from '../ledger/erase-reach.js'
 import type { Ledger } from '../ledger/ledger.js'
 import { replicaOf, subjectsToErase } from '../replica/memory.js'
 import type { Replica } from '../replica/replica.js'
+import type { Memory, Receipt } from '../replica/types.js'
+import type { Schema } from '../schema/declaration.js'
 import type { KeyOf } from '../schema/key-types.js'
-import type { Schema } from '../schema/schema.js'
-import type { Memory, Receipt } from '../schema/types.js'
 import { stagePrune } from './prunable.js'
 
 export type EraseTarget<S extends Schema = Schema> =

@@ -4,10 +4,11 @@ import { checkName } from '../format/ids.js'
 import { compareIds, type StoredRecord } from '../format/record.js'
 import { replicaOf } from '../replica/memory.js'
 import { type Snapshot, snapshotOf } from '../replica/snapshot.js'
+import type { Memory, View } from '../replica/types.js'
+import type { Schema } from '../schema/declaration.js'
 import { describeClaim } from '../schema/explain.js'
 import type { KeyOf } from '../schema/key-types.js'
-import type { Schema } from '../schema/schema.js'
-import type { Claim, Memory, View } from '../schema/types.js'
+import type { Claim } from '../schema/reader.js'
 
 /** The view itself, or the present of a memory. */
 export function presentOf(source: { readonly space: string } | { readonly version: string }): Snapshot {

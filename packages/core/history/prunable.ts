@@ -1,6 +1,6 @@
 import { pushTo } from '../base/groups.js'
 import { rangesToPrune } from '../format/commits.js'
-import { writtenAt } from '../format/offsets.js'
+import { writtenAt } from '../format/offset-spans.js'
 import type { StoredRecord } from '../format/record.js'
 import type { Draft } from '../replica/draft.js'
 import type { Snapshot } from '../replica/snapshot.js'

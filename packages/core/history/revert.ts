@@ -7,10 +7,10 @@ import type { Draft } from '../replica/draft.js'
 import { replicaOf } from '../replica/memory.js'
 import type { RecordOptions } from '../replica/provenance.js'
 import type { Snapshot } from '../replica/snapshot.js'
+import type { Memory, Receipt, WriteOptions } from '../replica/types.js'
+import type { Declaration, Schema } from '../schema/declaration.js'
 import { ANY_TIME, KeyState } from '../schema/key-state.js'
 import type { KeyOf } from '../schema/key-types.js'
-import type { Declaration, Schema } from '../schema/schema.js'
-import type { Memory, Receipt, WriteOptions } from '../schema/types.js'
 import { inWritingOrder } from './history.js'
 
 export type RevertTarget<S extends Schema = Schema> =

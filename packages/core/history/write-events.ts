@@ -4,9 +4,9 @@ import type { Unsubscribe } from '../base/wait.js'
 import type { StoredRecord } from '../format/record.js'
 import { withdraws } from '../format/subjects.js'
 import type { Applied, Ledger } from '../ledger/ledger.js'
+import type { Schema } from '../schema/declaration.js'
 import { inferSchema } from '../schema/infer-schema.js'
 import { ANY_TIME, KeyState } from '../schema/key-state.js'
-import type { Schema } from '../schema/schema.js'
 
 /**
  * - `writes`: a claim arrived.

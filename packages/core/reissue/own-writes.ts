@@ -1,5 +1,5 @@
 import { FactweaveError } from '../base/errors.js'
-import { offsetOf } from '../format/offsets.js'
+import { offsetOf } from '../format/offset.js'
 import type { StoredRecord } from '../format/record.js'
 import { isContent, RECORD_FORMAT } from '../format/record-format.js'
 import { type Applied, type Ledger, LOCAL } from '../ledger/ledger.js'

@@ -2,8 +2,8 @@ import { fail, quote } from '../base/errors.js'
 import { bounded, type WaitOptions } from '../base/wait.js'
 import { positionOf } from '../format/ids.js'
 import { assertStanding, hasArrived } from '../reissue/fate.js'
-import type { Receipt, SyncPoint } from '../schema/types.js'
 import { DEFAULT_WAIT_MS, type Replica } from './replica.js'
+import type { Receipt, SyncPoint } from './types.js'
 
 export interface DemandOptions extends WaitOptions {
   /** Receipts, or their ids, whose writes the text must show. */

@@ -5,15 +5,16 @@ import type { StoredRecord } from '../format/record.js'
 import { RECORD_FORMAT } from '../format/record-format.js'
 import { markerFor } from '../ledger/erase-markers.js'
 import { reachOf } from '../ledger/erase-reach.js'
+import type { Declaration, Rewriter, Schema } from '../schema/declaration.js'
 import { ANY_TIME, type KeyState } from '../schema/key-state.js'
-import { checkValue, type Declaration, type Rewriter, type Schema } from '../schema/schema.js'
+import { checkValue } from '../schema/schema.js'
 import type { Selection } from '../schema/state-cursor.js'
 import { StateReader } from '../schema/state-reader.js'
-import type { WriteOptions } from '../schema/types.js'
+import type { KeySpace } from './key-space.js'
 import { addProvenance, mergeOptions, type RecordOptions, withinCommit } from './provenance.js'
-import type { Replica } from './replica.js'
 import { Snapshot } from './snapshot.js'
 import type { Staging } from './staging.js'
+import type { WriteOptions } from './types.js'
 
 export type CommitOptions = WriteOptions & RecordOptions
 
@@ -57,12 +58,18 @@ export class Draft extends StateReader {
     this.options = options
   }
 
+  /** A view of all that the ledger holds, which may be more than the writer read. */
+  get present(): Snapshot {
+    const { size, tombstones } = this.basis.ledger
+    return new Snapshot(this.basis.replica, { size, tombstones, asOf: this.staging.now, knownAt: undefined })
+  }
+
   private get staged(): ReadonlyMap<string, readonly StoredRecord[]> {
     return this.staging.claimsIn(this.basis.replica.scope)
   }
 
   /** Writes to another scope of the same space, as part of this commit. */
-  within(replica: Replica): Draft {
+  within(replica: KeySpace): Draft {
     if (replica.ledger !== this.basis.replica.ledger) fail('invalid_argument', 'One commit cannot span two memories.')
     return new Draft(new Snapshot(replica, this.basis.bound), this.staging, this.options)
   }
@@ -165,7 +172,8 @@ export class Draft extends StateReader {
   /** Stages a marker that erases the subjects, and what derives from them. Records staged after it in this commit have seen it. */
   erase(subjects: readonly string[]): void {
     if (!Array.isArray(subjects)) fail('invalid_argument', 'An erasure is a commit of its own: call memory.erase(key).')
-    const { ledger, writer } = this.basis.replica
+    const { ledger } = this.basis
+    const { writer } = this.staging
     const { subjects: all, records } = reachOf(ledger, subjects)
     const own = this.staging.draft({ f: RECORD_FORMAT, t: 'erase' }).writer
     const seen = frontierOf(records.filter((record) => record.writer !== own)).slice(-WRITERS_PER_MARKER)

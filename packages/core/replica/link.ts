@@ -1,6 +1,6 @@
 import type { Unsubscribe, WaitOptions } from '../base/wait.js'
 import type { Vector } from '../format/ids.js'
-import type { Status, SyncPoint } from '../schema/types.js'
+import type { Status, SyncPoint } from './types.js'
 
 export interface SyncOptions extends WaitOptions {
   /** Does not wait for the writes that a full space has no room for. */

@@ -5,10 +5,11 @@ import { seal, unseal } from '../format/seal.js'
 import { subjects } from '../format/subjects.js'
 import { encodeUpdate } from '../format/update-codec.js'
 import { parseVersion } from '../format/version.js'
-import { checkValue, type Schema } from '../schema/schema.js'
-import type { Memory } from '../schema/types.js'
+import type { Schema } from '../schema/declaration.js'
+import { checkValue } from '../schema/schema.js'
 import type { CommitOptions, Draft } from './draft.js'
 import type { Replica } from './replica.js'
+import type { Memory } from './types.js'
 
 const REPLICA = Symbol('replica')
 

@@ -4,7 +4,7 @@ import { canonical } from '../base/json.js'
 import { checkSpelling } from '../base/spelling.js'
 import { toMillis } from '../base/time.js'
 import { type Fields, isField, SOURCES } from '../format/record-format.js'
-import type { ClaimOptions, WriteOptions } from '../schema/types.js'
+import type { ClaimOptions, WriteOptions } from './types.js'
 
 /** What modules may add to a record. */
 export interface RecordOptions extends ClaimOptions {

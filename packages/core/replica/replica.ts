@@ -5,33 +5,23 @@ import { toMillis } from '../base/time.js'
 import { type Unsubscribe, type WaitOptions, waitUntil } from '../base/wait.js'
 import { checkName, EMPTY_COMMIT } from '../format/ids.js'
 import type { Commit, StoredRecord } from '../format/record.js'
-import type { Source } from '../format/record-format.js'
 import { parseVersion } from '../format/version.js'
-import { type Applied, type Ledger, LOCAL } from '../ledger/ledger.js'
+import { type Applied, LOCAL } from '../ledger/ledger.js'
 import type { Writer } from '../ledger/writer.js'
-import type { KeyState } from '../schema/key-state.js'
-import { type Reading, readingOf } from '../schema/reading.js'
-import type { Schema } from '../schema/schema.js'
-import type { Change, PinOptions, Receipt } from '../schema/types.js'
+import type { Schema } from '../schema/declaration.js'
 import { type CommitOptions, Draft } from './draft.js'
 import { guardKeys } from './guards.js'
+import { KeySpace, type KeySpaceOptions } from './key-space.js'
 import type { Link } from './link.js'
 import { checkWriteOptions } from './provenance.js'
 import { type Bound, Snapshot } from './snapshot.js'
 import { Staging } from './staging.js'
+import type { Change, PinOptions, Receipt } from './types.js'
 
-export interface ReplicaOptions {
-  space: string
-  schema: Schema
-  ledger: Ledger
+export interface ReplicaOptions extends KeySpaceOptions {
   writer: Writer
   link: Link
   now?: (() => number) | undefined
-  /** Defaults for this replica's writes. */
-  source?: Source | undefined
-  session?: string | undefined
-  /** Keeps these keys apart from those of every other scope of the space. */
-  scope?: string | undefined
   /** Has the server check `ifUnchanged` again, which makes it a compare-and-swap. */
   guarded?: boolean | undefined
   /** Set under a grant. Throws unless that allows a commit which this replica's writer did not make. */
@@ -41,26 +31,14 @@ export interface ReplicaOptions {
 export const DEFAULT_WAIT_MS = 10_000
 
 /** A schema's reading of a ledger, and one writer's way into it. Every feature is a module over this. */
-export class Replica {
-  readonly options: ReplicaOptions
-  readonly schema: Schema
-  readonly ledger: Ledger
+export class Replica extends KeySpace<ReplicaOptions> {
   readonly writer: Writer
   readonly link: Link
-  readonly scope: string
-  /** Shared by all replicas that read one ledger with one schema and scope, so it is the key for what modules cache. */
-  readonly reading: Reading
 
   constructor(options: ReplicaOptions) {
-    if (typeof options.schema?.declarationOf !== 'function')
-      fail('invalid_schema', 'schema must come from defineSchema().')
-    this.options = options
-    this.schema = options.schema
-    this.ledger = options.ledger
+    super(options)
     this.writer = options.writer
     this.link = options.link
-    this.scope = options.scope ?? ''
-    this.reading = readingOf(this.ledger, this.schema, this.scope)
   }
 
   /** The same space, writer and link, with keys of its own. */
@@ -70,20 +48,6 @@ export class Replica {
 
   now(): number {
     return toMillis((this.options.now ?? Date.now)(), 'now()')
-  }
-
-  /** Whether the record is a claim in this replica's scope. */
-  owns(record: StoredRecord): boolean {
-    return record.type === 'claim' && record.topic === this.scope
-  }
-
-  claims(key: string): readonly StoredRecord[] {
-    return this.ledger.claims(this.scope, key)
-  }
-
-  /** The key with all its claims, brought up to date at the cost of those that are new. */
-  state(key: string, asOf: number, claims = this.claims(key)): KeyState | undefined {
-    return this.reading.state(key, asOf, claims)
   }
 
   pin(options: PinOptions = {}): Snapshot {

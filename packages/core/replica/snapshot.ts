@@ -5,18 +5,18 @@ import type { StoredRecord } from '../format/record.js'
 import { subjects } from '../format/subjects.js'
 import { formatVersion, type Version } from '../format/version.js'
 import type { Ledger } from '../ledger/ledger.js'
+import type { Schema } from '../schema/declaration.js'
 import { KeyState } from '../schema/key-state.js'
-import type { Schema } from '../schema/schema.js'
 import { claimsIn, type Selection } from '../schema/state-cursor.js'
 import { StateReader } from '../schema/state-reader.js'
-import type { Replica } from './replica.js'
+import type { KeySpace } from './key-space.js'
 
 /** A view pinned here is a point in the order of arrival, which costs nothing. One from elsewhere is a vector. */
 export type Bound = Omit<Version, 'vector'> & ({ size: number; vector?: Vector } | { size?: undefined; vector: Vector })
 
 /** The implementation of `View`, with the reads that modules need. */
 export class Snapshot extends StateReader {
-  readonly replica: Replica
+  readonly replica: KeySpace
   readonly schema: Schema
   readonly bound: Bound
   private own: Map<string, KeyState | undefined> | undefined
@@ -24,7 +24,7 @@ export class Snapshot extends StateReader {
   private floor: number | undefined
   private lost: { revision: number; count: number }
 
-  constructor(replica: Replica, bound: Bound) {
+  constructor(replica: KeySpace, bound: Bound) {
     super()
     this.replica = replica
     this.schema = replica.schema

@@ -11,10 +11,10 @@ import type { Ledger } from '../ledger/ledger.js'
 import { RecordIndex } from '../ledger/record-index.js'
 import type { Writer } from '../ledger/writer.js'
 import { CROWDED, dropHeads, firstIndexOf } from '../schema/cells.js'
+import type { Rewriter, Rule } from '../schema/declaration.js'
 import { HeadIndex } from '../schema/head-index.js'
 import { type Split, splitHeads } from '../schema/replacement.js'
-import type { Rewriter, Rule } from '../schema/schema.js'
-import type { ClaimOptions } from '../schema/types.js'
+import type { ClaimOptions } from './types.js'
 
 const NO_CLAIMS = new Map<string, readonly StoredRecord[]>()
 const cellName = (scope: string, key: string, member: string) => `${key.length}${subjects.key(key, scope)}${member}`
@@ -43,7 +43,7 @@ export class Staging {
   repeats: string | undefined
   isOpen = true
   readonly now: number
-  private readonly writer: Writer
+  readonly writer: Writer
   private readonly basis: Basis
   private index:
     | { count: number; claims: RecordIndex; cells: Map<string, StoredRecord[]>; replaced: Set<string> }

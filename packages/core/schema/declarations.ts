@@ -1,8 +1,8 @@
 import type { input, output, ZodType } from 'zod'
 import { fail, quote } from '../base/errors.js'
 import { checkSpelling } from '../base/spelling.js'
+import type { Declaration, DeclarationOptions, Rule } from './declaration.js'
 import { counterRule, extremeRule, factRules, listRule, setRule } from './merge-rules.js'
-import type { Declaration, DeclarationOptions, Rule } from './schema.js'
 
 export function declare<Kind extends string, Value, Input>(
   kind: Kind,

@@ -2,8 +2,8 @@ import type { Json } from '../base/json.js'
 import { compareSaid, type StoredRecord } from '../format/record.js'
 import { retryToken } from '../format/record-format.js'
 import type { KeyState } from './key-state.js'
+import type { Claim, Explanation, LossReason } from './reader.js'
 import { fitsType } from './schema.js'
-import type { Claim, Explanation, LossReason } from './types.js'
 
 /** A plain copy of a claim, for callers. */
 export function describeClaim(record: StoredRecord): Claim {

@@ -1,6 +1,6 @@
 import type { StoredRecord } from '../format/record.js'
+import type { Rule } from './declaration.js'
 import { KEPT_LIMIT, type Split, shadows } from './replacement.js'
-import type { Rule } from './schema.js'
 
 const FANOUT = 8
 

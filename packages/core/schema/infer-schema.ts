@@ -1,8 +1,8 @@
 import { compareSaid, type StoredRecord } from '../format/record.js'
 import type { Ledger } from '../ledger/ledger.js'
+import type { Declaration, Schema } from './declaration.js'
 import { counter, declare, max, min } from './declarations.js'
 import { factRules, listRule, setRule } from './merge-rules.js'
-import type { Declaration, Schema } from './schema.js'
 import { text } from './text/public.js'
 
 let byOp: Map<string, Declaration> | undefined

@@ -2,7 +2,7 @@ import { pushTo } from '../base/groups.js'
 import { type Json, sameJson } from '../base/json.js'
 import { compareIds, type StoredRecord } from '../format/record.js'
 import { CROWDED, dropHeads, firstIndexOf } from './cells.js'
-import type { Declaration } from './schema.js'
+import type { Declaration } from './declaration.js'
 
 /** In place of `asOf`: every claim counts, but one with a window replaces nothing, as it does not always hold. */
 export const ANY_TIME = Number.NaN

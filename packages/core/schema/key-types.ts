@@ -1,4 +1,4 @@
-import type { Schema } from './schema.js'
+import type { Schema } from './declaration.js'
 
 // The type-level twin of `declarationOf`: an exact key first, then the longest pattern.
 

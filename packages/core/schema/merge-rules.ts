@@ -1,7 +1,8 @@
 import { compareText, type Json, sameJson } from '../base/json.js'
 import { compareIds, compareSaid, type StoredRecord } from '../format/record.js'
+import type { Rule, RuleState } from './declaration.js'
 import { KeyState } from './key-state.js'
-import { fitsType, type Rule } from './schema.js'
+import { fitsType } from './schema.js'
 
 type Claims = readonly StoredRecord[]
 
@@ -20,7 +21,7 @@ const firstValue = (claims: Claims) => claims[0]?.value as Json
 const NO_VALUES = Object.freeze([])
 
 /** A winner that this app's type rejects hides the key: showing what it replaced would be wrong. */
-function shown(winner: StoredRecord | undefined, op: string, state: KeyState): StoredRecord[] {
+function shown(winner: StoredRecord | undefined, op: string, state: RuleState): StoredRecord[] {
   return winner?.op === op && fitsType(state.declaration, winner.value) ? [winner] : []
 }
 
@@ -28,12 +29,12 @@ const soleFact: Rule['sole'] = ({ fields }, declaration) =>
   fields.op === 'set' && fitsType(declaration, fields.v) ? fields.v : undefined
 
 function factRule(ranked: boolean, winner: NonNullable<Rule['winner']>): Rule {
-  const standing = (state: KeyState) => shown(state.winner(''), 'set', state)
+  const standing = (state: RuleState) => shown(state.winner(''), 'set', state)
   return { ops: ['set', 'retract'], ranked, winner, standing, value: firstValue, sole: soleFact }
 }
 
 /** Heads of the top rank, less those that read another of them and gave way to it. */
-function contenders(state: KeyState): Claims {
+function contenders(state: RuleState): Claims {
   const rank = greatest(state.heads, byRank)?.rank
   const top = state.heads.filter((claim) => claim.rank === rank)
   const ids = new Set(top.map((claim) => claim.id))
@@ -46,7 +47,7 @@ function contenders(state: KeyState): Claims {
 const disagree = (claims: Claims) => claims.some((claim) => !sameJson(claim.value, claims[0]?.value))
 
 /** The claims that every one of `claims` descends from. */
-function commonAncestors(claims: Claims, state: KeyState): StoredRecord[] {
+function commonAncestors(claims: Claims, state: RuleState): StoredRecord[] {
   const byId = new Map(state.claims.map((claim) => [claim.id, claim]))
   const lines = claims.map((claim) => {
     const line = new Set([claim])
@@ -61,7 +62,7 @@ function commonAncestors(claims: Claims, state: KeyState): StoredRecord[] {
   return state.claims.filter((claim) => !claims.includes(claim) && lines.every((line) => line.has(claim)))
 }
 
-function agreedWinner(_heads: Claims, start: KeyState): StoredRecord | undefined {
+function agreedWinner(_heads: Claims, start: RuleState): StoredRecord | undefined {
   for (let state = start; ; ) {
     const rivals = contenders(state)
     if (!disagree(rivals)) return greatest(rivals, byRank)

@@ -1,7 +1,7 @@
 import type { StoredRecord } from '../format/record.js'
 import type { Ledger } from '../ledger/ledger.js'
+import type { Schema } from './declaration.js'
 import { ANY_TIME, KeyState } from './key-state.js'
-import type { Schema } from './schema.js'
 import { claimsIn, type Selection, StateCursor } from './state-cursor.js'
 
 type Claims = readonly StoredRecord[]

@@ -1,5 +1,5 @@
 import type { StoredRecord } from '../format/record.js'
-import type { Rule } from './schema.js'
+import type { Rule } from './declaration.js'
 
 /** How many of the claims that it gave way to a claim names. All of them would make a backdated import quadratic. */
 export const KEPT_LIMIT = 8

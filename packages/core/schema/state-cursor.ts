@@ -1,6 +1,6 @@
 import type { StoredRecord } from '../format/record.js'
+import type { Declaration } from './declaration.js'
 import { KeyState } from './key-state.js'
-import type { Declaration } from './schema.js'
 
 /** Some of a key's claims: the first `count` of the ledger's list, and then others. Both lists only ever grow. */
 export interface Selection {

@@ -1,9 +1,9 @@
 import { asError } from '../base/errors.js'
 import type { Json } from '../base/json.js'
+import type { Schema } from './declaration.js'
 import { describeClaim, explain } from './explain.js'
 import type { KeyState } from './key-state.js'
-import type { Schema } from './schema.js'
-import type { Conflict, Explanation, Violation } from './types.js'
+import type { Conflict, Explanation, Violation } from './reader.js'
 
 /** The reads that views and transactions share. */
 export abstract class StateReader {

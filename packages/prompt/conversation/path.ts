@@ -1,9 +1,17 @@
 import { firstIdOf } from '../../core/index.js'
 import { type Entry, entryOf } from '../journal/entry.js'
-import type { ThreadMessage } from '../messages/message.js'
+import type { Message, ThreadMessage } from '../messages/message.js'
 import type { Node } from './nodes.js'
-import type { Said } from './transcript.js'
 import type { Tree } from './tree.js'
+
+/** A message on a path. */
+export interface Said {
+  readonly message: Message
+  /** Names it for good, on every device. */
+  readonly key: string
+  /** Written after some other history than this path's. */
+  readonly joined: boolean
+}
 
 /** A node on a path. A joined one was written on another branch. */
 export interface Stop {

@@ -1,5 +1,5 @@
 import { Digest } from '../messages/digest.js'
-import type { Said } from './transcript.js'
+import type { Said } from './path.js'
 
 /** Finds and digests runs of messages by their keys. It remembers how far it has read, as a path only grows. */
 class Spans {

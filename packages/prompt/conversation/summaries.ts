@@ -3,8 +3,8 @@ import type { Message } from '../messages/message.js'
 import { SUMMARY } from '../messages/record-types.js'
 import { inertLines } from '../render/escape.js'
 import type { Summary } from '../types.js'
+import type { Said } from './path.js'
 import { spansOf } from './spans.js'
-import type { Said } from './transcript.js'
 
 /** A summary's record. It fits any path that has the same messages in a row, from the one whose key is `first`. */
 export interface SummaryValue {

@@ -5,17 +5,8 @@ import { digest } from '../messages/digest.js'
 import { type Message, type Part, partsOf, partText } from '../messages/message.js'
 import type { Branch } from './branch.js'
 import { compareNodes, type Links, type Node } from './nodes.js'
-import { lostBy } from './path.js'
+import { lostBy, type Said } from './path.js'
 import type { Tree } from './tree.js'
-
-/** A message on a path. */
-export interface Said {
-  readonly message: Message
-  /** Names it for good, on every device. */
-  readonly key: string
-  /** Written after some other history than this path's. */
-  readonly joined: boolean
-}
 
 /** A conversation and its journal, whoever stores the messages. Its lists may grow with the thread, save `messages`. */
 export interface Transcript {

@@ -1,4 +1,4 @@
-import { type Snapshot, type StoredRecord, subjects } from '../../core/index.js'
+import { type Replica, type Snapshot, type StoredRecord, subjects } from '../../core/index.js'
 import { encodeLinks, type Node, nodeOf } from '../conversation/nodes.js'
 import type { Transcript } from '../conversation/transcript.js'
 import { JOURNAL } from '../messages/record-types.js'
@@ -19,13 +19,12 @@ export interface PlannedEntry {
 
 /** Based on the view, so that an erasure which the text was written without knowing of still reaches it. */
 export function writeEntry(
-  threadId: string,
+  { id: threadId, replica }: { readonly id: string; readonly replica: Replica },
   transcript: Transcript,
   readings: readonly Reading[],
   view: Snapshot,
   { base, changes, aside, seen }: PlannedEntry,
 ): StoredRecord {
-  const { replica } = view
   storeAhead(replica, view, [...(base?.blocks ?? []), changes, aside].flat())
   const vectors = new Map(readings.map((reading) => [reading.layer.space, reading.view.vector]))
   let record: StoredRecord | undefined

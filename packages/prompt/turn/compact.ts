@@ -1,4 +1,5 @@
 import { callWithin, fail, type StoredRecord, subjects, subjectsOfThread } from '../../core/index.js'
+import type { Said } from '../conversation/path.js'
 import { spansOf } from '../conversation/spans.js'
 import {
   bestOverlays,
@@ -10,7 +11,6 @@ import {
   withOverlays,
 } from '../conversation/summaries.js'
 import { openCalls } from '../conversation/tool-pairs.js'
-import type { Said } from '../conversation/transcript.js'
 import { type Message, subjectsIn } from '../messages/message.js'
 import { SUMMARY } from '../messages/record-types.js'
 import { counterOf } from '../render/tokens.js'

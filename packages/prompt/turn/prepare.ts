@@ -183,7 +183,7 @@ class Attempt {
 
   private write(planned: PlannedEntry): Turn | undefined {
     const { thread, sources, options } = this
-    const record = writeEntry(thread.id, this.transcript, sources.readings, sources.user.view, planned)
+    const record = writeEntry(thread, this.transcript, sources.readings, sources.user.view, planned)
     // The turn is read back from what was stored, as any other device would read it.
     const transcript = transcriptOf(thread, options.messages)
     const journal = readJournal(thread.replica.ledger, transcript)

@@ -1,6 +1,6 @@
 import type { StoredRecord } from '../../format/record.js'
+import type { Declaration, DeclarationOptions, Rewriter, Rule } from '../declaration.js'
 import { declare } from '../declarations.js'
-import type { Declaration, DeclarationOptions, Rewriter, Rule } from '../schema.js'
 import { endOf, lineOf } from './line-format.js'
 import { type Line, LineTree } from './line-tree.js'
 import { rewrite } from './rewrite.js'
