@@ -10,7 +10,15 @@ export { checkSpelling } from './base/spelling.js'
 export { type Time, toMillis } from './base/time.js'
 export { LONGEST_TIMER_MS, startTimer } from './base/timer.js'
 export { bounded, callWithin, type Unsubscribe, type WaitOptions, waitUntil, within } from './base/wait.js'
-export { bytesOf, chunkCommits, type Grouped, groupCommits, parseRuns, rangesOf } from './format/commits.js'
+export {
+  bytesOf,
+  chunkCommits,
+  type Grouped,
+  groupCommits,
+  parseRuns,
+  rangesOf,
+  refusalFields,
+} from './format/commits.js'
 export * from './format/ids.js'
 export { type Offset, offsetOf, UNMEASURED } from './format/offset.js'
 export { writtenAt } from './format/offset-spans.js'
@@ -29,10 +37,10 @@ export { type RevertOptions, type RevertTarget, revert } from './history/revert.
 export { type WriteEvent, watchWrites } from './history/write-events.js'
 export { placesOf, recordsCiting } from './ledger/citations.js'
 export type { Cursor } from './ledger/cursor.js'
-export { type Applied, Ledger, LOCAL, refusalFields } from './ledger/ledger.js'
+export { assertStanding, carriersOf, failureOf, hasArrived } from './ledger/fate.js'
+export { type Applied, Ledger, LOCAL } from './ledger/ledger.js'
 export { Writer, writerIdOf } from './ledger/writer.js'
 export { echoesOf, prunesOfEchoes } from './reissue/echoes.js'
-export { assertStanding, carriersOf, failureOf, hasArrived } from './reissue/fate.js'
 export { EraseOrder } from './reissue/order.js'
 export { giveUp, guardOwnWrites } from './reissue/own-writes.js'
 export { linksIn } from './reissue/references.js'

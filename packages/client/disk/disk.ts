@@ -201,7 +201,7 @@ export class Disk {
 
   private take(rows: Uint8Array[]): void {
     const { ledger, recovery } = this.options
-    const { waiting } = ledger
+    const waiting = ledger.behindGaps()
     const updates = rows.concat(this.remains.splice(0).map(salvage))
     const apply = (some: Uint8Array[]) => {
       const { start } = ledger.merge(some, FROM_DISK)

@@ -48,7 +48,7 @@ export class Recovery {
   /** Call it after rows were applied, with what was waiting before. */
   loaded(before: readonly Commit[], isDamaged: boolean): void {
     const old = new Set(before)
-    for (const piece of this.options.ledger.waiting)
+    for (const piece of this.options.ledger.behindGaps())
       if (!old.has(piece)) this.suspects.set(piece.writer, isDamaged || !!this.suspects.get(piece.writer))
   }
 
@@ -85,7 +85,7 @@ export class Recovery {
   }
 
   private get stranded(): [number, StoredRecord[]][] {
-    const { waiting } = this.options.ledger
+    const waiting = this.options.ledger.behindGaps()
     if (!this.suspects.size) return []
     if (this.known?.waiting !== waiting) {
       const isOurs = ([writer, own]: [number, StoredRecord[]]) => this.suspects.has(writer) && mayCopy(own)

@@ -3,7 +3,7 @@ import { byteLength } from '../base/json.js'
 import { idOf, type Position } from './ids.js'
 import { takeOffset } from './offset-spans.js'
 import { type Commit, StoredRecord } from './record.js'
-import { parseFields, type Range } from './record-format.js'
+import { parseFields, type Range, type SystemValues } from './record-format.js'
 import { type Run, widthOf } from './update-codec.js'
 
 // A cold open runs the loops here once, over every record. V8 optimises a callback of `forEach` sooner and more
@@ -139,4 +139,15 @@ export function rangesToPrune(records: readonly StoredRecord[]): Range[][] {
   const lists: Range[][] = []
   while (ranges.length) lists.push(ranges.splice(0, RANGES_PER_PRUNE))
   return lists
+}
+
+/** The fields of the record that refuses a commit. Add it together with `{ ...commit, records: [] }`. */
+export function refusalFields({ writer, clock, size }: Commit, code: string, message: string) {
+  return { t: 'refusal', topic: idOf(writer, clock), v: { range: [writer, clock, size], code, message } }
+}
+
+/** The records that a prune or a refusal names. */
+export function rangesIn(order: StoredRecord): readonly Range[] {
+  const value = order.value as SystemValues['refusal'] & SystemValues['prune']
+  return order.type === 'refusal' ? [value.range] : value.ranges
 }

@@ -1,12 +1,12 @@
 import { Emitter, type Report } from '../base/emitter.js'
-import { pushTo } from '../base/groups.js'
 import type { Unsubscribe } from '../base/wait.js'
-import { type Grouped, groupCommits, parseRuns } from '../format/commits.js'
-import { EMPTY_COMMIT, idOf, positionOf, type Vector } from '../format/ids.js'
+import { type Grouped, groupCommits, parseRuns, rangesIn } from '../format/commits.js'
+import { EMPTY_COMMIT, idOf, type Position, positionOf, type Vector } from '../format/ids.js'
 import { type Author, type Commit, compareIds, type RemovalCause, type StoredRecord } from '../format/record.js'
 import { isContent, type Range, SYSTEM_TYPES, type SystemValues } from '../format/record-format.js'
 import { subjects } from '../format/subjects.js'
 import { decodeUpdate, encodeDated } from '../format/update-codec.js'
+import { Arrivals } from './arrivals.js'
 import { Cursor } from './cursor.js'
 import { bucketOf, EraseMarkers } from './erase-markers.js'
 import { RecordDoc } from './record-doc.js'
@@ -24,12 +24,6 @@ export interface Applied {
   /** The ledger's `size` before the call. */
   readonly start: number
   readonly origin: unknown
-}
-
-interface Stretch {
-  readonly writer: number
-  readonly clock: number
-  readonly arrival: number
 }
 
 const NONE: readonly StoredRecord[] = []
@@ -60,13 +54,11 @@ export class Ledger {
   revision = 0
   /** Set while a commit is being drafted. A second one would take the same clocks. */
   isWriting = false
-  /** Pieces behind a gap, by writer and clock. The list is replaced, never changed. */
   waiting: readonly Commit[] = []
 
   private readonly events: Emitter<Applied>
   private readonly authors = new Map<number, Author>()
-  /** Where each stretch of one writer's clocks arrived, to work out past vectors. */
-  private readonly stretches: Stretch[] = []
+  private readonly arrivals = new Arrivals()
   /** Prune and refusal records that name records yet to arrive. */
   private unfinished: StoredRecord[] = []
 
@@ -169,12 +161,9 @@ export class Ledger {
   /** The state vector, now or as it was at an earlier `size`. */
   vector(size = this.size): Map<number, number> {
     const vector = this.store.vector()
-    for (let index = this.stretches.length - 1, end = this.size; end > size; index--) {
-      const { writer, clock, arrival } = this.stretches[index] as Stretch
-      const held = clock + Math.max(0, size - arrival)
-      if (held) vector.set(writer, held)
+    for (const [writer, clock] of this.arrivals.since(size, this.size).reverse()) {
+      if (clock) vector.set(writer, clock)
       else vector.delete(writer)
-      end = arrival
     }
     return vector
   }
@@ -183,26 +172,12 @@ export class Ledger {
   sizeWithin(vector: Vector): number {
     let beyond = this.size
     for (const [writer, clock] of vector) beyond -= Math.min(clock, this.clockOf(writer))
-    let size = this.size
-    for (let index = this.stretches.length - 1, end = size; beyond > 0; index--) {
-      const { writer, clock, arrival } = this.stretches[index] as Stretch
-      size = Math.min(end, arrival + Math.max(0, (vector.get(writer) ?? 0) - clock))
-      beyond -= end - size
-      end = arrival
-    }
-    return size
+    return this.arrivals.firstBeyond(vector, beyond, this.size)
   }
 
   /** The records that arrived since the ledger had this `size`, at a cost that follows their number. */
   arrivedSince(size: number): StoredRecord[] {
-    const found: StoredRecord[][] = []
-    for (let index = this.stretches.length - 1, end = this.size; end > size; index--) {
-      const { writer, clock, arrival } = this.stretches[index] as Stretch
-      const skipped = Math.max(0, size - arrival)
-      found.push(this.store.records([writer, clock + skipped, end - arrival - skipped]))
-      end = arrival
-    }
-    return found.reverse().flat()
+    return this.arrivals.since(size, this.size).flatMap((range) => this.within(range))
   }
 
   authorOf(writer: number): Author {
@@ -226,6 +201,11 @@ export class Ledger {
       [...this.store.vector().keys()].flatMap((writer) => this.store.pieces(writer, from(writer))),
       from,
     ).ready
+  }
+
+  /** Pieces that wait for earlier ones, by writer and clock. It is the same list until they change. */
+  behindGaps(): readonly Commit[] {
+    return this.waiting
   }
 
   /** One update with all that is held, and all that waits. It can replace every stored update. */
@@ -263,17 +243,14 @@ export class Ledger {
    */
   revive(update: Uint8Array, origin?: unknown): Applied {
     const revived: StoredRecord[] = []
-    let stretches: Map<number, Stretch[]> | undefined
+    let arrivalOf: ((position: Position) => number) | undefined
     for (const { records } of this.tombstones ? parseRuns(decodeUpdate(update)) : []) {
       const [record] = records
       if (!record || !this.has(record.id) || this.store.get(record.id)) continue
       this.store.revive(record)
-      stretches ??= this.stretchesByWriter()
-      const { clock, arrival } = (stretches.get(record.writer) ?? []).find(
-        (one) => one.clock <= record.clock,
-      ) as Stretch
       // It takes its old place in the order of arrival, so that a view from before the erasure sees it again.
-      this.enter(record, arrival + record.clock - clock)
+      arrivalOf ??= this.arrivals.finder()
+      this.enter(record, arrivalOf(record))
       this.tombstones--
       revived.push(record)
     }
@@ -285,17 +262,9 @@ export class Ledger {
     return this.announce({ commits: [], removed: this.enforce(revived), revived, start: this.size, origin })
   }
 
-  /** The latest first. */
-  private stretchesByWriter(): Map<number, Stretch[]> {
-    const stretches = new Map<number, Stretch[]>()
-    for (const stretch of [...this.stretches].reverse()) pushTo(stretches, stretch.writer, stretch)
-    return stretches
-  }
-
   private append(commit: Commit): void {
     const { writer, clock, size, records } = commit
-    if (this.stretches[this.stretches.length - 1]?.writer !== writer)
-      this.stretches.push({ writer, clock, arrival: this.size })
+    this.arrivals.add(writer, clock, this.size)
     this.store.append(commit)
     for (let index = 0; index < records.length; index++) {
       const record = records[index] as StoredRecord
@@ -379,14 +348,4 @@ export class Ledger {
     const buckets = markers.flatMap(({ tags }) => tags.map(([bucket]) => bucket))
     return this.inBuckets([bucketOf(subjects.everything), ...buckets]).concat(added)
   }
-}
-
-function rangesIn(order: StoredRecord): readonly Range[] {
-  const value = order.value as SystemValues['refusal'] & SystemValues['prune']
-  return order.type === 'refusal' ? [value.range] : value.ranges
-}
-
-/** The fields of the record that refuses a commit. Add it together with `{ ...commit, records: [] }`. */
-export function refusalFields({ writer, clock, size }: Commit, code: string, message: string) {
-  return { t: 'refusal', topic: idOf(writer, clock), v: { range: [writer, clock, size], code, message } }
 }

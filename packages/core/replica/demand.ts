@@ -1,7 +1,7 @@
 import { fail, quote } from '../base/errors.js'
 import { bounded, type WaitOptions } from '../base/wait.js'
 import { positionOf } from '../format/ids.js'
-import { assertStanding, hasArrived } from '../reissue/fate.js'
+import { assertStanding, hasArrived } from '../ledger/fate.js'
 import { DEFAULT_WAIT_MS, type Replica } from './replica.js'
 import type { Receipt, SyncPoint } from './types.js'
 

@@ -1,5 +1,5 @@
 import { FactweaveError } from '../base/errors.js'
-import type { Ledger } from '../ledger/ledger.js'
+import type { Ledger } from './ledger.js'
 
 /** The commit and every later copy of it: together they hold what its receipt stands for. */
 export function carriersOf(ledger: Ledger, commit: string): string[] {
