@@ -118,6 +118,8 @@ function checkFates(world, stored) {
     )
   const ofWholeSpace = erasures.filter(({ target }) => target === 'space')
   const shown = writes.filter((write) => (write.mark || write.weight) && timesShown(first, write))
+  // A limited grant's copies of a pruned thread are refused, and its own erasure can take them before their retry.
+  const keepers = shown.filter(({ tab }) => !erasures.some((one) => one.isForbidden && one.tab.disk === tab.disk))
   for (const write of writes.filter(({ mark, weight }) => mark || weight)) {
     const { mark = `the call of ${write.weight} laps`, tries, tab, times = 1 } = write
     const fate = fateOf(world.servers.restores ? { ...write, safeFrom: undefined } : write, erasures)
@@ -130,7 +132,7 @@ function checkFates(world, stored) {
     if (fate === 'is told')
       check(!count, 'no resurrection', `the guess ${mark} outlived an erasure that it had not seen`)
     if (count === times || fate === 'goes' || fate === 'may go' || !tries.some(isAcknowledged)) continue
-    if (mayBePruned(write, prunes, shown) || mayLeaveHistory(write, writes, erasures)) continue
+    if (mayBePruned(write, prunes, keepers) || mayLeaveHistory(write, writes, erasures)) continue
     // A message waits for those before it, which the restore may have lost.
     if (write.thread && mayStayApart(world) && stored.ledger.find(write.id)) continue
     check(fate !== 'stays', 'no acknowledged loss', `${mark} of ${tab.name} is gone, and nothing later removed it`)
