@@ -1,41 +1,41 @@
 import {
   type Applied,
   asError,
+  type Commit,
   carriersOf,
-  covers,
-  Emitter,
   FactweaveError,
   fail,
   failureOf,
-  guardOwnWrites,
   hasArrived,
-  Ledger,
   type Link,
   LOCAL,
+  type Outbox,
   positionOf,
   quote,
   replicaOf,
   type Status,
+  type StoredRecord,
   type SyncOptions,
   type SyncPoint,
+  SyncState,
   toMillis,
   type Unsubscribe,
   type Vector,
   type WaitOptions,
-  waitUntil,
+  within,
 } from '../core/index.js'
 import type { Welcome } from '../protocol/index.js'
 import { DeviceWriter } from './device-writer.js'
 import { Disk, FROM_DISK } from './disk/disk.js'
 import { Recovery } from './disk/recovery.js'
 import { SyncNote } from './disk/sync-note.js'
+import { ErrorLog } from './error-log.js'
 import { actorInToken, type OpenOptions } from './options.js'
 import { onBrowserWake, type Platform } from './platform.js'
 import { Refusals } from './refusals/refusals.js'
-import { StatusBoard } from './status-board.js'
 import { ServerClock } from './sync/server-clock.js'
 import { ServerSync } from './sync/server-sync.js'
-import { checkSync, checkSynced, obstacleOf, orFull } from './sync/server-waits.js'
+import { checkSync, checkSynced, explainTimeout, orFull } from './sync/server-waits.js'
 import { ProviderTransport } from './sync/transport.js'
 
 const CONNECTIONS = { stopped: 'disconnected', opening: 'connecting', open: 'connecting', waiting: 'offline' } as const
@@ -46,9 +46,9 @@ const STORAGE_MS = 10_000
 const DELIVERY_MS = 3000
 
 /** Joins one ledger to a device's storage and to a server. Either may be absent, and neither waits for the other. */
-export class DeviceLink implements Link {
+export class DeviceLink extends SyncState implements Link {
+  isClosed = false
   readonly options: OpenOptions
-  readonly ledger = new Ledger((error) => this.report(error))
   readonly refusals = new Refusals(this.ledger)
   readonly writer: DeviceWriter
   readonly server: ServerSync | undefined
@@ -57,22 +57,21 @@ export class DeviceLink implements Link {
   readonly recovery: Recovery
   /** The last commit of each writer id that this handle has used. */
   readonly written = new Map<number, number>()
+  protected readonly outbox: Outbox | undefined
   private readonly clock: ServerClock
-  private readonly board: StatusBoard
-  private readonly ticks = new Emitter<void>(this.ledger.report)
+  private readonly errors: ErrorLog
   private readonly stops: (Unsubscribe | undefined)[] = []
-  private phase: 'open' | 'closing' | 'closed' = 'open'
   private closing: Promise<void> | undefined
   /** Set while the storage is overdue. */
   private stall: FactweaveError | undefined
-  private isDue = false
 
   constructor(options: OpenOptions, platform: Platform) {
+    super()
     const { space, url, auth, session, storage } = options
-    const { ledger, refusals } = this
-    const changed = () => this.changed()
+    const { ledger, refusals, touch: changed } = this
     this.options = options
-    this.board = new StatusBoard(() => this.read(), options.onError)
+    const troubles = () => [this.disk?.failure, this.stall, this.server?.connection.error, this.server?.deferred]
+    this.errors = new ErrorLog(troubles, options.onError)
     this.writer = new DeviceWriter(
       { actor: options.actor ?? actorInToken(auth), session },
       platform.random,
@@ -87,6 +86,7 @@ export class DeviceLink implements Link {
       const shared = { ledger, refusals, platform, clock, changed, report: ledger.report }
       this.server = new ServerSync({ ...shared, transport, auth, session, now, welcomed })
     }
+    this.outbox = this.server?.outbox
     const note = new SyncNote({
       platform,
       clock,
@@ -95,7 +95,9 @@ export class DeviceLink implements Link {
       remembered: (actor) => auth && !this.writer.author.actor && this.writer.rename(actor),
       cleared: () => {
         this.disk?.stop()
-        this.report(new FactweaveError('closed', 'This memory was closed, as its storage was cleared elsewhere.'))
+        this.ledger.report(
+          new FactweaveError('closed', 'This memory was closed, as its storage was cleared elsewhere.'),
+        )
         this.close()
       },
       due: changed,
@@ -104,7 +106,6 @@ export class DeviceLink implements Link {
     const recovery = new Recovery({ ledger, writer: this.writer, server: this.server, note, clock })
     this.recovery = recovery
     this.disk = storage && new Disk({ storage, space, ledger, refusals, recovery, platform, note, changed })
-    ledger.subscribe((applied) => this.applied(applied))
   }
 
   /** Loads what the device holds, then connects. */
@@ -118,20 +119,8 @@ export class DeviceLink implements Link {
     this.connect()
   }
 
-  get status(): Status {
-    return this.board.status
-  }
-
-  get isClosed(): boolean {
-    return this.phase !== 'open'
-  }
-
   get stored(): Vector | undefined {
-    return this.server?.outbox.vector
-  }
-
-  onStatus(listener: (status: Status) => void): Unsubscribe {
-    return this.board.subscribe(listener)
+    return this.outbox?.vector
   }
 
   async saved(commit: string, options?: WaitOptions): Promise<void> {
@@ -158,13 +147,14 @@ export class DeviceLink implements Link {
   async synced(commit: string, options?: WaitOptions): Promise<SyncPoint> {
     const server = this.needServer()
     const check = checkSynced(this.ledger, server, commit, this.writer.overtaken.get(commit))
-    return this.wait(`${commit} to reach the server`, check, options, server)
+    return explainTimeout(server, this.waitForReceipt(commit, check, options))
   }
 
   async sync(options?: SyncOptions): Promise<SyncPoint> {
     const server = this.needServer()
     const check = checkSync(this.ledger, server, this.written, this.recovery)
-    return this.wait('the server', options?.onlyWhatFits ? orFull(server, check) : check, options, server)
+    const wait = this.wait('the server', options?.onlyWhatFits ? orFull(server, check) : check, options)
+    return explainTimeout(server, wait)
   }
 
   connect(): void {
@@ -179,9 +169,9 @@ export class DeviceLink implements Link {
   /** With `isDiscarding`, writes that it loses are neither waited for nor reported. */
   close(isDiscarding = false): Promise<void> {
     if (!this.isClosed) {
-      this.phase = 'closing'
+      this.isClosed = true
       this.closing = this.release(isDiscarding)
-      this.board.announce()
+      this.announce()
     }
     return this.closing as Promise<void>
   }
@@ -192,7 +182,7 @@ export class DeviceLink implements Link {
       try {
         stop?.()
       } catch (cause) {
-        this.report(asError(cause, 'callback_failed', 'What onWake returned did not stop it'))
+        this.ledger.report(asError(cause, 'callback_failed', 'What onWake returned did not stop it'))
       }
     }
     const canSave = disk && !disk.failure
@@ -206,12 +196,11 @@ export class DeviceLink implements Link {
     })
     await this.waitForStorage(closed, { timeoutMs: STORAGE_MS })
     disk?.stop()
-    this.phase = 'closed'
     if (!isDiscarding && this.holdsOnlyCopy) {
       const message = `Space ${quote(this.options.space)} was closed with writes that were neither saved nor synced.`
-      this.report(new FactweaveError('unsent_writes', `${message} Await their receipts before close().`))
+      this.ledger.report(new FactweaveError('unsent_writes', `${message} Await their receipts before close().`))
     }
-    this.ticks.emit()
+    this.end()
   }
 
   /** Whether a write of this handle's, which was meant to last, is on no disk yet. */
@@ -219,7 +208,7 @@ export class DeviceLink implements Link {
     const { disk, server } = this
     if (!disk && !server) return false
     return Array.from(this.written, ([writer, clock]) => ({ writer, clock })).some(
-      (last) => (!disk || disk.lacks(last)) && !(server && covers(server.outbox.vector, last)),
+      (last) => (!disk || disk.lacks(last)) && (!server || this.isUnsent(last)),
     )
   }
 
@@ -232,20 +221,14 @@ export class DeviceLink implements Link {
   }
 
   private async waitForStorage(work: Promise<unknown> | undefined, options: WaitOptions): Promise<void> {
-    let isDone = !work
-    const subscribe = (wake: () => void) => {
-      work?.then(() => {
-        isDone = true
-        this.stall = undefined
-        this.changed()
-        wake()
-      })
-      return () => {}
-    }
-    await waitUntil('the storage', () => isDone || undefined, subscribe, options).catch((error: FactweaveError) => {
+    const done = work?.then(() => {
+      this.stall = undefined
+      this.touch()
+    })
+    await within('the storage', Promise.resolve(done), options).catch((error: FactweaveError) => {
       if (error.code !== 'timeout') throw error
       this.stall = new FactweaveError('storage_failed', error.message)
-      this.report(this.stall)
+      this.ledger.report(this.stall)
     })
   }
 
@@ -253,18 +236,7 @@ export class DeviceLink implements Link {
     return this.server ?? fail('no_server', 'This memory has no server. Give openMemory a url.')
   }
 
-  /** A wait on a `server` that times out says what is in the way. */
-  private wait<T>(what: string, check: () => T | undefined, options?: WaitOptions, server?: ServerSync): Promise<T> {
-    const checkOpen = () =>
-      check() ??
-      (this.phase === 'closed' ? fail('closed', `The memory was closed while waiting for ${what}.`) : undefined)
-    return waitUntil(what, checkOpen, (wake) => this.ticks.subscribe(wake), options).catch((error: FactweaveError) => {
-      const obstacle = error.code === 'timeout' && server && obstacleOf(server)
-      throw obstacle ? new FactweaveError('timeout', `${error.message} ${obstacle}`) : error
-    })
-  }
-
-  private read() {
+  protected readStatus(): Status {
     const { server, disk, written } = this
     const isOurs = (writer: number) => written.has(writer) || !server?.isForeign(writer)
     const live = server?.uploader ? 'connected' : server ? CONNECTIONS[server.connection.state] : 'local'
@@ -274,8 +246,8 @@ export class DeviceLink implements Link {
       unsent: server ? server.outbox.count(isOurs) + this.recovery.unsent : 0,
       covered: server?.covered,
       coveredAt: server?.coveredAt,
-      troubles: [disk?.failure, this.stall, server?.connection.error, server?.deferred],
-    } satisfies Omit<Status, 'lastError'> & { troubles: unknown }
+      lastError: this.errors.last,
+    }
   }
 
   private welcomed({ actor, relay }: Welcome): void {
@@ -285,51 +257,38 @@ export class DeviceLink implements Link {
     this.writer.rename(actor)
     if (!given || given === actor) return
     const message = `This memory was opened as ${quote(given)}, but its token names ${quote(actor)}, who writes from now on.`
-    this.report(new FactweaveError('forbidden', message))
+    this.ledger.report(new FactweaveError('forbidden', message))
   }
 
-  private applied(applied: Applied): void {
+  protected applied(applied: Applied, unsent: readonly Commit[]): void {
     const { commits, origin } = applied
     if (origin === LOCAL) {
       this.clock.stamp(commits)
       for (const { writer, clock } of commits) this.written.set(writer, clock)
     } else if (origin === FROM_DISK && this.server?.welcome) {
-      for (const commit of commits) if (this.server.outbox.lacks(commit)) this.clock.redate(commit.records)
+      for (const { records } of unsent) this.clock.redate(records)
     }
     this.disk?.applied(applied)
-    this.server?.applied(applied)
+    this.server?.queue(unsent)
     this.refusals.applied(applied)
-    if (applied.removed.length) this.guard(applied)
-    this.changed()
   }
 
-  private guard(applied: Applied): void {
-    const { server, writer } = this
-    guardOwnWrites(this.ledger, applied, {
-      writer,
-      // Whoever used this device before is not spoken for.
-      mayReissue: ({ actor }) => actor === undefined || actor === writer.author.actor,
-      isUnsent: (record) => !!server && !covers(server.outbox.vector, record),
-      isAlone: !server || server.isFirstRelease,
-    })
+  get isAlone(): boolean {
+    return !this.server || this.server.isFirstRelease
   }
 
-  private report(error: FactweaveError): void {
-    this.board.report(error)
-    this.changed()
+  /** Whoever used this device before is not spoken for. */
+  mayReissue({ actor }: StoredRecord): boolean {
+    return actor === undefined || actor === this.writer.author.actor
   }
 
-  /** All that happens in one task is saved, sent and announced together, with no timer in the way. */
-  private changed(): void {
-    if (this.isDue) return
-    this.isDue = true
-    Promise.resolve().then(() => {
-      this.isDue = false
-      this.server?.flush()
-      this.disk?.flush()
-      this.ticks.emit()
-      this.board.announce()
-    })
+  protected flush(): void {
+    this.server?.flush()
+    this.disk?.flush()
+  }
+
+  protected report(error: FactweaveError): void {
+    this.errors.report(error)
   }
 }
 

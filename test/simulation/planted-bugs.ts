@@ -1,10 +1,8 @@
-import { DeviceLink } from '../../packages/client/device-link.js'
 import { Disk } from '../../packages/client/disk/disk.js'
 import { Refusals } from '../../packages/client/refusals/refusals.js'
-import { Outbox } from '../../packages/client/sync/outbox.js'
 import { ServerClock } from '../../packages/client/sync/server-clock.js'
 import { ServerSync } from '../../packages/client/sync/server-sync.js'
-import { EraseOrder, Ledger, LOCAL, Replica } from '../../packages/core/index.js'
+import { EraseOrder, Ledger, LOCAL, Outbox, Replica, SyncState } from '../../packages/core/index.js'
 import { Room } from '../../packages/server/room/room.js'
 
 /** `plant` swaps one method of the real code for a faulty one, and returns what puts it back. */
@@ -69,13 +67,16 @@ export const plantedBugs = {
   'clocks-trusted': bug('no resurrection', ServerClock, 'heard', (clock) => {
     clock.measure = { low: 0, high: 0, at: 0 }
   }),
-  'dead-write-called-synced': bug('true receipts', DeviceLink, 'guard', (link, sound, applied) => {
+  'dead-write-called-synced': bug('true receipts', SyncState, 'guard', (state, sound, applied) => {
+    // Each dead write looks as if it had been given up already, so none is.
+    const { discarded } = state.ledger.reissues
+    discarded.has = () => true
     sound(applied)
-    link.ledger.reissues.discarded.clear()
+    delete discarded.has
   }),
   'writer-not-told': bug('told', EraseOrder, 'mayBeLater', () => false),
   'retry-loses-its-links': bug('order', Ledger, 'find', (ledger, _, id) => ledger.get(id)),
-  'prune-takes-a-resumed-thread': bug('no acknowledged loss', DeviceLink, 'guard', (_, sound, applied) =>
+  'prune-takes-a-resumed-thread': bug('no acknowledged loss', SyncState, 'guard', (_, sound, applied) =>
     sound({ ...applied, removed: applied.removed.filter(({ gone }) => gone !== 'pruned') }),
   ),
   'call-id-taken-for-unique': bug('once', Replica, 'commit', (_, sound, write, options) =>

@@ -1,8 +1,9 @@
 import {
-  type Applied,
+  type Commit,
   decodeUpdate,
   FactweaveError,
   type Ledger,
+  Outbox,
   type SyncPoint,
   type Vector,
 } from '../../core/index.js'
@@ -10,7 +11,6 @@ import type { Message, Welcome } from '../../protocol/index.js'
 import type { Refusals } from '../refusals/refusals.js'
 import { Connection, type ConnectionOptions, type Speaker } from './connection.js'
 import { checkTurn, failHandshake } from './handshake.js'
-import { Outbox } from './outbox.js'
 import type { ServerClock } from './server-clock.js'
 import { deletes, Uploader } from './uploader.js'
 
@@ -90,9 +90,8 @@ export class ServerSync implements Speaker {
     this.coveredAt = at
   }
 
-  applied({ commits }: Applied): void {
-    const unsent = commits.filter(this.outbox.lacks)
-    this.outbox.add(unsent)
+  /** Takes the commits that have just joined the outbox. */
+  queue(unsent: readonly Commit[]): void {
     this.mayMakeRoom ||= unsent.some(deletes)
     this.uploader?.add(unsent.filter(({ writer }) => !this.isForeign(writer)))
   }

@@ -1,12 +1,10 @@
 import {
-  assertStanding,
   type Commit,
-  carriersOf,
-  covers,
+  FactweaveError,
   fail,
   idOf,
   type Ledger,
-  positionOf,
+  type Position,
   quote,
   type SyncPoint,
   type Vector,
@@ -29,21 +27,20 @@ function failLeftOut(ledger: Ledger, server: ServerSync, writer: number, commit:
   )
 }
 
-/** What keeps a wait for the server from ending, where that is known. */
-export function obstacleOf({ connection, deferred }: ServerSync): string | undefined {
-  if (connection.state === 'stopped') return 'The memory is disconnected; call connect().'
-  return (deferred ?? connection.error)?.message
+/** A wait that times out says what is in the way, where that is known. */
+export function explainTimeout<T>(server: ServerSync, wait: Promise<T>): Promise<T> {
+  return wait.catch((error: FactweaveError) => {
+    const { state, error: trouble } = server.connection
+    const obstacle =
+      state === 'stopped' ? 'The memory is disconnected; call connect().' : (server.deferred ?? trouble)?.message
+    throw error.code === 'timeout' && obstacle ? new FactweaveError('timeout', `${error.message} ${obstacle}`) : error
+  })
 }
 
 /** A deletion's receipt also stands for the writes that it has `overtaken`, unless those have to wait for room. */
-export function checkSynced(ledger: Ledger, server: ServerSync, commit: string, overtaken?: Commit): Check {
-  positionOf(commit)
-  return () => {
-    assertStanding(ledger, commit)
-    const unsent = carriersOf(ledger, commit)
-      .map(positionOf)
-      .concat(overtaken && !server.connection.isFull ? overtaken : [])
-      .find((position) => !covers(server.outbox.vector, position))
+export function checkSynced(ledger: Ledger, server: ServerSync, commit: string, overtaken?: Commit) {
+  return (own?: Position): SyncPoint | undefined => {
+    const unsent = own ?? (overtaken && !server.connection.isFull && server.outbox.lacks(overtaken) && overtaken)
     if (!unsent) {
       if (server.isSettled) return server.covered
     } else if (server.uploader && server.isForeign(unsent.writer)) failLeftOut(ledger, server, unsent.writer, commit)

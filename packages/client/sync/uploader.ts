@@ -1,6 +1,5 @@
-import { bytesOf, type Commit, chunkCommits, encodeDated, isDeletion } from '../../core/index.js'
+import { bytesOf, type Commit, chunkCommits, encodeDated, isDeletion, type Outbox } from '../../core/index.js'
 import { wireLimits } from '../../protocol/index.js'
-import type { Outbox } from './outbox.js'
 
 const WINDOW_UPLOADS = 16
 const WINDOW_BYTES = 4 * wireLimits.chunkBytes

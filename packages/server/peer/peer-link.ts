@@ -1,14 +1,13 @@
 import {
-  assertStanding,
-  carriersOf,
   Emitter,
   fail,
   type Link,
+  type Position,
+  positionOf,
   type Status,
   type SyncPoint,
   type Unsubscribe,
   type WaitOptions,
-  waitUntil,
 } from '../../core/index.js'
 import type { Peer } from './peer.js'
 
@@ -27,7 +26,7 @@ export class PeerLink implements Link {
     this.onClosed = onClosed
     peer.handles++
     this.statuses = new Emitter(peer.ledger.report)
-    this.own(peer.statuses.subscribe((status) => this.statuses.emit(status)))
+    this.own(peer.onStatus((status) => this.statuses.emit(status)))
   }
 
   get status(): Status {
@@ -53,14 +52,14 @@ export class PeerLink implements Link {
 
   async synced(commit: string, options?: WaitOptions): Promise<SyncPoint> {
     const { peer } = this
-    const isStored = () => {
+    if (peer.status.lastError && peer.isUnsent(positionOf(commit))) peer.requestRound()
+    const { failed } = peer.rounds
+    const check = (unsent?: Position) => this.outcome(!unsent, failed)
+    return peer.waitForReceipt(commit, check, options).catch((error) => {
       const refusal = peer.ledger.refusalOf(commit)
       if (refusal?.code === 'stale_read') fail('stale_read', refusal.message)
-      assertStanding(peer.ledger, commit)
-      return !carriersOf(peer.ledger, commit).some((id) => peer.isUnsent(id))
-    }
-    if (peer.status.lastError && peer.isUnsent(commit)) peer.requestRound()
-    return this.wait('the commit to be stored', isStored, peer.rounds.failed, options)
+      throw error
+    })
   }
 
   async sync(options?: WaitOptions): Promise<SyncPoint> {
@@ -86,7 +85,7 @@ export class PeerLink implements Link {
     for (const stop of this.stops) stop()
     this.statuses.emit(this.closedStatus)
     try {
-      if (peer.status.unsent) await this.round()
+      if (this.closedStatus.unsent) await this.round()
     } finally {
       peer.handles--
       this.onClosed()
@@ -96,18 +95,14 @@ export class PeerLink implements Link {
   private round(options?: WaitOptions): Promise<SyncPoint> {
     const { peer } = this
     const round = peer.requestRound()
-    return this.wait('the store', () => peer.rounds.succeeded >= round, round - 1, options)
+    return peer.wait('the store', () => this.outcome(peer.rounds.succeeded >= round, round - 1), options)
   }
 
-  /** Rejects as soon as a round after `failedBefore` fails. */
-  private wait(what: string, isDone: () => boolean, failedBefore: number, options?: WaitOptions): Promise<SyncPoint> {
-    const { peer } = this
-    const check = () => {
-      if (isDone()) return peer.status.covered
-      const { lastError } = peer.status
-      if (lastError && peer.rounds.failed > failedBefore) throw lastError
-      return undefined
-    }
-    return waitUntil(what, check, (wake) => peer.statuses.subscribe(wake), options)
+  /** A wait that is not done fails as soon as a round after `failedBefore` does. */
+  private outcome(isDone: boolean, failedBefore: number): SyncPoint | undefined {
+    const { covered, lastError } = this.peer.status
+    if (isDone) return covered
+    if (lastError && this.peer.rounds.failed > failedBefore) throw lastError
+    return undefined
   }
 }

@@ -1,17 +1,17 @@
 import {
   type Applied,
   type Commit,
-  Emitter,
   encodeDated,
   type FactweaveError,
-  guardOwnWrites,
   idOf,
   isDeletion,
-  Ledger,
   LOCAL,
+  Outbox,
   offsetOf,
-  positionOf,
   type Status,
+  type StoredRecord,
+  type SyncPoint,
+  SyncState,
   type Writer,
 } from '../../core/index.js'
 import type { Admitted, Rejected } from '../admission/admit.js'
@@ -29,16 +29,17 @@ const LAST_RETRY_MS = 5_000
  * One actor's replica of a space in this process, shared by all its handles. It has a ledger of its own,
  * so that its writes show to nobody else before they are on disk.
  */
-export class Peer implements Member {
+export class Peer extends SyncState implements Member {
   readonly room: Room
-  readonly ledger: Ledger
   readonly writer: Writer
-  readonly statuses: Emitter<Status>
-  status: Status
   handles = 0
   /** Rounds with the room are numbered: the last that began, that succeeded and that failed. */
   readonly rounds = { begun: 0, succeeded: 0, failed: 0 }
-  private unsent: Commit[] = []
+  protected readonly outbox = new Outbox()
+  /** Why the last round failed, if it did. */
+  private lastError: FactweaveError | undefined
+  private covered: SyncPoint | undefined
+  private coveredAt: number | undefined
   /** The ids of guarded commits that the store has yet to decide. */
   private readonly swaps = new Set<string>()
   private isFollowing = false
@@ -49,31 +50,21 @@ export class Peer implements Member {
   private readonly host: Host
 
   constructor(room: Room, actor: string, host: Host) {
+    super()
     this.room = room
     this.host = host
     this.writer = host.writerOf(room.space, actor)
-    this.ledger = new Ledger((error) => host.emit({ type: 'error', space: room.space, error }))
-    this.statuses = new Emitter(this.ledger.report)
-    const unknown = { lastError: undefined, covered: undefined, coveredAt: undefined }
-    this.status = { connection: 'connecting', unsaved: 0, unsent: 0, ...unknown }
-    this.ledger.subscribe((applied) => this.applied(applied))
   }
 
   /** Nothing would be lost by forgetting it. */
   get isIdle(): boolean {
-    return !this.handles && !this.unsent.length
-  }
-
-  isUnsent(commit: string): boolean {
-    const { writer, clock } = positionOf(commit)
-    const first = this.unsent.find((unsent) => unsent.writer === writer)
-    return !!first && clock >= first.clock
+    return !this.handles && !this.outbox.commits.size
   }
 
   /** Returns the number of a round that has yet to begin. It sends what is unsent, and catches up with the store. */
   requestRound(): number {
-    if (!this.isWanted && !this.isInRound) void Promise.resolve().then(() => this.round())
     this.isWanted = true
+    this.touch()
     return this.rounds.begun + 1
   }
 
@@ -84,8 +75,10 @@ export class Peer implements Member {
 
   settled(): void {
     const { point, confirmedAt } = this.room
-    const isNews = confirmedAt !== this.status.coveredAt || point.seq !== this.status.covered?.seq
-    if (this.isFollowing && isNews) this.update({ covered: point, coveredAt: confirmedAt })
+    if (!this.isFollowing || (confirmedAt === this.coveredAt && point.seq === this.covered?.seq)) return
+    this.covered = point
+    this.coveredAt = confirmedAt
+    this.touch()
   }
 
   reset(): void {
@@ -99,23 +92,33 @@ export class Peer implements Member {
     this.room.members.delete(this)
   }
 
-  private applied(applied: Applied): void {
-    const { commits, origin } = applied
-    if (origin === LOCAL) this.stamp(commits)
-    guardOwnWrites(this.ledger, applied, {
-      writer: this.writer,
-      // A copy would escape the compare-and-swap.
-      mayReissue: ({ commit }) => !this.swaps.has(commit),
-      isUnsent: ({ commit }) => this.isUnsent(commit),
-    })
-    if (origin === FROM_ROOM || !commits.length) return
-    for (const commit of commits) {
-      this.unsent.push(commit)
-      if (origin === LOCAL && commit.records.some(({ type }) => type === 'guard'))
-        this.swaps.add(idOf(commit.writer, commit.clock))
+  /** A copy would escape the compare-and-swap. */
+  mayReissue({ commit }: StoredRecord): boolean {
+    return !this.swaps.has(commit)
+  }
+
+  protected flush(): void {
+    if (this.isWanted && !this.isInRound) this.round()
+  }
+
+  protected readStatus(): Status {
+    const unsent = this.outbox.count()
+    const { lastError, covered, coveredAt } = this
+    const connection = lastError ? 'offline' : this.rounds.succeeded ? 'connected' : 'connecting'
+    return { connection, unsaved: unsent, unsent, lastError, covered, coveredAt }
+  }
+
+  protected report(error: FactweaveError): void {
+    this.host.emit({ type: 'error', space: this.room.space, error })
+  }
+
+  protected applied({ origin }: Applied, unsent: readonly Commit[]): void {
+    if (origin === LOCAL) {
+      this.stamp(unsent)
+      for (const { writer, clock, records } of unsent)
+        if (records.some(({ type }) => type === 'guard')) this.swaps.add(idOf(writer, clock))
     }
-    this.update({})
-    if (!this.cancelRetry) this.requestRound()
+    if (unsent.length && !this.cancelRetry) this.requestRound()
   }
 
   /** A handle may time its records by a clock of its own. */
@@ -129,13 +132,14 @@ export class Peer implements Member {
   }
 
   private take(commits: readonly Commit[]): void {
+    this.outbox.acknowledge(commits)
     if (commits.length) this.ledger.merge([encodeDated(commits)], FROM_ROOM)
   }
 
   private round(): void {
     const { room, rounds, isFollowing } = this
     const number = ++rounds.begun
-    const sent = isFollowing ? [...this.unsent] : []
+    const sent = isFollowing ? [...this.outbox.commits.values()].flat() : []
     this.cancelRetry?.()
     this.cancelRetry = undefined
     this.isWanted = false
@@ -149,8 +153,10 @@ export class Peer implements Member {
         this.retryMs = FIRST_RETRY_MS
         if (this.finish(sent, outcome)) {
           rounds.succeeded = number
-          const { point, confirmedAt } = room
-          this.update({ connection: 'connected', lastError: undefined, covered: point, coveredAt: confirmedAt })
+          this.lastError = undefined
+          this.covered = room.point
+          this.coveredAt = room.confirmedAt
+          this.touch()
         } else this.isWanted = true
         this.isInRound = false
         if (this.isWanted) this.round()
@@ -161,16 +167,18 @@ export class Peer implements Member {
 
   /** False if it takes another round before the room has all that this peer has. */
   private finish(sent: readonly Commit[], outcome: Admitted | Rejected | undefined): boolean {
-    const { ledger, room } = this
+    const { ledger, room, outbox } = this
     if (!this.isFollowing) {
       // After a restore this holds more than the peer's own commits, and heals the store as a device would.
-      this.unsent = ledger.since(room.ledger.vector())
+      outbox.retreat(room.ledger.vector(), ledger)
+      outbox.advance(room.ledger.vector())
       this.isFollowing = true
-      const isLevel = !this.unsent.length
+      const isLevel = !outbox.commits.size
       this.take(room.ledger.since(ledger.vector()))
       return isLevel
     }
-    for (const { writer, clock } of this.unsent.splice(0, sent.length)) this.swaps.delete(idOf(writer, clock))
+    outbox.acknowledge(sent)
+    for (const { writer, clock } of sent) this.swaps.delete(idOf(writer, clock))
     const wasRefused = outcome && 'refusals' in outcome && outcome.refusals.length > 0
     if (wasRefused && sent.some(({ records }) => records.some(isDeletion)))
       ledger.revive(room.ledger.snapshot(), FROM_ROOM)
@@ -185,14 +193,7 @@ export class Peer implements Member {
       this.cancelRetry = this.host.clock.after(this.retryMs, () => this.requestRound())
       this.retryMs = Math.min(2 * this.retryMs, LAST_RETRY_MS)
     }
-    this.update({ connection: 'offline', lastError })
-  }
-
-  private update(changes: Partial<Status>): void {
-    const { length } = this.unsent
-    // A writer's first record is a commit that the app never made.
-    const unsent = this.unsent[0]?.clock === 0 ? length - 1 : length
-    this.status = { ...this.status, ...changes, unsent, unsaved: unsent }
-    this.statuses.emit(this.status)
+    this.lastError = lastError
+    this.touch()
   }
 }

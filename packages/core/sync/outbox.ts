@@ -1,4 +1,7 @@
-import { type Commit, type Ledger, pushTo, type Vector } from '../../core/index.js'
+import { pushTo } from '../base/groups.js'
+import type { Vector } from '../format/ids.js'
+import type { Commit } from '../format/record.js'
+import type { Ledger } from '../ledger/ledger.js'
 
 /** The commits of a ledger that the server is not known to have on its disk. */
 export class Outbox {
@@ -11,8 +14,11 @@ export class Outbox {
 
   lacks = ({ writer, clock, size }: Commit): boolean => clock + size > (this.vector.get(writer) ?? 0)
 
-  add(commits: readonly Commit[]): void {
-    for (const commit of commits) pushTo(this.commits, commit.writer, commit)
+  /** Keeps those that the server lacks, and returns them. */
+  add(commits: readonly Commit[]): Commit[] {
+    const unsent = commits.filter(this.lacks)
+    for (const commit of unsent) pushTo(this.commits, commit.writer, commit)
+    return unsent
   }
 
   advance(vector: Iterable<readonly [number, number]>): void {
@@ -25,6 +31,11 @@ export class Outbox {
       if (held < 0) this.commits.delete(writer)
       else own.splice(0, held)
     }
+  }
+
+  /** Notes that the server has these commits, and so all that their writers wrote before. */
+  acknowledge(commits: readonly Commit[]): void {
+    this.advance(new Map(commits.map(({ writer, clock, size }) => [writer, clock + size])))
   }
 
   /** Forgets whatever is not within `vector`, as after a restore, and looks again for what is missing. */

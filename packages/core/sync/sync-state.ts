@@ -1,0 +1,108 @@
+import { Emitter } from '../base/emitter.js'
+import { type FactweaveError, fail } from '../base/errors.js'
+import { type Unsubscribe, type WaitOptions, waitUntil } from '../base/wait.js'
+import { covers, type Position, positionOf } from '../format/ids.js'
+import type { Commit, StoredRecord } from '../format/record.js'
+import { assertStanding, carriersOf } from '../ledger/fate.js'
+import { type Applied, Ledger } from '../ledger/ledger.js'
+import type { Writer } from '../ledger/writer.js'
+import { guardOwnWrites, type OwnWrites } from '../reissue/own-writes.js'
+import type { Status, SyncPoint } from '../replica/types.js'
+import type { Outbox } from './outbox.js'
+
+/**
+ * Where a replica stands with its server: what is unsent, its status, its waits and the fate of its own writes.
+ * A subclass is the transport: a device's socket and storage, or a peer's rounds with its room.
+ */
+export abstract class SyncState implements OwnWrites {
+  readonly ledger = new Ledger((error) => {
+    this.report(error)
+    this.touch()
+  })
+  abstract readonly writer: Writer
+  /** Absent without a server. The transport advances it at each answer, and before it merges what the server sent. */
+  protected abstract readonly outbox: Outbox | undefined
+  // A listener's own error is not announced: that would call it again, without end.
+  private readonly listeners = new Emitter<Status>((error) => this.report(error))
+  private readonly waits = new Emitter<void>(this.ledger.report)
+  private current: Status | undefined
+  private announced: Status | undefined
+  private isDue = false
+  private hasEnded = false
+
+  constructor() {
+    this.ledger.subscribe((applied) => {
+      this.applied(applied, this.outbox?.add(applied.commits) ?? [])
+      if (applied.removed.length) this.guard(applied)
+      this.touch()
+    })
+  }
+
+  /** Hears each change to the ledger. `unsent` are the commits that have just joined the outbox. */
+  protected abstract applied(applied: Applied, unsent: readonly Commit[]): void
+  protected abstract flush(): void
+  protected abstract readStatus(): Status
+  protected abstract report(error: FactweaveError): void
+  abstract mayReissue(record: StoredRecord): boolean
+
+  /** Worked out when it is read, so that a write pays nothing for it. The same object until something in it changes. */
+  get status(): Status {
+    const { current } = this
+    const next = this.readStatus()
+    if (current && (Object.keys(next) as (keyof Status)[]).every((name) => next[name] === current[name])) return current
+    this.current = Object.freeze(next)
+    return next
+  }
+
+  onStatus(listener: (status: Status) => void): Unsubscribe {
+    return this.listeners.subscribe(listener)
+  }
+
+  protected announce(): void {
+    const { status } = this
+    if (status === this.announced) return
+    this.announced = status
+    this.listeners.emit(status)
+  }
+
+  /** Call it with any news. All that happens in one task is saved, sent and announced together, with no timer in the way. */
+  protected touch = (): void => {
+    if (this.isDue) return
+    this.isDue = true
+    Promise.resolve().then(() => {
+      this.isDue = false
+      this.flush()
+      this.waits.emit()
+      this.announce()
+    })
+  }
+
+  /** Asks `check` at each change, until it returns something or throws. */
+  wait<T>(what: string, check: () => T | undefined, options?: WaitOptions): Promise<T> {
+    const checkOpen = () =>
+      check() ?? (this.hasEnded ? fail('closed', `The memory was closed while waiting for ${what}.`) : undefined)
+    return waitUntil(what, checkOpen, (wake) => this.waits.subscribe(wake), options)
+  }
+
+  /** A receipt's wait, which fails if its writes are refused or erased. `check` gets the first of them that is unsent. */
+  waitForReceipt(commit: string, check: (unsent?: Position) => SyncPoint | undefined, options?: WaitOptions) {
+    positionOf(commit)
+    const checkStanding = () => {
+      assertStanding(this.ledger, commit)
+      return check(carriersOf(this.ledger, commit).map(positionOf).find(this.isUnsent))
+    }
+    return this.wait(`${commit} to reach the server`, checkStanding, options)
+  }
+
+  isUnsent = (position: Position): boolean => !!this.outbox && !covers(this.outbox.vector, position)
+
+  /** Fails the waits that are left, and any later one that is not met at once. */
+  protected end(): void {
+    this.hasEnded = true
+    this.waits.emit()
+  }
+
+  private guard(applied: Applied): void {
+    guardOwnWrites(this.ledger, applied, this)
+  }
+}
