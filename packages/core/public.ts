@@ -7,6 +7,7 @@ export { type AuditEntry, type AuditOptions, type AuditPage, audit } from './his
 export { type EraseOptions, type EraseTarget, type Erasure, erase } from './history/erase.js'
 export { type Difference, diff, history } from './history/history.js'
 export { type RevertOptions, type RevertTarget, revert } from './history/revert.js'
+export type { PresentPeer } from './replica/presence.js'
 export type { SpaceStorage, Storage, StorageEvents } from './replica/storage.js'
 export type {
   AnyMemory,

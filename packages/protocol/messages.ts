@@ -34,7 +34,9 @@ export type Message =
   | { type: 'reply'; update: Uint8Array }
   /** y-websocket's update: an upload, or a piece of an answer, or a broadcast to a stock provider. */
   | { type: 'update'; update: Uint8Array }
-  /** y-websocket's awareness and auth messages, and any type from a later version. */
+  /** y-protocols' awareness update, which carries presence. */
+  | { type: 'awareness'; update: Uint8Array }
+  /** y-websocket's other messages, and any type from a later version. */
   | { type: 'ignored' }
   | { type: 'hello'; hello: Hello }
   /** Answers each hello. `vector` is what the server has on its disk, as of `seq`. */
@@ -96,6 +98,10 @@ export function encodeMessage(message: Exclude<Message, { type: 'ignored' }>): U
       write(TYPES.sync, SYNC_STEPS.indexOf(message.type))
       encoding.writeVarUint8Array(encoder, message.update)
       break
+    case 'awareness':
+      write(TYPES.awareness)
+      encoding.writeVarUint8Array(encoder, message.update)
+      break
     case 'hello':
       write(TYPES.hello)
       encoding.writeVarString(encoder, JSON.stringify(message.hello))
@@ -124,12 +130,12 @@ export function encodeMessage(message: Exclude<Message, { type: 'ignored' }>): U
   return encoding.toUint8Array(encoder)
 }
 
-function readNumber(decoder: decoding.Decoder): number {
+export function readNumber(decoder: decoding.Decoder): number {
   const number = decoding.readVarUint(decoder)
   return Number.isSafeInteger(number) ? number : fail('malformed', 'The message holds a number out of range.')
 }
 
-function readBytes(decoder: decoding.Decoder): Uint8Array {
+export function readBytes(decoder: decoding.Decoder): Uint8Array {
   const length = readNumber(decoder)
   if (decoder.pos + length > decoder.arr.length) fail('malformed', 'The message is cut short.')
   return decoding.readUint8Array(decoder, length)
@@ -160,6 +166,8 @@ function readMessage(decoder: decoding.Decoder): Message {
       const bytes = readBytes(decoder)
       return type === 'request' ? { type, vector: readVector(decoding.createDecoder(bytes)) } : { type, update: bytes }
     }
+    case TYPES.awareness:
+      return { type: 'awareness', update: readBytes(decoder) }
     case TYPES.hello: {
       const isHello = ({ document, token = '', session = 'none' }: Record<string, unknown>) =>
         isName(document) && typeof token === 'string' && isName(session)

@@ -1,6 +1,7 @@
 'use client'
 
 export { useConflicts, useFact, useFacts } from './facts.js'
+export { usePresence } from './presence.js'
 export { useStatus } from './status.js'
 export { useMessages, useThread } from './thread.js'
 export { type Opened, useMemory } from './use-memory.js'

@@ -2,6 +2,7 @@ import type { Random, Schema, Writer } from '../core/index.js'
 import type { Clock } from './clock.js'
 import type { Observer } from './events.js'
 import type { Limits } from './limits.js'
+import type { Topics } from './live/topics.js'
 import type { Store } from './store/store.js'
 
 /** What the parts of one server share. */
@@ -13,6 +14,7 @@ export interface Host {
   /** By `clock`. */
   readonly startedAt: number
   readonly emit: Observer
+  readonly topics: Topics
   schemaOf(space: string): Schema | undefined
   /** The same writer each time, also after the space was unloaded: each new id costs every replica for ever. */
   writerOf(space: string, actor: string): Writer

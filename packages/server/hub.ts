@@ -19,6 +19,7 @@ import { type Clock, systemClock } from './clock.js'
 import type { Observer, ServerEvent } from './events.js'
 import type { Host } from './host.js'
 import { type LimitOptions, type Limits, resolveLimits } from './limits.js'
+import { Topics } from './live/topics.js'
 import { type AdmitOptions, admitHandoff, type Handed } from './peer/admit-handoff.js'
 import { memoryOn, type PeerOptions } from './peer/open-peer.js'
 import { PeerLink } from './peer/peer-link.js'
@@ -48,6 +49,7 @@ export class Hub implements Host {
   readonly limits: Limits
   readonly random: Random
   readonly startedAt: number
+  readonly topics: Topics = new Topics(this)
   private readonly schema: HubOptions['schema']
   private readonly gate: Gate
   private readonly rooms = new Rooms(this)
@@ -74,6 +76,7 @@ export class Hub implements Host {
     this.unwatch = store.watch((hint) => {
       if (this.closing) return
       this.rooms.hint(hint)
+      if (hint.type === 'anything') this.topics.resync()
       if (hint.type !== 'space') this.refreshRevocations()
     })
   }
@@ -174,6 +177,7 @@ export class Hub implements Host {
     await Promise.all(this.rooms.all().map((room) => room.idle()))
     for (const session of this.sessions.open) session.close('shuttingDown', 'The server is stopping.')
     this.rooms.clear()
+    this.topics.close()
     await this.store.close()
     const cause = closed.find((result) => result.status === 'rejected')?.reason
     if (isLost) fail('unsent_writes', `Writes made in this process were never stored. ${cause?.message ?? ''}`)
@@ -195,6 +199,7 @@ export class Hub implements Host {
     this.cancelTick = this.clock.after(TICK_MS, () => this.tick())
     for (const session of this.sessions.open) session.tick(now)
     this.rooms.tick(now)
+    this.topics.tick(now)
     this.refreshRevocations()
   }
 

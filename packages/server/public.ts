@@ -15,6 +15,7 @@ export { copyStore } from './store/copy-store.js'
 export { memoryStore } from './store/memory-store.js'
 export { sqliteStore } from './store/sqlite-store.js'
 export type {
+  Channel as StoreChannel,
   Entry as StoreEntry,
   Hint as StoreHint,
   Log as StoreLog,

@@ -34,6 +34,10 @@ describe('openMemory with IndexedDB, zod aside', () => {
     expect(new Set(packages)).toEqual(new Set(['lib0', 'yjs', 'y-websocket']))
   })
 
+  it('leaves presence out', () => {
+    expect(whole).not.toMatch(/presence/i)
+  })
+
   // A known miss, which docs/storage.md states. Once the limit is met this fails: then take `.fails` away.
   it.fails('is at most 65 kB gzipped', () => {
     expect(gzipped(whole)).toBeLessThanOrEqual(LIMIT_BYTES)

@@ -9,7 +9,14 @@ import {
   seal,
   unseal,
 } from '../../packages/core/index.js'
-import { decodeHandoff, decodeMessage, encodeHandoff, encodeMessage } from '../../packages/protocol/index.js'
+import {
+  decodeAwareness,
+  decodeHandoff,
+  decodeMessage,
+  encodeAwareness,
+  encodeHandoff,
+  encodeMessage,
+} from '../../packages/protocol/index.js'
 import { damage, twist } from './mutations.js'
 import { scribe } from './scribe.js'
 
@@ -55,6 +62,7 @@ export function fuzzDecoders(random, cases, count) {
     () => checkMerge(damage(random, update)),
     () => checkMerge(twist(random, commits, { writer: 7, clock: 2 })),
     () => decodeMessage(damage(random, random.pick(messages))),
+    () => decodeAwareness(damage(random, encodeAwareness([{ client: 2 ** 40, clock: 3, json: '{"state":"é"}' }]))),
     () => assert.deepEqual(unseal(damage(random, seal(update))), update),
     () => decodeHandoff('u1', damageText(random, encodeHandoff('u1', { after: ['a.1'], update }))),
     () => decodeHandoff('u1', `fw1.${Buffer.from(seal(damage(random, update))).toString('base64url')}`),

@@ -1,5 +1,5 @@
 // An app's use of the public API, run unchanged on Node, Chromium and Hermes.
-import { counter, defineSchema, fact, list, openMemory, set } from 'factweave'
+import { counter, defineSchema, fact, list, openMemory, presence, set } from 'factweave'
 import { pack } from 'factweave/agent'
 import { openThread, render, toAnthropic } from 'factweave/prompt'
 import { keyValueStorage } from 'factweave/storage/native'
@@ -27,7 +27,7 @@ function newStore() {
   }
 }
 
-/** Resolves with the address of a socket, once the client has sent something on it. */
+/** Resolves with the address of a socket, once the client has sent its presence on it. */
 async function firstContact(open) {
   let heard
   const address = new Promise((resolve) => {
@@ -35,11 +35,12 @@ async function firstContact(open) {
   })
   class Socket {
     constructor(url) {
-      Object.assign(this, { readyState: 1, OPEN: 1, send: () => heard(url), close() {} })
+      Object.assign(this, { readyState: 1, OPEN: 1, send: ([type]) => type === 1 && heard(url), close() {} })
       setTimeout(() => this.onopen(), 0)
     }
   }
   const memory = await open({ url: 'ws://localhost', auth: 'token', WebSocket: Socket })
+  presence(memory).set('é')
   await address
   await memory.close()
   return address

@@ -46,6 +46,10 @@ export function cluster(world, { size, auth }) {
           }),
         ),
       watch: (listener) => handle.watch((hint) => random.chance(world.failureRate) || listener(hint)),
+      channel: {
+        ...handle.channel,
+        send: (message) => random.chance(world.failureRate) || handle.channel.send(message),
+      },
     }
     node.hub = new Hub({ store: faulty, auth, clock: mortalClock(time, isAlive), random, limits })
     return node

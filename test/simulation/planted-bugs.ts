@@ -3,6 +3,7 @@ import { Refusals } from '../../packages/client/refusals/refusals.js'
 import { ServerClock } from '../../packages/client/sync/server-clock.js'
 import { ServerSync } from '../../packages/client/sync/server-sync.js'
 import { EraseOrder, Ledger, LOCAL, Outbox, Replica, SyncState } from '../../packages/core/index.js'
+import { SocketPresence } from '../../packages/server/live/socket-presence.js'
 import { Room } from '../../packages/server/room/room.js'
 
 /** `plant` swaps one method of the real code for a faulty one, and returns what puts it back. */
@@ -34,6 +35,11 @@ export const plantedBugs = {
     )
   }),
   'saved-before-the-disk': bug('no acknowledged loss', Disk, 'lacks', () => false),
+  'presence-believes-the-client': bug('true actor', SocketPresence, 'publish', (presence, sound) => {
+    presence.caller = () => ({})
+    sound()
+  }),
+  'presence-outlives-its-socket': bug('presence', SocketPresence, 'leave', () => {}),
   'restore-ignored': bug('convergence', Outbox, 'retreat', () => {}),
   'sync-without-a-barrier': bug('read-your-writes', ServerSync, 'ping', (sync, sound) => {
     sync.ponged = sound() + 1

@@ -4,6 +4,7 @@ import { virtualTime } from '../support/virtual-time.js'
 import { faults, work } from './actions.js'
 import { released, today } from './builds.js'
 import { cluster } from './cluster.js'
+import { beSeen } from './presence.js'
 import { tab } from './tab.js'
 import { judge, mayStayApart, observe } from './verdict.js'
 
@@ -36,6 +37,7 @@ function createWorld(seed: number, log?: (line: string) => void) {
     mayRestore: random.chance(0.4),
     failureRate: random.pick([0, 0.02, 0.1]),
     hasRelease: random.chance(0.3),
+    hasPresence: seed % 4 === 3,
     erasesMore: random.chance(0.7),
     quota: random.chance(0.2) ? 2000 + random.int(20_000) : undefined,
     /** Counts acts, to order those of one instant. */
@@ -88,6 +90,7 @@ export async function simulate(seed: number, log?: (line: string) => void) {
         world.log(`${actor.name}: ${name}`)
         counts.set(name, (counts.get(name) ?? 0) + 1)
         await act(world, actor)
+        if (world.hasPresence && random.chance(0.3)) beSeen(world, actor)
       }
       await time.advance(random.pick([0, 0, 5, 30, 200, 2000]))
     }

@@ -1,5 +1,6 @@
 import { faultyGate, mortalClock, SPACE } from './cluster.js'
 import { route } from './network.js'
+import { attend } from './presence.js'
 
 /** Errors that the injected faults explain. Any other fails the seed. */
 function isExplained({ hasAuth, servers, quota }, { code }) {
@@ -58,6 +59,7 @@ export function tab(world, { name, disk, actor, api, isNamed }) {
     memory.subscribe(() => world.observe(name, { api, memory }))
     world.observe(name, { api, memory })
     Object.assign(self, { memory, path })
+    if (world.hasPresence && !api.isRelease) attend(world, self)
     self.crash = () => {
       isAlive = false
       self.memory = undefined

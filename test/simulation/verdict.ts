@@ -2,6 +2,7 @@ import { idOf } from '../../packages/core/index.js'
 import { fateOf, mayBePruned, mayLeaveHistory, misplacedIn } from '../model/reference-fates.js'
 import { retryAll } from './actions.js'
 import { ledgerOf, THREADS, timesShown } from './acts.js'
+import { checkPresence } from './presence.js'
 
 /** What must be true of every replica at every moment. */
 export function observe(world, name: string, device) {
@@ -36,6 +37,7 @@ export async function judge(world) {
     check(false, 'convergence', `sync() did not succeed: ${error.stack}`)
   }
   await checkEnd(world)
+  if (world.hasPresence) await checkPresence(world)
   for (const tab of tabs) await time.until(tab.crash())
   for (const tab of tabs) await time.until(tab.start())
   await checkEnd(world)

@@ -1,6 +1,6 @@
 import { counter, defineSchema, fact, type Memory, set } from 'factweave'
 import { mountMemoryPanel, mountPromptPanel } from 'factweave/inspector'
-import { useFact, useFacts, useStatus, useThread } from 'factweave/react'
+import { useFact, useFacts, usePresence, useStatus, useThread } from 'factweave/react'
 import { expectTypeOf } from 'vitest'
 import { z } from 'zod'
 
@@ -26,6 +26,11 @@ expectTypeOf(useThread(memory, 'chat', { shared: [opening] }).thread).toBeNullab
 useFact(memory, 'town')
 // @ts-expect-error: the schema does not declare it
 useFacts(memory, ['town'])
+
+const here = usePresence(opening, z.object({ typingIn: z.string() }))
+expectTypeOf(here.peers.map(({ state }) => state?.typingIn)).toEqualTypeOf<(string | undefined)[]>()
+// @ts-expect-error: it does not fit the type
+here.set({ typingIn: 1 })
 
 mountMemoryPanel(document.body, memory)
 mountPromptPanel(document.body).show(await useThread(memory, 'chat').thread.prepare())

@@ -67,7 +67,7 @@ export class Connection {
   isFull = false
   /** How often it has done so. */
   timesFull = 0
-  private readonly options: ConnectionOptions
+  readonly options: ConnectionOptions
   private readonly speaker: Speaker
   /** Counts changes of state, so that a token which arrives late is dropped. */
   private turn = 0

@@ -13,6 +13,7 @@ import { type CommitOptions, Draft } from './draft.js'
 import { guardKeys } from './guards.js'
 import { KeySpace, type KeySpaceOptions } from './key-space.js'
 import type { Link } from './link.js'
+import type { Attend } from './presence.js'
 import { checkWriteOptions } from './provenance.js'
 import { type Bound, Snapshot } from './snapshot.js'
 import { Staging } from './staging.js'
@@ -26,6 +27,8 @@ export interface ReplicaOptions extends KeySpaceOptions {
   guarded?: boolean | undefined
   /** Set under a grant. Throws unless that allows a commit which this replica's writer did not make. */
   vet?: ((commit: Commit) => void) | undefined
+  /** Set for a memory in a server's process, which has no socket to carry its presence. */
+  attend?: Attend | undefined
 }
 
 export const DEFAULT_WAIT_MS = 10_000

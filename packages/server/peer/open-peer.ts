@@ -22,6 +22,7 @@ import { Rights } from '../admission/rights.js'
 import type { Gate } from '../auth/gate.js'
 import type { Grant } from '../auth/grant.js'
 import type { Host } from '../host.js'
+import { agentPresence } from '../live/agent-presence.js'
 import type { Peer } from './peer.js'
 import type { PeerLink } from './peer-link.js'
 
@@ -100,5 +101,12 @@ export function memoryOn<S extends Schema>(
     })
   const writer = new CheckedWriter(peer.writer, check)
   const options = { space, schema, ledger, writer, link, source, session, now: now ?? (() => clock.now()) }
-  return createMemory<S>(new PeerReplica({ ...options, guarded: true, vet }))
+  const attend = agentPresence(host, {
+    space,
+    actor: writer.author.actor,
+    session,
+    checkGrant: grant && (() => gate.check(grant, space)),
+    onClose: (stop) => link.own(stop),
+  })
+  return createMemory<S>(new PeerReplica({ ...options, guarded: true, vet, attend }))
 }

@@ -3,7 +3,7 @@ import { FactweaveError, fail } from '../../core/index.js'
 interface PoolClient {
   query(config: { text: string; values?: unknown[] }): Promise<unknown>
   on(event: 'error', listener: () => void): unknown
-  on(event: 'notification', listener: (message: { payload?: string | undefined }) => void): unknown
+  on(event: 'notification', listener: (message: { channel?: string; payload?: string | undefined }) => void): unknown
   off(event: 'error', listener: () => void): unknown
   release(destroy?: boolean): void
 }
@@ -19,7 +19,7 @@ export type Query = <Row>(text: string, values?: unknown[]) => Promise<Row[]>
 
 export interface Connection {
   readonly query: Query
-  onNotification(listener: (payload: string) => void): void
+  onNotification(channel: string, listener: (payload: string) => void): void
   /** Destroying a connection also rolls back its transaction, even if the database no longer answers. */
   release(destroy: boolean): void
 }
@@ -65,7 +65,8 @@ export class Database {
         const results = [await client.query(config).catch(storageFailed)].flat() as { rows: Row[] }[]
         return results.at(-1)?.rows ?? []
       },
-      onNotification: (listener) => void client.on('notification', ({ payload }) => listener(payload ?? '')),
+      onNotification: (name, listener) =>
+        void client.on('notification', ({ channel = name, payload = '' }) => channel === name && listener(payload)),
       release(destroy) {
         if (!destroy) client.off('error', ignore)
         client.release(destroy)

@@ -39,6 +39,8 @@ export class Hints {
   private polling: Promise<void> | undefined
   private timer: NodeJS.Timeout | undefined
   private listening: Connection | undefined
+  /** The last work that was given the listening connection. */
+  private borrowed: Promise<unknown> = Promise.resolve()
   private last: PollRow | undefined
   private isClosed = false
 
@@ -57,6 +59,13 @@ export class Hints {
     this.listeners.add(listener)
     if (!this.isClosed) this.polling ??= this.poll()
     return () => void this.listeners.delete(listener)
+  }
+
+  /** Lends the listening connection, to one borrower at a time. Where there is none, the work is not done. */
+  borrow<T>(work: (connection: Connection) => Promise<T>): Promise<T | undefined> {
+    const result = this.borrowed.then(() => this.listening && work(this.listening))
+    this.borrowed = result.catch(() => {})
+    return result
   }
 
   async close(): Promise<void> {
@@ -86,9 +95,8 @@ export class Hints {
       if (this.options.listen && !this.listening) await this.listen()
       const values = [this.last?.snapshot ?? null]
       // Polling on the listening connection is also what finds that it has died.
-      this.compare(
-        await (this.listening?.query<PollRow>(POLL, values) ?? this.database.use((query) => query(POLL, values))),
-      )
+      const rows = await this.borrow(({ query }) => query<PollRow>(POLL, values))
+      if (!this.isClosed) this.compare(rows ?? (await this.database.use((query) => query(POLL, values))))
     } catch {
       // Reads and writes report the failure. After a failover, the old snapshot would mean nothing.
       this.hangUp()
@@ -113,7 +121,7 @@ export class Hints {
 
   private async listen(): Promise<void> {
     this.listening = await this.database.connect()
-    this.listening.onNotification((payload) => {
+    this.listening.onNotification(CHANNEL, (payload) => {
       try {
         const { sender, hint } = JSON.parse(payload)
         if (sender !== this.sender && hint.type) this.tell(hint)
@@ -121,7 +129,7 @@ export class Hints {
         // Any user of the database can notify this channel.
       }
     })
-    await this.listening.query(`LISTEN ${CHANNEL}`)
+    await this.borrow(({ query }) => query(`LISTEN ${CHANNEL}`))
   }
 
   private hangUp(): void {

@@ -1,5 +1,6 @@
 import { fail, LONGEST_TIMER_MS, randomText } from '../../core/index.js'
 import type { Revocation, Store } from '../store/store.js'
+import { PostgresChannel } from './channel.js'
 import { Database, type PostgresPool, type Query } from './database.js'
 import { Hints } from './hints.js'
 import { appendLog, BEGIN, idFor, lockSpace, readLog, toText } from './log-tables.js'
@@ -50,6 +51,7 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
         throw error
       }))
   const hints = new Hints(database, { pollMs, listen: listen && database.canSpareOne, migrated })
+  const channel = new PostgresChannel(hints)
 
   async function run<T>(work: () => Promise<T>): Promise<T> {
     if (closing) fail('closed', 'The store is closed.')
@@ -83,6 +85,8 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
       }),
 
     watch: (listener) => hints.watch(listener),
+
+    channel,
 
     async spaces() {
       const rows = await use((query) => query<{ name: string }>('SELECT name FROM factweave_spaces'))
@@ -132,6 +136,7 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
     close() {
       if (vacuumTimer) vacuum()
       closing ??= Promise.allSettled(running)
+        .then(() => channel.close())
         .then(() => hints.close())
         .then(() => database.end())
       return closing

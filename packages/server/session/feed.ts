@@ -59,6 +59,7 @@ export class Feed implements Member {
   }
 
   isReadyFor(type: Message['type']): boolean {
+    if (type === 'awareness') return true
     if (type === 'request' && (this.isAnswering || this.outbox.length)) return false
     return this.pendingTasks < PENDING_TASKS && this.pendingBytes < PENDING_BYTES
   }

@@ -3,6 +3,8 @@ import type { Socket } from './socket.js'
 /** More than this is not handed to a socket, so that a slow reader's backlog waits unencoded. */
 const HIGH_WATER_BYTES = 512 * 1024
 
+export const isBackedUp = (socket: Socket): boolean => (socket.bufferedAmount ?? 0) >= HIGH_WATER_BYTES
+
 /** A message that is encoded when its turn comes. Until then it shares its records with the ledger. */
 export type Lazy = () => Uint8Array
 
@@ -28,7 +30,7 @@ export class Outbox {
   flush(): void {
     const { socket, queue } = this
     let count = 0
-    while (count < queue.length && (socket.bufferedAmount ?? 0) < HIGH_WATER_BYTES) {
+    while (count < queue.length && !isBackedUp(socket)) {
       socket.send((queue[count++] as Lazy)())
     }
     this.sent += count

@@ -14,6 +14,7 @@ import type { Gate } from '../auth/gate.js'
 import type { Grant } from '../auth/grant.js'
 import { EarlyError, ExpiredError } from '../auth/tokens.js'
 import type { Host } from '../host.js'
+import { SocketPresence } from '../live/socket-presence.js'
 import type { Room } from '../room/room.js'
 import { Feed } from './feed.js'
 import { Inbox } from './inbox.js'
@@ -44,6 +45,7 @@ export class Session implements SocketListener {
   private credentials: Credentials
   private rights: Rights | undefined
   private feed: Feed | undefined
+  private presence: SocketPresence | undefined
   private isOpen = true
   private isAuthorizing = false
   private checkedAt = 0
@@ -74,10 +76,12 @@ export class Session implements SocketListener {
   }
 
   receive(message: Uint8Array): void {
+    this.presence?.heard()
     this.inbox.push(message)
   }
 
   drained(): void {
+    this.presence?.drained()
     this.feed?.flush()
   }
 
@@ -97,6 +101,7 @@ export class Session implements SocketListener {
   /** Called every few seconds. */
   tick(now: number): void {
     this.feed?.tick(now)
+    this.presence?.tick(now)
     const { gate } = this.lobby
     if (!gate.hasHook || !this.feed || now - this.checkedAt < RECHECK_MS) return
     this.checkedAt = now
@@ -123,6 +128,7 @@ export class Session implements SocketListener {
     this.cancelDeadline?.()
     this.inbox.stop()
     this.feed?.leave()
+    this.presence?.leave()
     this.lobby.leave(this, reason)
     return true
   }
@@ -146,7 +152,18 @@ export class Session implements SocketListener {
     else if (message.type === 'update' || message.type === 'reply') feed.upload(message.update, rights)
     else if (message.type === 'request') feed.answer(message.vector)
     else if (message.type === 'ping') feed.pong(message.id)
+    else if (message.type === 'awareness') this.attend(message.update, feed)
     return true
+  }
+
+  private attend(update: Uint8Array, feed: Feed): void {
+    const caller = () => ({ actor: this.actor, session: this.name, isStock: feed.isStock })
+    this.presence ??= new SocketPresence(this.socket, this.host, this.space, caller)
+    try {
+      this.presence.receive(update)
+    } catch (error) {
+      this.close('malformed', (error as FactweaveError).message)
+    }
   }
 
   private get hasExpired(): boolean {
@@ -190,6 +207,7 @@ export class Session implements SocketListener {
   private adopt(grant: Grant | undefined): void {
     const { clock } = this.host
     this.rights = grant && new Rights(grant)
+    this.presence?.publish()
     this.checkedAt = clock.now()
     this.cancelDeadline?.()
     this.cancelDeadline = undefined

@@ -12,6 +12,7 @@ export function memoryStore({ random, now = Date.now }: { random?: Random; now?:
   let logs = new Map<string, SpaceLog>()
   const revocations = new Map<string, Revocation>()
   const watchers = new Map<(hint: Hint) => void, Store>()
+  const hearers = new Map<(message: string) => void, Store>()
 
   const read = (space: string, afterSeq: number): Log => {
     const { seq, updates } = logs.get(space) ?? { seq: 0, updates: [] }
@@ -40,6 +41,16 @@ export function memoryStore({ random, now = Date.now }: { random?: Random; now?:
         watchers.set(listener, store)
         return () => void watchers.delete(listener)
       },
+      channel: {
+        send(message) {
+          for (const [listener, owner] of hearers)
+            if (isOpen && owner !== store) queueMicrotask(() => listener(message))
+        },
+        listen(listener) {
+          hearers.set(listener, store)
+          return () => void hearers.delete(listener)
+        },
+      },
       spaces: () => use(() => [...logs.keys()]),
       async restore(spaces) {
         const restored = new Map<string, SpaceLog>()
@@ -60,6 +71,7 @@ export function memoryStore({ random, now = Date.now }: { random?: Random; now?:
       async close() {
         isOpen = false
         for (const [listener, owner] of watchers) if (owner === store) watchers.delete(listener)
+        for (const [listener, owner] of hearers) if (owner === store) hearers.delete(listener)
       },
     }
     return store

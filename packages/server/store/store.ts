@@ -39,6 +39,13 @@ export type Hint =
   | { readonly type: 'revocations' }
   | { readonly type: 'anything' }
 
+/** Carries presence between the processes that share a store. It keeps nothing, and never waits for a write. */
+export interface Channel {
+  /** To every other process, in order. A message may be lost, but nobody else may read, change or forge one. */
+  send(message: string): void
+  listen(listener: (message: string) => void): Unsubscribe
+}
+
 /**
  * A log for each space, which any number of processes may share. A store connects and migrates at its
  * first use. Every method may reject, and must work again once the cause has passed.
@@ -54,6 +61,8 @@ export interface Store {
   write(space: string, afterSeq: number, decide: (log: Log) => Entry | undefined): Promise<void>
   /** Tells of what other processes changed. A hint may be late, lost or needless: it is only a reason to read. */
   watch(listener: (hint: Hint) => void): Unsubscribe
+  /** Without it, peers see only those who are present on their own node. */
+  readonly channel?: Channel | undefined
   /** Every space that has an entry. */
   spaces(): Promise<string[]>
   /** Replaces every space and starts a new epoch, all or nothing. Revocations stay. */
