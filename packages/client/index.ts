@@ -1,3 +1,3 @@
 export { reload } from './device.js'
-export { linkOf } from './device-link.js'
+export { DeviceLink, linkOf } from './device-link.js'
 export * from './public.js'

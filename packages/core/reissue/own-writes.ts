@@ -19,7 +19,7 @@ export interface OwnWrites {
   readonly isAlone?: boolean
 }
 
-const isWrittenHere = ({ offset }: StoredRecord) => offset.skew !== undefined
+export const isWrittenHere = ({ offset }: StoredRecord) => offset.skew !== undefined
 const latest = (time: number, { recordedAt }: StoredRecord) => Math.max(time, recordedAt)
 
 /**

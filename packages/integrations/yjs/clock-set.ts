@@ -1,0 +1,54 @@
+import type { Position, Range } from '../../core/index.js'
+
+type Span = readonly [from: number, to: number]
+
+/** The index of the first span that ends after `clock`. */
+function search(spans: readonly Span[], clock: number): number {
+  let [low, high] = [0, spans.length]
+  while (low < high) {
+    const middle = (low + high) >>> 1
+    if ((spans[middle] as Span)[1] > clock) high = middle
+    else low = middle + 1
+  }
+  return low
+}
+
+/** A growing set of positions. It holds them as ranges, since one removal can name any number. */
+export class ClockSet {
+  size = 0
+  /** By writer, in order, with no overlap. */
+  private readonly spans = new Map<number, Span[]>()
+
+  has({ writer, clock }: Position): boolean {
+    const spans = this.spans.get(writer)
+    return !!spans && (spans[search(spans, clock)]?.[0] ?? Infinity) <= clock
+  }
+
+  add(range: Range): void {
+    const spans = this.spans.get(range[0]) ?? []
+    this.spans.set(range[0], spans)
+    for (const [, clock, length] of this.lacking(range)) {
+      spans.splice(search(spans, clock), 0, [clock, clock + length])
+      this.size += length
+    }
+  }
+
+  /** The parts of the range that are not in the set. */
+  lacking([writer, clock, length]: Range): Range[] {
+    const spans = this.spans.get(writer) ?? []
+    const end = clock + length
+    const parts: Range[] = []
+    for (let index = search(spans, clock), next = clock; next < end; index++) {
+      const [from, to] = spans[index] ?? [end, end]
+      if (from > next) parts.push([writer, next, Math.min(from, end) - next])
+      next = to
+    }
+    return parts
+  }
+
+  /** The writer's ranges that reach `clock` or lie beyond it. */
+  from({ writer, clock }: Position): Range[] {
+    const spans = this.spans.get(writer) ?? []
+    return spans.slice(search(spans, clock)).map(([from, to]) => [writer, from, to - from])
+  }
+}
