@@ -9,9 +9,9 @@ import { test as base, expect } from '@playwright/test'
 
 const root = fileURLToPath(new URL('../..', import.meta.url))
 
-/** Runs what `npm start` runs, with only the settings given. The page needs `npm run build` first. */
-function launch(env) {
-  const child = spawn(process.execPath, ['--import', 'tsx', 'demo/start.ts'], {
+/** Runs what `npm start` runs, or another script, with only the settings given. The page needs `npm run build` first. */
+export function launch(env, script = 'demo/start.ts') {
+  const child = spawn(process.execPath, ['--import', 'tsx', script], {
     cwd: root,
     env: { PATH: process.env.PATH, ...env },
   })
