@@ -1,6 +1,6 @@
 import { erase, history } from 'factweave'
 import { openThread } from 'factweave/prompt'
-import { expect, test, vi } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { memoryDisk } from '../support/memory-storage.js'
 import { seeded } from '../support/random.js'
 import { copyOf, factsOf, load, pause, peer, promptOf, renderedOf, sync, textOf, tick, useFakeTimers } from './peers.js'
@@ -16,6 +16,11 @@ const KEYS = ['city', 'key.a', 'key.b']
  */
 async function play(seed: number, hasVandal: boolean) {
   const random = seeded(seed)
+  // Writers' ids, pauses and times follow the seed too.
+  const noise = seeded(-seed)
+  vi.spyOn(crypto, 'getRandomValues').mockImplementation((array) => array.map(() => noise.int(2 ** 32)))
+  vi.spyOn(Date, 'now').mockImplementation(() => 1e12 + noise.int(10_000))
+  onTestFinished(() => void vi.restoreAllMocks())
   const witness = await peer()
   witness.unbind()
   const updates = []
