@@ -146,7 +146,7 @@ export class Disk {
   private get isRewriteDue(): boolean {
     const { refusals, recovery } = this.options
     const hasGrown = this.logBytes > 3 * this.largestRow + SLACK_BYTES
-    return hasGrown || this.needsPurge || this.needsRewrite || refusals.repaying.length > 0 || recovery.isDue
+    return hasGrown || this.needsPurge || this.needsRewrite || refusals.revivedUnsaved.length > 0 || recovery.isDue
   }
 
   private holdsOriginal({ records }: Commit, start: number): boolean {
@@ -239,14 +239,14 @@ export class Disk {
             isPostponed = refusals.isDirty
             if (isPostponed) throw new Error('A refusal must be noted first.')
             const snapshot = ledger.snapshot(encodeChecked)
-            const [count, repaid] = [this.unsaved.length, refusals.repaying.length]
+            const [count, revived] = [this.unsaved.length, refusals.revivedUnsaved.length]
             // Damage that was set aside may hold what these updates have just erased, so that takes a second round.
             this.needsPurge &&= !isPurge
             this.needsRewrite = false
             done = () => {
               this.isDamaged = false
               this.logBytes = this.largestRow = snapshot.length
-              refusals.settle(repaid)
+              refusals.revivalsSaved(revived)
               this.saved(count)
             }
             return snapshot

@@ -37,7 +37,7 @@ export class Refusals {
   /** Refused records, by id. */
   readonly copies = new Map<string, StoredRecord>()
   /** Commits whose refused erasure or prune this device had already carried out. */
-  readonly owed = new Set<string>()
+  readonly toRevive = new Set<string>()
   /** Whether the note is behind. */
   isDirty = true
   private readonly ledger: Ledger
@@ -46,9 +46,9 @@ export class Refusals {
   /** A row that still holds a refused record brings it back at each read. Only the first time is news. */
   private readonly met = new Set<string>()
   private readonly dismissed = new Set<string>()
-  private readonly repaid = new Set<string>()
-  /** Made good in memory, and not yet on the disk. */
-  readonly repaying: string[] = []
+  private readonly revived = new Set<string>()
+  /** What these took is back in memory, and not yet on the disk. */
+  readonly revivedUnsaved: string[] = []
 
   constructor(ledger: Ledger) {
     this.ledger = ledger
@@ -58,7 +58,7 @@ export class Refusals {
     if (!removed.length && !this.ledger.records('erase').length) return
     const refused = removed.filter(({ gone, id }) => gone === 'refused' && !this.met.has(id))
     for (const record of refused) {
-      if (record.type === 'erase' || record.type === 'prune') this.owed.add(record.commit)
+      if (record.type === 'erase' || record.type === 'prune') this.toRevive.add(record.commit)
       this.met.add(record.id)
       if (isUnasked(record)) continue
       this.copies.set(record.id, record)
@@ -72,13 +72,13 @@ export class Refusals {
     if (refused.length) this.trim()
   }
 
-  madeGood(commits: readonly string[]): void {
-    for (const commit of commits) if (this.owed.delete(commit)) this.repaying.push(commit)
+  markRevived(commits: readonly string[]): void {
+    for (const commit of commits) if (this.toRevive.delete(commit)) this.revivedUnsaved.push(commit)
   }
 
   /** The log on the disk now holds what these commits had destroyed. */
-  settle(count: number): void {
-    for (const commit of this.repaying.splice(0, count)) this.repaid.add(commit)
+  revivalsSaved(count: number): void {
+    for (const commit of this.revivedUnsaved.splice(0, count)) this.revived.add(commit)
     this.isDirty ||= count > 0
   }
 
@@ -106,11 +106,12 @@ export class Refusals {
         this.sift()
         this.trim()
         for (const commit of owed)
-          if (!this.repaid.has(commit) && !this.repaying.includes(commit)) this.owed.add(commit)
-        if (!records.length && !owed.length && !this.copies.size && !this.owed.size && !this.repaying.length) return
+          if (!this.revived.has(commit) && !this.revivedUnsaved.includes(commit)) this.toRevive.add(commit)
+        if (!records.length && !owed.length && !this.copies.size && !this.toRevive.size && !this.revivedUnsaved.length)
+          return
         return {
           records: Array.from(this.copies, ([id, { body, offset }]) => [id, body, offset]),
-          owed: [...this.owed, ...this.repaying],
+          owed: [...this.toRevive, ...this.revivedUnsaved],
         }
       })
     } catch (error) {

@@ -44,7 +44,7 @@ export class ServerSync implements Speaker {
   /** When the hello, under 0, and each unanswered ping were sent. */
   private readonly askedAt = new Map<number, number>()
   private welcomed: Vector = new Map()
-  /** The refused erasures that the answer now arriving makes good. */
+  /** The refused erasures that the answer now arriving undoes. */
   private reviving: string[] | undefined
   /** Those that this socket has already fetched for. */
   private fetched: string[] = []
@@ -57,8 +57,8 @@ export class ServerSync implements Speaker {
   }
 
   /** Whether records that a refused erasure took are yet to come back. */
-  get isOwed(): boolean {
-    return [...this.options.refusals.owed].some((commit) => !this.fetched.includes(commit))
+  get awaitsRevival(): boolean {
+    return [...this.options.refusals.toRevive].some((commit) => !this.fetched.includes(commit))
   }
 
   /** The first release tells no time. */
@@ -98,8 +98,8 @@ export class ServerSync implements Speaker {
 
   flush(all?: boolean): void {
     if (this.mayMakeRoom && this.retryIfFull()) this.mayMakeRoom = false
-    if (this.uploader && this.isOwed && !this.reviving) {
-      this.reviving = [...this.options.refusals.owed]
+    if (this.uploader && this.awaitsRevival && !this.reviving) {
+      this.reviving = [...this.options.refusals.toRevive]
       this.connection.send({ type: 'request', vector: new Map() })
       this.ping()
     }
@@ -212,7 +212,7 @@ export class ServerSync implements Speaker {
       this.outbox.advance([[writer, end]])
     }
     ledger.merge([update], FROM_SERVER)
-    if (this.options.refusals.owed.size) ledger.revive(update, FROM_SERVER)
+    if (this.options.refusals.toRevive.size) ledger.revive(update, FROM_SERVER)
   }
 
   private answered(): void {
@@ -220,7 +220,7 @@ export class ServerSync implements Speaker {
       this.fetched.push(...this.reviving)
       // A restored server may yet get from others what was taken here, so then the next socket asks again.
       const isWhole = ![...this.outbox.commits.keys()].some((writer) => this.isForeign(writer))
-      if (isWhole) this.options.refusals.madeGood(this.reviving)
+      if (isWhole) this.options.refusals.markRevived(this.reviving)
     }
     this.reviving = undefined
     if (this.uploader || !this.welcome) return

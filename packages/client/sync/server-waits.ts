@@ -70,7 +70,7 @@ export function checkSync(ledger: Ledger, server: ServerSync, ownWriters: Vector
       if (ownWriters.has(writer)) failLeftOut(ledger, server, writer, idOf(writer, clock))
     }
     ping ||= server.ping()
-    return server.ponged >= ping && server.isSettled && !server.isOwed ? server.covered : undefined
+    return server.ponged >= ping && server.isSettled && !server.awaitsRevival ? server.covered : undefined
   }
 }
 

@@ -21,7 +21,7 @@ export function failureOf(ledger: Ledger, commit: string): FactweaveError | unde
     return new FactweaveError('erased', `The write ${commit} was taken by ${why}. Write again what should be kept.`)
   }
   const last = carriers.filter((id) => !ledger.reissues.ofCommit(id).length)
-  const refused = last.every((id) => ledger.refusalOf(id)) ? last[0] : !ledger.reissues.isMadeUpFor(commit) && commit
+  const refused = last.every((id) => ledger.refusalOf(id)) ? last[0] : !ledger.reissues.isFullyCopied(commit) && commit
   const refusal = refused ? ledger.refusalOf(refused) : undefined
   return refusal && new FactweaveError('refused', `The server refused ${commit} (${refusal.code}): ${refusal.message}`)
 }

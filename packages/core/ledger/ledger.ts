@@ -233,7 +233,7 @@ export class Ledger {
     const start = this.size
     // On a cold open, `for…of` here and in `append` would make iterators for every commit before V8 optimises them away.
     commits.forEach(this.append, this)
-    const added = this.hasOrders ? commits.flatMap((commit) => commit.records) : []
+    const added = this.hasDeletions ? commits.flatMap((commit) => commit.records) : []
     return this.announce({ commits, removed: this.enforce(added), revived: [], start, origin })
   }
 
@@ -275,7 +275,7 @@ export class Ledger {
   }
 
   /** Whether any record could remove another. */
-  private get hasOrders(): boolean {
+  private get hasDeletions(): boolean {
     return !this.markers.isEmpty || this.unfinished.length > 0
   }
 
@@ -310,7 +310,7 @@ export class Ledger {
 
   private enforce(added: readonly StoredRecord[]): StoredRecord[] {
     const removed: StoredRecord[] = []
-    if (!this.hasOrders) return removed
+    if (!this.hasDeletions) return removed
     const remove = (record: StoredRecord, cause: RemovalCause) => {
       record.gone = cause
       this.store.remove(record)

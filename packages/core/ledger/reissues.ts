@@ -17,7 +17,7 @@ export class Reissues {
   }
 
   /** Whether all that a refusal took has been written again. An erasure may have had only a part of it copied. */
-  isMadeUpFor(commit: string): boolean {
+  isFullyCopied(commit: string): boolean {
     return this.commits.has(commit) && (this.refused.get(commit) ?? NONE).every((id) => this.records.has(id))
   }
 

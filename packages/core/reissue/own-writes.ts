@@ -30,8 +30,8 @@ export function guardOwnWrites(ledger: Ledger, applied: Applied, own: OwnWrites)
   const { removed, start, origin } = applied
   if (!removed.length) return
   // Based on a view from before an erasure that is already here. Its receipt tells the caller.
-  const isStillborn = (record: StoredRecord) => origin === LOCAL && record.arrival >= start
-  giveUp(ledger, removed.filter(isStillborn).filter(isContent), own.writer)
+  const isErasedAsWritten = (record: StoredRecord) => origin === LOCAL && record.arrival >= start
+  giveUp(ledger, removed.filter(isErasedAsWritten).filter(isContent), own.writer)
 
   // The server may have been first with a copy. It is this replica's write all the same.
   for (const { id, offset } of removed.filter(isWrittenHere)) {
@@ -40,7 +40,7 @@ export function guardOwnWrites(ledger: Ledger, applied: Applied, own: OwnWrites)
   }
   const { lost } = rescue(
     ledger,
-    { removed: removed.filter((record) => !isStillborn(record)), start },
+    { removed: removed.filter((record) => !isErasedAsWritten(record)), start },
     { answersFor: (record) => isWrittenHere(record) && own.mayReissue(record), writerFor: () => own.writer },
   )
   const missed = lost.filter(({ record, mayBeLater }) => own.isUnsent(record) || (isWrittenHere(record) && mayBeLater))

@@ -22,7 +22,7 @@ export class Branch {
   private request: { readonly node: Node; readonly isReordered: boolean } | undefined
   private path: Path
   private cached: { version: number; head: Node | undefined; path: Path; late: readonly Node[] } | undefined
-  /** The tree's `twists` when the path last ended at its tip with nothing late. Nothing is late until the next. */
+  /** The tree's `irregularChanges` when the path last ended at its tip with nothing late. Nothing is late until the next. */
   private settled: number | undefined
 
   constructor(tree: Tree) {
@@ -186,11 +186,11 @@ export class Branch {
   private findLate(): Node[] {
     const { tree, path, fork } = this
     const isAtTip = !fork && this.head === tree.tip
-    if (isAtTip && this.settled === tree.twists) return []
+    if (isAtTip && this.settled === tree.irregularChanges) return []
     const kept = tree.messageNodes(fork?.keeping ?? [])
     const late = kept.concat(lateMessages(tree, path.stops.map(({ node }) => node).concat(kept), fork?.leaving ?? []))
     // An open call only holds late messages back.
-    if (isAtTip && !late.length && !openCalls(path.messages).calls.length) this.settled = tree.twists
+    if (isAtTip && !late.length && !openCalls(path.messages).calls.length) this.settled = tree.irregularChanges
     return late
   }
 }

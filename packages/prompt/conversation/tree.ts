@@ -18,7 +18,7 @@ export class Tree {
   /** The last node to be added. */
   tip: Node | undefined
   /** Counts the changes other than a node that merely goes on from the tip. */
-  twists = 0
+  irregularChanges = 0
   /** The greatest Lamport time. */
   time = 0
   hasBranches = false
@@ -162,7 +162,7 @@ export class Tree {
       return
     }
     if (!this.isPlain(node, parent)) {
-      this.twists++
+      this.irregularChanges++
       for (const id of [...node.up, ...node.join, ...node.instead]) if (!this.nodes.has(id)) this.missed.add(id)
     }
     if (node.up.length >= NAMED_ANCESTORS && !node.up.some((id) => this.nodes.has(id)))
@@ -186,7 +186,7 @@ export class Tree {
     for (const map of [this.nodes, this.messages, this.anchored, this.parents, this.children, this.missed]) map.clear()
     this.version++
     this.generation++
-    this.twists++
+    this.irregularChanges++
     this.tip = undefined
     this.orphanTime = 0
     this.hasBranches = false
