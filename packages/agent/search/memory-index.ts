@@ -183,14 +183,14 @@ function purgeOnRemoval(ledger: Ledger, held: { deref(): MemoryIndex | undefined
 /** Older React Native engines have no `WeakRef`. */
 const weakly = (index: MemoryIndex) => (typeof WeakRef === 'undefined' ? { deref: () => index } : new WeakRef(index))
 
-const indexes = new WeakMap<Replica['reading'], MemoryIndex>()
+const indexes = new WeakMap<Replica['stateCache'], MemoryIndex>()
 
 /** Made at the first use, and shared by the handles on one ledger, schema and scope, such as a server's requests. */
 export function indexOf(replica: Replica): MemoryIndex {
-  let index = indexes.get(replica.reading)
+  let index = indexes.get(replica.stateCache)
   if (!index) {
     index = new MemoryIndex(replica)
-    indexes.set(replica.reading, index)
+    indexes.set(replica.stateCache, index)
     purgeOnRemoval(replica.ledger, weakly(index))
   }
   return index

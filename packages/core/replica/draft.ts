@@ -258,14 +258,14 @@ export class Draft extends StateReader {
     const { bound, replica } = this.basis
     if (bound.size === replica.ledger.size && bound.knownAt === undefined) return undefined
     const { read } = this.selectionsOf(key)
-    return read.count + read.rest.length < read.claims.length ? replica.reading.selected(key, asOf, read) : undefined
+    return read.count + read.rest.length < read.claims.length ? replica.stateCache.selected(key, asOf, read) : undefined
   }
 
   private stateStaged(key: string, asOf: number): KeyState | undefined {
     const { read, withStaged } = this.selectionsOf(key)
     for (const claim of this.staged.get(key)?.slice(withStaged.length - read.rest.length) ?? NONE)
       withStaged.push(claim)
-    return this.basis.replica.reading.selected(key, asOf, { ...read, rest: withStaged })
+    return this.basis.replica.stateCache.selected(key, asOf, { ...read, rest: withStaged })
   }
 
   private selectionsOf(key: string) {

@@ -4,7 +4,7 @@ import type { Source } from '../format/record-format.js'
 import type { Ledger } from '../ledger/ledger.js'
 import type { Schema } from '../schema/declaration.js'
 import type { KeyState } from '../schema/key-state.js'
-import { type Reading, readingOf } from '../schema/reading.js'
+import { type StateCache, stateCacheOf } from '../schema/state-cache.js'
 
 export interface KeySpaceOptions {
   space: string
@@ -24,7 +24,7 @@ export class KeySpace<Options extends KeySpaceOptions = KeySpaceOptions> {
   readonly ledger: Ledger
   readonly scope: string
   /** Shared by all replicas that read one ledger with one schema and scope, so it is the key for what modules cache. */
-  readonly reading: Reading
+  readonly stateCache: StateCache
 
   constructor(options: Options) {
     if (typeof options.schema?.declarationOf !== 'function')
@@ -33,7 +33,7 @@ export class KeySpace<Options extends KeySpaceOptions = KeySpaceOptions> {
     this.schema = options.schema
     this.ledger = options.ledger
     this.scope = options.scope ?? ''
-    this.reading = readingOf(this.ledger, this.schema, this.scope)
+    this.stateCache = stateCacheOf(this.ledger, this.schema, this.scope)
   }
 
   /** Whether the record is a claim in this replica's scope. */
@@ -47,6 +47,6 @@ export class KeySpace<Options extends KeySpaceOptions = KeySpaceOptions> {
 
   /** The key with all its claims, brought up to date at the cost of those that are new. */
   state(key: string, asOf: number, claims = this.claims(key)): KeyState | undefined {
-    return this.reading.state(key, asOf, claims)
+    return this.stateCache.state(key, asOf, claims)
   }
 }

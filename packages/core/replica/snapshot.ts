@@ -115,7 +115,7 @@ export class Snapshot extends StateReader {
   /** The key's claims that could count at any time. */
   timeless(key: string): KeyState | undefined {
     const state = this.state(key)
-    return state?.span ? this.replica.reading.timeless(state) : state
+    return state?.span ? this.replica.stateCache.timeless(state) : state
   }
 
   /** Which of a list in order of arrival this view sees, at a cost that follows what arrived after the view. */

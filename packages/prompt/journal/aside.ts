@@ -6,7 +6,7 @@ import { factOf } from '../render/fact.js'
 import { checkBudget } from '../render/tokens.js'
 import type { PrepareOptions, RecallContext, SectionContext } from '../types.js'
 import { block, factLines } from './blocks.js'
-import type { Reading } from './changes.js'
+import type { PinnedLayer } from './changes.js'
 import { SECTION, type Shown, tokensOf } from './journal.js'
 import { FACT } from './layers.js'
 import type { Line } from './pieces.js'
@@ -26,7 +26,12 @@ export const LATE_NOTICE = notice('late', 'The last messages above arrived late 
 const DEFAULT_RECALL_BUDGET = 500
 
 /** What the request holds already, or must not: a key that the app filters out counts as shown. */
-function shownTo(messages: readonly Message[], { admits, layer }: Reading, shown: Shown, overlays: readonly Overlay[]) {
+function shownTo(
+  messages: readonly Message[],
+  { admits, layer }: PinnedLayer,
+  shown: Shown,
+  overlays: readonly Overlay[],
+) {
   const sent = withOverlays(messages, overlays, 0, messages.length)
   const visible = new Set(sent.flatMap((item) => (isOverlay(item) ? [] : `message:${item.id}`)))
   const inSections = new Set([...shown].flatMap(([id, [line]]) => (id.startsWith(SECTION) && line?.about) || []))

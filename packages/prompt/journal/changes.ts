@@ -9,7 +9,7 @@ import { type Layer, tagsOf } from './layers.js'
 import type { Line } from './pieces.js'
 
 /** A layer, pinned for one turn. */
-export interface Reading {
+export interface PinnedLayer {
   readonly layer: Layer
   readonly view: Snapshot
   readonly admits: (key: string) => boolean
@@ -84,8 +84,8 @@ function difference(layer: Layer, old: Fact, fact: Fact): Line[] | undefined {
   return text && text.length * 2 < whole ? [{ text, role, sum: sumOf(fact), ...tagsOf(layer, fact.key) }] : undefined
 }
 
-function candidatesOf(reading: Reading, catalog: Catalog, journal: Journal, shown: Shown, previous: Snapshot) {
-  const { layer, view, admits, demanded } = reading
+function candidatesOf(pinned: PinnedLayer, catalog: Catalog, journal: Journal, shown: Shown, previous: Snapshot) {
+  const { layer, view, admits, demanded } = pinned
   const written = [...keysWrittenSince(view, previous.vector), ...catalog.keysVaryingAt(previous.asOf)]
   const keys = new Set(demanded)
   for (const key of written) {
@@ -105,8 +105,8 @@ function candidatesOf(reading: Reading, catalog: Catalog, journal: Journal, show
 }
 
 /** What the model must be told to bring it from the journal's last turn to this view. */
-export function changesOf(reading: Reading, journal: Journal, shown: Shown): Change[] {
-  const { layer, view } = reading
+export function changesOf(pinned: PinnedLayer, journal: Journal, shown: Shown): Change[] {
+  const { layer, view } = pinned
   const catalog = catalogOf(view)
   const vector = journal.seen.get(layer.space) ?? new Map<number, number>()
   const previous = new Snapshot(layer.replica, {
@@ -115,7 +115,7 @@ export function changesOf(reading: Reading, journal: Journal, shown: Shown): Cha
     knownAt: undefined,
     tombstones: 0,
   })
-  return [...candidatesOf(reading, catalog, journal, shown, previous)].sort().flatMap((key): Change | [] => {
+  return [...candidatesOf(pinned, catalog, journal, shown, previous)].sort().flatMap((key): Change | [] => {
     const told = shown.get(layer.prefix + key)
     const fact = catalog.get(key)
     if (isShownAs(told, fact) || (!fact && isHidden(view, key))) return []

@@ -4,7 +4,7 @@ import { byImportance, type Fact } from '../render/fact.js'
 import { fill, frameTokens, MOST_MISSES } from '../render/render.js'
 import type { CountTokens } from '../render/tokens.js'
 import { block, memoryBlock } from './blocks.js'
-import { type Change, changesOf, type Reading } from './changes.js'
+import { type Change, changesOf, type PinnedLayer } from './changes.js'
 import { type Journal, type Shown, type Tally, tokensOf } from './journal.js'
 import type { Line } from './pieces.js'
 import { notesOf } from './raw-notes.js'
@@ -12,8 +12,8 @@ import { notesOf } from './raw-notes.js'
 /** The memories of one turn, pinned, and what may be spent on them. */
 export interface Sources {
   /** The most widely shared first. */
-  readonly readings: readonly Reading[]
-  readonly user: Reading
+  readonly layers: readonly PinnedLayer[]
+  readonly user: PinnedLayer
   readonly budget: number
   readonly count: CountTokens
   /** The commits that the turn must show. */
@@ -37,26 +37,26 @@ export interface Update {
   readonly lines: Line[]
   readonly fits: boolean
   /** For a rebase to show first. */
-  readonly fresh: ReadonlyMap<Reading, readonly Fact[]>
+  readonly fresh: ReadonlyMap<PinnedLayer, readonly Fact[]>
   /** Whether any of it is of a demanded commit. */
   readonly isDemanded: boolean
 }
 
 /** The changes of each layer. A set that dwarfs the budget, and was not shown, is left unread where that is safe. */
 function readChanges(sources: Sources, journal: Journal, shown: Shown, isModest: (change: Change) => boolean) {
-  const { readings, budget, count } = sources
-  const exactly = () => readings.map((reading) => ({ reading, changes: changesOf(reading, journal, shown) }))
+  const { layers, budget, count } = sources
+  const exactly = () => layers.map((pinned) => ({ pinned, changes: changesOf(pinned, journal, shown) }))
   if (budget === Number.POSITIVE_INFINITY) return exactly()
   let unread = 0
-  const all = readings.map((reading) => {
-    const catalog = catalogOf(reading.view)
+  const all = layers.map((pinned) => {
+    const catalog = catalogOf(pinned.view)
     const admits = (key: string) => {
-      if (!reading.admits(key)) return false
+      if (!pinned.admits(key)) return false
       if (!catalog.get(key)?.content.isFarOver?.(budget, count)) return true
       unread++
       return false
     }
-    return { reading, changes: changesOf({ ...reading, admits }, journal, shown) }
+    return { pinned, changes: changesOf({ ...pinned, admits }, journal, shown) }
   })
   // Its change is never sent, but it takes other large changes with it, and counts among a rebase's misses.
   const others = all.flatMap(({ changes }) => changes)
@@ -73,31 +73,31 @@ export function planUpdate(sources: Sources, journal: Journal, { shown, used }: 
   const isNew = (line: Line) => !shown.has(line.id as string)
   const notes = notesFor(sources)
   const [fitting, demanded] = [notes.fitting.filter(isNew), notes.demanded.filter(isNew)]
-  const linesOf = (keep: (change: Change, reading: Reading) => boolean, withNotes: readonly Line[]) => [
-    ...all.flatMap(({ reading, changes }) => {
-      const lines = changes.flatMap((change) => (keep(change, reading) ? change.lines : []))
-      return block('memory_changes', lines, reading.layer.attributes)
+  const linesOf = (keep: (change: Change, pinned: PinnedLayer) => boolean, withNotes: readonly Line[]) => [
+    ...all.flatMap(({ pinned, changes }) => {
+      const lines = changes.flatMap((change) => (keep(change, pinned) ? change.lines : []))
+      return block('memory_changes', lines, pinned.layer.attributes)
     }),
     ...notesBlock(withNotes),
   ]
-  const isDemanded = (change: Change, reading: Reading) => reading.demanded.has(change.key)
+  const isDemanded = (change: Change, pinned: PinnedLayer) => pinned.demanded.has(change.key)
   const fitsWith = (keep: (change: Change) => boolean) => {
-    const added = linesOf((change, reading) => keep(change) && !isDemanded(change, reading), fitting)
+    const added = linesOf((change, pinned) => keep(change) && !isDemanded(change, pinned), fitting)
     // What a demand put over the budget would only be put there again by a rebase.
     return (!added.length && sources.commits.length > 0) || used + tokensOf(added, count) <= budget
   }
   const keep = budget === Number.POSITIVE_INFINITY || fitsWith(() => true) ? () => true : isModest
   return {
-    lines: linesOf((change, reading) => keep(change) || isDemanded(change, reading), [...fitting, ...demanded]),
+    lines: linesOf((change, pinned) => keep(change) || isDemanded(change, pinned), [...fitting, ...demanded]),
     fits: keep !== isModest || fitsWith(keep),
-    fresh: new Map(all.map(({ reading, changes }) => [reading, changes.flatMap(({ fact }) => fact ?? [])])),
+    fresh: new Map(all.map(({ pinned, changes }) => [pinned, changes.flatMap(({ fact }) => fact ?? [])])),
     isDemanded:
-      demanded.length > 0 || all.some(({ reading, changes }) => changes.some((change) => isDemanded(change, reading))),
+      demanded.length > 0 || all.some(({ pinned, changes }) => changes.some((change) => isDemanded(change, pinned))),
   }
 }
 
-function select(reading: Reading, fresh: readonly Fact[], tokens: number, count: CountTokens) {
-  const { view, admits, demanded, layer } = reading
+function select(pinned: PinnedLayer, fresh: readonly Fact[], tokens: number, count: CountTokens) {
+  const { view, admits, demanded, layer } = pinned
   const catalog = catalogOf(view)
   const room = tokens - frameTokens(count, openTag('memory', layer.attributes)) - 1
   const first = fill(fresh.filter(({ key }) => admits(key)).sort(byImportance), room * FRESH_SHARE, count)
@@ -121,18 +121,18 @@ function select(reading: Reading, fresh: readonly Fact[], tokens: number, count:
 
 /** A new snapshot of each layer, and the notes to go beside the turn. */
 export function planSnapshot(sources: Sources, fresh: Update['fresh'] | undefined) {
-  const { readings, budget, count } = sources
+  const { layers, budget, count } = sources
   const notes = notesFor(sources)
   const blocks = { shared: [] as Line[], user: [] as Line[], thread: [] as Line[] }
-  const sharing = readings.filter(({ layer }) => layer.scope === 'shared').length
+  const sharing = layers.filter(({ layer }) => layer.scope === 'shared').length
   const isBounded = budget < Number.POSITIVE_INFINITY
   let left = (budget - tokensOf(notesBlock(notes.fitting), count)) * SNAPSHOT_SHARE
   let partial = false
-  for (const reading of [...readings.filter((one) => one !== sources.user), sources.user]) {
-    const { scope } = reading.layer
+  for (const pinned of [...layers.filter((one) => one !== sources.user), sources.user]) {
+    const { scope } = pinned.layer
     // A shared memory's room depends on nothing of the user's, so that all users' requests start alike.
     const room = scope === 'shared' ? (budget * SNAPSHOT_SHARE) / 2 / sharing : scope === 'thread' ? left / 2 : left
-    const selection = select(reading, fresh?.get(reading) ?? [], room, count)
+    const selection = select(pinned, fresh?.get(pinned) ?? [], room, count)
     blocks[scope] = blocks[scope].concat(selection.lines)
     partial ||= selection.partial
     if (isBounded) left -= tokensOf(selection.lines, count)

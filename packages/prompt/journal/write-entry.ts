@@ -3,7 +3,7 @@ import { encodeLinks, type Node, nodeOf } from '../conversation/nodes.js'
 import type { Transcript } from '../conversation/transcript.js'
 import { JOURNAL } from '../messages/record-types.js'
 import { nextPosition } from '../messages/refs.js'
-import type { Reading } from './changes.js'
+import type { PinnedLayer } from './changes.js'
 import { type Base, encodeEntry } from './entry.js'
 import { type Line, PieceWriter, storeAhead } from './pieces.js'
 import { clockLines, clocksSince, MOST_INLINE, type Seen } from './seen.js'
@@ -21,12 +21,12 @@ export interface PlannedEntry {
 export function writeEntry(
   { id: threadId, replica }: { readonly id: string; readonly replica: Replica },
   transcript: Transcript,
-  readings: readonly Reading[],
+  layers: readonly PinnedLayer[],
   view: Snapshot,
   { base, changes, aside, seen }: PlannedEntry,
 ): StoredRecord {
   storeAhead(replica, view, [...(base?.blocks ?? []), changes, aside].flat())
-  const vectors = new Map(readings.map((reading) => [reading.layer.space, reading.view.vector]))
+  const vectors = new Map(layers.map((pinned) => [pinned.layer.space, pinned.view.vector]))
   let record: StoredRecord | undefined
   replica.commit(
     (draft) => {

@@ -75,15 +75,15 @@ export class Catalog {
   }
 }
 
-const catalogs = new WeakMap<Replica['reading'], Catalog>()
+const catalogs = new WeakMap<Replica['stateCache'], Catalog>()
 
 /** Use it at once, with no await between: the catalog of a current view is shared, and moves on. */
 export function catalogOf(view: Snapshot): Catalog {
   const { replica } = view
   if (!view.isPresent) return new Catalog(view)
-  const known = catalogs.get(replica.reading)
+  const known = catalogs.get(replica.stateCache)
   if (known?.advance(view)) return known
   const catalog = new Catalog(view)
-  catalogs.set(replica.reading, catalog)
+  catalogs.set(replica.stateCache, catalog)
   return catalog
 }

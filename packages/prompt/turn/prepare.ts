@@ -55,7 +55,7 @@ async function tryTurn(input: TurnInput): Promise<Turn | undefined> {
   const entry = await runHooks(input, decision)
   if (hasChanged()) return undefined
 
-  const record = writeEntry(thread, input.transcript, sources.readings, view, entry)
+  const record = writeEntry(thread, input.transcript, sources.layers, view, entry)
 
   // The turn is assembled from what was stored, as any other device would read it.
   const transcript = transcriptOf(thread, options.messages)

@@ -2,7 +2,7 @@ import { fail, quote, type Snapshot } from '../../core/index.js'
 import { bestOverlays, type Overlay } from '../conversation/summaries.js'
 import { openCalls } from '../conversation/tool-pairs.js'
 import type { Transcript } from '../conversation/transcript.js'
-import type { Reading } from '../journal/changes.js'
+import type { PinnedLayer } from '../journal/changes.js'
 import type { Sources } from '../journal/plan.js'
 import { digest } from '../messages/digest.js'
 import { setFilter } from '../render/filter.js'
@@ -33,14 +33,14 @@ export function readInput(
 ): TurnInput {
   catchUpOnErasures(thread)
   const asOf = thread.replica.now()
-  const readings = thread.layers.map((layer) => {
+  const layers = thread.layers.map((layer) => {
     const admits = (layer.scope === 'user' && options.filter) || (() => true)
     const written = [...keysWrittenBy(layer.replica, layer.space ? [] : commits)]
     return { layer, view: layer.replica.pin({ asOf }), admits, demanded: new Set(written.filter((key) => admits(key))) }
   })
-  const user = readings.find(({ layer }) => layer.scope === 'user') as Reading
+  const user = layers.find(({ layer }) => layer.scope === 'user') as PinnedLayer
   setFilter(user.view, options.filter)
-  const sources = { readings, user, commits, budget: checkBudget(options.tokenBudget), count: setting.count }
+  const sources = { layers, user, commits, budget: checkBudget(options.tokenBudget), count: setting.count }
   const transcript = transcriptOf(thread, options.messages)
   const [open] = openCalls(transcript.messages).calls
   if (open) fail('invalid_argument', `The tool call ${quote(open.id)} has no result yet. Add its result, then prepare.`)

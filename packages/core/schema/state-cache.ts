@@ -13,7 +13,7 @@ const LONG_HISTORY = 8
  * The states of one scope's keys under one schema. Each is kept under its key's list of claims. A removal
  * puts a new list in that one's place, so what was made from removed records goes with it.
  */
-export class Reading {
+export class StateCache {
   private readonly schema: Schema
   private readonly states = new WeakMap<Claims, KeyState>()
   private readonly timelessStates = new WeakMap<Claims, KeyState>()
@@ -67,13 +67,13 @@ export class Reading {
   }
 }
 
-const readings = new WeakMap<Ledger, WeakMap<Schema, Map<string, Reading>>>()
+const caches = new WeakMap<Ledger, WeakMap<Schema, Map<string, StateCache>>>()
 
-/** A server opens a handle for each request. Handles on one ledger share a reading, so that each starts warm. */
-export function readingOf(ledger: Ledger, schema: Schema, scope: string): Reading {
-  const bySchema = readings.get(ledger) ?? new WeakMap<Schema, Map<string, Reading>>()
-  const byScope = bySchema.get(schema) ?? new Map<string, Reading>()
-  const reading = byScope.get(scope) ?? new Reading(schema)
-  readings.set(ledger, bySchema.set(schema, byScope.set(scope, reading)))
-  return reading
+/** A server opens a handle for each request. Handles on one ledger share a cache, so that each starts warm. */
+export function stateCacheOf(ledger: Ledger, schema: Schema, scope: string): StateCache {
+  const bySchema = caches.get(ledger) ?? new WeakMap<Schema, Map<string, StateCache>>()
+  const byScope = bySchema.get(schema) ?? new Map<string, StateCache>()
+  const cache = byScope.get(scope) ?? new StateCache(schema)
+  caches.set(ledger, bySchema.set(schema, byScope.set(scope, cache)))
+  return cache
 }
