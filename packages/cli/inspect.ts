@@ -5,9 +5,9 @@ import {
   type Explanation,
   fail,
   type Memory,
+  pinOf,
   quote,
   type Schema,
-  snapshotOf,
 } from '../core/index.js'
 import { render } from '../prompt/public.js'
 import { openWithSchema } from '../server/http/open-with-schema.js'
@@ -70,7 +70,7 @@ function describeHistory({ entries, next }: AuditPage): string {
 }
 
 function showFacts(memory: Memory, options: InspectFlags): void {
-  const view = snapshotOf(memory.pin())
+  const view = pinOf(memory.pin())
   const facts = view.entries().map(([key, value]) => {
     const standing = view.state(key)?.standing ?? []
     const [sources, actors] = [standing.map((claim) => claim.source), standing.flatMap((claim) => claim.actor ?? [])]

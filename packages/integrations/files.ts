@@ -1,5 +1,5 @@
 // Files in a memory. The folder sync, the memory tool and the Markdown import share these keys.
-import { type Snapshot, text } from '../core/index.js'
+import { type Pin, text } from '../core/index.js'
 import { namesUnder } from './host.js'
 
 export const FILE = 'file.'
@@ -7,10 +7,10 @@ export const FILE = 'file.'
 /** Spread this into a schema to read files with `get`, as in `memory.get('file.CLAUDE.md')`. */
 export const fileKeys = { 'file.*': text({ description: 'A file, by its path' }) }
 
-export const fileIn = (view: Pick<Snapshot, 'get'>, path: string) => view.get(FILE + path) as string | undefined
+export const fileIn = (view: Pick<Pin, 'get'>, path: string) => view.get(FILE + path) as string | undefined
 
 /** The paths of the files that exist, sorted. */
-export function pathsIn(view: Pick<Snapshot, 'get' | 'keys'>, folder = ''): string[] {
+export function pathsIn(view: Pick<Pin, 'get' | 'keys'>, folder = ''): string[] {
   return namesUnder(view.keys(), FILE)
     .filter((path) => path.startsWith(folder) && fileIn(view, path) !== undefined)
     .sort()

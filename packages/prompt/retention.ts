@@ -1,4 +1,4 @@
-import { type Snapshot, type StoredRecord, threadScope, writtenAt } from '../core/index.js'
+import { type Pin, type StoredRecord, threadScope, writtenAt } from '../core/index.js'
 import { nodeOf } from './conversation/nodes.js'
 import { entryOf, piecesNamedBy } from './journal/entry.js'
 import { pieceOf } from './journal/pieces.js'
@@ -12,7 +12,7 @@ export interface ThreadRetention {
 }
 
 /** The records that a policy lets go, with the pieces that no remaining journal names. */
-export function prunableRecords(view: Snapshot, policy: ThreadRetention): StoredRecord[] {
+export function prunableRecords(view: Pin, policy: ThreadRetention): StoredRecord[] {
   const { journalsBefore = Number.NEGATIVE_INFINITY, threadsBefore = Number.NEGATIVE_INFINITY } = policy
   const { ledger } = view
   const prunable: (readonly StoredRecord[])[] = []

@@ -1,11 +1,11 @@
 import { useMemo, useSyncExternalStore } from 'react'
-import { replicaOf, type Snapshot } from '../core/index.js'
+import { type Pin, replicaOf } from '../core/index.js'
 import { stampOf, watchKeys } from './watch.js'
 
 export interface Source<T> {
   /** The keys that the reading depends on. */
   matches(key: string): boolean
-  read(view: Snapshot): T
+  read(view: Pin): T
   /** The next reading, or as much of the last as is the same. React compares by identity. */
   reuse(last: T, next: T): T
 }

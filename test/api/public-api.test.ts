@@ -4,7 +4,7 @@ import { writeFiles } from '../support/folders.js'
 import { tempDir } from '../support/temp-dir.js'
 import { readSurface } from './surface.js'
 
-const INTERNAL = ['Ledger', 'Replica', 'StoredRecord', 'Snapshot', 'Draft']
+const INTERNAL = ['Ledger', 'Replica', 'StoredRecord', 'Pin', 'Draft']
 const YJS = /^(yjs|lib0|y-.+)$/
 
 const leaksOf = ({ entries, reached }) =>

@@ -65,8 +65,8 @@ export async function fuzzAdmission(random, cases, count) {
   const { id: statement } = user.memory.set('city', 'Lisbon')
   const [[writer, next]] = user.ledger.vector()
   let reader = connect(hub, { actor: 'user' })
-  reader.send(encodeMessage({ type: 'update', update: user.ledger.snapshot() }))
-  reader.ledger.merge([user.ledger.snapshot()])
+  reader.send(encodeMessage({ type: 'update', update: user.ledger.encodeAll() }))
+  reader.ledger.merge([user.ledger.encodeAll()])
   await settle()
 
   let agent
@@ -104,7 +104,7 @@ export async function fuzzAdmission(random, cases, count) {
       assert.ok(ack || fault === 'landed', 'an upload that was not acknowledged changed the store')
       stored = new Ledger(assert.ifError)
       stored.merge(log.updates.map(unseal))
-      assert.deepEqual(stored.snapshot(), encodeDated(stored.since()), 'part of a commit was stored')
+      assert.deepEqual(stored.encodeAll(), encodeDated(stored.since()), 'part of a commit was stored')
       for (const record of stored.store.allRecords()) if (record.id !== statement) checkRecord(record, grant)
       assert.ok(stored.store.get(statement), "the user's statement was destroyed")
       assert.equal(stored.clockOf(writer), next, "the user's writer was extended")

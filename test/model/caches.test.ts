@@ -156,7 +156,7 @@ function step(world) {
   world.time += random.int(3)
   if (roll < 0.15) memory.merge(other.memory.changes())
   else if (roll < 0.3) device.views.push(memory.pin())
-  else if (roll < 0.35) device.backups.push(ledger.snapshot())
+  else if (roll < 0.35) device.backups.push(ledger.encodeAll())
   else if (roll < 0.42) erase(world, device)
   else if (roll < 0.43) replica.commit((draft) => core.stagePrune(draft, core.prunableClaims(replica.pin(), Infinity)))
   else if (roll < 0.45) refuse(world, device)

@@ -86,7 +86,7 @@ test('a message that comes back after its erasure was refused takes its old plac
   const thread = openThread(memory, 'chat')
   for (const text of ['One', 'Two', 'Three']) thread.append(user(text, text))
   const { ledger } = replicaOf(memory)
-  const before = ledger.snapshot()
+  const before = ledger.encodeAll()
   const start = ledger.size
   erase(memory, { message: 'Two' })
   expect(contents(thread)).toEqual(['One', 'Three'])

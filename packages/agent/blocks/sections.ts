@@ -1,11 +1,11 @@
-import { type Snapshot, snapshotOf, subjects } from '../../core/index.js'
+import { type Pin, pinOf, subjects } from '../../core/index.js'
 import { filterOf, inertKey, type Section } from '../../prompt/index.js'
 import { type Asking, itemsOfBlock, type OpenBlock, textOfBlock } from './block-set.js'
 import { minSourceOf } from './rules.js'
 
 const oneLine = (text: string) => text.replace(/\s+/g, ' ').trim()
 
-const aboutKeys = ({ replica }: Snapshot, keys: readonly string[] = []) =>
+const aboutKeys = ({ replica }: Pin, keys: readonly string[] = []) =>
   keys.map((key) => subjects.derived(key, replica.scope))
 
 /** The block, then each of its loaded items. No size or budget is printed: it would change with every edit. */
@@ -15,7 +15,7 @@ export async function blockSections(
   asking: Asking,
 ): Promise<{ text: string; sections: Section[] }> {
   const { name, kinds, description, synced, provider } = block
-  const view = snapshotOf(asking.view)
+  const view = pinOf(asking.view)
   const [text = '', items] = await Promise.all([textOfBlock(block, asking), itemsOfBlock(block, asking)])
   const list = items.map(
     (item) => `- ${inertKey(item.name)}${item.description ? `: ${oneLine(item.description)}` : ''}`,
@@ -43,7 +43,7 @@ export async function blockSections(
 }
 
 /** One section for each key of `rules()` that holds any. */
-export function ruleSections(view: Snapshot): Section[] {
+export function ruleSections(view: Pin): Section[] {
   const hasPattern = Object.entries(view.schema.keys).some(
     ([key, declared]) => key.endsWith('*') && minSourceOf(declared),
   )

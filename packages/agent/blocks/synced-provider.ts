@@ -1,11 +1,11 @@
-import { type Json, snapshotOf, type View } from '../../core/index.js'
+import { type Json, pinOf, type View } from '../../core/index.js'
 import { disputeOf, filterOf, hasContent, jsonText } from '../../prompt/index.js'
 import type { Methods, SyncedBlock } from './block.js'
 
 const LONGEST_DESCRIPTION = 160
 
 function textAt(view: View, key: string): string | undefined {
-  const state = snapshotOf(view).state(key)
+  const state = pinOf(view).state(key)
   return disputeOf(state)?.text ?? (state?.value === undefined ? undefined : jsonText(state.value))
 }
 
@@ -23,10 +23,10 @@ export function syncedProvider({ kind, synced, describe = openingOf }: SyncedBlo
   if (kind !== 'loadable') return { get: ({ view }) => textAt(view, synced) }
   return {
     list({ view }) {
-      const snapshot = snapshotOf(view)
+      const pin = pinOf(view)
       const admits = filterOf(view)
-      return [...snapshot.keys()].flatMap((key) => {
-        const state = key.startsWith(synced) && key !== synced && admits(key) ? snapshot.state(key) : undefined
+      return [...pin.keys()].flatMap((key) => {
+        const state = key.startsWith(synced) && key !== synced && admits(key) ? pin.state(key) : undefined
         if (!state || !hasContent(state)) return []
         const name = key.slice(synced.length)
         const description = disputeOf(state)

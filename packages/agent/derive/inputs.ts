@@ -4,9 +4,9 @@ import {
   hashText,
   type Json,
   type KeyState,
+  type Pin,
   type Position,
   positionOf,
-  type Snapshot,
   type StoredRecord,
   type SystemValues,
   subjects,
@@ -32,13 +32,13 @@ type Undone = { run: Run; refusal: StoredRecord }
 export const headsOf = (state: KeyState | undefined): StoredRecord[] =>
   state ? [state.heads, ...(state.members?.values() ?? [])].flat() : []
 
-export function keysMatching(view: Snapshot, patterns: readonly string[]): string[] {
+export function keysMatching(view: Pin, patterns: readonly string[]): string[] {
   const candidates = patterns.some((pattern) => pattern.endsWith('*')) ? view.keys() : new Set(patterns)
   return [...candidates].filter((key) => matchesAny(patterns, key)).sort()
 }
 
 /** A refusal takes sources back to an earlier state. Its facts were withdrawn, so it needs a new fingerprint. */
-function undoneRuns({ replica }: Snapshot, name: string): Undone[] {
+function undoneRuns({ replica }: Pin, name: string): Undone[] {
   const refusals = replica.ledger.recordsOf('refusal')
   const runs = refusals.length ? runsOf(replica, name) : []
   return refusals.flatMap((refusal) => {
@@ -48,13 +48,7 @@ function undoneRuns({ replica }: Snapshot, name: string): Undone[] {
   })
 }
 
-function factInput(
-  view: Snapshot,
-  name: string,
-  derivation: FactDerivation,
-  keys: string[],
-  undone: Undone[],
-): Input[] {
+function factInput(view: Pin, name: string, derivation: FactDerivation, keys: string[], undone: Undone[]): Input[] {
   const entries: [string, Json][] = []
   const read: StoredRecord[] = []
   const via = new Set<string>()
@@ -100,7 +94,7 @@ function factInput(
 }
 
 /** Every call that the view asks of a derivation, made yet or not. */
-export function inputsOf(view: Snapshot, name: string, derivation: Derivation): Input[] {
+export function inputsOf(view: Pin, name: string, derivation: Derivation): Input[] {
   if ('keys' in derivation) {
     const keys = keysMatching(view, derivation.keys)
     const groups = derivation.each ? keys.map((key) => [key]) : [keys]

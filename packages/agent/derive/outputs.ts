@@ -4,8 +4,8 @@ import {
   type Draft,
   fail,
   isObject,
+  type Pin,
   quote,
-  type Snapshot,
   type StoredRecord,
 } from '../../core/index.js'
 import { checkTarget, type Derivation, matchesAny } from './derivation.js'
@@ -35,7 +35,7 @@ export function stageOutput(draft: Draft, derivation: Derivation, input: Input, 
 
 /** The derivation's claims whose sources have moved on, as far as this replica can be sure. */
 export function outdatedClaims(
-  view: Snapshot,
+  view: Pin,
   name: string,
   { writes, version = 1 }: Derivation,
   inputs: readonly Input[],

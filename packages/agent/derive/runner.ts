@@ -5,11 +5,11 @@ import {
   Emitter,
   FactweaveError,
   type Memory,
+  type Pin,
   positionOf,
   quote,
   replicaOf,
   type Schema,
-  type Snapshot,
   type WaitOptions,
 } from '../../core/index.js'
 import { BackgroundRunner } from '../background.js'
@@ -54,10 +54,10 @@ export function startDerivations<S extends Schema>(
   const report = (name: string, cause: unknown) => {
     if (!runner.isStopped) errors.emit(asError(cause, 'callback_failed', `The derivation ${quote(name)} failed`))
   }
-  const commit = (basedOn: Snapshot, write: (draft: Draft) => void) =>
+  const commit = (basedOn: Pin, write: (draft: Draft) => void) =>
     writers.add(positionOf(replica.commit(write, { source: 'inferred', basedOn }).id).writer)
 
-  const derive = async (view: Snapshot, derivation: Derivation, input: Input) => {
+  const derive = async (view: Pin, derivation: Derivation, input: Input) => {
     const { fingerprint, run } = input
     if (Date.now() < (retryAt.get(fingerprint) ?? 0) || ledger.records(RUN, fingerprint).length) return
     try {

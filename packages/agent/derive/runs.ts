@@ -4,9 +4,9 @@ import {
   type KeyOf,
   type Ledger,
   type Memory,
+  type Pin,
   presentOf,
   type Schema,
-  type Snapshot,
   type StoredRecord,
   type View,
 } from '../../core/index.js'
@@ -61,7 +61,7 @@ export function fingerprintOf({ fields: { step } }: StoredRecord): string | unde
   return typeof step === 'string' && step.startsWith(STEP) ? step.slice(STEP.length) : undefined
 }
 
-export function runBehind(view: Snapshot, claim: StoredRecord): Run | undefined {
+export function runBehind(view: Pin, claim: StoredRecord): Run | undefined {
   const fingerprint = fingerprintOf(claim)
   return fingerprint ? view.records(RUN, fingerprint).map(runOf).find(Boolean) : undefined
 }

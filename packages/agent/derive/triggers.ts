@@ -1,4 +1,4 @@
-import type { Replica, Snapshot, StoredRecord } from '../../core/index.js'
+import type { Pin, Replica, StoredRecord } from '../../core/index.js'
 import { MESSAGE } from '../../prompt/index.js'
 import { type Derivation, matchesAny, watchedBy } from './derivation.js'
 import { fingerprintOf, RUN, runOf, runsOf } from './runs.js'
@@ -15,7 +15,7 @@ export function concerns(derivation: Derivation, record: StoredRecord): boolean 
 }
 
 /** When a watched value next changes with time alone. */
-export function nextEdge(view: Snapshot, derivation: Derivation): number {
+export function nextEdge(view: Pin, derivation: Derivation): number {
   const { ledger, scope } = view.replica
   let edge = Number.POSITIVE_INFINITY
   for (const key of ledger.keysWithWindows(scope)) {

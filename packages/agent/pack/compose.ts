@@ -1,12 +1,4 @@
-import {
-  canonicalJson,
-  fail,
-  isObject,
-  pendingNotes,
-  pushTo,
-  type Snapshot,
-  type StoredRecord,
-} from '../../core/index.js'
+import { canonicalJson, fail, isObject, type Pin, pendingNotes, pushTo, type StoredRecord } from '../../core/index.js'
 import { type CountTokens, catalogOf, EVERY_KEY, factOf, inertJson, type KeyFilter } from '../../prompt/index.js'
 import { type Hit, remarkItem } from '../search/index.js'
 import { excerptOf, type Line, lineOfNote, Page, type Piece } from './page.js'
@@ -38,7 +30,7 @@ function* alternate<T>(first: Iterable<T>, second: Iterator<T>): Generator<T> {
 }
 
 /** The parts of a key that these claims wrote, and that still stand. */
-function excerptsOf(view: Snapshot, key: string, claims: readonly StoredRecord[]): Line[] {
+function excerptsOf(view: Pin, key: string, claims: readonly StoredRecord[]): Line[] {
   const state = view.state(key)
   const isText = state?.declaration.kind === 'text'
   const partOf = ({ value = null }: StoredRecord) => (isText && isObject(value) ? (value.text ?? null) : value)
@@ -50,7 +42,7 @@ function excerptsOf(view: Snapshot, key: string, claims: readonly StoredRecord[]
     .map((claim) => excerptOf(key, partOf(claim), claim.source))
 }
 
-function piecesOf(view: Snapshot, records: readonly StoredRecord[], notes: Map<string, Line>, whole: boolean): Piece[] {
+function piecesOf(view: Pin, records: readonly StoredRecord[], notes: Map<string, Line>, whole: boolean): Piece[] {
   const claims = new Map<string, StoredRecord[]>()
   const lines: Line[] = []
   for (const record of records) {
@@ -69,7 +61,7 @@ function piecesOf(view: Snapshot, records: readonly StoredRecord[], notes: Map<s
 }
 
 /** Spends the budget on what is demanded, then on keys with a priority, hits, raw notes and the other facts. */
-export function compose(view: Snapshot, wanted: Wanted, budget: number, count: CountTokens) {
+export function compose(view: Pin, wanted: Wanted, budget: number, count: CountTokens) {
   const pending = view.replica.scope ? [] : pendingNotes(view)
   const notes = new Map(pending.map((note, order) => [note.id, lineOfNote(note, order)]))
 

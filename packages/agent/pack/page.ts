@@ -1,4 +1,4 @@
-import type { Json, Note, Snapshot, Source } from '../../core/index.js'
+import type { Json, Note, Pin, Source } from '../../core/index.js'
 import { type CountTokens, Fact, inertJson, inertKey, noteLine, renderKeys } from '../../prompt/index.js'
 
 /** A note, a message, or a part of a key that is too large to show whole. */
@@ -30,12 +30,12 @@ const identityOf = (piece: Piece) => (piece instanceof Fact ? `fact ${piece.key}
 export class Page {
   private readonly pieces = new Map<string, Piece>()
   private readonly blocks = new Set<string>()
-  private readonly view: Snapshot
+  private readonly view: Pin
   private readonly count: CountTokens
   private readonly budget: number
   private spent = 0
 
-  constructor(view: Snapshot, budget: number, count: CountTokens) {
+  constructor(view: Pin, budget: number, count: CountTokens) {
     this.view = view
     this.budget = budget
     this.count = count

@@ -5,13 +5,13 @@ import {
   type Ledger,
   NOTE,
   noteOf,
-  type Snapshot,
+  type Pin,
   type StoredRecord,
 } from '../../core/index.js'
 import { recordsOfCommit } from '../../prompt/index.js'
 
 /** The records of the commits. A consolidated note gives way to the facts that were made of it, if there are any. */
-export function writtenBy(view: Snapshot, commits: readonly string[]): StoredRecord[] {
+export function writtenBy(view: Pin, commits: readonly string[]): StoredRecord[] {
   const { ledger } = view.replica
   return commits
     .flatMap((commit) => recordsOfCommit(ledger, commit))

@@ -1,5 +1,5 @@
 import type { AnyMemory } from '../../core/index.js'
-import { fail, replicaOf, snapshotOf, subjects, subjectsOfThread } from '../../core/index.js'
+import { fail, pinOf, replicaOf, subjects, subjectsOfThread } from '../../core/index.js'
 import { factOf, filterOf, type Recall, type RecallItem } from '../../prompt/index.js'
 import { cautionOf, type Findable, type Hit } from '../search/index.js'
 import { type RecallOptions, relevant, shownIdOf } from './relevant.js'
@@ -30,13 +30,12 @@ export function recall(memory: AnyMemory, options: RecallOptions = {}): Recall {
   const { scope } = replica
   return ({ view, query, shown, tokenBudget, countTokens }) => {
     const isNew = (found: Findable) => !shown.has(shownIdOf(found)) && !shown.has(partIdOf(found))
-    const snapshot = snapshotOf(view)
+    const pin = pinOf(view)
     // Erasure in one space cannot reach the journal of another.
-    if (snapshot.replica !== replica)
-      fail('invalid_argument', 'recall() must be given the memory that the thread is in.')
+    if (pin.replica !== replica) fail('invalid_argument', 'recall() must be given the memory that the thread is in.')
     const items = relevant(memory, query, isNew, options, filterOf(view)).map((hit) => {
       // A whole fact is better than a part, as the thread then reports its changes.
-      const fact = (hit.kind === 'fact' || hit.kind === 'document') && factOf(snapshot, hit.key)
+      const fact = (hit.kind === 'fact' || hit.kind === 'document') && factOf(pin, hit.key)
       const isWhole = fact && (fact.kind === 'fact' || fact.fits(tokenBudget / 2, countTokens))
       return isWhole ? { ...itemOf(hit, scope), id: shownIdOf(hit) } : itemOf(hit, scope)
     })

@@ -7,12 +7,12 @@ import {
   type Memory,
   NOTE,
   noteOf,
+  Pin,
   prunableClaims,
   type Receipt,
   type Replica,
   replicaOf,
   type Schema,
-  Snapshot,
   type StoredRecord,
   type SyncOptions,
   stagePrune,
@@ -50,7 +50,7 @@ export interface Pruning {
 const CUT_OFFS = ['claimsBefore', 'notesBefore', 'journalsBefore', 'threadsBefore'] as const
 const DEFAULT_SYNC_MS = 30_000
 
-function replacedClaims(replica: Replica, view: Snapshot, before: number): StoredRecord[] {
+function replacedClaims(replica: Replica, view: Pin, before: number): StoredRecord[] {
   const { ledger } = replica
   const inScope = (scope: string) => replica.scoped(scope, inferSchema(ledger, scope)).reopen(view)
   const others = replica.scope ? [] : ledger.scopeNames().filter(Boolean).map(inScope)
@@ -58,7 +58,7 @@ function replacedClaims(replica: Replica, view: Snapshot, before: number): Store
 }
 
 /** The mark stays, or a copy of the note that arrives late would be consolidated again. */
-function consolidatedNotes(view: Snapshot, before: number): StoredRecord[] {
+function consolidatedNotes(view: Pin, before: number): StoredRecord[] {
   return view.records(NOTE).filter((record) => {
     const id = noteOf(record)?.id
     return id && writtenAt(record, view.asOf) < before && view.records(CONSOLIDATED, id).length > 0
@@ -66,11 +66,11 @@ function consolidatedNotes(view: Snapshot, before: number): StoredRecord[] {
 }
 
 /** In a full space, a prune gets to the server before the writes that wait for room, so it must not count on them. */
-function storedPart({ link: { stored } }: Replica, view: Snapshot): Snapshot {
+function storedPart({ link: { stored } }: Replica, view: Pin): Pin {
   if (!stored) return view
   const vector = new Map(view.vector)
   for (const [writer, clock] of vector) vector.set(writer, Math.min(clock, stored.get(writer) ?? 0))
-  return new Snapshot(view.replica, { ...view.bound, size: undefined, vector })
+  return new Pin(view.replica, { ...view.bound, size: undefined, vector })
 }
 
 /** Deletes old records on every replica. With a server it syncs first, as a write that could still be refused replaces nothing. */

@@ -4,12 +4,12 @@ import {
   isName,
   isObject,
   type Memory,
+  pinOf,
   quote,
   replicaOf,
   type Schema,
   SOURCES,
   type Source,
-  snapshotOf,
   type WaitOptions,
 } from '../../core/index.js'
 import {
@@ -144,7 +144,7 @@ export function createAgent<S extends Schema>(memory: Memory<S>, options: AgentO
       knownAt(view).texts.set(block, text)
       return sections
     })
-    return [...ruleSections(snapshotOf(view)), ...(await Promise.all(shown)).flat()]
+    return [...ruleSections(pinOf(view)), ...(await Promise.all(shown)).flat()]
   }
 
   const run: Agent<S>['run'] = async ({ id, name, input }, turn, { signal, timeoutMs } = {}) => {

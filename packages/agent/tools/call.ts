@@ -2,8 +2,8 @@ import {
   type Draft,
   isObject,
   type Memory,
+  type Pin,
   type Replica,
-  type Snapshot,
   SOURCES,
   type Source,
   subjects,
@@ -36,7 +36,7 @@ export interface Call extends Setup, WaitOptions {
   /** Its idempotency key. */
   readonly token: string
   readonly turn: Turn
-  readonly view: Snapshot
+  readonly view: Pin
   readonly threadId: string
   /** Subjects whose content the result repeats. A tool adds to it. */
   readonly about: Set<string>

@@ -1,4 +1,4 @@
-import { fail, type Snapshot, type View } from '../../core/index.js'
+import { fail, type Pin, type View } from '../../core/index.js'
 import { inertJson } from '../../prompt/index.js'
 import { ask, type OpenBlock, textOfBlock } from '../blocks/index.js'
 import { lineAfter, replaceIn, withLines, withReplacement } from '../text/index.js'
@@ -10,10 +10,10 @@ import { writableKey } from './keys.js'
 const DONE = 'Edited.'
 
 /** What the model knows of each text in one turn: what it was shown, and then its own edits. */
-const known = new WeakMap<View, { views: Map<string, Snapshot>; texts: Map<OpenBlock, string> }>()
+const known = new WeakMap<View, { views: Map<string, Pin>; texts: Map<OpenBlock, string> }>()
 
 export function knownAt(view: View) {
-  const state = known.get(view) ?? { views: new Map<string, Snapshot>(), texts: new Map<OpenBlock, string>() }
+  const state = known.get(view) ?? { views: new Map<string, Pin>(), texts: new Map<OpenBlock, string>() }
   known.set(view, state)
   return state
 }
@@ -56,7 +56,7 @@ function editSynced(args: Arguments, call: Call, key: string, block?: OpenBlock)
   if (wasWritten(call, key)) return DONE
   const { views } = knownAt(call.view)
   const basedOn = views.get(key) ?? call.view
-  const textAt = (view: Snapshot) => (view.get(key) as string | undefined) ?? ''
+  const textAt = (view: Pin) => (view.get(key) as string | undefined) ?? ''
   const read = textAt(basedOn)
   const next = edited(args, read)
   checkSize(call, block, textAt(replica.pin()), read, next)

@@ -1,4 +1,4 @@
-import { fail, fitsType, hashText, NOTE, noteOf, type Snapshot, SOURCES, subjects } from '../../core/index.js'
+import { fail, fitsType, hashText, NOTE, noteOf, type Pin, SOURCES, subjects } from '../../core/index.js'
 import { inertKey, partsOf, partText } from '../../prompt/index.js'
 import { note } from '../notes/public.js'
 import { type Findable, search } from '../search/index.js'
@@ -28,7 +28,7 @@ function essenceOf(text: string): string {
   return plain(typeof parsed === 'string' ? parsed : bare).replace(/[.!。]$/, '')
 }
 
-export function sameMember(view: Snapshot, text: string): string | undefined {
+export function sameMember(view: Pin, text: string): string | undefined {
   const essence = essenceOf(text)
   return (view.get(MEMORIES) as unknown[]).find(
     (member): member is string => typeof member === 'string' && essenceOf(member) === essence,

@@ -4,7 +4,7 @@ import {
   fail,
   fitsType,
   type Json,
-  type Snapshot,
+  type Pin,
   subjects,
   type WriteOptions,
 } from '../../core/index.js'
@@ -41,7 +41,7 @@ export const adviceOf = ({ maxSource }: Call): string =>
   maxSource === 'stated' ? "Quote the user's words, or ask them." : 'The user must change it themselves.'
 
 /** Tells the model the rival values, if the key is in conflict in this view. */
-export function refuseIfDisputed(call: Call, key: string, view: Snapshot): void {
+export function refuseIfDisputed(call: Call, key: string, view: Pin): void {
   const dispute = disputeOf(view.state(key))
   if (!dispute) return
   repeats(call, key)

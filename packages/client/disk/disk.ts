@@ -238,18 +238,18 @@ export class Disk {
             recovery.run()
             isPostponed = refusals.isDirty
             if (isPostponed) throw new Error('A refusal must be noted first.')
-            const snapshot = ledger.snapshot(encodeChecked)
+            const whole = ledger.encodeAll(encodeChecked)
             const [count, revived] = [this.unsaved.length, refusals.revivedUnsaved.length]
             // Damage that was set aside may hold what these updates have just erased, so that takes a second round.
             this.needsPurge &&= !isPurge
             this.needsRewrite = false
             done = () => {
               this.isDamaged = false
-              this.logBytes = this.largestRow = snapshot.length
+              this.logBytes = this.largestRow = whole.length
               refusals.revivalsSaved(revived)
               this.saved(count)
             }
-            return snapshot
+            return whole
           },
           { keepDamaged: !isPurge },
         )

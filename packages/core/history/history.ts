@@ -3,7 +3,7 @@ import { compareText, type Json, sameJson } from '../base/json.js'
 import { checkName } from '../format/ids.js'
 import { compareIds, type StoredRecord } from '../format/record.js'
 import { replicaOf } from '../replica/memory.js'
-import { type Snapshot, snapshotOf } from '../replica/snapshot.js'
+import { type Pin, pinOf } from '../replica/pin.js'
 import type { Memory, View } from '../replica/types.js'
 import type { Schema } from '../schema/declaration.js'
 import { describeClaim } from '../schema/explain.js'
@@ -11,8 +11,8 @@ import type { KeyOf } from '../schema/key-types.js'
 import type { Claim } from '../schema/reader.js'
 
 /** The view itself, or the present of a memory. */
-export function presentOf(source: { readonly space: string } | { readonly version: string }): Snapshot {
-  return source && 'space' in source ? replicaOf(source).pin() : snapshotOf(source)
+export function presentOf(source: { readonly space: string } | { readonly version: string }): Pin {
+  return source && 'space' in source ? replicaOf(source).pin() : pinOf(source)
 }
 
 /** In the order of writing: by the writers' clocks, except that no claim precedes one that it replaces. */
@@ -49,7 +49,7 @@ export interface Difference {
 }
 
 /** Keys that can differ between two views. Between two pins of one replica, that costs only what was written. */
-function keysBetween(a: Snapshot, b: Snapshot): Iterable<string> {
+function keysBetween(a: Pin, b: Pin): Iterable<string> {
   const { ledger, scope } = a.replica
   const sizes = [a, b].map(({ bound }) => (bound.knownAt === undefined ? bound.size : undefined))
   const [first, second] = sizes
@@ -60,7 +60,7 @@ function keysBetween(a: Snapshot, b: Snapshot): Iterable<string> {
 
 /** The keys whose values differ between two views, sorted. */
 export function diff<S extends Schema>(from: View<S>, to: View<S> | Memory<S>): Difference[] {
-  const [a, b] = [snapshotOf(from), presentOf(to)]
+  const [a, b] = [pinOf(from), presentOf(to)]
   return [...new Set(keysBetween(a, b))]
     .map((key) => ({ key, before: a.state(key)?.value, after: b.state(key)?.value }))
     .filter(({ before, after }) => !sameJson(before, after))

@@ -3,10 +3,10 @@ import { rangesToPrune } from '../format/commits.js'
 import { writtenAt } from '../format/offset-spans.js'
 import type { StoredRecord } from '../format/record.js'
 import type { Draft } from '../replica/draft.js'
-import type { Snapshot } from '../replica/snapshot.js'
+import type { Pin } from '../replica/pin.js'
 import { ANY_TIME, KeyState } from '../schema/key-state.js'
 
-function prunableOf(view: Snapshot, key: string, before: number): StoredRecord[] {
+function prunableOf(view: Pin, key: string, before: number): StoredRecord[] {
   const { ledger } = view.replica
   const declaration = view.schema.declarationOf(key)
   const claims = view.claims(key)
@@ -50,7 +50,7 @@ function prunableOf(view: Snapshot, key: string, before: number): StoredRecord[]
 }
 
 /** The claims recorded before a time that can go without changing any value, at any time, whatever arrives later. */
-export function prunableClaims(view: Snapshot, before: number): StoredRecord[] {
+export function prunableClaims(view: Pin, before: number): StoredRecord[] {
   return [...view.keys()].flatMap((key) => prunableOf(view, key, before))
 }
 

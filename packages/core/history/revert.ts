@@ -5,8 +5,8 @@ import { checkName, positionOf } from '../format/ids.js'
 import type { StoredRecord } from '../format/record.js'
 import type { Draft } from '../replica/draft.js'
 import { replicaOf } from '../replica/memory.js'
+import type { Pin } from '../replica/pin.js'
 import type { RecordOptions } from '../replica/provenance.js'
-import type { Snapshot } from '../replica/snapshot.js'
 import type { Memory, Receipt, WriteOptions } from '../replica/types.js'
 import type { Declaration, Schema } from '../schema/declaration.js'
 import { ANY_TIME, KeyState } from '../schema/key-state.js'
@@ -96,7 +96,7 @@ function restore(draft: Draft, key: string, target: Claims): void {
 }
 
 /** The key's claims without those of the commit. A claim that was since replaced stays, to keep down what it replaced. */
-function without(view: Snapshot, key: string, commit: string): Claims {
+function without(view: Pin, key: string, commit: string): Claims {
   const claims = view.claims(key)
   const state = view.timeless(key)
   const heads = new Set(state && cellsOf(state).flat())
@@ -107,7 +107,7 @@ function without(view: Snapshot, key: string, commit: string): Claims {
   return claims.filter((claim) => !standing.has(claim) && !(standing.size && isUndone(claim) && state?.firstTry(claim)))
 }
 
-function keysOfCommit(view: Snapshot, commit: string): Set<string> {
+function keysOfCommit(view: Pin, commit: string): Set<string> {
   const { ledger } = view.replica
   const { writer, clock } = positionOf(commit)
   if (!ledger.has(commit)) fail('missing_records', `This replica does not have the commit ${commit}. Sync first.`)
@@ -119,7 +119,7 @@ function keysOfCommit(view: Snapshot, commit: string): Set<string> {
 }
 
 /** Refuses to turn "the old value is gone" into "there was no value". */
-function assertIntact(view: Snapshot, key: string, undone: Claims): void {
+function assertIntact(view: Pin, key: string, undone: Claims): void {
   const { ledger } = view.replica
   if (undone.some((claim) => claim.supersedes.some((id) => !ledger.find(id)))) {
     fail(

@@ -34,7 +34,7 @@ test('a commit shows only when whole, and what follows a gap waits, through a sn
   ledgerOf(reader).merge([encodeUpdate([last, first, half(0)])])
   expect(reader.entries()).toEqual([])
   const restarted = localMemory(schema)
-  ledgerOf(restarted).merge([ledgerOf(reader).snapshot()])
+  ledgerOf(restarted).merge([ledgerOf(reader).encodeAll()])
   ledgerOf(restarted).merge([encodeUpdate([half(1)])])
   expect(restarted.entries()).toEqual(source.entries())
 })
@@ -100,9 +100,9 @@ test('a refusal undoes a commit, and a refused erasure can be made good', () => 
     core.refusalFields(commit, 'forbidden', 'No.'),
   ])
   server.add([{ ...commit, records: [] }, ...refusal])
-  ledgerOf(device).merge([server.snapshot()])
+  ledgerOf(device).merge([server.encodeAll()])
   expect(ledgerOf(device).refusalOf(id).code).toBe('forbidden')
-  ledgerOf(device).revive(server.snapshot())
+  ledgerOf(device).revive(server.encodeAll())
   expect(device.get('city')).toBe('Lisbon')
 })
 
@@ -111,7 +111,7 @@ test('a writer takes a new id when the ledger does not end at its last clock', (
   const idIn = (ledger) => ledger.add(writer.write(ledger, 1, [{ t: 'ping' }])).commits[0].writer
   const [ledger, restored] = [new core.Ledger(() => {}), new core.Ledger(() => {})]
   const first = idIn(ledger)
-  restored.merge([ledger.snapshot()])
+  restored.merge([ledger.encodeAll()])
   expect(idIn(ledger)).toBe(first)
   expect(idIn(restored)).not.toBe(first)
 })

@@ -209,7 +209,7 @@ export class Ledger {
   }
 
   /** One update with all that is held, and all that waits. It can replace every stored update. */
-  snapshot(encode = encodeDated): Uint8Array {
+  encodeAll(encode = encodeDated): Uint8Array {
     return encode([...this.since(), ...this.waiting.filter((piece) => !piece.records.some(this.isErased))])
   }
 

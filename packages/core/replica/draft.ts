@@ -11,8 +11,8 @@ import { checkValue } from '../schema/schema.js'
 import type { Selection } from '../schema/state-cursor.js'
 import { StateReader } from '../schema/state-reader.js'
 import type { KeySpace } from './key-space.js'
+import { Pin } from './pin.js'
 import { addProvenance, mergeOptions, type RecordOptions, withinCommit } from './provenance.js'
-import { Snapshot } from './snapshot.js'
 import type { Staging } from './staging.js'
 import type { WriteOptions } from './types.js'
 
@@ -40,7 +40,7 @@ const idsOf = (claims: readonly StoredRecord[]) => claims.map((claim) => claim.i
 /** The implementation of `Transaction`: it turns writes into staged records. */
 export class Draft extends StateReader {
   readonly schema: Schema
-  readonly basis: Snapshot
+  readonly basis: Pin
   readonly staging: Staging
   /** Every key written to, also where the write was needless and staged nothing. */
   readonly writtenKeys: string[] = []
@@ -50,7 +50,7 @@ export class Draft extends StateReader {
   /** Of each key's claims, those that the basis sees, and those followed by the staged ones. */
   private selections: Map<string, { read: Selection; withStaged: StoredRecord[] }> | undefined
 
-  constructor(basis: Snapshot, staging: Staging, options: CommitOptions) {
+  constructor(basis: Pin, staging: Staging, options: CommitOptions) {
     super()
     this.schema = basis.schema
     this.basis = basis
@@ -59,9 +59,9 @@ export class Draft extends StateReader {
   }
 
   /** A view of all that the ledger holds, which may be more than the writer read. */
-  get present(): Snapshot {
+  get present(): Pin {
     const { size, tombstones } = this.basis.ledger
-    return new Snapshot(this.basis.replica, { size, tombstones, asOf: this.staging.now, knownAt: undefined })
+    return new Pin(this.basis.replica, { size, tombstones, asOf: this.staging.now, knownAt: undefined })
   }
 
   private get staged(): ReadonlyMap<string, readonly StoredRecord[]> {
@@ -71,7 +71,7 @@ export class Draft extends StateReader {
   /** Writes to another scope of the same space, as part of this commit. */
   within(replica: KeySpace): Draft {
     if (replica.ledger !== this.basis.replica.ledger) fail('invalid_argument', 'One commit cannot span two memories.')
-    return new Draft(new Snapshot(replica, this.basis.bound), this.staging, this.options)
+    return new Draft(new Pin(replica, this.basis.bound), this.staging, this.options)
   }
 
   keys(): Iterable<string> {

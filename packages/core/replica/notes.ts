@@ -3,7 +3,7 @@ import { compareSaid, type StoredRecord } from '../format/record.js'
 import type { Source } from '../format/record-format.js'
 import type { Cursor } from '../ledger/cursor.js'
 import type { Ledger } from '../ledger/ledger.js'
-import type { Snapshot } from './snapshot.js'
+import type { Pin } from './pin.js'
 
 /** The record type of a raw note: `{ id, text }`, about `subjects.message(id)`. Retries share an id. */
 export const NOTE = 'note'
@@ -54,7 +54,7 @@ export function pendingRecord(ledger: Ledger, id: string): StoredRecord | undefi
 }
 
 /** The raw tail: notes not yet consolidated, in the order in which they were said. */
-export function pendingNotes(view: Snapshot): Note[] {
+export function pendingNotes(view: Pin): Note[] {
   const { ledger } = view.replica
   const notes = view.isPresent ? tailOf(ledger) : collect(new Map(), view.records(NOTE))
   for (const id of notes.keys()) if (view.records(CONSOLIDATED, id).length) notes.delete(id)

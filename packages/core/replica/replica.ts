@@ -13,9 +13,9 @@ import { type CommitOptions, Draft } from './draft.js'
 import { guardKeys } from './guards.js'
 import { KeySpace, type KeySpaceOptions } from './key-space.js'
 import type { Link } from './link.js'
+import { type Bound, Pin } from './pin.js'
 import type { Attend } from './presence.js'
 import { checkWriteOptions } from './provenance.js'
-import { type Bound, Snapshot } from './snapshot.js'
 import { Staging } from './staging.js'
 import type { Change, PinOptions, Receipt } from './types.js'
 
@@ -53,7 +53,7 @@ export class Replica extends KeySpace<ReplicaOptions> {
     return toMillis((this.options.now ?? Date.now)(), 'now()')
   }
 
-  pin(options: PinOptions = {}): Snapshot {
+  pin(options: PinOptions = {}): Pin {
     checkObject(options, 'The argument of pin()')
     const knownAt = options.knownAt === undefined ? undefined : toMillis(options.knownAt, 'knownAt')
     const asOf = options.asOf === undefined ? (knownAt ?? this.now()) : toMillis(options.asOf, 'asOf')
@@ -62,26 +62,26 @@ export class Replica extends KeySpace<ReplicaOptions> {
     const hasLost =
       knownAt !== undefined &&
       ['erase', 'prune'].some((type) => this.ledger.records(type).some(({ recordedAt }) => recordedAt > knownAt))
-    return new Snapshot(this, { size, tombstones: hasLost ? 0 : tombstones, asOf, knownAt })
+    return new Pin(this, { size, tombstones: hasLost ? 0 : tombstones, asOf, knownAt })
   }
 
   /** A view of this replica at another view or a version. Throws `missing_records` rather than wait. */
-  reopen(view: { readonly version: string } | string): Snapshot {
-    if (view instanceof Snapshot && view.replica.ledger === this.ledger) {
-      return view.replica === this ? view : new Snapshot(this, view.bound)
+  reopen(view: { readonly version: string } | string): Pin {
+    if (view instanceof Pin && view.replica.ledger === this.ledger) {
+      return view.replica === this ? view : new Pin(this, view.bound)
     }
     const bound: Bound = parseVersion(typeof view === 'string' ? view : view?.version)
     if (!this.ledger.holds(bound.vector)) {
       fail('missing_records', 'That view has records that this replica lacks. Await memory.at(version) first.')
     }
-    return new Snapshot(this, bound)
+    return new Pin(this, bound)
   }
 
-  async at(version: string, options?: WaitOptions): Promise<Snapshot> {
+  async at(version: string, options?: WaitOptions): Promise<Pin> {
     const bound = parseVersion(version)
     return this.waitFor(
       "the version's records",
-      () => (this.ledger.holds(bound.vector) ? new Snapshot(this, bound) : undefined),
+      () => (this.ledger.holds(bound.vector) ? new Pin(this, bound) : undefined),
       options,
     )
   }
@@ -191,7 +191,7 @@ export class Replica extends KeySpace<ReplicaOptions> {
 }
 
 /** An invariant that a merge has already broken does not block the commits that follow, or none could repair it in steps. */
-function checkInvariants(before: Snapshot, candidate: Draft): void {
+function checkInvariants(before: Pin, candidate: Draft): void {
   const broken = candidate.violations()
   const known = broken.length ? before.violations().map(({ invariant }) => invariant) : []
   const fresh = broken.find(({ invariant }) => !known.includes(invariant))

@@ -1,6 +1,6 @@
 import type { ModelMessage, SystemModelMessage, ToolSet } from 'ai'
 import type { Agent } from '../../agent/tools/public.js'
-import { asError, fail, type Schema, snapshotOf } from '../../core/index.js'
+import { asError, fail, pinOf, type Schema } from '../../core/index.js'
 import { type PrepareOptions, questionOf, type Thread, type Turn, toolsUnder } from '../../prompt/index.js'
 import { fromModelMessage, type ProviderOptions, toModelMessages } from './messages.js'
 import { Replies, type Step } from './replies.js'
@@ -105,7 +105,7 @@ export async function prepareCall<S extends Schema, T extends Schema, Tools exte
       replies.append(step)
     } catch (error) {
       // The SDK ignores what this callback throws.
-      snapshotOf(turn.view).ledger.report(asError(error, 'invalid_value', 'A step could not be stored'))
+      pinOf(turn.view).ledger.report(asError(error, 'invalid_value', 'A step could not be stored'))
       throw error
     }
   }

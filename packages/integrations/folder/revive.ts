@@ -1,4 +1,4 @@
-import { endOf, hashText, KeyState, type Snapshot, type StoredRecord } from '../../core/index.js'
+import { endOf, hashText, KeyState, type Pin, type StoredRecord } from '../../core/index.js'
 
 /** Deleting lines also retracts, but then the claim's value keeps their places. */
 const isDeletion = ({ op, value }: StoredRecord) => op === 'retract' && value === undefined
@@ -7,7 +7,7 @@ const isDeletion = ({ op, value }: StoredRecord) => op === 'retract' && value ==
  * A deletion takes only the lines that it saw, so of a file edited meanwhile it leaves the edit alone. These are the
  * claims to write again, unchanged, for the whole edited file to stand. `token` makes two devices' repairs count once.
  */
-export function tornFrom(view: Snapshot, key: string): { claims: StoredRecord[]; token: string } | undefined {
+export function tornFrom(view: Pin, key: string): { claims: StoredRecord[]; token: string } | undefined {
   const state = view.state(key)
   const deletions = state?.heads.filter(isDeletion)
   if (!state || !deletions?.length) return undefined

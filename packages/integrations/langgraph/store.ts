@@ -14,10 +14,10 @@ import {
   type AnyMemory,
   createMemory,
   fact,
+  type Pin,
   pushTo,
   type Replica,
   replicaOf,
-  type Snapshot,
   type Source,
   type StoredRecord,
 } from '../../core/index.js'
@@ -43,7 +43,7 @@ function keyOf(namespace: string[], key: string): string {
 }
 
 const namespaceOf = (key: string) => key.slice(PREFIX.length, key.indexOf(':'))
-const itemKeys = (view: Snapshot) => [...view.keys()].filter((key) => key.startsWith(PREFIX) && key.includes(':'))
+const itemKeys = (view: Pin) => [...view.keys()].filter((key) => key.startsWith(PREFIX) && key.includes(':'))
 
 /** An item, with the claims that last wrote it and that first did so after any delete. */
 interface Stored {
@@ -51,7 +51,7 @@ interface Stored {
   first: StoredRecord
 }
 
-function storedAt(view: Snapshot, key: string): Stored | undefined {
+function storedAt(view: Pin, key: string): Stored | undefined {
   const [latest] = view.state(key)?.standing ?? []
   if (!latest || latest.value === null) return undefined
   const claims = [...view.claims(key)].sort(compareRecorded)
@@ -114,7 +114,7 @@ export class FactweaveStore extends BaseStore {
     return results as OperationResults<Operations>
   }
 
-  #search(view: Snapshot, { namespacePrefix, filter, query, offset = 0, limit = 10 }: SearchOperation): SearchItem[] {
+  #search(view: Pin, { namespacePrefix, filter, query, offset = 0, limit = 10 }: SearchOperation): SearchItem[] {
     validateNamespace(namespacePrefix, { allowEmpty: true, allowReservedRoot: true })
     const prefix = namespacePrefix.map((label) => `${label}.`).join('')
     const claims = itemKeys(view)

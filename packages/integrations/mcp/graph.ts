@@ -1,16 +1,16 @@
 // The knowledge graph of the reference MCP memory server, as reads of a view and writes to a draft.
-import { type Draft, fail, type Snapshot, type StoredRecord } from '../../core/index.js'
+import { type Draft, fail, type Pin, type StoredRecord } from '../../core/index.js'
 import { compareRecorded, namesUnder } from '../host.js'
 import { ENTITY, type Entity, type Graph, OBSERVATIONS, RELATIONS, type Relation } from './graph-keys.js'
 
 /** Clients expect the order of creation, where a set reads in the order of its members. */
-const standing = (view: Snapshot, key: string): StoredRecord[] =>
+const standing = (view: Pin, key: string): StoredRecord[] =>
   [...(view.state(key)?.standing ?? [])].sort(compareRecorded)
 
-const observationsOf = (view: Snapshot, name: string) =>
+const observationsOf = (view: Pin, name: string) =>
   standing(view, OBSERVATIONS + name).map(({ value }) => value as string)
 
-function relationsOf(view: Snapshot): Relation[] {
+function relationsOf(view: Pin): Relation[] {
   return standing(view, RELATIONS).map(({ value }) => {
     const { from, to, relationType } = value as Relation
     return { from, to, relationType }
@@ -25,7 +25,7 @@ function unseen<T>(items: readonly T[], known: readonly T[], idOf: (item: T) => 
   return items.filter((item) => !seen.has(idOf(item)) && seen.add(idOf(item)))
 }
 
-export function readGraph(view: Snapshot): Graph {
+export function readGraph(view: Pin): Graph {
   const entities = namesUnder(view.keys(), ENTITY)
     .flatMap((name) => standing(view, ENTITY + name))
     .sort(compareRecorded)
@@ -37,7 +37,7 @@ export function readGraph(view: Snapshot): Graph {
 }
 
 /** The matching entities, and every relation that starts or ends at one. */
-export function subgraph(view: Snapshot, matches: (entity: Entity) => boolean): Graph {
+export function subgraph(view: Pin, matches: (entity: Entity) => boolean): Graph {
   const graph = readGraph(view)
   const entities = graph.entities.filter(matches)
   const names = new Set(entities.map(({ name }) => name))
@@ -104,7 +104,7 @@ export function deleteRelations(draft: Draft, relations: readonly Relation[]): v
 }
 
 /** Every claim on an entity, its observations and its relations, or else on the key of that name. The latest first. */
-export function claimsAbout(view: Snapshot, name: string): StoredRecord[] {
+export function claimsAbout(view: Pin, name: string): StoredRecord[] {
   const touches = ({ value }: StoredRecord) => {
     const relation = value as Partial<Relation> | null | undefined
     return relation?.from === name || relation?.to === name

@@ -1,6 +1,6 @@
 import type { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js'
 import type { z } from 'zod'
-import { type Draft, fail, quote, type Replica, type Snapshot } from '../../core/index.js'
+import { type Draft, fail, type Pin, quote, type Replica } from '../../core/index.js'
 import { durable } from '../host.js'
 
 interface Tool<Input extends z.ZodRawShape> {
@@ -43,7 +43,7 @@ export class Toolbox {
     )
   }
 
-  async read(): Promise<Snapshot> {
+  async read(): Promise<Pin> {
     await this.refresh()
     return this.replica.pin()
   }

@@ -1,5 +1,5 @@
 import { withLines, withReplacement } from '../../agent/text/index.js'
-import { type AnyMemory, type Draft, fail, type Snapshot, type Source } from '../../core/index.js'
+import { type AnyMemory, type Draft, fail, type Pin, type Source } from '../../core/index.js'
 import { FILE, fileIn, fileKeys, pathsIn } from '../files.js'
 import { durable, withKeys } from '../host.js'
 import { type Command, parseCommand, ROOT, storedPath } from './commands.js'
@@ -75,7 +75,7 @@ function edit(draft: Draft, command: Exclude<Command, { command: 'view' }>): str
 export function memoryToolHandlers(memory: AnyMemory, options: MemoryToolOptions = {}): MemoryToolHandlers {
   const replica = withKeys(memory, fileKeys, options.source ?? 'inferred')
   /** A line number means the line that the model was shown, whatever has synced in since. */
-  const shown = new Map<string, Snapshot>()
+  const shown = new Map<string, Pin>()
 
   function view({ path: given, view_range }: Extract<Command, { command: 'view' }>): string {
     const path = storedPath(given)

@@ -1,5 +1,5 @@
 // What the model sees. The layout is that of Anthropic's own handlers, which models expect.
-import { byteLength, fail, type Snapshot } from '../../core/index.js'
+import { byteLength, fail, type Pin } from '../../core/index.js'
 import { fileIn, pathsIn } from '../files.js'
 
 /** Lines `first` to `last`, counted from 1. */
@@ -20,7 +20,7 @@ export function showFile(path: string, text: string, range: readonly number[] | 
 const sizeOf = (bytes: number) => (bytes < 1024 ? `${bytes}B` : `${Number((bytes / 1024).toFixed(1))}K`)
 
 /** A folder is only the start of its files' paths, and its size is theirs. */
-export function showFolder(view: Snapshot, folder: string): string {
+export function showFolder(view: Pin, folder: string): string {
   const sizes = new Map([[folder, 0]])
   for (const path of pathsIn(view, `${folder}/`)) {
     const names = path.slice(folder.length + 1).split('/')

@@ -1,4 +1,4 @@
-import { compareSaid, type Json, pendingNotes, type Snapshot, type StoredRecord } from '../../core/index.js'
+import { compareSaid, type Json, type Pin, pendingNotes, type StoredRecord } from '../../core/index.js'
 import { MESSAGE, messageOf, textOf } from '../../prompt/index.js'
 
 /** Stored text stays text: it cannot start a heading, a link or a tag. */
@@ -23,7 +23,7 @@ const section = (title: string, parts: readonly string[], gap: string) =>
   parts.length ? [`## ${title}`, parts.join(gap)] : []
 
 /** The present values, for a person to read. History is left out. */
-export function exportMarkdown(space: string, view: Snapshot): string {
+export function exportMarkdown(space: string, view: Pin): string {
   const facts: string[] = []
   const documents: string[] = []
   for (const [key, value] of view.entries()) {

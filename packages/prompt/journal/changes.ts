@@ -1,4 +1,4 @@
-import { fitsType, type Json, Snapshot, type Vector } from '../../core/index.js'
+import { fitsType, type Json, Pin, type Vector } from '../../core/index.js'
 import { digest } from '../messages/digest.js'
 import { type Catalog, catalogOf } from '../render/catalog.js'
 import { inertJson, inertKey } from '../render/escape.js'
@@ -11,7 +11,7 @@ import type { Line } from './pieces.js'
 /** A layer, pinned for one turn. */
 export interface PinnedLayer {
   readonly layer: Layer
-  readonly view: Snapshot
+  readonly view: Pin
   readonly admits: (key: string) => boolean
   /** Keys that must be shown, whatever the budget. */
   readonly demanded: ReadonlySet<string>
@@ -41,7 +41,7 @@ export function isShownAs(lines: readonly Line[] | undefined, fact: Fact | undef
 }
 
 /** A value that this app's type rejects is hidden here, but has not been removed. */
-function isHidden(view: Snapshot, key: string): boolean {
+function isHidden(view: Pin, key: string): boolean {
   const state = view.state(key)
   if (!state) return !view.schema.declarationOf(key)
   const { declaration } = state
@@ -54,7 +54,7 @@ function isHidden(view: Snapshot, key: string): boolean {
   )
 }
 
-function keysWrittenSince({ replica, vector }: Snapshot, before: Vector): Set<string> {
+function keysWrittenSince({ replica, vector }: Pin, before: Vector): Set<string> {
   const keys = new Set<string>()
   for (const [writer, clock] of vector) {
     const from = before.get(writer) ?? 0
@@ -84,7 +84,7 @@ function difference(layer: Layer, old: Fact, fact: Fact): Line[] | undefined {
   return text && text.length * 2 < whole ? [{ text, role, sum: sumOf(fact), ...tagsOf(layer, fact.key) }] : undefined
 }
 
-function candidatesOf(pinned: PinnedLayer, catalog: Catalog, journal: Journal, shown: Shown, previous: Snapshot) {
+function candidatesOf(pinned: PinnedLayer, catalog: Catalog, journal: Journal, shown: Shown, previous: Pin) {
   const { layer, view, admits, demanded } = pinned
   const written = [...keysWrittenSince(view, previous.vector), ...catalog.keysVaryingAt(previous.asOf)]
   const keys = new Set(demanded)
@@ -109,7 +109,7 @@ export function changesOf(pinned: PinnedLayer, journal: Journal, shown: Shown): 
   const { layer, view } = pinned
   const catalog = catalogOf(view)
   const vector = journal.seen.get(layer.space) ?? new Map<number, number>()
-  const previous = new Snapshot(layer.replica, {
+  const previous = new Pin(layer.replica, {
     vector,
     asOf: journal.last.entry.asOf,
     knownAt: undefined,

@@ -1,12 +1,4 @@
-import {
-  type Draft,
-  isId,
-  isObject,
-  type Ledger,
-  type Replica,
-  type Snapshot,
-  type StoredRecord,
-} from '../../core/index.js'
+import { type Draft, isId, isObject, type Ledger, type Pin, type Replica, type StoredRecord } from '../../core/index.js'
 import { digest } from '../messages/digest.js'
 import { PIECE } from '../messages/record-types.js'
 import { idFrom, isRefs, nextPosition, refTo } from '../messages/refs.js'
@@ -160,7 +152,7 @@ export class PieceWriter {
 }
 
 /** Stores the lines of a very large text ahead, in commits of their own, so that the entry's commit stays within its limit. */
-export function storeAhead(replica: Replica, view: Snapshot, lines: readonly Line[]): void {
+export function storeAhead(replica: Replica, view: Pin, lines: readonly Line[]): void {
   let batch: Line[] = []
   let units = 0
   for (const line of lines.flatMap(cut)) {

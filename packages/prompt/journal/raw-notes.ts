@@ -1,12 +1,4 @@
-import {
-  CONSOLIDATED,
-  type Cursor,
-  type Ledger,
-  NOTE,
-  type Note,
-  pendingNotes,
-  type Snapshot,
-} from '../../core/index.js'
+import { CONSOLIDATED, type Cursor, type Ledger, NOTE, type Note, type Pin, pendingNotes } from '../../core/index.js'
 import type { CountTokens } from '../render/tokens.js'
 import { lineOfNote } from './blocks.js'
 import { tokensOf } from './journal.js'
@@ -15,7 +7,7 @@ import type { Line } from './pieces.js'
 const tails = new WeakMap<Ledger, { cursor: Cursor; notes: { note: Note; line: Line }[] }>()
 
 /** Kept until a note comes or goes, so that each line is rendered and counted once. */
-function tailOf(view: Snapshot) {
+function tailOf(view: Pin) {
   const { ledger } = view.replica
   let tail = tails.get(ledger)
   if (!tail?.cursor.advance()?.every(({ type }) => type !== NOTE && type !== CONSOLIDATED)) {
@@ -26,7 +18,7 @@ function tailOf(view: Snapshot) {
 }
 
 /** Of a current view: the newest pending notes that fit the room, and apart from them those of the demanded commits. */
-export function notesOf(view: Snapshot, room: number, count: CountTokens, commits: readonly string[]) {
+export function notesOf(view: Pin, room: number, count: CountTokens, commits: readonly string[]) {
   const fitting: Line[] = []
   const demanded: Line[] = []
   let left = room

@@ -1,4 +1,4 @@
-import { type Replica, type Snapshot, type StoredRecord, subjects } from '../../core/index.js'
+import { type Pin, type Replica, type StoredRecord, subjects } from '../../core/index.js'
 import { encodeLinks, type Node, nodeOf } from '../conversation/nodes.js'
 import type { Transcript } from '../conversation/transcript.js'
 import { JOURNAL } from '../messages/record-types.js'
@@ -22,7 +22,7 @@ export function writeEntry(
   { id: threadId, replica }: { readonly id: string; readonly replica: Replica },
   transcript: Transcript,
   layers: readonly PinnedLayer[],
-  view: Snapshot,
+  view: Pin,
   { base, changes, aside, seen }: PlannedEntry,
 ): StoredRecord {
   storeAhead(replica, view, [...(base?.blocks ?? []), changes, aside].flat())

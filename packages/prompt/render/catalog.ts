@@ -1,4 +1,4 @@
-import type { Cursor, Replica, Snapshot } from '../../core/index.js'
+import type { Cursor, Pin, Replica } from '../../core/index.js'
 import { byImportance, type Fact, factOf } from './fact.js'
 
 /** The facts of a view in order of importance. It moves on to a later view at the cost of what arrived between. */
@@ -11,7 +11,7 @@ export class Catalog {
   private to = Number.POSITIVE_INFINITY
   private readonly cursor: Cursor
 
-  constructor(view: Snapshot) {
+  constructor(view: Pin) {
     this.cursor = view.ledger.cursor()
     for (const key of view.keys()) {
       const fact = this.read(view, key)
@@ -30,7 +30,7 @@ export class Catalog {
   }
 
   /** False if starting over is needed, or cheaper. */
-  advance(view: Snapshot): boolean {
+  advance(view: Pin): boolean {
     const arrived = this.cursor.advance(64 + this.facts.size)
     if (!arrived) return false
     const keys = new Set(this.keysVaryingAt(view.asOf))
@@ -43,7 +43,7 @@ export class Catalog {
     return true
   }
 
-  private read(view: Snapshot, key: string): Fact | undefined {
+  private read(view: Pin, key: string): Fact | undefined {
     const span = view.state(key)?.span
     if (span) {
       this.timed.add(key)
@@ -78,7 +78,7 @@ export class Catalog {
 const catalogs = new WeakMap<Replica['stateCache'], Catalog>()
 
 /** Use it at once, with no await between: the catalog of a current view is shared, and moves on. */
-export function catalogOf(view: Snapshot): Catalog {
+export function catalogOf(view: Pin): Catalog {
   const { replica } = view
   if (!view.isPresent) return new Catalog(view)
   const known = catalogs.get(replica.stateCache)

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest'
 import { chat, device } from '../../../test/prompt/support.js'
 import { exchange } from '../../../test/support/local-memory.js'
 import { seeded } from '../../../test/support/random.js'
-import { erase, snapshotOf } from '../../core/index.js'
+import { erase, pinOf } from '../../core/index.js'
 import { estimateTokens, openThread, render, toText } from '../public.js'
 import { factOf } from './fact.js'
 
@@ -31,7 +31,7 @@ test.each([1, 2, 3, 4, 5, 6])('a large set fits, ranks and renders as if it were
     if (random.chance(0.5)) exchange(memory, other)
     const fresh = device()
     fresh.merge(memory.changes())
-    const [fact, whole] = [memory, fresh].map((one) => factOf(snapshotOf(one.pin()), 'todos'))
+    const [fact, whole] = [memory, fresh].map((one) => factOf(pinOf(one.pin()), 'todos'))
     expect(!!fact).toBe(memory.get('todos').length > 0)
     if (!fact) continue
     expect(fact.content.isGuess).toBe(!whole.lines[0])
@@ -47,7 +47,7 @@ test.each([1, 2, 3, 4, 5, 6])('a large set fits, ranks and renders as if it were
 
 test('a large set that is read late shows its own view', () => {
   const memory = withTodos(100)
-  const fact = factOf(snapshotOf(memory.pin()), 'todos')
+  const fact = factOf(pinOf(memory.pin()), 'todos')
   memory.add('todos', 'later')
   expect(fact.content.confirmed).toHaveLength(100)
 })

@@ -1,4 +1,4 @@
-import { type Json, KeyState, type Snapshot, type StoredRecord } from '../../core/index.js'
+import { type Json, KeyState, type Pin, type StoredRecord } from '../../core/index.js'
 import { disputeOf } from './conflict.js'
 import { inertJson } from './escape.js'
 import type { CountTokens } from './tokens.js'
@@ -49,12 +49,12 @@ function someStands(state: KeyState, accepts: (claim: StoredRecord) => boolean):
 /** It keeps the view and not the key's state, which moves on with the ledger. */
 class LargeSet implements Content {
   readonly isGuess: boolean
-  private readonly view: Snapshot
+  private readonly view: Pin
   private readonly key: string
   private read: Content | undefined
   private sampled: { count: CountTokens; tokens: number } | undefined
 
-  constructor(view: Snapshot, key: string, isAllGuessed: boolean) {
+  constructor(view: Pin, key: string, isAllGuessed: boolean) {
     this.view = view
     this.key = key
     this.isGuess = isAllGuessed
@@ -96,7 +96,7 @@ class LargeSet implements Content {
 }
 
 /** Undefined for a key with no value and no conflict. */
-export function contentOf(view: Snapshot, key: string, state: KeyState): Content | undefined {
+export function contentOf(view: Pin, key: string, state: KeyState): Content | undefined {
   const dispute = disputeOf(state)
   if (dispute)
     return { confirmed: undefined, guessed: undefined, isGuess: dispute.rivals.every(isGuess), dispute: dispute.text }

@@ -1,4 +1,4 @@
-import { compareText, type Declaration, type Json, type Note, type Snapshot } from '../../core/index.js'
+import { compareText, type Declaration, type Json, type Note, type Pin } from '../../core/index.js'
 import { type Content, contentOf } from './content.js'
 import { inertJson, inertKey, inertLines } from './escape.js'
 import { type CountTokens, countOnce } from './tokens.js'
@@ -61,7 +61,7 @@ export class Fact {
 }
 
 /** Undefined for a key with no value and no conflict. */
-export function factOf(view: Snapshot, key: string): Fact | undefined {
+export function factOf(view: Pin, key: string): Fact | undefined {
   const state = view.state(key)
   const content = state && contentOf(view, key, state)
   return content && new Fact(key, state.declaration, content)

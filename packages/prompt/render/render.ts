@@ -1,4 +1,4 @@
-import { checkSpelling, type Snapshot, snapshotOf } from '../../core/index.js'
+import { checkSpelling, type Pin, pinOf } from '../../core/index.js'
 import { checkOptions } from '../turn/check-options.js'
 import { catalogOf } from './catalog.js'
 import { hasContent } from './conflict.js'
@@ -60,12 +60,12 @@ function print(facts: readonly Fact[]): { text: string; included: string[] } {
   }
 }
 
-export function keysLeftOut(view: Snapshot, isShown: (key: string) => boolean): string[] {
+export function keysLeftOut(view: Pin, isShown: (key: string) => boolean): string[] {
   return [...view.keys()].filter((key) => !isShown(key) && hasContent(view.state(key))).sort()
 }
 
 /** Drops from the end while the whole is over budget, as a tokenizer need not count a text as the sum of its lines. */
-function finish(view: Snapshot, facts: Fact[], budget: number, count: CountTokens): Rendered {
+function finish(view: Pin, facts: Fact[], budget: number, count: CountTokens): Rendered {
   for (;;) {
     const { text, included } = print(facts)
     const tokens = text ? count(text) : 0
@@ -86,7 +86,7 @@ function finish(view: Snapshot, facts: Fact[], budget: number, count: CountToken
   }
 }
 
-function renderFacts(view: Snapshot, facts: readonly Fact[], options: RenderOptions): Rendered {
+function renderFacts(view: Pin, facts: readonly Fact[], options: RenderOptions): Rendered {
   const budget = checkBudget(checkOptions(options, 'render', '{ tokenBudget }').tokenBudget)
   checkSpelling(options, ['tokenBudget', 'countTokens'])
   const count = counterOf(options.countTokens)
@@ -95,12 +95,12 @@ function renderFacts(view: Snapshot, facts: readonly Fact[], options: RenderOpti
 
 /** The view's facts as text for a prompt. The same records give the same bytes on every device. */
 export function render(view: { readonly version: string }, options: RenderOptions = {}): Rendered {
-  const snapshot = snapshotOf(view)
-  return renderFacts(snapshot, catalogOf(snapshot).ranked, options)
+  const pin = pinOf(view)
+  return renderFacts(pin, catalogOf(pin).ranked, options)
 }
 
 /** Like `render`, for chosen keys, which claim the budget in the order given. */
-export function renderKeys(view: Snapshot, keys: Iterable<string>, options: RenderOptions = {}): Rendered {
+export function renderKeys(view: Pin, keys: Iterable<string>, options: RenderOptions = {}): Rendered {
   return renderFacts(
     view,
     [...new Set(keys)].flatMap((key) => factOf(view, key) ?? []),

@@ -1,4 +1,4 @@
-import type { Snapshot } from '../../core/index.js'
+import type { Pin } from '../../core/index.js'
 import { isOverlay, summaryMessage, withOverlays } from '../conversation/summaries.js'
 import { pairTools } from '../conversation/tool-pairs.js'
 import type { Transcript } from '../conversation/transcript.js'
@@ -120,7 +120,7 @@ export function assemble(
   setting: Setting,
   { said, messages: conversation }: Transcript,
   journal: Journal,
-  view: Snapshot,
+  view: Pin,
   shown: () => Shown,
 ): Turn {
   const { threadId, tools, count, contextWindow } = setting

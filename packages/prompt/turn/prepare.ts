@@ -1,4 +1,4 @@
-import { awaitDemand, demandOf, fail, quote, Snapshot } from '../../core/index.js'
+import { awaitDemand, demandOf, fail, Pin, quote } from '../../core/index.js'
 import { type Node, nodeOf } from '../conversation/nodes.js'
 import { Question } from '../conversation/question.js'
 import { type Journal, readJournal, type Shown, tally } from '../journal/journal.js'
@@ -80,7 +80,7 @@ function repeat(input: TurnInput, journal: Journal, shown: Shown): Turn {
   const { replica } = input.thread
   const { asOf, tombstones } = journal.last.entry
   const vector = journal.seen.get('') ?? new Map<number, number>()
-  const then = replica.ledger.holds(vector) && new Snapshot(replica, { vector, asOf, knownAt: undefined, tombstones })
+  const then = replica.ledger.holds(vector) && new Pin(replica, { vector, asOf, knownAt: undefined, tombstones })
   if (then) setFilter(then, input.options.filter)
   const turn = assemble(input.setting, input.transcript, journal, then || input.view, () => shown)
   return giveOut(input, journal, turn)

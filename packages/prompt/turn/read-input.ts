@@ -1,4 +1,4 @@
-import { fail, quote, type Snapshot } from '../../core/index.js'
+import { fail, type Pin, quote } from '../../core/index.js'
 import { bestOverlays, type Overlay } from '../conversation/summaries.js'
 import { openCalls } from '../conversation/tool-pairs.js'
 import type { Transcript } from '../conversation/transcript.js'
@@ -19,7 +19,7 @@ export interface TurnInput {
   readonly setting: Setting
   readonly sources: Sources
   /** The user's memory. */
-  readonly view: Snapshot
+  readonly view: Pin
   readonly transcript: Transcript
   readonly overlays: readonly Overlay[]
   readonly fingerprint: { setup: string; tools: string | undefined }

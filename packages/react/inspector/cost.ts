@@ -1,4 +1,4 @@
-import { snapshotOf } from '../../core/index.js'
+import { pinOf } from '../../core/index.js'
 import { estimateTokens, renderKeys, type Turn } from '../../prompt/index.js'
 import { GUIDE } from '../../prompt/journal/blocks.js'
 import { messageTokens } from '../../prompt/turn/assemble.js'
@@ -48,7 +48,7 @@ export function costOf({ tools, system, messages, prefix, changed, rebase, omitt
   const hidden = new Set(omitted)
   const keys = view.entries().flatMap(([key]) => (hidden.has(key) ? [] : key))
   const head = ofTools + estimateTokens(system[0]?.text.replace(GUIDE.text, '').trimEnd() ?? '')
-  const facts = estimateTokens(renderKeys(snapshotOf(view), keys, {}).text)
+  const facts = estimateTokens(renderKeys(pinOf(view), keys, {}).text)
   const kept = changed.length || rebase ? head : head + facts + tokens(withoutMemory(repeated))
   return { actual, onTop: bill(prefix.system ? kept : 0, head + facts + tokens(withoutMemory(messages))) }
 }

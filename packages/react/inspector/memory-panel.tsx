@@ -1,6 +1,6 @@
 /** @jsxImportSource preact */
 import { useState } from 'preact/hooks'
-import { type AuditEntry, audit, type Memory, snapshotOf } from '../../core/index.js'
+import { type AuditEntry, audit, type Memory, pinOf } from '../../core/index.js'
 import type { Deliveries } from './deliveries.js'
 import { FactRow } from './fact-row.js'
 import { authorText, counted, timeText } from './words.js'
@@ -23,9 +23,9 @@ export function MemoryPanel({ memory, deliveries }: { memory: Memory; deliveries
   const found = knownAt === undefined ? -1 : moments.findIndex(({ recordedAt }) => recordedAt >= knownAt)
   const past = found < last ? moments[found] : undefined
   const view = memory.pin({ knownAt: past?.recordedAt })
-  const snapshot = snapshotOf(view)
+  const pin = pinOf(view)
   const conflicts = new Map(view.conflicts().map(({ key, claims }) => [key, claims]))
-  const keys = [...snapshot.keys()].filter((key) => view.schema.declarationOf(key) && snapshot.claims(key).length)
+  const keys = [...pin.keys()].filter((key) => view.schema.declarationOf(key) && pin.claims(key).length)
   const matching = keys.filter((key) => key.toLowerCase().includes(filter.toLowerCase())).sort()
   const rows = [...matching.filter((key) => conflicts.has(key)), ...matching.filter((key) => !conflicts.has(key))]
   const when = past ? `${timeText(past.recordedAt)}, after a write ${authorText(past)}` : 'Now'

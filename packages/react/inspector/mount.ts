@@ -1,5 +1,5 @@
 import { type ComponentChild, h, render } from 'preact'
-import { fail, type Memory, replicaOf, type Schema, snapshotOf, type Unsubscribe } from '../../core/index.js'
+import { fail, type Memory, pinOf, replicaOf, type Schema, type Unsubscribe } from '../../core/index.js'
 import type { Turn } from '../../prompt/public.js'
 import { watchKeys } from '../watch.js'
 import { costOf } from './cost.js'
@@ -80,7 +80,7 @@ export function mountPromptPanel(parent: Element): PromptPanel {
       if (!turn?.view) fail('invalid_argument', 'Expected a turn: pass what `await thread.prepare(…)` gave.')
       // A turn may finish preparing after the panel has gone.
       if (isRemoved()) return
-      const { ledger } = snapshotOf(turn.view).replica
+      const { ledger } = pinOf(turn.view).replica
       const number = (log[log.length - 1]?.number ?? 0) + 1
       log = [...log.slice(1 - MOST_TURNS), { number, turn, cost: costOf(turn) }]
       const watch = () => ledger.subscribe(({ removed }) => removed.length && dropErased())

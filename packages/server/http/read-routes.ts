@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { pack } from '../../agent/pack/public.js'
-import { audit, describeClaim, fail, snapshotOf } from '../../core/index.js'
+import { audit, describeClaim, fail, pinOf } from '../../core/index.js'
 import { reading } from './lend-memory.js'
 import { defineRoute } from './route.js'
 import { claim, json, name, syncPoint, time, timeoutMs } from './shapes.js'
@@ -43,7 +43,7 @@ export const factsRoute = defineRoute(
       fail('invalid_argument', 'A version holds its own times. Leave out asOf and knownAt.')
     return reading(call, timeoutMs, async (memory, point) => {
       const wait = { signal: call.signal, timeoutMs }
-      const view = snapshotOf(version === undefined ? memory.pin({ asOf, knownAt }) : await memory.at(version, wait))
+      const view = pinOf(version === undefined ? memory.pin({ asOf, knownAt }) : await memory.at(version, wait))
       const keys = [...new Set(only ?? view.keys())].filter((key) => key.startsWith(prefix) && key > cursor).sort()
       const facts = []
       const conflicts = []

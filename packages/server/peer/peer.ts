@@ -181,7 +181,7 @@ export class Peer extends SyncState implements Member {
     for (const { writer, clock } of sent) this.swaps.delete(idOf(writer, clock))
     const wasRefused = outcome && 'refusals' in outcome && outcome.refusals.length > 0
     if (wasRefused && sent.some(({ records }) => records.some(isDeletion)))
-      ledger.revive(room.ledger.snapshot(), FROM_ROOM)
+      ledger.revive(room.ledger.encodeAll(), FROM_ROOM)
     return true
   }
 

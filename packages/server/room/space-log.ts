@@ -45,7 +45,7 @@ export function entryFor(
   // An earlier prune may have left the erased content in free space, so every marker asks for it to be cleared.
   const erases = commits.some(({ records }) => records.some((record) => record.type === 'erase'))
   const compacts = erases || removesStored || isLong
-  const update = seal(compacts ? ledger.snapshot() : encodeDated(commits))
+  const update = seal(compacts ? ledger.encodeAll() : encodeDated(commits))
   const { bytes, entries } = compacts ? START : progress
   return [
     { update, compacts, erases },

@@ -23,6 +23,6 @@ export async function open(...stored) {
     onBytes: (send) => replica.ledger.subscribe(({ commits }) => send(encodeUpdate(commits))),
     readAll: () => memory.entries(),
     prune: () => replica.commit((draft) => stagePrune(draft, prunableClaims(replica.pin(), Number.POSITIVE_INFINITY))),
-    save: () => seal(replica.ledger.snapshot()),
+    save: () => seal(replica.ledger.encodeAll()),
   }
 }

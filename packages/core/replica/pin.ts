@@ -15,7 +15,7 @@ import type { KeySpace } from './key-space.js'
 export type Bound = Omit<Version, 'vector'> & ({ size: number; vector?: Vector } | { size?: undefined; vector: Vector })
 
 /** The implementation of `View`, with the reads that modules need. */
-export class Snapshot extends StateReader {
+export class Pin extends StateReader {
   readonly replica: KeySpace
   readonly schema: Schema
   readonly bound: Bound
@@ -151,8 +151,8 @@ export class Snapshot extends StateReader {
   }
 }
 
-export function snapshotOf(view: { readonly version: string }): Snapshot {
-  return view instanceof Snapshot
+export function pinOf(view: { readonly version: string }): Pin {
+  return view instanceof Pin
     ? view
     : fail('invalid_argument', 'Expected a view: pass memory.pin() or await memory.at(version).')
 }
