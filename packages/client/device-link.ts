@@ -26,9 +26,9 @@ import {
 } from '../core/index.js'
 import type { Welcome } from '../protocol/index.js'
 import { DeviceWriter } from './device-writer.js'
+import { Bookmark } from './disk/bookmark.js'
 import { Disk, FROM_DISK } from './disk/disk.js'
 import { Recovery } from './disk/recovery.js'
-import { SyncNote } from './disk/sync-note.js'
 import { ErrorLog } from './error-log.js'
 import { actorInToken, type OpenOptions } from './options.js'
 import { onBrowserWake, type Platform } from './platform.js'
@@ -53,7 +53,7 @@ export class DeviceLink extends SyncState implements Link {
   readonly writer: DeviceWriter
   readonly server: ServerSync | undefined
   readonly disk: Disk | undefined
-  readonly note: SyncNote
+  readonly bookmark: Bookmark
   readonly recovery: Recovery
   /** The last commit of each writer id that this handle has used. */
   readonly written = new Map<number, number>()
@@ -87,7 +87,7 @@ export class DeviceLink extends SyncState implements Link {
       this.server = new ServerSync({ ...shared, transport, auth, session, now, welcomed })
     }
     this.outbox = this.server?.outbox
-    const note = new SyncNote({
+    const bookmark = new Bookmark({
       platform,
       clock,
       server: this.server,
@@ -102,10 +102,10 @@ export class DeviceLink extends SyncState implements Link {
       },
       due: changed,
     })
-    this.note = note
-    const recovery = new Recovery({ ledger, writer: this.writer, server: this.server, note, clock })
+    this.bookmark = bookmark
+    const recovery = new Recovery({ ledger, writer: this.writer, server: this.server, bookmark, clock })
     this.recovery = recovery
-    this.disk = storage && new Disk({ storage, space, ledger, refusals, recovery, platform, note, changed })
+    this.disk = storage && new Disk({ storage, space, ledger, refusals, recovery, platform, bookmark, changed })
   }
 
   /** Loads what the device holds, then connects. */
@@ -189,7 +189,7 @@ export class DeviceLink extends SyncState implements Link {
     if (server && !canSave && !isDiscarding && this.holdsOnlyCopy) await this.deliver(server)
     server?.flush(true)
     this.disconnect()
-    this.note.finish()
+    this.bookmark.finish()
     const closed = disk?.pass().then(() => {
       disk.stop()
       return disk.run((storage) => storage.close()).catch(this.ledger.report)
@@ -252,7 +252,7 @@ export class DeviceLink extends SyncState implements Link {
 
   private welcomed({ actor, relay }: Welcome): void {
     const given = this.options.actor
-    this.note.name(actor)
+    this.bookmark.name(actor)
     if (!actor || (given && relay)) return
     this.writer.rename(actor)
     if (!given || given === actor) return

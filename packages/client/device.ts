@@ -20,10 +20,10 @@ export async function reload(memory: AnyMemory): Promise<void> {
 export async function clearDevice(memory: AnyMemory, { discardUnsent }: ClearOptions = {}): Promise<void> {
   const link = linkOf(memory)
   assertOwner(replicaOf(memory))
-  const { ledger, server, note, recovery, options } = link
+  const { ledger, server, bookmark, recovery, options } = link
   if (!discardUnsent) {
     await reload(memory)
-    const held = ledger.since(server?.outbox.vector ?? note.vector).filter(({ clock }) => clock > 0)
+    const held = ledger.since(server?.outbox.vector ?? bookmark.vector).filter(({ clock }) => clock > 0)
     const unsent = held.length + recovery.unsent
     if (unsent) {
       const advice = 'Await memory.sync() first, or pass { discardUnsent: true }.'

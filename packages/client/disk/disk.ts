@@ -13,8 +13,8 @@ import {
 } from '../../core/index.js'
 import { backOff, type Platform } from '../platform.js'
 import type { Refusals } from '../refusals/refusals.js'
+import type { Bookmark } from './bookmark.js'
 import type { Recovery } from './recovery.js'
-import type { SyncNote } from './sync-note.js'
 
 export const FROM_DISK = Symbol('disk')
 
@@ -35,7 +35,7 @@ export interface DiskOptions {
   refusals: Refusals
   recovery: Recovery
   platform: Platform
-  note: SyncNote
+  bookmark: Bookmark
   changed(): void
 }
 
@@ -100,10 +100,10 @@ export class Disk {
 
   /** Does whatever is due, unless a retry is already set. */
   flush(): void {
-    const { refusals, note, recovery } = this.options
+    const { refusals, bookmark, recovery } = this.options
     // A failing storage must not keep stranded writes from the server.
     if (this.failure && !this.isStopped) recovery.run()
-    const isDue = this.unsaved.length || this.isStale || refusals.isDirty || note.isDue || this.isRewriteDue
+    const isDue = this.unsaved.length || this.isStale || refusals.isDirty || bookmark.isDue || this.isRewriteDue
     if (isDue && !this.failure && !this.isStopped) this.pass()
   }
 
@@ -183,13 +183,13 @@ export class Disk {
       this.saved(count)
     }
     if (failure) throw failure
-    if (!this.unsaved.length && !this.isStopped) await this.options.note.write(this.storage)
+    if (!this.unsaved.length && !this.isStopped) await this.options.bookmark.write(this.storage)
   }
 
   private async read(): Promise<void> {
     this.isStale = false
     try {
-      const done = await this.options.note.read(this.storage)
+      const done = await this.options.bookmark.read(this.storage)
       if (this.isStopped) return
       this.take(await this.storage.read())
       done()

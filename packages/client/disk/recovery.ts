@@ -11,13 +11,13 @@ import {
 } from '../../core/index.js'
 import type { ServerClock } from '../sync/server-clock.js'
 import type { ServerSync } from '../sync/server-sync.js'
-import type { SyncNote } from './sync-note.js'
+import type { Bookmark } from './bookmark.js'
 
 export interface RecoveryOptions {
   ledger: Ledger
   writer: Writer
   server: ServerSync | undefined
-  note: SyncNote
+  bookmark: Bookmark
   clock: ServerClock
 }
 
@@ -56,7 +56,7 @@ export class Recovery {
   get unsent(): number {
     const records = this.stranded
       .flatMap(([, own]) => own)
-      .filter((record) => !covers(this.options.note.vector, record))
+      .filter((record) => !covers(this.options.bookmark.vector, record))
     return new Set(records.map(({ commit }) => commit)).size
   }
 
@@ -96,14 +96,14 @@ export class Recovery {
 
   /** Whether the gap before these records is there to stay, as far as can be told. */
   private readonly isLost = ([writer, records]: [number, StoredRecord[]]): boolean => {
-    const { ledger, server, note } = this.options
+    const { ledger, server, bookmark } = this.options
     const { actor } = ledger.authorOf(writer)
     // Whoever used this device before is not spoken for.
     if (server && actor !== undefined && actor !== this.options.writer.author.actor) return false
     if (server?.uploader) return true
-    if (covers(note.vector, { writer, clock: ledger.clockOf(writer) })) return false
-    // The note can be behind, so a server that may have had the write gets one attempt to say.
-    if (server && !note.isUnused && !server.connection.error) return false
+    if (covers(bookmark.vector, { writer, clock: ledger.clockOf(writer) })) return false
+    // The bookmark can be behind, so a server that may have had the write gets one attempt to say.
+    if (server && !bookmark.isUnused && !server.connection.error) return false
     return !!this.suspects.get(writer) || records.some(isWrittenHere)
   }
 }

@@ -19,7 +19,7 @@ import { changeNote } from '../disk/notes.js'
 /** Characters of refused records that a device keeps. The note is written whole at each refusal. */
 const KEPT_LENGTH = 4_000_000
 
-interface RefusedNote {
+interface StoredRefusals {
   /** The id, the body and the clock's offset of each record set aside. JSON has null for an infinite bound. */
   records: [string, string, { low: number | null; high: number | null; skew?: number | undefined }?][]
   /** Refused erasures and prunes whose victims are yet to be fetched again. */
@@ -94,7 +94,7 @@ export class Refusals {
     let noted: string[] = []
     this.isDirty = false
     try {
-      await changeNote<RefusedNote>(storage, 'refused', ({ records = [], owed = [] }) => {
+      await changeNote<StoredRefusals>(storage, 'refused', ({ records = [], owed = [] }) => {
         noted = [...this.unnoted]
         for (const id of this.copies.keys()) if (!this.unnoted.has(id)) this.copies.delete(id)
         for (const [id, body, offset] of records) {

@@ -12,7 +12,7 @@ import { condemned, type Line, pieceOf } from './pieces.js'
 
 /** One memory in a prompt: the user's, the thread's own, or a shared one. */
 export interface Layer {
-  readonly scope: 'shared' | 'user' | 'thread'
+  readonly level: 'shared' | 'user' | 'thread'
   readonly replica: Replica
   /** The ids of its items are this, then a key. */
   readonly prefix: string
@@ -24,7 +24,7 @@ export interface Layer {
 export const FACT = 'fact:'
 
 export const userLayer = (replica: Replica): Layer => ({
-  scope: 'user',
+  level: 'user',
   replica,
   prefix: FACT,
   space: '',
@@ -32,13 +32,13 @@ export const userLayer = (replica: Replica): Layer => ({
 })
 
 export function threadLayer(replica: Replica): Layer {
-  return { scope: 'thread', replica, prefix: 'thread-fact:', space: '', attributes: { scope: 'thread' } }
+  return { level: 'thread', replica, prefix: 'thread-fact:', space: '', attributes: { scope: 'thread' } }
 }
 
 export function sharedLayer(replica: Replica, home: Ledger): Layer {
   const { space } = replica.options
   return {
-    scope: 'shared',
+    level: 'shared',
     replica,
     prefix: `shared:${JSON.stringify([space, replica.scope])}:`,
     space: replica.ledger === home ? '' : JSON.stringify(space),
@@ -58,7 +58,7 @@ export function tagsOf(layer: Layer, key: string): Pick<Line, 'id' | 'about' | '
   const { ledger, scope } = layer.replica
   const id = layer.prefix + key
   const subject = subjects.derived(key, scope)
-  if (!layer.space) return { id, about: layer.scope === 'thread' ? [subject, subjects.scope(scope)] : [subject] }
+  if (!layer.space) return { id, about: layer.level === 'thread' ? [subject, subjects.scope(scope)] : [subject] }
   const saw = frontierOf(ledger.erasuresAbout([subject])).sort()
   return { id, about: [foreignPrefix(layer) + subject], saw: saw.length ? saw : undefined }
 }

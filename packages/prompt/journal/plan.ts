@@ -124,16 +124,16 @@ export function planSnapshot(sources: Sources, fresh: Update['fresh'] | undefine
   const { layers, budget, count } = sources
   const notes = notesFor(sources)
   const blocks = { shared: [] as Line[], user: [] as Line[], thread: [] as Line[] }
-  const sharing = layers.filter(({ layer }) => layer.scope === 'shared').length
+  const sharing = layers.filter(({ layer }) => layer.level === 'shared').length
   const isBounded = budget < Number.POSITIVE_INFINITY
   let left = (budget - tokensOf(notesBlock(notes.fitting), count)) * SNAPSHOT_SHARE
   let partial = false
   for (const pinned of [...layers.filter((one) => one !== sources.user), sources.user]) {
-    const { scope } = pinned.layer
+    const { level } = pinned.layer
     // A shared memory's room depends on nothing of the user's, so that all users' requests start alike.
-    const room = scope === 'shared' ? (budget * SNAPSHOT_SHARE) / 2 / sharing : scope === 'thread' ? left / 2 : left
+    const room = level === 'shared' ? (budget * SNAPSHOT_SHARE) / 2 / sharing : level === 'thread' ? left / 2 : left
     const selection = select(pinned, fresh?.get(pinned) ?? [], room, count)
-    blocks[scope] = blocks[scope].concat(selection.lines)
+    blocks[level] = blocks[level].concat(selection.lines)
     partial ||= selection.partial
     if (isBounded) left -= tokensOf(selection.lines, count)
   }

@@ -34,18 +34,18 @@ export function readInput(
   catchUpOnErasures(thread)
   const asOf = thread.replica.now()
   const layers = thread.layers.map((layer) => {
-    const admits = (layer.scope === 'user' && options.filter) || (() => true)
+    const admits = (layer.level === 'user' && options.filter) || (() => true)
     const written = [...keysWrittenBy(layer.replica, layer.space ? [] : commits)]
     return { layer, view: layer.replica.pin({ asOf }), admits, demanded: new Set(written.filter((key) => admits(key))) }
   })
-  const user = layers.find(({ layer }) => layer.scope === 'user') as PinnedLayer
+  const user = layers.find(({ layer }) => layer.level === 'user') as PinnedLayer
   setFilter(user.view, options.filter)
   const sources = { layers, user, commits, budget: checkBudget(options.tokenBudget), count: setting.count }
   const transcript = transcriptOf(thread, options.messages)
   const [open] = openCalls(transcript.messages).calls
   if (open) fail('invalid_argument', `The tool call ${quote(open.id)} has no result yet. Add its result, then prepare.`)
   const overlays = bestOverlays(thread.replica.ledger, thread.id, transcript.said)
-  const shared = thread.layers.flatMap(({ scope, prefix }) => (scope === 'shared' ? prefix : []))
+  const shared = thread.layers.flatMap(({ level, prefix }) => (level === 'shared' ? prefix : []))
   const fingerprint = {
     setup: digest([setting.instructions, ...shared].join('\0')),
     tools: setting.tools.length ? digest(JSON.stringify(setting.tools)) : undefined,

@@ -17,7 +17,7 @@ interface Fields {
   clock?: Measure | undefined
 }
 
-export interface SyncNoteOptions {
+export interface BookmarkOptions {
   platform: Platform
   server: ServerSync | undefined
   clock: ServerClock
@@ -30,7 +30,7 @@ export interface SyncNoteOptions {
   due(): void
 }
 
-/** A busy connection writes the note this often at most. Being behind only counts some sent commits as unsent. */
+/** A busy connection writes the bookmark this often at most. Being behind only counts some sent commits as unsent. */
 const PAUSE_MS = 500
 
 /** Within an epoch the server only gains records, so the greater sum is the later news. */
@@ -40,29 +40,29 @@ const agree = (old: Measure | undefined, next: Measure | undefined) =>
   !next || (!!old && old.low <= next.high && next.low <= old.high)
 
 /** Remembers, beside the log, what the server was last known to have, so that the status is right offline. */
-export class SyncNote {
+export class Bookmark {
   vector: Vector = new Map()
-  /** Whether the note is there, and tells of no server. */
+  /** Whether the bookmark is there, and tells of no server. */
   isUnused = false
   /** Set while writes are held back. */
   private cancelPause: Unsubscribe | undefined
-  private readonly options: SyncNoteOptions
+  private readonly options: BookmarkOptions
   private log: string | undefined
   private actor: string | undefined
   private written: { covered?: SyncPoint; revision?: number; actor?: string | undefined; clock?: Measure | undefined } =
     {}
   private isFinal = false
 
-  constructor(options: SyncNoteOptions) {
+  constructor(options: BookmarkOptions) {
     this.options = options
   }
 
-  /** Call it before reading the log, and its result after: the note must not be ahead of what was read. */
+  /** Call it before reading the log, and its result after: the bookmark must not be ahead of what was read. */
   async read(storage: SpaceStorage): Promise<() => void> {
     const { server, platform, isDamaged } = this.options
     let wasCleared = false
     let isEmpty = false
-    const note = await changeNote<Fields>(storage, 'sync', ({ log }, isAbsent) => {
+    const bookmark = await changeNote<Fields>(storage, 'sync', ({ log }, isAbsent) => {
       isEmpty = isAbsent
       wasCleared = !!this.log && (log ? log !== this.log : isAbsent) && !isDamaged()
       return log || wasCleared ? undefined : { log: this.log ?? randomText(platform.random) }
@@ -72,11 +72,11 @@ export class SyncNote {
       // This handle may have appended before it heard.
       if (isEmpty) await storage.clear()
     }
-    this.log = note.log
-    this.options.clock.recall(note.clock)
-    if (note.actor) this.options.remembered(note.actor)
+    this.log = bookmark.log
+    this.options.clock.recall(bookmark.clock)
+    if (bookmark.actor) this.options.remembered(bookmark.actor)
     return () => {
-      const { epoch, seq = 0, at, vector = [] } = note
+      const { epoch, seq = 0, at, vector = [] } = bookmark
       this.vector = new Map(vector)
       this.isUnused = !isEmpty && !epoch
       if (epoch && !isDamaged()) server?.recall({ seq, epoch }, at, vector)
@@ -85,7 +85,7 @@ export class SyncNote {
 
   get isDue(): boolean {
     const { server } = this.options
-    // Until its first pong, this handle knows only what the note told it.
+    // Until its first pong, this handle knows only what the bookmark told it.
     if (!server?.covered || !server.isSettled || !server.ponged || this.cancelPause) return false
     const { covered, revision, actor, clock } = this.written
     if (!agree(clock, this.options.clock.measure)) return true
