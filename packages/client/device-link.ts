@@ -7,7 +7,6 @@ import {
   fail,
   failureOf,
   hasArrived,
-  type Link,
   LOCAL,
   type Outbox,
   positionOf,
@@ -15,6 +14,7 @@ import {
   replicaOf,
   type Status,
   type StoredRecord,
+  type SyncLink,
   type SyncOptions,
   type SyncPoint,
   SyncState,
@@ -46,7 +46,7 @@ const STORAGE_MS = 10_000
 const DELIVERY_MS = 3000
 
 /** Joins one ledger to a device's storage and to a server. Either may be absent, and neither waits for the other. */
-export class DeviceLink extends SyncState implements Link {
+export class DeviceLink extends SyncState implements SyncLink {
   isClosed = false
   readonly options: OpenOptions
   readonly refusals = new Refusals(this.ledger)

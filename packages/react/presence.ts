@@ -1,12 +1,12 @@
 import { useMemo, useSyncExternalStore } from 'react'
 import type { input, output, ZodType } from 'zod'
 import { type Presence, presence } from '../client/index.js'
-import { type Json, type Link, replicaOf } from '../core/index.js'
+import { type Json, replicaOf, type SyncLink } from '../core/index.js'
 
 const NOBODY: readonly never[] = Object.freeze([])
 
 /** The hook that last set each memory's state, and so may clear it. */
-const setters = new WeakMap<Link, object>()
+const setters = new WeakMap<SyncLink, object>()
 
 /** It joins at the first subscription or `set`, and never in a render, which may be a server's or be thrown away. */
 function storeOf(memory: { readonly space: string } | undefined, type: ZodType | undefined) {

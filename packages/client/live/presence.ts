@@ -9,10 +9,10 @@ import {
   fact,
   fitsType,
   type Json,
-  type Link,
   type PresentPeer,
   type Replica,
   replicaOf,
+  type SyncLink,
   sameJson,
   type Unsubscribe,
 } from '../../core/index.js'
@@ -63,7 +63,7 @@ function attendOf({ link, options, writer }: Replica): Attend | undefined {
   return connection ? devicePresence(connection.options, writer.author.actor) : options.attend
 }
 
-const attendances = new WeakMap<Link, Attendance>()
+const attendances = new WeakMap<SyncLink, Attendance>()
 
 /**
  * Shows this memory to the space's other devices and agents until it closes, and tells who they are. Nothing of it is

@@ -12,16 +12,16 @@ import type { Schema } from '../schema/declaration.js'
 import { type CommitOptions, Draft } from './draft.js'
 import { guardKeys } from './guards.js'
 import { KeySpace, type KeySpaceOptions } from './key-space.js'
-import type { Link } from './link.js'
 import { type Bound, Pin } from './pin.js'
 import type { Attend } from './presence.js'
 import { checkWriteOptions } from './provenance.js'
 import { Staging } from './staging.js'
+import type { SyncLink } from './sync-link.js'
 import type { Change, PinOptions, Receipt } from './types.js'
 
 export interface ReplicaOptions extends KeySpaceOptions {
   writer: Writer
-  link: Link
+  link: SyncLink
   now?: (() => number) | undefined
   /** Has the server check `ifUnchanged` again, which makes it a compare-and-swap. */
   guarded?: boolean | undefined
@@ -36,7 +36,7 @@ export const DEFAULT_WAIT_MS = 10_000
 /** A schema's reading of a ledger, and one writer's way into it. Every feature is a module over this. */
 export class Replica extends KeySpace<ReplicaOptions> {
   readonly writer: Writer
-  readonly link: Link
+  readonly link: SyncLink
 
   constructor(options: ReplicaOptions) {
     super(options)

@@ -1,4 +1,4 @@
-import { type Claim, type FactweaveError, type Link, positionOf, type Unsubscribe } from '../../core/index.js'
+import { type Claim, type FactweaveError, positionOf, type SyncLink, type Unsubscribe } from '../../core/index.js'
 
 const STAGES = ['unsaved', 'saved', 'synced'] as const
 
@@ -6,14 +6,14 @@ export type Delivery = (typeof STAGES)[number]
 
 /** Follows commits from applied to saved to synced, whoever wrote them. */
 export class Deliveries {
-  private readonly link: Link
+  private readonly link: SyncLink
   private readonly changed: () => void
   private readonly stages = new Map<string, number>()
   private readonly failedToSave = new Set<string>()
   private readonly ended = new AbortController()
   private readonly stopWatching: Unsubscribe
 
-  constructor(link: Link, changed: () => void) {
+  constructor(link: SyncLink, changed: () => void) {
     this.link = link
     this.changed = changed
     this.stopWatching = link.onStatus(({ unsaved }) => {

@@ -10,7 +10,7 @@ import {
   presenceLimits,
 } from '../../protocol/index.js'
 import type { Host } from '../host.js'
-import { isBackedUp } from '../session/outbox.js'
+import { isBackedUp } from '../session/send-queue.js'
 import type { Socket } from '../session/socket.js'
 import { type Seat, takeSeat, whyNoSeat } from './seat.js'
 

@@ -1,10 +1,10 @@
 import {
   Emitter,
   fail,
-  type Link,
   type Position,
   positionOf,
   type Status,
+  type SyncLink,
   type SyncPoint,
   type Unsubscribe,
   type WaitOptions,
@@ -12,7 +12,7 @@ import {
 import type { Peer } from './peer.js'
 
 /** One handle's share of a peer. The server's disk is its only disk, so saved means synced. */
-export class PeerLink implements Link {
+export class PeerLink implements SyncLink {
   private closedStatus: Status | undefined
   private closing: Promise<void> | undefined
   private readonly statuses: Emitter<Status>

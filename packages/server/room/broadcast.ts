@@ -1,6 +1,6 @@
 import { type Commit, type Range, rangesOf, type StoredRecord } from '../../core/index.js'
 
-/** What one turn of a room added to its ledger. */
+/** What one batch of a room added to its ledger. */
 export class Broadcast {
   readonly commits: Commit[] = []
   readonly removed: StoredRecord[] = []

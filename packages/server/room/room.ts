@@ -10,7 +10,7 @@ import { dueForCompaction, entryFor, follow, type Progress, rolledBack, START } 
 /** One who follows a room. It is called only when the ledger holds just what is on disk. */
 export interface Member {
   changed(broadcast: Broadcast): void
-  /** Ends each turn, after its tasks. */
+  /** Ends each batch, after its tasks. */
   settled(): void
   /** The ledger was thrown away. What the member was sent still holds, unless the store was restored. */
   reset(reason: 'restored' | 'unavailable'): void
@@ -26,7 +26,7 @@ export interface Task {
 }
 
 /** One exchange with the store. */
-interface Turn {
+interface Batch {
   tasks: Task[] | undefined
   readonly outcomes: Map<Task, Admitted | Rejected>
   readonly broadcast: Broadcast
@@ -36,7 +36,7 @@ interface Turn {
   bytes: number
 }
 
-/** A space in memory. It takes turns with the store, and each turn serves every task that has gathered. */
+/** A space in memory. It goes to the store in batches, and each batch serves every task that has gathered. */
 export class Room {
   readonly space: string
   readonly members = new Set<Member>()
@@ -95,16 +95,16 @@ export class Room {
   }
 
   private async run(): Promise<void> {
-    while (this.queue.length) await this.takeTurn()
+    while (this.queue.length) await this.runBatch()
     this.running = undefined
   }
 
-  private async takeTurn(): Promise<void> {
+  private async runBatch(): Promise<void> {
     const { host, space, ledger } = this
     const before = ledger.cursor()
     const began = performance.now()
     const { progress } = this
-    const turn: Turn = {
+    const batch: Batch = {
       tasks: undefined,
       outcomes: new Map(),
       broadcast: new Broadcast(),
@@ -115,26 +115,26 @@ export class Room {
     let isRestored = false
     const catchUp = (log: Log) => {
       isRestored = log.epoch !== this.epoch || log.seq < progress.seq
-      if (!isRestored) this.catchUp(turn, log)
+      if (!isRestored) this.catchUp(batch, log)
       return !isRestored
     }
     try {
       if (this.epoch === undefined) return this.load(await host.store.read(space, 0))
       if (this.queue.some((task) => task.upload)) {
-        await host.store.write(space, progress.seq, (log) => (catchUp(log) ? this.admitAll(turn, log) : undefined))
+        await host.store.write(space, progress.seq, (log) => (catchUp(log) ? this.admitAll(batch, log) : undefined))
       } else {
-        turn.tasks = this.queue.splice(0)
+        batch.tasks = this.queue.splice(0)
         catchUp(await host.store.read(space, progress.seq))
       }
     } catch (cause) {
-      return this.recover(turn.tasks ?? this.queue.splice(0), cause, before)
+      return this.recover(batch.tasks ?? this.queue.splice(0), cause, before)
     } finally {
       this.isAhead = false
     }
     if (isRestored) {
-      this.queue = [...(turn.tasks ?? []), ...this.queue]
+      this.queue = [...(batch.tasks ?? []), ...this.queue]
       this.reset('restored')
-    } else this.settle(turn, before.start, performance.now() - began)
+    } else this.settle(batch, before.start, performance.now() - began)
   }
 
   private load(log: Log): void {
@@ -149,26 +149,26 @@ export class Room {
     this.host.emit({ type: 'loaded', space: this.space, ledger: this.ledger, bytes: this.progress.bytes })
   }
 
-  private catchUp(turn: Turn, log: Log): void {
+  private catchUp(batch: Batch, log: Log): void {
     this.isAhead = true
     if (!log.updates.length) return
-    const [applied, progress] = follow(this.ledger, turn.progress, log, this.space)
-    turn.broadcast.add(applied.commits, applied.removed)
-    turn.followed = applied.commits.length
+    const [applied, progress] = follow(this.ledger, batch.progress, log, this.space)
+    batch.broadcast.add(applied.commits, applied.removed)
+    batch.followed = applied.commits.length
     const now = this.host.clock.now()
     // A node of an earlier release may share the store.
     const hasMarker = applied.commits.some(({ records }) => records.some(({ type }) => type === 'erase'))
-    turn.progress = hasMarker && dateStoredMarkers(this.ledger, -Infinity, now) ? dueForCompaction(progress) : progress
+    batch.progress = hasMarker && dateStoredMarkers(this.ledger, -Infinity, now) ? dueForCompaction(progress) : progress
   }
 
   /** Runs under the space's lock. */
-  private admitAll(turn: Turn, log: Log): Entry | undefined {
+  private admitAll(batch: Batch, log: Log): Entry | undefined {
     const { host, ledger } = this
-    const { broadcast } = turn
+    const { broadcast } = batch
     const now = host.clock.now()
     const before = ledger.cursor()
     const removedBefore = broadcast.removed.length
-    turn.tasks = this.queue.splice(0)
+    batch.tasks = this.queue.splice(0)
     const space = {
       ledger,
       writer: host.writerOf(this.space, SERVER_ACTOR),
@@ -177,12 +177,12 @@ export class Room {
       now,
       random: host.random,
       isHealing: log.restoredAt !== undefined && now - log.restoredAt < host.limits.healingMs,
-      storedBytes: turn.progress.bytes,
+      storedBytes: batch.progress.bytes,
     }
-    for (const task of turn.tasks) {
+    for (const task of batch.tasks) {
       if (!task.upload) continue
       const outcome = admit(space, task.upload)
-      turn.outcomes.set(task, outcome)
+      batch.outcomes.set(task, outcome)
       if ('reason' in outcome) continue
       broadcast.add(outcome.accepted, outcome.removed, task.sender)
       broadcast.add(outcome.issued, [])
@@ -190,29 +190,29 @@ export class Room {
     }
     if (!before.isBehind) return undefined
     const admitted = {
-      commits: broadcast.commits.slice(turn.followed),
+      commits: broadcast.commits.slice(batch.followed),
       removed: broadcast.removed.slice(removedBefore),
     }
-    const [entry, progress] = entryFor(ledger, turn.progress, before.start, admitted)
-    turn.progress = progress
-    turn.bytes = entry.update.length
+    const [entry, progress] = entryFor(ledger, batch.progress, before.start, admitted)
+    batch.progress = progress
+    batch.bytes = entry.update.length
     return entry
   }
 
-  private settle(turn: Turn, start: number, durationMs: number): void {
+  private settle(batch: Batch, start: number, durationMs: number): void {
     const { host, space, ledger } = this
-    const { broadcast, bytes } = turn
+    const { broadcast, bytes } = batch
     const { commits, removed } = broadcast
-    this.progress = turn.progress
+    this.progress = batch.progress
     this.confirmedAt = host.clock.now()
     if (commits.length) {
       for (const member of this.members) member.changed(broadcast)
-      const admitted = turn.followed ? commits.slice(turn.followed) : commits
+      const admitted = batch.followed ? commits.slice(batch.followed) : commits
       const { seq } = this.progress
       host.emit({ type: 'changed', space, seq, ledger, start, commits, admitted, removed, bytes, durationMs })
     }
-    for (const task of turn.tasks ?? []) {
-      const outcome = turn.outcomes.get(task)
+    for (const task of batch.tasks ?? []) {
+      const outcome = batch.outcomes.get(task)
       if (outcome && 'refusals' in outcome) this.report(outcome, task.upload?.rights?.grant.actor)
       task.done(outcome)
     }
@@ -225,7 +225,7 @@ export class Room {
     if (leftOut) host.emit({ type: 'left_out', space, actor, commits: leftOut })
   }
 
-  /** Takes the ledger back to what is known to be on disk. If the write did land, the next turn reads it. */
+  /** Takes the ledger back to what is known to be on disk. If the write did land, the next batch reads it. */
   private recover(tasks: Task[], cause: unknown, before: Cursor): void {
     const { host, space } = this
     const error = asError(cause, 'storage_failed', 'The store failed')

@@ -6,8 +6,8 @@ import type { Rights } from '../admission/rights.js'
 import type { Host } from '../host.js'
 import type { Broadcast } from '../room/broadcast.js'
 import type { Member, Room, Task } from '../room/room.js'
-import { type Lazy, Outbox } from './outbox.js'
 import { answerTo, HEARTBEAT, newsOf } from './pieces.js'
+import { type Lazy, SendQueue } from './send-queue.js'
 import type { Socket } from './socket.js'
 
 /** What one connection may have waiting for the store. Past it, the socket is not read. */
@@ -32,7 +32,7 @@ export class Feed implements Member {
   readonly room: Room
   /** A y-websocket provider, which knows none of our own messages. */
   isStock = true
-  private readonly outbox: Outbox
+  private readonly sendQueue: SendQueue
   private readonly leftOut = new Set<number>()
   private isOpen = true
   private isFollowing = false
@@ -53,14 +53,14 @@ export class Feed implements Member {
     this.room = room
     this.host = host
     this.owner = owner
-    this.outbox = new Outbox(socket)
+    this.sendQueue = new SendQueue(socket)
     this.progress = { sent: 0, at: host.clock.now() }
     room.members.add(this)
   }
 
   isReadyFor(type: Message['type']): boolean {
     if (type === 'awareness') return true
-    if (type === 'request' && (this.isAnswering || this.outbox.length)) return false
+    if (type === 'request' && (this.isAnswering || this.sendQueue.length)) return false
     return this.pendingTasks < PENDING_TASKS && this.pendingBytes < PENDING_BYTES
   }
 
@@ -112,34 +112,34 @@ export class Feed implements Member {
   }
 
   reset(reason: 'restored' | 'unavailable'): void {
-    this.outbox.clear()
+    this.sendQueue.clear()
     this.owner.close(reason, reason === 'restored' ? 'The store was restored.' : 'The store failed.')
   }
 
   flush(): void {
     if (this.room.isAhead || !this.isOpen) return
-    this.outbox.flush()
-    if (this.outbox.length > this.host.limits.queuedMessages + this.answerLength)
+    this.sendQueue.flush()
+    if (this.sendQueue.length > this.host.limits.queuedMessages + this.answerLength)
       this.owner.close('tooSlow', 'The client does not keep up with the changes.')
     else this.owner.flow()
   }
 
   /** Called every few seconds. */
   tick(now: number): void {
-    const { sent, length } = this.outbox
+    const { sent, length } = this.sendQueue
     if (sent !== this.progress.sent) this.progress = { sent, at: now }
     const silence = now - this.progress.at
     if (length && silence > STALL_MS) this.owner.close('tooSlow', 'The client has stopped reading.')
     else if (now - (this.deferredAt ?? now) > RETRY_DEFERRED_MS) this.owner.close('gap', 'Some commits had to wait.')
     else if (!length && this.isFollowing && silence >= wireLimits.heartbeatMs) {
-      this.outbox.push(HEARTBEAT)
+      this.sendQueue.push(HEARTBEAT)
       this.flush()
     }
   }
 
   leave(): void {
     this.isOpen = false
-    this.outbox.clear()
+    this.sendQueue.clear()
     this.room.members.delete(this)
   }
 
@@ -151,7 +151,7 @@ export class Feed implements Member {
     if ('reason' in outcome) {
       // What came before it in this turn is stored, and may be what the client was waiting for.
       this.acknowledge()
-      this.outbox.flush()
+      this.sendQueue.flush()
       this.owner.close(outcome.reason, outcome.error.message)
       return
     }
@@ -178,7 +178,7 @@ export class Feed implements Member {
 
   private push(message: Lazy): void {
     this.acknowledge()
-    this.outbox.push(message)
+    this.sendQueue.push(message)
   }
 
   private enqueue(done: Task['done'], upload?: Task['upload']): void {

@@ -10,7 +10,7 @@ import {
 } from '../../core/index.js'
 import { encodeMessage, wireLimits } from '../../protocol/index.js'
 import type { Broadcast } from '../room/broadcast.js'
-import type { Lazy } from './outbox.js'
+import type { Lazy } from './send-queue.js'
 
 type Last = { type: 'reply' } | { type: 'update' } | { type: 'changes'; seq: number }
 

@@ -1,8 +1,8 @@
 import { fail, hashText, type Storage, type StorageEvents, seal } from '../../core/index.js'
 import { sealNote, unsealNote } from '../note-text.js'
 import { unsealRows } from '../rows.js'
+import { CallQueue, type Calls } from './call-queue.js'
 import { type KeyValueStore, Series } from './series.js'
-import { type Calls, Turns } from './turns.js'
 
 export type { KeyValueStore }
 
@@ -17,7 +17,7 @@ export interface KeyValueOptions {
 
 const FORMAT = 1
 
-const turnsByStore = new WeakMap<KeyValueStore, Turns>()
+const queuesByStore = new WeakMap<KeyValueStore, CallQueue>()
 
 /** Stores spaces in AsyncStorage, or anything of its shape, for one JavaScript runtime at a time. */
 export function keyValueStorage(store: KeyValueStore, options: KeyValueOptions = {}): Storage {
@@ -28,12 +28,12 @@ export function keyValueStorage(store: KeyValueStore, options: KeyValueOptions =
   if (!Number.isInteger(rowLength) || rowLength < 1) {
     fail('invalid_argument', `rowLength is ${rowLength}; give a whole number above 0.`)
   }
-  const turns = turnsByStore.get(store) ?? new Turns('The key-value store')
-  turnsByStore.set(store, turns)
+  const queue = queuesByStore.get(store) ?? new CallQueue('The key-value store')
+  queuesByStore.set(store, queue)
   return {
     open(space, events) {
       const name = `${prefix}:${hashText(space)}:`
-      return turns.share(callsOn(store, name, rowLength, space, events), { name, space, events, timeoutMs })
+      return queue.share(callsOn(store, name, rowLength, space, events), { name, space, events, timeoutMs })
     },
   }
 }

@@ -1,7 +1,7 @@
 import { fail, hashText, type Storage, type StorageEvents, seal } from '../../core/index.js'
 import { sealNote, unsealNote } from '../note-text.js'
 import { unsealRows } from '../rows.js'
-import { type Calls, Turns } from './turns.js'
+import { CallQueue, type Calls } from './call-queue.js'
 
 type Parameter = string | number | Uint8Array
 
@@ -29,7 +29,7 @@ const TABLES = `
   PRAGMA user_version = ${FORMAT};`
 
 /** expo-sqlite gives each opener of one file the same connection, where transactions must not overlap. */
-const turnsByFile = new Map<string | SqliteDatabase, Turns>()
+const queuesByFile = new Map<string | SqliteDatabase, CallQueue>()
 
 /** Stores spaces in an expo-sqlite database, which must be factweave's alone. The app closes it. */
 export function sqliteStorage(database: SqliteDatabase, { timeoutMs }: SqliteOptions = {}): Storage {
@@ -38,10 +38,10 @@ export function sqliteStorage(database: SqliteDatabase, { timeoutMs }: SqliteOpt
   }
   const path = database.databasePath
   const file = path && !path.endsWith(':memory:') ? path : database
-  const turns = turnsByFile.get(file) ?? new Turns('SQLite')
-  turnsByFile.set(file, turns)
+  const queue = queuesByFile.get(file) ?? new CallQueue('SQLite')
+  queuesByFile.set(file, queue)
   return {
-    open: (space, events) => turns.share(callsOn(database, space, events), { name: space, space, events, timeoutMs }),
+    open: (space, events) => queue.share(callsOn(database, space, events), { name: space, space, events, timeoutMs }),
   }
 }
 

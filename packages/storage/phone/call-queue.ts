@@ -16,7 +16,7 @@ interface Handle {
 }
 
 /** What the handles on one store share, in this JavaScript runtime. */
-export class Turns {
+export class CallQueue {
   private last: Promise<unknown> = Promise.resolve()
   private readonly handles = new Set<Handle>()
   private readonly kind: string

@@ -8,7 +8,7 @@ export interface SyncOptions extends WaitOptions {
 }
 
 /** What joins a ledger to a disk and a server. It learns of commits by subscribing to the ledger. */
-export interface Link {
+export interface SyncLink {
   /** The same object until something in it changes. */
   readonly status: Status
   /** A cheaper way than `status` to tell that it is closed. Every write asks. */

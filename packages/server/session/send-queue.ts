@@ -9,7 +9,7 @@ export const isBackedUp = (socket: Socket): boolean => (socket.bufferedAmount ??
 export type Lazy = () => Uint8Array
 
 /** The messages that wait for one socket. */
-export class Outbox {
+export class SendQueue {
   /** Counts the messages sent. */
   sent = 0
   private queue: Lazy[] = []
