@@ -59,3 +59,9 @@ test('every link within the manual leads somewhere, and the README lists every p
   expect(broken).toEqual([])
   expect(pages.slice(1).filter((page) => !read('README.md').includes(`](${page})`))).toEqual([])
 })
+
+test('every file that the architecture page walks through exists', () => {
+  const named = [...read('docs/architecture.md').matchAll(/`((?:core|client|server|prompt)\/[\w/-]+\.ts)`/g)]
+  expect(named.length).toBeGreaterThan(15)
+  expect(named.map(([, file]) => file).filter((file) => !existsSync(join(ROOT, 'packages', file)))).toEqual([])
+})
