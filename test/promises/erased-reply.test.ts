@@ -90,6 +90,48 @@ describe.each([{ thread: 'chat' }, { space: 'test' }])('after erasing %j', (targ
   })
 })
 
+describe.each([
+  [{ thread: 'chat', message: '2' }, {}],
+  [{ message: '2' }, {}],
+  [{ key: 'name' }, { citedMessages: true }],
+])('after erasing the question by %j', (target, options) => {
+  function askedAgain() {
+    const { memory, thread } = asked()
+    thread.append(reply('Answer'))
+    thread.append(user('Secret', '2'), { facts: (tx) => tx.set('name', 'Secret') })
+    return { memory, thread }
+  }
+
+  test('its reply is dropped, and the thread goes on', async () => {
+    const { memory, thread } = askedAgain()
+    const turn = await thread.prepare()
+    erase(memory, target, options)
+    for (const given of [{}, { replyTo: turn }, { basedOn: turn.view }])
+      expect(() => thread.append(reply('So, Secret'), given)).toThrow(ERASED)
+    await chat(thread, 'Again')
+    expect(contents(thread)).toEqual(['Question', 'Answer', 'Again', 'Re: Again'])
+  })
+
+  test('its tool loop ends', async () => {
+    const { memory, thread } = askedAgain()
+    await thread.prepare()
+    thread.append(reply([call('c')]))
+    thread.append(result('c'))
+    erase(memory, target, options)
+    await expect(thread.prepare()).rejects.toThrow(ERASED)
+  })
+})
+
+test('erasing a question that the app keeps drops its reply, and erasing an earlier one does not', async () => {
+  const memory = device()
+  const thread = openThread(memory, 'chat')
+  const replyTo = await thread.prepare({ messages: [user('First', '1'), reply('Answer', '2'), user('Secret', '3')] })
+  erase(memory, { thread: 'chat', message: '1' })
+  thread.append(reply('Kept'), { replyTo })
+  erase(memory, { thread: 'chat', message: '3' })
+  expect(() => thread.append(reply('So, Secret'), { replyTo })).toThrow(ERASED)
+})
+
 test('erasing something else leaves the reply alone, and replyTo takes only a turn of the thread', async () => {
   const { memory, thread } = asked()
   const turn = await thread.prepare()

@@ -1,15 +1,19 @@
-// A reply takes time to generate. If its thread is erased meanwhile, storing it would bring the thread back.
+// A reply takes time to generate. If its question is erased meanwhile, storing it would bring the words back.
 
-import { EraseOrder, fail, quote, type StoredRecord, subjects } from '../../core/index.js'
-import type { Message } from '../messages/message.js'
-import { encodeMessage } from './nodes.js'
+import { EraseOrder, fail, quote, type StoredRecord, subjects, subjectsOfThread } from '../../core/index.js'
+import { type Message, subjectsIn } from '../messages/message.js'
+import { MESSAGE } from '../messages/record-types.js'
+import { encodeMessage, nodeOf } from './nodes.js'
 import { callsOf } from './tool-pairs.js'
 import type { Tree } from './tree.js'
 
 const textOf = (message: Message) => JSON.stringify(encodeMessage(message))
 
 export const failErased = ({ threadId }: Tree): never =>
-  fail('erased', `The thread ${quote(threadId)} was erased while this reply was being made, so the reply is dropped.`)
+  fail(
+    'erased',
+    `The thread ${quote(threadId)}, or the message that this reply answers, was erased, so the reply is dropped.`,
+  )
 
 /** What a reply answers: the last user message, as the thread stood when it was asked. */
 export class Question {
@@ -17,29 +21,42 @@ export class Question {
   private readonly start: number
   private readonly message: Message | undefined
   private readonly request: StoredRecord | undefined
+  private readonly isStored: boolean
 
-  /** `stored` are the thread's own messages, and `request` is the journal entry, if a turn was prepared. */
-  constructor(tree: Tree, stored: readonly Message[], request?: StoredRecord) {
+  /** `request` is the journal entry, if a turn was prepared. Unless `isStored`, the app keeps the messages. */
+  constructor(tree: Tree, messages: readonly Message[], request?: StoredRecord, isStored = true) {
     this.tree = tree
     this.start = tree.ledger.cursor().start
-    let at = stored.length - 1
-    while (at >= 0 && stored[at]?.role !== 'user') at--
-    this.message = stored[at]
+    let at = messages.length - 1
+    while (at >= 0 && messages[at]?.role !== 'user') at--
+    this.message = messages[at]
+    this.isStored = isStored
     this.request = request
   }
 
   /** One that was said after the erasure is written again as a new record, so it is looked for by its id. */
   get isErased(): boolean {
     const { tree, message, request } = this
-    const markers = erasuresOf(tree).filter(({ arrival }) => arrival >= this.start)
+    const named = subjectsOfThread(tree.threadId).repeating(message?.id === undefined ? [] : [message.id])
+    const markers = tree.ledger
+      .erasuresAbout(message ? named.concat(subjectsIn(message)) : named)
+      .filter(({ arrival }) => arrival >= this.start)
     if (!markers.length) return false
-    if (message) {
+    if (message && this.isStored) {
       const held = tree.refresh().messages.get(message.id as string) ?? []
       return !held.some((node) => textOf(node.message as Message) === textOf(message))
     }
     // Where the app keeps the messages, only the request can show that an erasure is older.
     const order = new EraseOrder(tree.ledger, [], this.start)
     return markers.some((marker) => !request || marker.writer === request.writer || !order.isAfter(marker, request))
+  }
+
+  /** Whether the thread has gained a user message since. */
+  get isFollowed(): boolean {
+    const { ledger, threadId } = this.tree
+    return ledger
+      .records(MESSAGE, threadId)
+      .some((one) => one.arrival >= this.start && nodeOf(one)?.message?.role === 'user')
   }
 
   assertStands(): void {
@@ -87,6 +104,6 @@ export class Pending {
   /** Call before preparing a turn. The next step of a tool loop is part of the same reply. */
   assertLoopStands(): void {
     const { open } = this
-    if (open?.isInLoop && !open.isTold && !open.question.tree.refresh().messages.size) this.assertStands()
+    if (open?.isInLoop && !open.isTold && open.question.isErased && !open.question.isFollowed) this.assertStands()
   }
 }

@@ -88,8 +88,7 @@ function repeat(input: TurnInput, journal: Journal, shown: Shown): Turn {
 
 /** A reordered turn keeps its snapshot, as it extends the other device's request and finds that in the cache. */
 function giveOut({ thread: { branch, pending }, options }: TurnInput, { last }: Journal, turn: Turn): Turn {
-  const stored = options.messages ? [] : turn.conversation
-  pending.prepared(new Question(branch.tree, stored, last.entry.record), turn.view)
+  pending.prepared(new Question(branch.tree, turn.conversation, last.entry.record, !options.messages), turn.view)
   const isReordered = !options.messages && branch.expectAnswerTo(nodeOf(last.entry.record) as Node)
   return isReordered ? Object.assign(turn, { rebase: turn.rebase ?? 'history' }) : turn
 }
