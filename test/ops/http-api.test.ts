@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs'
 import { counter, defineSchema, handoff } from 'factweave'
 import { describe, expect, test } from 'vitest'
 import { z } from 'zod'
@@ -219,10 +220,12 @@ describe('pack', () => {
   })
 })
 
-test('real answers fit the OpenAPI document, which is pinned', async () => {
+test('real answers fit the OpenAPI document, which is pinned and only adds to the released one', async () => {
   const { api, url } = await start()
   const document = await (await fetch(`${url.replace('ws', 'http')}/openapi.json`)).json()
-  await expect(`${JSON.stringify(document, null, 1)}\n`).toMatchFileSnapshot('golden/openapi-v1.json')
+  await expect(`${JSON.stringify(document, null, 1)}\n`).toMatchFileSnapshot('golden/openapi-v1-0.2.json')
+  // Lists must be equal, so nothing more is required; objects may have gained fields.
+  expect(document).toMatchObject(JSON.parse(readFileSync(new URL('golden/openapi-v1.json', import.meta.url), 'utf8')))
   const answers = {
     write: await api.set('city', 'Lisbon', { evidence: { messages: ['m1'], quote: 'here' }, step: 2 }),
     notes: await api.post('notes', { text: 'hello', source: 'stated' }),

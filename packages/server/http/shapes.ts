@@ -10,13 +10,14 @@ export const timeoutMs = z.int().min(0).max(60_000).default(10_000).describe('Ho
 
 const step = z.union([name, z.number()])
 const evidence = z.strictObject({ messages: z.array(name).optional(), quote: z.string().optional() })
+const givenEvidence = evidence.extend({ thread: name.optional().describe('The thread that the messages are in.') })
 
 export const noteProvenance = {
   source: source.optional(),
   saidAt: time.optional().describe('When it was said, if not now: ISO 8601 or epoch milliseconds.'),
   session: name.optional(),
   step: step.optional(),
-  evidence: evidence.optional(),
+  evidence: givenEvidence.optional(),
   idempotencyKey: name.optional().describe('Makes a retry harmless: writes that share it count once.'),
 }
 
