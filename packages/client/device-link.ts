@@ -123,6 +123,10 @@ export class DeviceLink extends SyncState implements SyncLink {
     return this.outbox?.vector
   }
 
+  get serverNow(): number | undefined {
+    return this.clock.serverNow
+  }
+
   async saved(commit: string, options?: WaitOptions): Promise<void> {
     const { disk, server } = this
     if (!disk) {

@@ -12,7 +12,7 @@ export interface ThreadRetention {
 }
 
 /** The records that a policy lets go, with the pieces that no remaining journal names. */
-export function prunableRecords(view: Pin, policy: ThreadRetention): StoredRecord[] {
+export function prunableRecords(view: Pin, policy: ThreadRetention, serverNow = view.asOf): StoredRecord[] {
   const { journalsBefore = Number.NEGATIVE_INFINITY, threadsBefore = Number.NEGATIVE_INFINITY } = policy
   const { ledger } = view
   const prunable: (readonly StoredRecord[])[] = []
@@ -25,7 +25,7 @@ export function prunableRecords(view: Pin, policy: ThreadRetention): StoredRecor
       ledger.records(SUMMARY, id),
       ...ledger.keys(threadScope(id)).values(),
     ].flat()
-    const isIdleSince = (time: number) => all.every((record) => writtenAt(record, view.asOf) < time)
+    const isIdleSince = (time: number) => all.every((record) => writtenAt(record, view.asOf, serverNow) < time)
     if (isIdleSince(threadsBefore)) prunable.push(all)
     // An entry that joined late messages is what holds them in their place.
     else if (isIdleSince(journalsBefore)) prunable.push(entries.filter((record) => !nodeOf(record)?.join.length))

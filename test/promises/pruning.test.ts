@@ -92,3 +92,18 @@ test('a clock in 2001 does not make a thread look idle, or history look old', as
   await phone.sync()
   expect([said(phone), history(phone, 'city').length]).toEqual([['Hello'], 2])
 })
+
+test('a clock 400 days fast does not keep a thread or history from a pruner whose own clock is right', async () => {
+  const { url } = await startServer()
+  const now = () => Date.now() + 400 * DAY
+  const phone = await device({ url, now })
+  threadOf(phone).append({ role: 'user', content: 'Hello' })
+  phone.set('city', 'Ghent')
+  await phone.set('city', 'Lille').synced()
+  const [right, asFast] = [await device({ url }), await device({ url, now })]
+  await syncAll(right, asFast)
+  const pruned = async (pruner, cutOff) =>
+    (await prune(pruner, { threadsBefore: cutOff, claimsBefore: cutOff })).records
+  expect([await pruned(asFast, now() - DAY), await pruned(right, Date.now() - DAY)]).toEqual([{}, {}])
+  expect(await pruned(right, Date.now() + DAY)).toEqual({ claim: 1, message: 1 })
+})

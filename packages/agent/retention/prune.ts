@@ -50,18 +50,18 @@ export interface Pruning {
 const CUT_OFFS = ['claimsBefore', 'notesBefore', 'journalsBefore', 'threadsBefore'] as const
 const DEFAULT_SYNC_MS = 30_000
 
-function replacedClaims(replica: Replica, view: Pin, before: number): StoredRecord[] {
+function replacedClaims(replica: Replica, view: Pin, before: number, serverNow: number): StoredRecord[] {
   const { ledger } = replica
   const inScope = (scope: string) => replica.scoped(scope, inferSchema(ledger, scope)).reopen(view)
   const others = replica.scope ? [] : ledger.scopeNames().filter(Boolean).map(inScope)
-  return [view, ...others].flatMap((scoped) => prunableClaims(scoped, before))
+  return [view, ...others].flatMap((scoped) => prunableClaims(scoped, before, serverNow))
 }
 
 /** The mark stays, or a copy of the note that arrives late would be consolidated again. */
-function consolidatedNotes(view: Pin, before: number): StoredRecord[] {
+function consolidatedNotes(view: Pin, before: number, serverNow: number): StoredRecord[] {
   return view.records(NOTE).filter((record) => {
     const id = noteOf(record)?.id
-    return id && writtenAt(record, view.asOf) < before && view.records(CONSOLIDATED, id).length > 0
+    return id && writtenAt(record, view.asOf, serverNow) < before && view.records(CONSOLIDATED, id).length > 0
   })
 }
 
@@ -95,11 +95,12 @@ export async function prune<S extends Schema>(
   }
   if (memory.status.connection !== 'local') await memory.sync(wait)
   const [settled, present] = [storedPart(replica, start), storedPart(replica, replica.pin())]
+  const serverNow = replica.link.serverNow ?? Date.now()
   const doomed = new Set([
-    ...(claimsBefore === undefined ? [] : replacedClaims(replica, settled, claimsBefore)),
-    ...(notesBefore === undefined ? [] : consolidatedNotes(settled, notesBefore)),
+    ...(claimsBefore === undefined ? [] : replacedClaims(replica, settled, claimsBefore, serverNow)),
+    ...(notesBefore === undefined ? [] : consolidatedNotes(settled, notesBefore, serverNow)),
     // Whether a thread is idle depends on the newest records, so this one reads the present.
-    ...prunableRecords(present, { journalsBefore, threadsBefore }),
+    ...prunableRecords(present, { journalsBefore, threadsBefore }, serverNow),
   ])
   const receipt = doomed.size && !options.dryRun ? replica.commit((draft) => stagePrune(draft, [...doomed])) : undefined
   return { receipt, records: countTypes(doomed) }

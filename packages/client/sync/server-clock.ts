@@ -45,6 +45,10 @@ export class ServerClock {
     else if (low === next.low || high === next.high) this.measure = { low, high, at }
   }
 
+  get serverNow(): number | undefined {
+    return this.measure && this.systemNow() + this.measure.low
+  }
+
   disconnected(): void {
     this.isFresh = false
   }

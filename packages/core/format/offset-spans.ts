@@ -5,11 +5,13 @@ import type { Range } from './record-format.js'
 const HOUR_MS = 3_600_000
 
 /**
- * When a record was written, for retention: a clock that was hours slow must not make it look old. `now` is the
- * pruner's. If that is itself so slow that the true time lies ahead of it, its cut-offs mean the slow clock's times.
+ * When a record was written, for retention: a clock that was hours slow must not make it look old, nor a fast one young.
+ * `now` is the pruner's. If that is itself as slow or as fast, its cut-offs mean the wrong clock's times.
  */
-export function writtenAt({ recordedAt, offset }: StoredRecord, now: number): number {
+export function writtenAt({ recordedAt, offset }: StoredRecord, now: number, serverNow: number): number {
   const latest = recordedAt + offset.high
+  const byPruner = latest + Math.max(0, now - serverNow)
+  if (byPruner < recordedAt - HOUR_MS) return byPruner
   return offset.high > HOUR_MS && latest < now + 24 * HOUR_MS ? latest : recordedAt
 }
 

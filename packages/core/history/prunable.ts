@@ -6,7 +6,7 @@ import type { Draft } from '../replica/draft.js'
 import type { Pin } from '../replica/pin.js'
 import { ANY_TIME, KeyState } from '../schema/key-state.js'
 
-function prunableOf(view: Pin, key: string, before: number): StoredRecord[] {
+function prunableOf(view: Pin, key: string, before: number, serverNow: number): StoredRecord[] {
   const { ledger } = view.replica
   const declaration = view.schema.declarationOf(key)
   const claims = view.claims(key)
@@ -34,7 +34,7 @@ function prunableOf(view: Pin, key: string, before: number): StoredRecord[] {
     if (
       awaitsTarget ||
       awaitsMarker ||
-      writtenAt(claim, view.asOf) >= before ||
+      writtenAt(claim, view.asOf, serverNow) >= before ||
       !rule.ops.includes(claim.op) ||
       !isSpent(claim)
     )
@@ -50,8 +50,8 @@ function prunableOf(view: Pin, key: string, before: number): StoredRecord[] {
 }
 
 /** The claims recorded before a time that can go without changing any value, at any time, whatever arrives later. */
-export function prunableClaims(view: Pin, before: number): StoredRecord[] {
-  return [...view.keys()].flatMap((key) => prunableOf(view, key, before))
+export function prunableClaims(view: Pin, before: number, serverNow = view.asOf): StoredRecord[] {
+  return [...view.keys()].flatMap((key) => prunableOf(view, key, before, serverNow))
 }
 
 export function stagePrune(draft: Draft, records: readonly StoredRecord[], erases?: true): void {

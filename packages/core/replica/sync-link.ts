@@ -15,6 +15,8 @@ export interface SyncLink {
   readonly isClosed?: boolean
   /** What the server is known to have. Absent where a sync leaves no write behind. */
   readonly stored?: Vector | undefined
+  /** The server's time, where it has been measured. */
+  readonly serverNow?: number | undefined
   onStatus(listener: (status: Status) => void): Unsubscribe
   /** Takes the id of any commit that the ledger has, whoever wrote it. */
   saved(commit: string, options?: WaitOptions): Promise<void>
