@@ -2,9 +2,17 @@ import { checkFields } from '../base/arguments.js'
 import { fail } from '../base/errors.js'
 import { isObject } from '../base/json.js'
 import { checkName } from '../format/ids.js'
-import { countTypes, type StoredRecord } from '../format/record.js'
+import { compareSaid, countTypes, type StoredRecord } from '../format/record.js'
 import { subjects, subjectsOfThread, threadScope } from '../format/subjects.js'
-import { citedAs, cites, mayMean, repeats, threadsMeant } from '../ledger/citations.js'
+import {
+  citedAs,
+  cites,
+  mayMean,
+  repeats,
+  subjectsSinglingOut,
+  threadsMeant,
+  UNIQUE_ID_LENGTH,
+} from '../ledger/citations.js'
 import { bucketOf } from '../ledger/erase-markers.js'
 import { reachOf } from '../ledger/erase-reach.js'
 import type { Ledger } from '../ledger/ledger.js'
@@ -48,8 +56,8 @@ interface Plan {
   readonly strays: readonly StoredRecord[]
 }
 
-/** An id this long is taken to be generated, and so not to recur in a thread that this replica has yet to see. */
-const UNIQUE_ID_LENGTH = 12
+/** A marker stays for good, so one that clears a space names only this many messages and notes. */
+const NAMED_BY_A_CLEAR = 1000
 
 const marking = (erased: readonly string[]): Plan => ({ subjects: erased, strays: [] })
 
@@ -73,7 +81,8 @@ function unplaced(ledger: Ledger, thread: string, id: string, citingFacts: boole
     .inBuckets(bare.map(bucketOf))
     .filter((record) => repeats(record, id) || (citingFacts && cites(record, id)))
   const ours = naming.filter((record) => mayMean(ledger, record, thread, id))
-  return ours.length === naming.length && id.length >= UNIQUE_ID_LENGTH ? marking(bare) : { subjects: [], strays: ours }
+  if (ours.length === naming.length && id.length >= UNIQUE_ID_LENGTH) return marking(bare)
+  return { subjects: [subjectsOfThread(thread).message(id)], strays: ours }
 }
 
 function ofMessage(ledger: Ledger, thread: string, id: string, citingFacts?: boolean): Plan {
@@ -87,6 +96,16 @@ function ofThread(ledger: Ledger, thread: string, citingFacts: boolean | undefin
   if (citingFacts) own.push(subjectsOfThread(thread).citingAny)
   const ids = new Set(ledger.records('message', thread).flatMap((record) => citedAs(record) ?? []))
   return joined([marking(own), ...Array.from(ids, (id) => unplaced(ledger, thread, id, citingFacts))])
+}
+
+/** It names the latest messages too, so that whoever goes on to quote one can tell that it was erased. */
+function ofSpace(ledger: Ledger): Plan {
+  const latest = [...ledger.recordsOf('message'), ...ledger.recordsOf('note')]
+    .sort(compareSaid)
+    .slice(-NAMED_BY_A_CLEAR)
+  const nameOf = (record: StoredRecord) =>
+    subjectsSinglingOut({ id: citedAs(record) ?? '', threads: record.topic ? [record.topic] : [] }).slice(0, 1)
+  return marking([subjects.everything, ...latest.flatMap(nameOf)])
 }
 
 function citedBy(ledger: Ledger, records: readonly StoredRecord[]): Plan[] {
@@ -122,7 +141,7 @@ function planFor(replica: Replica, target: EraseTarget, { citedMessages, citingF
   if ('space' in target) {
     if (target.space !== replica.options.space)
       fail('invalid_argument', "To erase a whole space, give this memory's own space name.")
-    return marking([subjects.everything])
+    return ofSpace(ledger)
   }
   const own = subjectsToErase(replica, target.key, target.member)
   return joined([marking(own), ...(citedMessages ? citedBy(ledger, reachOf(ledger, own.slice(0, 1)).records) : [])])

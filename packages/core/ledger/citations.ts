@@ -87,6 +87,24 @@ export function mayMean(ledger: Ledger, record: StoredRecord, thread: string, id
 /** A message that evidence cites, and the threads that it may be in. */
 export type Citation = { readonly id: string; readonly threads: readonly string[] }
 
+/** An id this long is taken to be generated, and so not to recur in a thread that this replica has yet to see. */
+export const UNIQUE_ID_LENGTH = 12
+
+/** The subjects that can mean no other message. */
+export const subjectsSinglingOut = ({ id, threads }: Citation): string[] => [
+  ...(id.length >= UNIQUE_ID_LENGTH ? [subjects.message(id)] : []),
+  ...threads.map((thread) => subjectsOfThread(thread).message(id)),
+]
+
+/** The markers that show a message to be erased. One that is merely absent may be on its way, or kept by the app. */
+export function erasersOf(ledger: Ledger, cited: Citation): StoredRecord[] {
+  if (ledger.markers.isEmpty) return []
+  const { id, threads } = cited
+  const markers = ledger.markers.naming(subjectsSinglingOut(cited))
+  const isMeant = ({ type, topic }: StoredRecord) => type !== 'message' || !threads.length || threads.includes(topic)
+  return markers.length && recordsCitedAs(ledger, id).some(isMeant) ? [] : markers
+}
+
 /** For `about`, on a record that holds the words of these messages. */
 export const subjectsRepeating = (cited: readonly Citation[]): string[] => [
   ...new Set(

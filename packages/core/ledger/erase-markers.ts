@@ -15,8 +15,9 @@ export function bucketOf(subject: string): number {
 
 /** The value of a marker. It names its subjects only by salted tags. */
 export function markerFor(erased: readonly string[], salt: string): Marker {
-  if (erased.includes(subjects.everything)) return { salt, tags: [], all: true }
-  return { salt, tags: erased.map((subject) => [bucketOf(subject), hashText(salt + subject)]) }
+  const named = erased.filter((subject) => subject !== subjects.everything)
+  const tags = named.map((subject) => [bucketOf(subject), hashText(salt + subject)] as const)
+  return named.length < erased.length ? { salt, tags, all: true } : { salt, tags }
 }
 
 /** Markers that match the same records. */
@@ -74,6 +75,11 @@ export class EraseMarkers {
 
   matchingAbout(named: readonly string[] | undefined): StoredRecord[] {
     return this.matchesOf(named).flatMap(({ markers }) => markers)
+  }
+
+  /** The markers that have a tag for one of the subjects. To erase everything is not to name it. */
+  naming(named: readonly string[]): StoredRecord[] {
+    return this.matchesOf(named).flatMap((matches) => (matches === this.total ? [] : matches.markers))
   }
 
   /** Notes that the markers took a record with these names, though they may not match what repeats it. */

@@ -8,7 +8,7 @@ import type { Ledger } from './ledger.js'
 export function reachOf(ledger: Ledger, erased: readonly string[]): { subjects: string[]; records: StoredRecord[] } {
   if (erased.includes(subjects.everything)) {
     const records = ledger.allRecords().filter((record) => !SYSTEM_TYPES.has(record.type))
-    return { subjects: [subjects.everything], records }
+    return { subjects: [...new Set(erased)], records }
   }
   const all = new Set(erased)
   const isHit = (subject: string) => all.has(subject) || subject === subjects.everything

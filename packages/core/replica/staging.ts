@@ -4,8 +4,15 @@ import { limits } from '../base/limits.js'
 import { checkName, frontierOf } from '../format/ids.js'
 import type { StoredRecord } from '../format/record.js'
 import type { Fields } from '../format/record-format.js'
-import { subjects } from '../format/subjects.js'
-import { type Citation, citedAs, subjectsPlacing, subjectsRepeating, threadsMeant } from '../ledger/citations.js'
+import { subjects, withdraws } from '../format/subjects.js'
+import {
+  type Citation,
+  citedAs,
+  erasersOf,
+  subjectsPlacing,
+  subjectsRepeating,
+  threadsMeant,
+} from '../ledger/citations.js'
 import { EraseMarkers } from '../ledger/erase-markers.js'
 import type { Ledger } from '../ledger/ledger.js'
 import { RecordIndex } from '../ledger/record-index.js'
@@ -25,6 +32,17 @@ const MOST_RECORDS = limits.commitBytes / 32
 /** How many claims a commit may go over again: this many, and more for each record that it stages. */
 const FREE_STEPS = 10_000_000
 const STEPS_PER_RECORD = 200
+
+const NO_ERASERS: StoredRecord[][] = []
+
+/**
+ * Whether it is inferred from erased messages alone, by an erasure that takes such records. It is then written as if
+ * its writer had seen no marker, and fares as it would have had it come a moment sooner.
+ */
+function isGuessFromErased(record: StoredRecord, erasers: readonly StoredRecord[][], markers: EraseMarkers): boolean {
+  if (!erasers.length || record.rank > 0 || withdraws(record)) return false
+  return erasers.every((own) => own.length && markers.matching(record).some((marker) => own.includes(marker)))
+}
 
 /** What the commit's writer had read. */
 interface Basis {
@@ -160,7 +178,8 @@ export class Staging {
     let seen = markers.latestFor(record)
     if (!seen.every(isSeen)) seen = markers.matching(record).filter(isSeen)
     if (this.markers) seen.push(...this.markers.latestFor(record))
-    if (seen.length) record.fields.saw = frontierOf(seen)
+    const erasers = record.fields.was ? NO_ERASERS : cited.map((one) => this.erasersOf(one))
+    if (seen.length && !isGuessFromErased(record, erasers, markers)) record.fields.saw = frontierOf(seen)
     // The size is not known yet, but the index already tells which commit the record is in.
     const index = this.records.push(record) - 1
     if (index) record.fields.c = [index, index + 1]
@@ -169,8 +188,17 @@ export class Staging {
       this.markers.add(record)
     }
     if (record.type === 'message') this.message = record
-    this.splitQuote(record, cited)
+    this.splitQuote(
+      record,
+      cited,
+      erasers.some(({ length }) => length),
+    )
     return record
+  }
+
+  private erasersOf(cited: Citation): StoredRecord[] {
+    const markers = erasersOf(this.basis.ledger, cited)
+    return markers.length && this.records.some((staged) => citedAs(staged) === cited.id) ? [] : markers
   }
 
   /** Writes into `about` which threads the cited messages are in. A marker must find the record without them. */
@@ -194,10 +222,11 @@ export class Staging {
   }
 
   /** A message's words go in a record of their own, so that erasing the message takes them and leaves the fact. */
-  private splitQuote({ fields }: StoredRecord, cited: readonly Citation[]): void {
+  private splitQuote({ fields }: StoredRecord, cited: readonly Citation[], isErased: boolean): void {
     if (!cited.length || fields.ev?.quote === undefined) return
     const { messages, quote } = fields.ev
     fields.ev = Object.freeze({ messages })
+    if (isErased) return
     this.push(this.draft({ f: fields.f, t: 'quote', v: quote, at: this.now, about: subjectsRepeating(cited) }))
   }
 }
