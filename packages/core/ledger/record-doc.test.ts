@@ -30,7 +30,7 @@ test('the document is the one that plain Yjs makes of the same sets and deletes'
       Y.applyUpdate(copy, Y.encodeStateAsUpdate(ours.doc))
       for (const doc of [ours.doc, copy]) {
         expect(doc.getMap(RECORDS_MAP).toJSON()).toEqual(plain.getMap(RECORDS_MAP).toJSON())
-        expect(Y.equalSnapshots(Y.encodeAll(doc), Y.encodeAll(plain))).toBe(true)
+        expect(Y.equalSnapshots(Y.snapshot(doc), Y.snapshot(plain))).toBe(true)
       }
     }),
     { seed: 1 },
