@@ -3,8 +3,17 @@ export { checkFields } from './base/arguments.js'
 export * from './base/base64.js'
 export { Emitter, type Report } from './base/emitter.js'
 export { asError, type ErrorCode, FactweaveError, fail, quote } from './base/errors.js'
-export { pushTo } from './base/groups.js'
-export { byteLength, canonical, canonicalJson, compareText, isObject, type Json, sameJson } from './base/json.js'
+export { countBefore, getOrAdd, pushTo } from './base/groups.js'
+export {
+  byteLength,
+  canonical,
+  canonicalJson,
+  compareText,
+  isObject,
+  type Json,
+  parseJson,
+  sameJson,
+} from './base/json.js'
 export { limits } from './base/limits.js'
 export { checkSpelling } from './base/spelling.js'
 export { type Time, toMillis } from './base/time.js'
@@ -57,7 +66,7 @@ export { CONSOLIDATED, NOTE, type Note, noteOf, pendingNotes, pendingRecord } fr
 export { Pin, pinOf } from './replica/pin.js'
 export type { Attend, PresentPeer } from './replica/presence.js'
 export type { RecordOptions } from './replica/provenance.js'
-export { Replica, type ReplicaOptions } from './replica/replica.js'
+export { DEFAULT_WAIT_MS, Replica, type ReplicaOptions } from './replica/replica.js'
 export type * from './replica/storage.js'
 export type { SyncLink, SyncOptions } from './replica/sync-link.js'
 export type * from './replica/types.js'

@@ -3,19 +3,9 @@ import { type Replica, replicaOf, type Unsubscribe } from '../core/index.js'
 /** Timers stand still while a device sleeps, and know nothing of a clock that is set, so none is trusted for longer. */
 const LONGEST_DELAY_MS = 60_000
 
-/** When a validity window of a watched key next opens or closes. */
-function nextEdge(replica: Replica, matches: (key: string) => boolean): number {
-  const now = replica.now()
-  let edge = Number.POSITIVE_INFINITY
-  for (const key of replica.ledger.keysWithWindows(replica.scope)) {
-    if (matches(key)) edge = Math.min(edge, replica.state(key, now)?.span?.to ?? edge)
-  }
-  return edge
-}
-
 /** For as long as this stays the same, so do the matching keys. */
 export const stampOf = (replica: Replica, matches: (key: string) => boolean): string =>
-  `${replica.ledger.cursor().stamp} ${nextEdge(replica, matches)}`
+  `${replica.ledger.cursor().stamp} ${replica.pin().nextEdge(matches)}`
 
 /** Calls the listener when a matching key may have changed: by a write, an erasure, or time alone. */
 export function watchKeys(
@@ -27,7 +17,7 @@ export function watchKeys(
   let timer: ReturnType<typeof setTimeout> | undefined
   const arm = () => {
     clearTimeout(timer)
-    const delay = nextEdge(replica, matches) - replica.now()
+    const delay = replica.pin().nextEdge(matches) - replica.now()
     if (Number.isFinite(delay)) timer = setTimeout(changed, Math.min(delay, LONGEST_DELAY_MS))
   }
   const changed = () => {

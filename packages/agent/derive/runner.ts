@@ -13,11 +13,11 @@ import {
   type WaitOptions,
 } from '../../core/index.js'
 import { BackgroundRunner } from '../background.js'
-import { type Derivation, inOrder } from './derivation.js'
+import { type Derivation, inOrder, matchesAny, watchedBy } from './derivation.js'
 import { type Input, inputsOf } from './inputs.js'
 import { outdatedClaims, stageOutput, stageWithdrawals } from './outputs.js'
 import { RUN } from './runs.js'
-import { concerns, isSuperseded, isWorkOf, nextEdge } from './triggers.js'
+import { concerns, isSuperseded, isWorkOf } from './triggers.js'
 
 export interface DerivationsOptions {
   /** How long one call may take. Default 2 minutes. */
@@ -82,7 +82,7 @@ export function startDerivations<S extends Schema>(
     const outdated = outdatedClaims(now, name, derivation, current)
     if (outdated.length) commit(now, (draft) => stageWithdrawals(draft, outdated, current))
 
-    let delay = nextEdge(view, derivation) - now.asOf
+    let delay = view.nextEdge((key) => matchesAny(watchedBy(derivation), key)) - now.asOf
     for (const { fingerprint } of inputs) {
       const at = !ledger.records(RUN, fingerprint).length && retryAt.get(fingerprint)
       if (at) delay = Math.min(delay, at - Date.now())

@@ -1,4 +1,4 @@
-import type { Pin, Replica, StoredRecord } from '../../core/index.js'
+import type { Replica, StoredRecord } from '../../core/index.js'
 import { MESSAGE } from '../../prompt/index.js'
 import { type Derivation, matchesAny, watchedBy } from './derivation.js'
 import { fingerprintOf, RUN, runOf, runsOf } from './runs.js'
@@ -12,16 +12,6 @@ export function isSuperseded(replica: Replica, name: string, { version = 1 }: De
 export function concerns(derivation: Derivation, record: StoredRecord): boolean {
   if (record.type === 'claim') return matchesAny([...watchedBy(derivation), ...derivation.writes], record.key)
   return record.type === 'refusal' || ('fromMessage' in derivation && record.type === MESSAGE)
-}
-
-/** When a watched value next changes with time alone. */
-export function nextEdge(view: Pin, derivation: Derivation): number {
-  const { ledger, scope } = view.replica
-  let edge = Number.POSITIVE_INFINITY
-  for (const key of ledger.keysWithWindows(scope)) {
-    if (matchesAny(watchedBy(derivation), key)) edge = Math.min(edge, view.state(key)?.span?.to ?? edge)
-  }
-  return edge
 }
 
 export function isWorkOf(name: string, { writes }: Derivation, record: StoredRecord): boolean {

@@ -2,6 +2,7 @@ import {
   declare,
   defineSchema,
   fail,
+  getOrAdd,
   hashText,
   isName,
   isObject,
@@ -30,9 +31,7 @@ const schema = defineSchema({ '*': declare('set', undefined, setRule) })
 const stores = new WeakMap<Replica, Replica>()
 
 export function linkStoreOf(replica: Replica): Replica {
-  const store = stores.get(replica) ?? replica.scoped(replica.scope ? `${SCOPE}/${replica.scope}` : SCOPE, schema)
-  stores.set(replica, store)
-  return store
+  return getOrAdd(stores, replica, () => replica.scoped(replica.scope ? `${SCOPE}/${replica.scope}` : SCOPE, schema))
 }
 
 /** The key of an end's set. Hashed, as the end's own key may already be as long as a key can be. */

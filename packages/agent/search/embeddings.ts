@@ -1,4 +1,4 @@
-import { asError, fail } from '../../core/index.js'
+import { asError, fail, getOrAdd } from '../../core/index.js'
 import type { Entry } from './entry.js'
 import type { Scored } from './rank.js'
 
@@ -96,9 +96,7 @@ const caches = new WeakMap<Embed, Embeddings>()
 
 export function embeddingsOf(embed: Embed): Embeddings {
   if (typeof embed !== 'function') fail('invalid_argument', 'embed must be a function from texts to their vectors.')
-  const embeddings = caches.get(embed) ?? new Embeddings(embed)
-  caches.set(embed, embeddings)
-  return embeddings
+  return getOrAdd(caches, embed, () => new Embeddings(embed))
 }
 
 /** Joins rankings by place, as their scores have no common scale. */

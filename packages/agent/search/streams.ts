@@ -1,4 +1,4 @@
-import { compareSaid, type StoredRecord } from '../../core/index.js'
+import { compareSaid, countBefore, getOrAdd, type StoredRecord } from '../../core/index.js'
 import type { Entry } from './entry.js'
 
 /** Remarks further apart than this belong to different conversations. */
@@ -13,8 +13,7 @@ export class Streams {
   add(entry: Entry): void {
     const name = entry.item.remark?.stream
     if (name === undefined) return
-    const stream = this.streams.get(name) ?? []
-    this.streams.set(name, stream)
+    const stream = getOrAdd(this.streams, name, () => [])
     const place = placeOf(entry, stream)
     stream.splice(place, 0, entry)
     join(stream[place - 1], entry)
@@ -33,13 +32,7 @@ export class Streams {
 }
 
 function placeOf(entry: Entry, stream: readonly Entry[]): number {
-  let low = 0
-  for (let high = stream.length; low < high; ) {
-    const middle = (low + high) >>> 1
-    if (compareSaid(recordOf(stream[middle]), recordOf(entry)) < 0) low = middle + 1
-    else high = middle
-  }
-  return low
+  return countBefore(stream, (other) => compareSaid(recordOf(other), recordOf(entry)) < 0)
 }
 
 function join(first: Entry | undefined, second: Entry | undefined): void {

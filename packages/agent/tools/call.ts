@@ -3,6 +3,7 @@ import {
   isObject,
   type Memory,
   type Pin,
+  parseJson,
   type Replica,
   SOURCES,
   type Source,
@@ -60,14 +61,6 @@ const NO_ARGUMENTS: Arguments = {
   target: '',
   text: '',
   name: '',
-}
-
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text)
-  } catch {
-    return undefined
-  }
 }
 
 const parsed = (input: unknown) => (typeof input === 'string' ? parseJson(input) : input)

@@ -1,4 +1,4 @@
-import { fail, type Pin, type View } from '../../core/index.js'
+import { fail, getOrAdd, type Pin, type View } from '../../core/index.js'
 import { inertJson } from '../../prompt/index.js'
 import { ask, type OpenBlock, textOfBlock } from '../blocks/index.js'
 import { lineAfter, replaceIn, withLines, withReplacement } from '../text/index.js'
@@ -13,9 +13,7 @@ const DONE = 'Edited.'
 const known = new WeakMap<View, { views: Map<string, Pin>; texts: Map<OpenBlock, string> }>()
 
 export function knownAt(view: View) {
-  const state = known.get(view) ?? { views: new Map<string, Pin>(), texts: new Map<OpenBlock, string>() }
-  known.set(view, state)
-  return state
+  return getOrAdd(known, view, () => ({ views: new Map<string, Pin>(), texts: new Map<OpenBlock, string>() }))
 }
 
 /** Undoes what the prompt did to the text that the model copied: the escape of `<`, line endings and the indent. */

@@ -1,4 +1,4 @@
-import { fail } from '../../core/index.js'
+import { fail, getOrAdd } from '../../core/index.js'
 import type { Message, Part, ToolCallPart } from '../../prompt/index.js'
 import { itemsOfBlock } from '../blocks/index.js'
 import { argumentsOf, type Tool } from './call.js'
@@ -21,8 +21,7 @@ export function loadedIn(messages: readonly Message[], prefix: string): Map<stri
     const call = part.type === 'tool-result' && !part.isError ? calls.get(part.id) : undefined
     const args = call && argumentsOf(call.input)
     if (!args) return
-    const items = loaded.get(args.block) ?? new Set()
-    loaded.set(args.block, items)
+    const items = getOrAdd(loaded, args.block, () => new Set())
     if (call.name === loadName) items.add(args.name)
     else items.delete(args.name)
   }

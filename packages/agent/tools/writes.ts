@@ -5,11 +5,12 @@ import {
   fitsType,
   type Json,
   type Pin,
+  parseJson,
   subjects,
   type WriteOptions,
 } from '../../core/index.js'
 import { disputeOf, inertJson } from '../../prompt/index.js'
-import { type Call, parseJson, wasWritten } from './call.js'
+import { type Call, wasWritten } from './call.js'
 import { type Grounds, isGuess } from './grounds.js'
 import { repeats } from './keys.js'
 

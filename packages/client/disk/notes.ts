@@ -1,4 +1,4 @@
-import { isObject, type SpaceStorage } from '../../core/index.js'
+import { isObject, parseJson, type SpaceStorage } from '../../core/index.js'
 
 const NOTE_FORMAT = 1
 
@@ -13,10 +13,7 @@ export async function changeNote<Stored extends object>(
 ): Promise<Partial<Stored>> {
   let result: Partial<Stored> = {}
   await storage.note(name, (text) => {
-    let note: unknown
-    try {
-      note = JSON.parse(text ?? '')
-    } catch {}
+    const note = parseJson(text ?? '')
     if (isObject(note) && note.v !== NOTE_FORMAT) return text
     result = isObject(note) ? (note as Partial<Stored>) : {}
     const changed = change(result, text === undefined)

@@ -2,6 +2,7 @@ import {
   type Commit,
   covers,
   FactweaveError,
+  isWrittenHere,
   type Ledger,
   reissueStranded,
   type StoredRecord,
@@ -20,8 +21,6 @@ export interface RecoveryOptions {
   bookmark: Bookmark
   clock: ServerClock
 }
-
-const isWrittenHere = ({ offset }: StoredRecord) => offset.skew !== undefined
 
 /** A copy has the date of its original, wherever that was written. */
 const isFromServer = (record: StoredRecord) => record.offset !== UNMEASURED && !record.fields.was

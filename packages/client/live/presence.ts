@@ -8,6 +8,7 @@ import {
   Emitter,
   fact,
   fitsType,
+  getOrAdd,
   type Json,
   type PresentPeer,
   type Replica,
@@ -76,8 +77,7 @@ export function presence<T extends ZodType = ZodType<Json, Json>>(
 export function presence(memory: { readonly space: string }, type?: ZodType): Presence<unknown> {
   const replica = replicaOf(memory)
   const declaration = (type === undefined ? {} : fact(type)) as Declaration
-  const attendance = attendances.get(replica.link) ?? new Attendance(replica)
-  attendances.set(replica.link, attendance)
+  const attendance = getOrAdd(attendances, replica.link, () => new Attendance(replica))
 
   const typed = ({ id, kind, actor, session, state }: PresentPeer): PresentPeer =>
     Object.freeze({ id, kind, actor, session, state: fitsType(declaration, state) ? canonical(state) : undefined })

@@ -78,3 +78,12 @@ export function byteLength(text: string): number {
   }
   return bytes
 }
+
+/** Gives `otherwise` if the text is not JSON. */
+export function parseJson(text: string, otherwise?: unknown): unknown {
+  try {
+    return JSON.parse(text)
+  } catch {
+    return otherwise
+  }
+}

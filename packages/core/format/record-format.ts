@@ -1,5 +1,5 @@
 import { fail } from '../base/errors.js'
-import { freezeJson, isObject, type Json } from '../base/json.js'
+import { freezeJson, isObject, type Json, parseJson } from '../base/json.js'
 import { isMillis } from '../base/time.js'
 import { isId, isName } from './ids.js'
 
@@ -170,12 +170,8 @@ function flawOf(fields: unknown): string | undefined {
 }
 
 export function parseFields(body: string, id: string): Fields {
-  let fields: unknown
-  try {
-    fields = JSON.parse(body)
-  } catch {
-    fail('malformed', `Record ${id} is not JSON.`)
-  }
+  const fields = parseJson(body)
+  if (fields === undefined) fail('malformed', `Record ${id} is not JSON.`)
   const flaw = flawOf(fields)
   if (flaw) fail('malformed', `Record ${id} has no valid ${flaw}.`)
   const known = fields as Fields

@@ -1,4 +1,5 @@
 import { fail, quote } from '../base/errors.js'
+import { getOrAdd } from '../base/groups.js'
 import { isId, positionOf } from '../format/ids.js'
 import { countTypes, type StoredRecord } from '../format/record.js'
 import type { Cursor } from '../ledger/cursor.js'
@@ -55,8 +56,11 @@ function commitsOf(records: readonly StoredRecord[]): Logged[] {
   const commits = new Map<string, Logged>()
   for (const record of records) {
     if (BOOKKEEPING.includes(record.type)) continue
-    const commit = commits.get(record.commit) ?? { at: record.recordedAt, ...positionOf(record.commit), records: [] }
-    commits.set(record.commit, commit)
+    const commit = getOrAdd(commits, record.commit, () => ({
+      at: record.recordedAt,
+      ...positionOf(record.commit),
+      records: [],
+    }))
     commit.records.push(record)
   }
   return [...commits.values()]
@@ -66,8 +70,7 @@ const logs = new WeakMap<Ledger, { cursor: Cursor; commits: Logged[] }>()
 
 /** Oldest first. Kept between calls, so that paging does not sort the space again. */
 function logOf(ledger: Ledger): Logged[] {
-  const log = logs.get(ledger) ?? { cursor: ledger.cursor(true), commits: [] }
-  logs.set(ledger, log)
+  const log = getOrAdd(logs, ledger, () => ({ cursor: ledger.cursor(true), commits: [] }))
   if (!log.cursor.isBehind) return log.commits
   const arrived = log.cursor.advance()
   log.commits = arrived ? log.commits.concat(commitsOf(arrived)) : commitsOf(ledger.arrivedSince(0))

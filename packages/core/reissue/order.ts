@@ -1,4 +1,4 @@
-import { pushTo } from '../base/groups.js'
+import { getOrAdd, pushTo } from '../base/groups.js'
 import { isObject } from '../base/json.js'
 import { covers, frontierCovers, idOf, positionOf, type Vector, vectorOf } from '../format/ids.js'
 import { firstIdOf, type StoredRecord } from '../format/record.js'
@@ -43,19 +43,16 @@ export class EraseOrder {
 
   /** Whether whoever erased had the record, or an earlier copy of it. */
   wasSeenBy(marker: StoredRecord, record: StoredRecord): boolean {
-    let seen = this.seen.get(marker)
-    if (!seen) {
+    const seen = getOrAdd(this.seen, marker, () => {
       const { writer, clock } = originOf(marker)
-      seen = vectorOf([...((marker.value as SystemValues['erase']).seen ?? []), idOf(writer, clock)])
-      this.seen.set(marker, seen)
-    }
+      return vectorOf([...((marker.value as SystemValues['erase']).seen ?? []), idOf(writer, clock)])
+    })
     return covers(seen, originOf(record)) || covers(seen, record)
   }
 
   /** True only where that is beyond doubt, and also holds for what the record answers or cites. */
   isAfter(marker: StoredRecord, record: StoredRecord): boolean {
-    const verdicts = this.verdicts.get(marker) ?? new Map<StoredRecord, boolean>()
-    this.verdicts.set(marker, verdicts)
+    const verdicts = getOrAdd(this.verdicts, marker, () => new Map())
     // False while it is being judged, which ends a ring of records that cite each other.
     if (!verdicts.has(record)) verdicts.set(record, false).set(record, this.judge(marker, record))
     return !!verdicts.get(record)

@@ -1,3 +1,4 @@
+import { getOrAdd } from '../base/groups.js'
 import { isObject } from '../base/json.js'
 import { compareSaid, type StoredRecord } from '../format/record.js'
 import type { Source } from '../format/record-format.js'
@@ -41,8 +42,7 @@ const tails = new WeakMap<Ledger, { cursor: Cursor; notes: ById }>()
 
 /** Every pending note, and some that were consolidated since. Kept between calls, so that old notes cost nothing. */
 function tailOf(ledger: Ledger): ById {
-  const tail = tails.get(ledger) ?? { cursor: ledger.cursor(true), notes: new Map() }
-  tails.set(ledger, tail)
+  const tail = getOrAdd(tails, ledger, () => ({ cursor: ledger.cursor(true), notes: new Map() }))
   const arrived = tail.cursor.advance()?.filter(({ type }) => type === NOTE)
   if (!arrived) tail.notes = new Map()
   return collect(tail.notes, arrived ?? ledger.records(NOTE))

@@ -118,6 +118,15 @@ export class Pin extends StateReader {
     return state?.span ? this.replica.stateCache.timeless(state) : state
   }
 
+  /** When a validity window of a matching key next opens or closes, so that its value changes with time alone. */
+  nextEdge(matches: (key: string) => boolean): number {
+    let edge = Number.POSITIVE_INFINITY
+    for (const key of this.replica.ledger.keysWithWindows(this.replica.scope)) {
+      if (matches(key)) edge = Math.min(edge, this.state(key)?.span?.to ?? edge)
+    }
+    return edge
+  }
+
   /** Which of a list in order of arrival this view sees, at a cost that follows what arrived after the view. */
   select(claims: readonly StoredRecord[]): Selection {
     const { size, knownAt } = this.bound

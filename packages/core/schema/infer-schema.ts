@@ -1,3 +1,4 @@
+import { getOrAdd } from '../base/groups.js'
 import { compareSaid, type StoredRecord } from '../format/record.js'
 import type { Ledger } from '../ledger/ledger.js'
 import type { Declaration, Schema } from './declaration.js'
@@ -36,8 +37,7 @@ export function inferSchema(ledger: Ledger, scope = '', opFor?: (key: string) =>
     invariants: [],
     declarationOf(key) {
       const claims = ledger.claims(scope, key)
-      const found = known.get(claims) ?? { count: 0 }
-      known.set(claims, found)
+      const found = getOrAdd(known, claims, () => ({ count: 0 }))
       for (const claim of claims.slice(found.count)) {
         const { best } = found
         if (declarationForOp(claim.op) && (!best || (claim.rank - best.rank || compareSaid(claim, best)) > 0))

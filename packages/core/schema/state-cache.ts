@@ -1,3 +1,4 @@
+import { getOrAdd } from '../base/groups.js'
 import type { StoredRecord } from '../format/record.js'
 import type { Ledger } from '../ledger/ledger.js'
 import type { Schema } from './declaration.js'
@@ -71,9 +72,7 @@ const caches = new WeakMap<Ledger, WeakMap<Schema, Map<string, StateCache>>>()
 
 /** A server opens a handle for each request. Handles on one ledger share a cache, so that each starts warm. */
 export function stateCacheOf(ledger: Ledger, schema: Schema, scope: string): StateCache {
-  const bySchema = caches.get(ledger) ?? new WeakMap<Schema, Map<string, StateCache>>()
-  const byScope = bySchema.get(schema) ?? new Map<string, StateCache>()
-  const cache = byScope.get(scope) ?? new StateCache(schema)
-  caches.set(ledger, bySchema.set(schema, byScope.set(scope, cache)))
-  return cache
+  const bySchema = getOrAdd(caches, ledger, () => new WeakMap())
+  const byScope = getOrAdd(bySchema, schema, () => new Map())
+  return getOrAdd(byScope, scope, () => new StateCache(schema))
 }

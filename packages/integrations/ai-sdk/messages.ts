@@ -1,6 +1,6 @@
 // Between the AI SDK's messages and a thread's. What only the SDK knows travels in `extra`, so a round trip is exact.
 import type { ModelMessage, ToolResultPart } from 'ai'
-import { fail, isObject } from '../../core/index.js'
+import { fail, isObject, parseJson } from '../../core/index.js'
 import type { Message, Part, TurnMessage } from '../../prompt/index.js'
 
 type SdkPart = Exclude<ModelMessage['content'], string>[number]
@@ -59,13 +59,7 @@ export function fromModelMessage(message: ModelMessage): Message {
 
 const extraOf = ({ extra }: Part | Message) => (isObject(extra) ? extra : {})
 
-function inputOf(input: unknown): unknown {
-  try {
-    return typeof input === 'string' ? JSON.parse(input) : input
-  } catch {
-    return input
-  }
-}
+const inputOf = (input: unknown) => (typeof input === 'string' ? parseJson(input, input) : input)
 
 /** A part with no `extra` is ours, or was appended by an app that does not use the SDK. */
 function fromPart(part: Part, toolNames: Map<string, string>): unknown {

@@ -1,5 +1,5 @@
 // Letta agent files. Only text is read: tools, their source code, secrets and model settings never are.
-import { isObject, quote } from '../../core/index.js'
+import { isObject, parseJson, quote } from '../../core/index.js'
 import { FILE } from '../files.js'
 import { timeOf } from './dates.js'
 import type { JsonNode } from './json-node.js'
@@ -17,11 +17,7 @@ function objectIn(text: unknown, node: JsonNode): Record<string, unknown> | unde
   if (typeof text !== 'string') return isObject(text) ? text : undefined
   if (!/^\s*\{/.test(text)) return undefined
   node.source.allowance.countJson(text, () => node.line())
-  try {
-    return JSON.parse(text)
-  } catch {
-    return undefined
-  }
+  return parseJson(text) as Record<string, unknown> | undefined
 }
 
 function contentOf(message: JsonNode): string {

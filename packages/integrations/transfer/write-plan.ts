@@ -4,6 +4,7 @@ import {
   defineSchema,
   FactweaveError,
   fail,
+  getOrAdd,
   hashText,
   inferSchema,
   type Json,
@@ -48,8 +49,7 @@ class ItemWriter {
   }
 
   say({ thread: id, role, text, saidAt }: Said, token: string): void {
-    const thread = this.threads.get(id) ?? openThread(createMemory(this.replica), id)
-    this.threads.set(id, thread)
+    const thread = getOrAdd(this.threads, id, () => openThread(createMemory(this.replica), id))
     thread.append({ id: token, role, content: text }, { saidAt, source: this.source })
   }
 

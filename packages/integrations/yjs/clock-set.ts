@@ -1,17 +1,9 @@
-import type { Position, Range } from '../../core/index.js'
+import { countBefore, type Position, type Range } from '../../core/index.js'
 
 type Span = readonly [from: number, to: number]
 
 /** The index of the first span that ends after `clock`. */
-function search(spans: readonly Span[], clock: number): number {
-  let [low, high] = [0, spans.length]
-  while (low < high) {
-    const middle = (low + high) >>> 1
-    if ((spans[middle] as Span)[1] > clock) high = middle
-    else low = middle + 1
-  }
-  return low
-}
+const search = (spans: readonly Span[], clock: number) => countBefore(spans, ([, to]) => to <= clock)
 
 /** A growing set of positions. It holds them as ranges, since one removal can name any number. */
 export class ClockSet {

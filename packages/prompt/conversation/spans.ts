@@ -1,3 +1,4 @@
+import { getOrAdd } from '../../core/index.js'
 import { Digest } from '../messages/digest.js'
 import type { Said } from './path.js'
 
@@ -38,7 +39,5 @@ class Spans {
 const spans = new WeakMap<readonly Said[], Spans>()
 
 export function spansOf(said: readonly Said[]): Spans {
-  const known = spans.get(said) ?? new Spans(said)
-  spans.set(said, known)
-  return known
+  return getOrAdd(spans, said, () => new Spans(said))
 }

@@ -1,6 +1,7 @@
 import {
   type Cursor,
   frontierOf,
+  getOrAdd,
   type Ledger,
   RECORD_FORMAT,
   type Replica,
@@ -70,8 +71,7 @@ export function carryErasures(home: Replica, layer: Layer): void {
   const other = layer.replica.ledger
   const markers = other.records('erase').length
   if (!layer.space || !markers) return
-  const cursors = checked.get(home.ledger) ?? new WeakMap()
-  checked.set(home.ledger, cursors)
+  const cursors = getOrAdd(checked, home.ledger, () => new WeakMap())
   const last = cursors.get(other)
   const records = (last?.markers === markers && last.cursor.advance()) || home.ledger.recordsOf(PIECE)
   const prefix = foreignPrefix(layer)

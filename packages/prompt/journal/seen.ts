@@ -1,4 +1,4 @@
-import { idOf, isId, type Position, positionOf, pushTo, type Vector } from '../../core/index.js'
+import { getOrAdd, idOf, isId, type Position, positionOf, pushTo, type Vector } from '../../core/index.js'
 import type { Line } from './pieces.js'
 
 /** The state vectors that a request was built from. This space's is under '', and a shared memory's under its name. */
@@ -11,8 +11,7 @@ const BUCKETS = 64
 /** Takes in an entry's clocks. Its own writer's goes without saying: it is where the entry's commit starts. */
 export function applyClocks(seen: Seen, start: Position, clocks: readonly string[]): void {
   const put = (name: string, { writer, clock }: Position) => {
-    const vector = seen.get(name) ?? new Map<number, number>()
-    seen.set(name, vector)
+    const vector = getOrAdd(seen, name, () => new Map())
     if (clock) vector.set(writer, clock)
     else vector.delete(writer)
   }

@@ -1,4 +1,4 @@
-import { fail, isObject } from '../../core/index.js'
+import { fail, isObject, parseJson } from '../../core/index.js'
 import {
   type AttachmentPart,
   jsonText,
@@ -41,12 +41,7 @@ export function userFirst(messages: readonly TurnMessage[]): readonly TurnMessag
 
 /** For providers that take arguments only as an object. Text that is not one is wrapped, so the model sees its mistake. */
 export function inputObject({ input }: ToolCallPart): Record<string, unknown> {
-  let parsed = input
-  try {
-    if (typeof input === 'string') parsed = JSON.parse(input || '{}')
-  } catch {
-    // It is wrapped below.
-  }
+  const parsed = typeof input === 'string' ? parseJson(input || '{}', input) : input
   return isObject(parsed) ? parsed : parsed === undefined ? {} : { input }
 }
 

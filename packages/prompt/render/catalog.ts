@@ -1,4 +1,4 @@
-import type { Cursor, Pin, Replica } from '../../core/index.js'
+import { type Cursor, countBefore, type Pin, type Replica } from '../../core/index.js'
 import { byImportance, type Fact, factOf } from './fact.js'
 
 /** The facts of a view in order of importance. It moves on to a later view at the cost of what arrived between. */
@@ -65,13 +65,7 @@ export class Catalog {
   }
 
   private placeOf(fact: Fact): number {
-    let low = 0
-    for (let high = this.ranked.length; low < high; ) {
-      const middle = (low + high) >>> 1
-      if (byImportance(this.ranked[middle] as Fact, fact) < 0) low = middle + 1
-      else high = middle
-    }
-    return low
+    return countBefore(this.ranked, (other) => byImportance(other, fact) < 0)
   }
 }
 

@@ -1,5 +1,6 @@
 // How a turn's `filter` reaches the tools, blocks and recall that work on its view.
 
+import { getOrAdd } from '../../core/index.js'
 import type { ToolDefinition } from '../messages/message.js'
 
 export type KeyFilter = (key: string) => boolean
@@ -55,8 +56,7 @@ export function toolsUnder(tools: readonly ToolDefinition[], filter: KeyFilter |
   return tools.flatMap((tool) => {
     const narrow = narrowers.get(tool)
     if (!narrow) return tool
-    const all = narrowed.get(narrow) ?? narrow(appsPartOf(filter))
-    narrowed.set(narrow, all)
+    const all = getOrAdd(narrowed, narrow, () => narrow(appsPartOf(filter)))
     return all.find(({ name }) => name === tool.name) ?? []
   })
 }

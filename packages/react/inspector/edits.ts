@@ -1,4 +1,4 @@
-import { type Declaration, fail, type Memory } from '../../core/index.js'
+import { type Declaration, fail, type Memory, parseJson } from '../../core/index.js'
 
 /** A person at the panel is stating things, whatever the handle's default. */
 export const BY_HAND = { source: 'stated' } as const
@@ -7,11 +7,7 @@ export const BY_HAND = { source: 'stated' } as const
 function parse(text: string, { type, kind }: Declaration, current: unknown): unknown {
   const wasString = current === undefined || typeof current === 'string' || kind !== 'fact'
   if (kind === 'text' || (wasString && type?.safeParse(text).success)) return text
-  try {
-    return JSON.parse(text)
-  } catch {
-    return text
-  }
+  return parseJson(text, text)
 }
 
 /** Writes what was typed: a new member of a set or list, a counter's new total, or else the new value. */

@@ -1,5 +1,6 @@
 import {
   type Commit,
+  getOrAdd,
   type Ledger,
   outrunRetractions,
   type Random,
@@ -19,9 +20,7 @@ interface Change {
 export function rescueStored(ledger: Ledger, change: Change, random: Random): Commit[] {
   const writers = new Map<string | undefined, Writer>()
   const writerFor = ({ actor }: StoredRecord) => {
-    const writer = writers.get(actor) ?? new Writer({ actor }, random)
-    writers.set(actor, writer)
-    return writer
+    return getOrAdd(writers, actor, () => new Writer({ actor }, random))
   }
   const copies = change.removed.length ? rescue(ledger, change, { answersFor: () => true, writerFor }).commits : []
   const outrun = outrunRetractions(ledger, change.accepted.concat(copies))

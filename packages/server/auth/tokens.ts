@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import type { JSONWebKeySet, JWTPayload, JWTVerifyGetKey } from 'jose'
-import { asError, checkSpelling, FactweaveError, fail, isObject } from '../../core/index.js'
+import { asError, checkSpelling, FactweaveError, fail, getOrAdd, isObject } from '../../core/index.js'
 import { checkGrant, type Grant } from './grant.js'
 import { type Verify, verifierWith, verifierWithKeysAt } from './key-sets.js'
 
@@ -81,9 +81,9 @@ function hmacKeys(secret: Uint8Array): JWTVerifyGetKey {
   const keys = new Map<string, Promise<CryptoKey>>()
   return ({ alg }) => {
     const algorithm = { name: 'HMAC', hash: alg.replace('HS', 'SHA-') }
-    const key = keys.get(alg) ?? crypto.subtle.importKey('raw', Uint8Array.from(secret), algorithm, false, ['verify'])
-    keys.set(alg, key)
-    return key
+    return getOrAdd(keys, alg, () =>
+      crypto.subtle.importKey('raw', Uint8Array.from(secret), algorithm, false, ['verify']),
+    )
   }
 }
 

@@ -1,6 +1,7 @@
 import {
   createMemory,
   defineSchema,
+  getOrAdd,
   inferSchema,
   type Ledger,
   type Memory,
@@ -17,9 +18,7 @@ const inferred = new WeakMap<Ledger, Schema>()
 function schemaFor(ledger: Ledger, ops: ReadonlyMap<string, string>): Schema {
   const hasNoKind = (key: string) => ledger.claims('', key).every((claim) => claim.op === 'retract')
   if ([...ops.keys()].some(hasNoKind)) return inferSchema(ledger, '', (key) => ops.get(key))
-  const schema = inferred.get(ledger) ?? inferSchema(ledger)
-  inferred.set(ledger, schema)
-  return schema
+  return getOrAdd(inferred, ledger, () => inferSchema(ledger))
 }
 
 /**

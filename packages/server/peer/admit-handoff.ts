@@ -1,5 +1,6 @@
 import {
   assertStanding,
+  DEFAULT_WAIT_MS,
   decodeUpdate,
   type FactweaveError,
   fail,
@@ -32,7 +33,6 @@ export interface Handed extends SyncPoint {
   readonly after: readonly string[]
 }
 
-const DEFAULT_WAIT_MS = 10_000
 const PATIENCE_MS = 2000
 
 /** The update's writes that an erasure took, and that nobody has written again. */

@@ -3,6 +3,7 @@ import {
   chunkCommits,
   encodeDated,
   encodeUpdate,
+  getOrAdd,
   isDeletion,
   type Ledger,
   type Range,
@@ -53,9 +54,7 @@ export function newsOf(broadcast: Broadcast, member: object, seq: number, isStoc
     isStock ? piecesOf(commits, { type: 'update' }, broadcast.deletes()) : piecesOf(commits, { type: 'changes', seq })
   if (commits !== broadcast.commits) return commits.length || (isStock && broadcast.removed.length) ? make() : []
   const kind = isStock ? 'stock' : 'own'
-  const shared = broadcast.encodings.get(kind) ?? make().map(once)
-  broadcast.encodings.set(kind, shared)
-  return shared
+  return getOrAdd(broadcast.encodings, kind, () => make().map(once))
 }
 
 const EMPTY_UPDATE = encodeMessage({ type: 'update', update: encodeUpdate([]) })

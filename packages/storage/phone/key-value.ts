@@ -1,4 +1,4 @@
-import { fail, hashText, type Storage, type StorageEvents, seal } from '../../core/index.js'
+import { fail, getOrAdd, hashText, type Storage, type StorageEvents, seal } from '../../core/index.js'
 import { sealNote, unsealNote } from '../note-text.js'
 import { unsealRows } from '../rows.js'
 import { CallQueue, type Calls } from './call-queue.js'
@@ -28,8 +28,7 @@ export function keyValueStorage(store: KeyValueStore, options: KeyValueOptions =
   if (!Number.isInteger(rowLength) || rowLength < 1) {
     fail('invalid_argument', `rowLength is ${rowLength}; give a whole number above 0.`)
   }
-  const queue = queuesByStore.get(store) ?? new CallQueue('The key-value store')
-  queuesByStore.set(store, queue)
+  const queue = getOrAdd(queuesByStore, store, () => new CallQueue('The key-value store'))
   return {
     open(space, events) {
       const name = `${prefix}:${hashText(space)}:`

@@ -1,4 +1,4 @@
-import { fail, hashText, type Storage, type StorageEvents, seal } from '../../core/index.js'
+import { fail, getOrAdd, hashText, type Storage, type StorageEvents, seal } from '../../core/index.js'
 import { sealNote, unsealNote } from '../note-text.js'
 import { unsealRows } from '../rows.js'
 import { CallQueue, type Calls } from './call-queue.js'
@@ -38,8 +38,7 @@ export function sqliteStorage(database: SqliteDatabase, { timeoutMs }: SqliteOpt
   }
   const path = database.databasePath
   const file = path && !path.endsWith(':memory:') ? path : database
-  const queue = queuesByFile.get(file) ?? new CallQueue('SQLite')
-  queuesByFile.set(file, queue)
+  const queue = getOrAdd(queuesByFile, file, () => new CallQueue('SQLite'))
   return {
     open: (space, events) => queue.share(callsOn(database, space, events), { name: space, space, events, timeoutMs }),
   }

@@ -1,4 +1,5 @@
 import { diffArrays } from 'diff/lib/diff/array.js'
+import { countBefore } from '../../base/groups.js'
 
 /** Lines `from` up to `to` of the old text give way to `added`. */
 export interface Hunk {
@@ -30,12 +31,7 @@ function matchesInOrder(before: readonly string[], after: readonly string[]): Ma
   after.forEach((line, index) => {
     const place = places.get(line)?.pop()
     if (place === undefined) return
-    let low = 0
-    for (let high = ends.length; low < high; ) {
-      const middle = (low + high) >> 1
-      if ((ends[middle] as Chain).match[0] < place) low = middle + 1
-      else high = middle
-    }
+    const low = countBefore(ends, ({ match }) => match[0] < place)
     ends[low] = { match: [place, index], previous: ends[low - 1] }
   })
   const matches: Match[] = []
@@ -62,13 +58,19 @@ function matchesOf(before: readonly string[], after: readonly string[]): Match[]
   return matches
 }
 
-/** In order, with at least one unchanged line between any two. */
-export function diffLines(before: readonly string[], after: readonly string[]): Hunk[] {
+/** How many lines or characters are the same at the start, and how many of the rest at the end. */
+export function sameEnds(before: ArrayLike<string>, after: ArrayLike<string>): { head: number; tail: number } {
   const shortest = Math.min(before.length, after.length)
   let head = 0
   while (head < shortest && before[head] === after[head]) head++
   let tail = 0
   while (head + tail < shortest && before[before.length - 1 - tail] === after[after.length - 1 - tail]) tail++
+  return { head, tail }
+}
+
+/** In order, with at least one unchanged line between any two. */
+export function diffLines(before: readonly string[], after: readonly string[]): Hunk[] {
+  const { head, tail } = sameEnds(before, after)
   const old = before.slice(head, before.length - tail)
   const fresh = after.slice(head, after.length - tail)
 

@@ -2,7 +2,7 @@ import { fail } from '../../base/errors.js'
 import type { Json } from '../../base/json.js'
 import { hashText } from '../../format/ids.js'
 import type { StoredRecord } from '../../format/record.js'
-import { diffLines, type Hunk } from './line-diff.js'
+import { diffLines, type Hunk, sameEnds } from './line-diff.js'
 import { AFTER, endOf, type GoneValue, type LineValue, ROOT, type Side } from './line-format.js'
 import { type Line, type LineTree, lineageOf } from './line-tree.js'
 
@@ -22,12 +22,8 @@ const isPunctuation = (line: string) => /^\s*(```.*|[\s!-/:-@[-`{-~]*)$/.test(li
 
 /** Whether most of the shorter line is still there, at its start and its end. */
 function isEditOf(before: string, after: string): boolean {
-  const shortest = Math.min(before.length, after.length)
-  let head = 0
-  while (head < shortest && before[head] === after[head]) head++
-  let tail = 0
-  while (head + tail < shortest && before[before.length - 1 - tail] === after[after.length - 1 - tail]) tail++
-  return 2 * (head + tail) > shortest
+  const { head, tail } = sameEnds(before, after)
+  return 2 * (head + tail) > Math.min(before.length, after.length)
 }
 
 function occurringOnce(lines: readonly string[]): Set<string> {
