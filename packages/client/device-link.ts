@@ -127,6 +127,10 @@ export class DeviceLink extends SyncState implements SyncLink {
     return this.clock.serverNow
   }
 
+  get needsRevival(): boolean {
+    return !this.server && this.refusals.toRevive.size > 0
+  }
+
   async saved(commit: string, options?: WaitOptions): Promise<void> {
     const { disk, server } = this
     if (!disk) {

@@ -3,9 +3,10 @@ import {
   asError,
   type Commit,
   encodeChecked,
-  type FactweaveError,
+  FactweaveError,
   type Ledger,
   type Position,
+  randomText,
   type SpaceStorage,
   type Storage,
   salvage,
@@ -63,6 +64,8 @@ export class Disk {
   private needsPurge = false
   /** The log may lack records that an append would not bring. */
   private needsRewrite = false
+  /** Damage may have cost an erasure or a prune, and left the tombstones that it made. */
+  private mayLackDeletion = false
   private largestRow = 0
   private logBytes = 0
 
@@ -162,8 +165,10 @@ export class Disk {
   }
 
   private damaged(error: FactweaveError): void {
-    this.isDamaged = this.needsRewrite = true
-    this.options.ledger.report(error)
+    this.isDamaged = this.needsRewrite = this.mayLackDeletion = true
+    const warning =
+      'An erasure that was not yet synced may be among what was lost: if what it took comes back, erase it again.'
+    this.options.ledger.report(new FactweaveError(error.code, `${error.message} ${warning}`, { cause: error.cause }))
   }
 
   private async work(): Promise<void> {
@@ -200,7 +205,7 @@ export class Disk {
   }
 
   private take(rows: Uint8Array[]): void {
-    const { ledger, recovery } = this.options
+    const { ledger, recovery, refusals, platform } = this.options
     const waiting = ledger.behindGaps()
     const updates = rows.concat(this.remains.splice(0).map(salvage))
     const apply = (some: Uint8Array[]) => {
@@ -222,6 +227,9 @@ export class Disk {
       }
     }
     recovery.loaded(waiting, this.isDamaged)
+    if (this.mayLackDeletion && ledger.deleted(ledger.vector()).length)
+      refusals.reviveFor(`damage ${randomText(platform.random)}`)
+    this.mayLackDeletion = false
   }
 
   private async rewrite(): Promise<void> {

@@ -36,7 +36,7 @@ const isUnasked = ({ type, value }: StoredRecord) => type === 'prune' && !!(valu
 export class Refusals {
   /** Refused records, by id. */
   readonly copies = new Map<string, StoredRecord>()
-  /** Commits whose refused erasure or prune this device had already carried out. */
+  /** Commits whose refused erasure or prune this device had already carried out, and names given to `reviveFor`. */
   readonly toRevive = new Set<string>()
   /** Whether the note is behind. */
   isDirty = true
@@ -70,6 +70,12 @@ export class Refusals {
       if (error) this.ledger.report(error)
     }
     if (refused.length) this.trim()
+  }
+
+  /** Has the space fetched again, for a deletion that was lost rather than refused. */
+  reviveFor(name: string): void {
+    this.toRevive.add(name)
+    this.isDirty = true
   }
 
   markRevived(commits: readonly string[]): void {

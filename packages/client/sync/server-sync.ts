@@ -58,7 +58,9 @@ export class ServerSync implements Speaker {
 
   /** Whether records that a refused erasure took are yet to come back. */
   get awaitsRevival(): boolean {
-    return [...this.options.refusals.toRevive].some((commit) => !this.fetched.includes(commit))
+    const { refusals, ledger } = this.options
+    // A deletion that damage has stranded goes first, or what it took would show again meanwhile.
+    return [...refusals.toRevive].some((commit) => !this.fetched.includes(commit)) && !ledger.behindGaps().some(deletes)
   }
 
   /** The first release tells no time. */

@@ -106,7 +106,9 @@ export function createMemory<S extends Schema>(replica: Replica): Memory<S> {
       replica.assertOpen()
       if (replica.options.vet)
         fail('forbidden', 'A memory opened under a grant cannot merge. Use server.admit for a handoff.')
-      ledger.merge([unseal(changes)], MERGED)
+      const update = unseal(changes)
+      ledger.merge([update], MERGED)
+      if (link.needsRevival) ledger.revive(update, MERGED)
     },
 
     get status() {

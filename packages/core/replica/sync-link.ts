@@ -17,6 +17,8 @@ export interface SyncLink {
   readonly stored?: Vector | undefined
   /** The server's time, where it has been measured. */
   readonly serverNow?: number | undefined
+  /** Set where a deletion may have been lost, and only `merge` can bring back what it took. */
+  readonly needsRevival?: boolean
   onStatus(listener: (status: Status) => void): Unsubscribe
   /** Takes the id of any commit that the ledger has, whoever wrote it. */
   saved(commit: string, options?: WaitOptions): Promise<void>
