@@ -114,6 +114,7 @@ export class DeviceLink extends SyncState implements SyncLink {
     const { signal, timeoutMs = STORAGE_MS } = options
     await this.waitForStorage(disk?.pass(), { signal, timeoutMs })
     if (!server) return
+    this.withdrawn.opened([...server.outbox.commits.values()].flat())
     const wake = () => server.connection.wake()
     this.stops.push(onBrowserWake(wake), options.onWake?.(wake))
     this.connect()
@@ -279,6 +280,10 @@ export class DeviceLink extends SyncState implements SyncLink {
     this.disk?.applied(applied)
     this.server?.queue(unsent)
     this.refusals.applied(applied)
+  }
+
+  protected override get isSettled(): boolean {
+    return !!this.server?.isSettled
   }
 
   get isAlone(): boolean {

@@ -11,8 +11,13 @@ function namesOf({ key, thread, message }) {
 
 const reaches = (erasure, write) => namesOf(write).includes(erasure.target)
 
+/** A memory that hears its erasure refused gives back its own unsent writes. One that was refused too has only a copy. */
+const isGivenBack = (erasure, write) =>
+  erasure.memory === write.memory && erasure.isHeardRefused && !write.wasRefused && !write.isForbidden
+
 /** A refused or lost erasure can only have taken what the server did not yet hold, from its own actor's devices. */
-const isUndone = (erasure, write) => !erasure.stands && (erasure.isApartFrom(write) || write.safeFrom < erasure.turn)
+const isUndone = (erasure, write) =>
+  !erasure.stands && (erasure.isApartFrom(write) || write.safeFrom < erasure.turn || isGivenBack(erasure, write))
 
 function underOne(erasure, write) {
   if (!reaches(erasure, write) || isUndone(erasure, write)) return 'stays'

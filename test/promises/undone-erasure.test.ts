@@ -1,7 +1,10 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { erase, retryRefused } from 'factweave'
+import { openThread } from 'factweave/prompt'
 import { fileStorage } from 'factweave/storage/file'
 import { expect, test } from 'vitest'
+import { bytesOf, contents, user } from '../prompt/support.js'
 import { withCode } from '../support/local-memory.js'
 import { startServer } from '../support/server.js'
 import { tempDir } from '../support/temp-dir.js'
@@ -47,4 +50,67 @@ test('with no server, a merge brings back what a damaged erasure took', async ()
   const after = await device({ storage: fileStorage(dir) })
   after.merge(other.changes())
   expect(after.get('city')).toBe('Ghent')
+})
+
+async function writeOffline(target, grant = {}) {
+  const { url, token } = await startServer({ auth: true })
+  const options = { url, auth: await token(grant), storage: fileStorage(tempDir()) }
+  const [phone, other] = [await device(options), await device({ url, auth: await token({ erase: true }) })]
+  await phone.increment('steps').synced()
+  phone.disconnect()
+  const facts = (tx) => tx.set('city', 'Ghent', { evidence: { quote: 'in Ghent' } })
+  const receipts = [
+    openThread(phone, 'chat').append(user('I am in Ghent'), { facts }).receipt,
+    phone.increment('steps'),
+  ]
+  const erasure = erase(phone, target).receipt
+  await erasure.saved()
+  return { phone, other, options, receipts, erasure }
+}
+
+const allSynced = (receipts) => Promise.all(receipts.map((receipt) => receipt.synced()))
+
+test.for([{ space: 'u1' }, { thread: 'chat' }, { key: 'steps' }])(
+  'unsent writes come back when the erasure of %j that took them is refused',
+  async (target) => {
+    const { phone, other, receipts, erasure } = await writeOffline(target)
+    erase(phone, target)
+    phone.connect()
+    await allSynced(receipts)
+    await expect(erasure.synced()).rejects.toEqual(withCode('refused'))
+    await syncAll(phone, other)
+    for (const memory of [phone, other]) {
+      expect([memory.get('steps'), memory.explain('city').winner.evidence.quote]).toEqual([2, 'in Ghent'])
+      expect(contents(openThread(memory, 'chat'))).toEqual(['I am in Ghent'])
+    }
+    expect(phone.errors).toEqual([withCode('refused'), withCode('refused')])
+    phone.disconnect()
+    await retryRefused(phone, erasure.id)
+    expect(phone.get('steps') && openThread(phone, 'chat').messages.length).toBe(0)
+  },
+)
+
+test('they stay erased if it is accepted', async () => {
+  const { phone, other, receipts } = await writeOffline({ space: 'u1' }, { erase: true })
+  phone.connect()
+  await allSynced(receipts)
+  await syncAll(phone, other)
+  expect([other.entries(), phone.errors, bytesOf(phone).includes('Ghent')]).toEqual([[], [], false])
+})
+
+test('or if another erasure takes them meanwhile, and their receipts say so', async () => {
+  const { phone, other, receipts } = await writeOffline({ space: 'u1' })
+  await other.erase('steps').synced()
+  phone.connect()
+  await expect(receipts[1].synced()).rejects.toEqual(withCode('erased'))
+  await syncAll(phone, other)
+  expect(other.entries()).toEqual([['city', 'Ghent']])
+})
+
+test('after a restart they cannot come back, and the app hears of it', async () => {
+  const { phone, options } = await writeOffline({ space: 'u1' })
+  await phone.close()
+  const reopened = await device(options)
+  await reopened.sync()
+  expect([reopened.entries(), reopened.errors]).toEqual([[['steps', 1]], [withCode('refused'), withCode('erased')]])
 })

@@ -60,9 +60,11 @@ export function follow(world, tab, receipt, ...acts) {
       one.safeFrom ??= ++world.turn
       if (one.mark && tab.memory === memory && !tab.api.isRelease) checkSuccess(world, tab, one)
     }
-    // What is erased before it is sent leaves nothing to refuse.
+    // What is erased before it is sent leaves nothing to refuse, unless its own memory's erasure is refused.
     const [{ isForbidden, turn, id: first }] = acts
-    const isWithdrawn = world.erasures.some((erasure) => erasure.turn > turn)
+    const mayWithdraw = (erasure) =>
+      erasure.turn > turn && (!erasure.isForbidden || erasure.memory !== memory || tab.api.isRelease)
+    const isWithdrawn = world.erasures.some(mayWithdraw)
     await checkStored(world, attempt, point, isForbidden && first === id && !isWithdrawn)
   })
 }

@@ -98,7 +98,8 @@ function erasuresAtEnd(world, stored) {
     const arrival = erasure.tries[0].syncedAt ?? Number.POSITIVE_INFINITY
     const isUntimed = erasure.isUntimed || (world.hasRelease && world.servers.restores > 0)
     const knownBy = isUntimed ? Number.POSITIVE_INFINITY : erasure.isFromRelease ? arrival : erasure.at
-    return { ...erasure, stands, knownBy }
+    const isHeardRefused = erasure.tries[0].failure === 'refused' && !erasure.isFromRelease && !world.servers.restores
+    return { ...erasure, stands, knownBy, isHeardRefused }
   })
 }
 

@@ -56,7 +56,7 @@ export class ServerSync implements Speaker {
     this.connection = new Connection(options, this)
   }
 
-  /** Whether records that a refused erasure took are yet to come back. */
+  /** Whether records that a refused or lost erasure took are yet to come back. */
   get awaitsRevival(): boolean {
     const { refusals, ledger } = this.options
     // A deletion that damage has stranded goes first, or what it took would show again meanwhile.

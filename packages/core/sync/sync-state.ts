@@ -7,6 +7,7 @@ import { assertStanding, carriersOf } from '../ledger/fate.js'
 import { type Applied, Ledger } from '../ledger/ledger.js'
 import type { Writer } from '../ledger/writer.js'
 import { guardOwnWrites, type OwnWrites } from '../reissue/own-writes.js'
+import { Withdrawn } from '../reissue/withdrawn.js'
 import type { Status, SyncPoint } from '../replica/types.js'
 import type { Outbox } from './outbox.js'
 
@@ -22,6 +23,7 @@ export abstract class SyncState implements OwnWrites {
   abstract readonly writer: Writer
   /** Absent without a server. The transport advances it at each answer, and before it merges what the server sent. */
   protected abstract readonly outbox: Outbox | undefined
+  protected readonly withdrawn = new Withdrawn(this.ledger, this)
   // A listener's own error is not announced: that would call it again, without end.
   private readonly listeners = new Emitter<Status>((error) => this.report(error))
   private readonly waits = new Emitter<void>(this.ledger.report)
@@ -44,6 +46,11 @@ export abstract class SyncState implements OwnWrites {
   protected abstract readStatus(): Status
   protected abstract report(error: FactweaveError): void
   abstract mayReissue(record: StoredRecord): boolean
+
+  /** False while the outbox may cover a commit whose refusal has yet to arrive. */
+  protected get isSettled(): boolean {
+    return true
+  }
 
   /** Worked out when it is read, so that a write pays nothing for it. The same object until something in it changes. */
   get status(): Status {
@@ -71,6 +78,7 @@ export abstract class SyncState implements OwnWrites {
     this.isDue = true
     Promise.resolve().then(() => {
       this.isDue = false
+      if (this.isSettled) this.withdrawn.settled()
       this.flush()
       this.waits.emit()
       this.announce()
@@ -89,7 +97,8 @@ export abstract class SyncState implements OwnWrites {
     positionOf(commit)
     const checkStanding = () => {
       assertStanding(this.ledger, commit)
-      return check(carriersOf(this.ledger, commit).map(positionOf).find(this.isUnsent))
+      const point = check(carriersOf(this.ledger, commit).map(positionOf).find(this.isUnsent))
+      return this.withdrawn.has(commit) ? undefined : point
     }
     return this.wait(`${commit} to reach the server`, checkStanding, options)
   }
@@ -104,5 +113,6 @@ export abstract class SyncState implements OwnWrites {
 
   private guard(applied: Applied): void {
     guardOwnWrites(this.ledger, applied, this)
+    this.withdrawn.applied(applied)
   }
 }

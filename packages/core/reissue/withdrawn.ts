@@ -1,0 +1,112 @@
+import { FactweaveError } from '../base/errors.js'
+import { idOf } from '../format/ids.js'
+import type { Commit, StoredRecord } from '../format/record.js'
+import { isContent } from '../format/record-format.js'
+import { subjects } from '../format/subjects.js'
+import type { Applied, Ledger } from '../ledger/ledger.js'
+import { EraseOrder } from './order.js'
+import { giveUp, type OwnWrites } from './own-writes.js'
+import { reissue } from './rescue.js'
+import { replacedCheck, saidAfterErasure } from './survivors.js'
+
+interface Taken {
+  readonly marker: StoredRecord
+  readonly records: StoredRecord[]
+  readonly commits: Set<string>
+  /** It was made before this replica was opened, and may have taken writes that are now known to nobody. */
+  isBlind?: boolean
+}
+
+const isMarker = ({ type }: StoredRecord) => type === 'erase'
+
+/**
+ * The unsent writes that an unsent erasure has taken. If the server refuses that erasure, it cannot give them back,
+ * so they are kept until it has answered: in memory only, as an erasure must clear the disk at once.
+ */
+export class Withdrawn {
+  private readonly ledger: Ledger
+  private readonly own: OwnWrites
+  private readonly byMarker = new Map<StoredRecord, Taken>()
+
+  constructor(ledger: Ledger, own: OwnWrites) {
+    this.ledger = ledger
+    this.own = own
+  }
+
+  /** Whether the commit's fate hangs on an erasure that the server has yet to answer. */
+  has(commit: string): boolean {
+    const all = [commit, ...this.ledger.reissues.ofCommit(commit)]
+    return [...this.byMarker.values()].some(({ commits }) => all.some((id) => commits.has(id)))
+  }
+
+  /** Call it once the disk has been read, with the commits that are unsent. */
+  opened(unsent: readonly Commit[]): void {
+    if (!unsent.some(({ records, size }) => records.filter(({ gone }) => !gone).length < size)) return
+    for (const marker of unsent.flatMap(({ records }) => records.filter(isMarker))) this.takenBy(marker).isBlind = true
+  }
+
+  /** Call it with each change that removes records, after `guardOwnWrites`. */
+  applied({ commits, removed, start }: Applied): void {
+    const { ledger, own } = this
+    for (const taken of [...this.byMarker.values()]) if (taken.marker.gone) this.giveBack(taken)
+    const markers = commits.flatMap(({ records }) => records.filter(isMarker)).filter(own.isUnsent)
+    for (const record of markers.length ? removed : []) {
+      if (record.gone !== 'erased' || record.arrival >= start || !own.isUnsent(record)) continue
+      if (ledger.reissues.discarded.has(record.commit) || ledger.reissues.ofRecord(record.id).length) continue
+      // With none, it was named by id in the marker's commit.
+      const [killer = markers[0]] = ledger.markers.killersOf(record)
+      if (killer && markers.includes(killer)) this.keep(killer, record)
+    }
+  }
+
+  /** Call it when no refusal can be on its way. It lets go of what the server has agreed to erase. */
+  settled(): void {
+    for (const marker of this.byMarker.keys()) if (!this.own.isUnsent(marker)) this.byMarker.delete(marker)
+  }
+
+  private takenBy(marker: StoredRecord): Taken {
+    const taken = this.byMarker.get(marker) ?? { marker, records: [], commits: new Set() }
+    this.byMarker.set(marker, taken)
+    return taken
+  }
+
+  private keep(marker: StoredRecord, record: StoredRecord): void {
+    const { records, commits } = this.takenBy(marker)
+    records.push(record)
+    if (isContent(record)) commits.add(record.commit)
+  }
+
+  private giveBack({ marker, records, isBlind }: Taken): void {
+    const { ledger, own } = this
+    this.byMarker.delete(marker)
+    // An erasure that came while these were away could not name what they repeat.
+    const isInDoubt = ledger.records('erase').some(({ arrival }) => arrival > marker.arrival)
+    const killed = records.filter(ledger.isErased)
+    const spared = new Set(saidAfterErasure(ledger, new EraseOrder(ledger, records, Infinity), killed))
+    const free = new Set<StoredRecord>()
+    const lost: StoredRecord[] = []
+    for (const record of records) {
+      const killers = spared.has(record) ? [] : ledger.markers.killersOf(record)
+      const isDead = killers.length > 0 || (isInDoubt && !!record.fields.about?.some(subjects.isDerived))
+      if (killers[0] && killers.every(own.isUnsent)) this.keep(killers[0], record)
+      else if (!isDead && own.mayReissue(record)) free.add(record)
+      else if (isContent(record)) lost.push(record)
+    }
+    const isReplaced = replacedCheck(ledger)
+    // A quote cannot stand alone, so what cites it is written again too.
+    const citers = [...free].flatMap((record) =>
+      record.type === 'quote' ? (ledger.get(idOf(record.writer, record.clock - 1)) ?? []) : record,
+    )
+    const wanted = citers
+      .filter((record) => !isReplaced(record) && !ledger.refusalOf(record.commit))
+      .flatMap((record) => (record.quote && free.has(record.quote) ? [record, record.quote] : record))
+    reissue(ledger, [...new Set(wanted)], () => own.writer)
+    const news = giveUp(ledger, lost, own.writer)
+    if (news) ledger.report(news)
+    if (!isBlind) return
+    const what = `The refused erasure ${marker.commit} was made before this memory was opened`
+    ledger.report(
+      new FactweaveError('erased', `${what}, so any unsent writes that it took are gone. Write them again.`),
+    )
+  }
+}
