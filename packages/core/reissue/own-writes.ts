@@ -1,4 +1,5 @@
 import { FactweaveError } from '../base/errors.js'
+import { idOf } from '../format/ids.js'
 import { offsetOf } from '../format/offset.js'
 import type { StoredRecord } from '../format/record.js'
 import { isContent, RECORD_FORMAT } from '../format/record-format.js'
@@ -20,6 +21,13 @@ export interface OwnWrites {
 }
 
 export const isWrittenHere = ({ offset }: StoredRecord) => offset.skew !== undefined
+
+/** Marks the record as written here, if the other was. */
+function adopt(record: StoredRecord | undefined, other: StoredRecord | undefined): void {
+  if (record && other && isWrittenHere(other) && !isWrittenHere(record))
+    record.offset = offsetOf(record.offset.low, record.offset.high, other.offset.skew)
+}
+
 const latest = (time: number, { recordedAt }: StoredRecord) => Math.max(time, recordedAt)
 
 /**
@@ -27,17 +35,16 @@ const latest = (time: number, { recordedAt }: StoredRecord) => Math.max(time, re
  * the change took, it writes again those that should survive, and gives up and reports the rest.
  */
 export function guardOwnWrites(ledger: Ledger, applied: Applied, own: OwnWrites): void {
-  const { removed, start, origin } = applied
+  const { removed, revived, start, origin } = applied
+  // What the server gives back has lost the sign that it was written here. Its writer's first record has not.
+  for (const record of revived) adopt(record, ledger.get(idOf(record.writer, 0)))
   if (!removed.length) return
   // Based on a view from before an erasure that is already here. Its receipt tells the caller.
   const isErasedAsWritten = (record: StoredRecord) => origin === LOCAL && record.arrival >= start
   giveUp(ledger, removed.filter(isErasedAsWritten).filter(isContent), own.writer)
 
   // The server may have been first with a copy. It is this replica's write all the same.
-  for (const { id, offset } of removed.filter(isWrittenHere)) {
-    for (const copy of ledger.reissues.ofRecord(id).flatMap((one) => ledger.get(one) ?? []))
-      copy.offset = offsetOf(copy.offset.low, copy.offset.high, offset.skew)
-  }
+  for (const record of removed) for (const copy of ledger.reissues.ofRecord(record.id)) adopt(ledger.get(copy), record)
   const { lost } = rescue(
     ledger,
     { removed: removed.filter((record) => !isErasedAsWritten(record)), start },
@@ -73,12 +80,15 @@ const COMMITS_PER_RECORD = 10_000
  */
 export function giveUp(ledger: Ledger, records: readonly StoredRecord[], writer?: Writer): FactweaveError | undefined {
   const { discarded } = ledger.reissues
-  const commits = [...new Set(records.map(({ commit }) => commit))].filter((commit) => !discarded.has(commit))
+  const commitsOf = (some: readonly StoredRecord[]) =>
+    [...new Set(some.map(({ commit }) => commit))].filter((commit) => !discarded.has(commit))
+  // It may also hold unsent what another device wrote, and only that one can tell whether it survives.
+  const [commits, own] = [commitsOf(records), commitsOf(records.filter(isWrittenHere))]
   for (const commit of commits) discarded.add(commit)
-  for (let from = 0; writer && from < commits.length; from += COMMITS_PER_RECORD) {
+  for (let from = 0; writer && from < own.length; from += COMMITS_PER_RECORD) {
     // Every release lets any writer store a guard, and acts on none but its own.
     const staging = new Staging(writer, { ledger, sees: () => true }, records[0]?.recordedAt ?? 0)
-    const wasIn = commits.slice(from, from + COMMITS_PER_RECORD)
+    const wasIn = own.slice(from, from + COMMITS_PER_RECORD)
     staging.push(staging.draft({ f: RECORD_FORMAT, t: 'guard', at: staging.now, wasIn }))
     ledger.add(writer.finish(staging.records), LOCAL)
   }

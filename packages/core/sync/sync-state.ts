@@ -35,7 +35,7 @@ export abstract class SyncState implements OwnWrites {
   constructor() {
     this.ledger.subscribe((applied) => {
       this.applied(applied, this.outbox?.add(applied.commits) ?? [])
-      if (applied.removed.length) this.guard(applied)
+      if (applied.removed.length || applied.revived.length) this.guard(applied)
       this.touch()
     })
   }

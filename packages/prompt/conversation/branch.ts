@@ -49,6 +49,9 @@ export class Branch {
     const parent = isAnswer ? this.placeOfAnswer(message, head) : head
     const up: string[] = []
     for (let at = parent; at && up.length < NAMED_ANCESTORS; at = tree.parentOf(at)) up.push(at.record.id)
+    // Each step of a reply names its question, so that it keeps its place if the steps before it are erased.
+    const question = message?.role !== 'user' && parent && tree.questionAbove(parent)
+    if (question && !up.includes(question)) up.push(question)
     // A question that was refused may be written again, and its answer must then follow it.
     if (isAnswer && this.asked && parent === tree.survivorOf(this.asked))
       up.splice(Number(parent === this.asked), 0, ...tree.refusedAbove(this.asked))

@@ -1,11 +1,9 @@
-import { firstIdOf, type Ledger, positionOf, pushTo, type StoredRecord } from '../../core/index.js'
+import { firstIdOf, type Ledger, pushTo, type StoredRecord } from '../../core/index.js'
 import { entryOf } from '../journal/entry.js'
 import { JOURNAL, MESSAGE } from '../messages/record-types.js'
 import { compareNodes, type Node, nodeOf, relink } from './nodes.js'
 
 const NONE: readonly Node[] = []
-
-const writerOf = ({ record }: Node) => positionOf(firstIdOf(record)).writer
 
 /** The messages and journal entries of one thread. In its methods, `undefined` is the root. */
 export class Tree {
@@ -116,6 +114,11 @@ export class Tree {
     return this.ancestorOf(node)
   }
 
+  /** The id of the user's message that the node goes on from, unless it is one itself. */
+  questionAbove({ up, message }: Node): string | undefined {
+    return message?.role === 'user' ? undefined : up.find((id) => this.nodes.get(id)?.message?.role === 'user')
+  }
+
   /** The messages between a node and its parent that were refused, and so may yet be written again. */
   refusedAbove({ up }: Node): string[] {
     const held = up.findIndex((id) => this.nodes.has(this.currentId(id)))
@@ -138,14 +141,11 @@ export class Tree {
     // Every ancestor that it names is gone, so it follows the last earlier node that its branch had not left behind.
     const left = new Set(node.instead)
     let latest: Node | undefined
-    // A copy has often lost its journal and its tool steps at once, and other devices have gone on meanwhile.
-    const rank = (other: Node) => Number(!!node.record.fields.was && writerOf(other) === writerOf(node))
-    const isBetter = (a: Node, b: Node) => (rank(a) - rank(b) || compareNodes(a, b)) > 0
     for (const [other, parent] of this.parents) {
       const { id } = other.record
       if (parent && left.has(parent.record.id)) left.add(id)
       const fits = other.n < node.n && !left.has(id) && !other.up.some((one) => left.has(one))
-      if (fits && !entryOf(other.record)?.anchor && (!latest || isBetter(other, latest))) latest = other
+      if (fits && !entryOf(other.record)?.anchor && (!latest || compareNodes(other, latest) > 0)) latest = other
     }
     return latest
   }
