@@ -38,7 +38,8 @@ async function setUp(serverOptions?) {
     devices[name] = memory
   }
   for (const name of Object.keys(storages)) await open(name)
-  devices.files.set('city', KEPT)
+  // Twice, as the end of a page can fall inside one.
+  devices.files.set('city', `${KEPT} ${KEPT}`)
 
   const syncAll = async () => {
     for (const memory of [...Object.values(devices), ...Object.values(devices)]) await memory.sync()

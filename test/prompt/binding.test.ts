@@ -41,16 +41,20 @@ test('whatever devices do between a request and its reply, thinking is sent only
         await meddle()
         thread.append(reply([{ type: 'thinking', text: 'Hm', signature: signatureAfter(anthropicBlocks(body)) }, part]))
       }
+      const respond = async () => {
+        if (random.chance(0.3)) {
+          await answer(call(`c${step}`))
+          sync()
+          thread.append(result(`c${step}`))
+        }
+        await answer({ type: 'text', text: `Reply ${step}` })
+      }
       const target = random.pick(thread.messages)
       if (target?.role === 'user' && random.chance(0.2)) thread.edit(target.id, `Edit ${step}`)
       else if (thread.messages.at(-1)?.role === 'assistant' && random.chance(0.15)) thread.regenerate()
       else thread.append(user(`Message ${step}`))
-      if (random.chance(0.3)) {
-        await answer(call(`c${step}`))
-        sync()
-        thread.append(result(`c${step}`))
-      }
-      await answer({ type: 'text', text: `Reply ${step}` })
+      // A reply to a message that was erased meanwhile is dropped.
+      await respond().catch((error) => (error.code === 'erased' ? undefined : Promise.reject(error)))
       sync()
     }
   }

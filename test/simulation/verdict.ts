@@ -69,10 +69,13 @@ function checkConvergence(world, stored) {
   const [first] = tabs
   const isVouchedFor = (writer: number) =>
     !mayStayApart(world) || !world.wasThreadRefused || stored.ledger.get(idOf(writer, 0))?.value.actor
+  // A device keeps to a refusal that a restore has lost, though the server may since have let the write in.
+  const isDisputed = (commit: string) =>
+    !stored.ledger.refusalOf(commit) && tabs.some((tab) => ledgerOf(tab).refusalOf(commit))
   const recordsOf = (ledger) =>
     ledger.store
       .allRecords()
-      .filter(({ id, writer }) => stored.ledger.has(id) && isVouchedFor(writer))
+      .filter(({ id, writer, commit }) => stored.ledger.has(id) && isVouchedFor(writer) && !isDisputed(commit))
       .map(({ id }) => id)
       .sort()
       .join()
@@ -155,7 +158,11 @@ function checkFates(world, stored) {
     check(!misplaced, 'order', `${misplaced?.mark} comes before its question`)
   }
   for (const { mark, key, quotes } of shown.filter((write) => shown.includes(write.quotes))) {
-    const claim = first.memory.explain(key).standing.find(({ value }) => value === mark)
-    check(claim.evidence.quote === quotes.mark, 'no acknowledged loss', `${mark} has lost its quote`)
+    const copies = first.api.history(first.memory, key).filter(({ value }) => value === mark)
+    check(
+      copies.some(({ evidence }) => evidence.quote === quotes.mark),
+      'no acknowledged loss',
+      `${mark} has lost its quote`,
+    )
   }
 }

@@ -52,9 +52,8 @@ export class Branch {
     // Each step of a reply names its question, so that it keeps its place if the steps before it are erased.
     const question = message?.role !== 'user' && parent && tree.questionAbove(parent)
     if (question && !up.includes(question)) up.push(question)
-    // A question that was refused may be written again, and its answer must then follow it.
-    if (isAnswer && this.asked && parent === tree.survivorOf(this.asked))
-      up.splice(Number(parent === this.asked), 0, ...tree.refusedAbove(this.asked))
+    // A question that was refused or pruned may be written again, and its answer must then follow it.
+    if (isAnswer && this.asked) up.splice(Number(parent === this.asked), 0, ...tree.goneAbove(this.asked))
     // An assistant's message that goes on from no request or call comes after all that the handle shows.
     const isUnasked = message?.role === 'assistant' && !this.asked && parent?.message?.role === 'assistant'
     const joinsLate = tree.hasBranches && (!isAnswer || (isUnasked && parent !== this.wrote))

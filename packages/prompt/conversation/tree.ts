@@ -119,10 +119,10 @@ export class Tree {
     return message?.role === 'user' ? undefined : up.find((id) => this.nodes.get(id)?.message?.role === 'user')
   }
 
-  /** The messages between a node and its parent that were refused, and so may yet be written again. */
-  refusedAbove({ up }: Node): string[] {
+  /** The ids that a node names before the first that is still in the tree. */
+  goneAbove({ up }: Node): string[] {
     const held = up.findIndex((id) => this.nodes.has(this.currentId(id)))
-    return up.slice(0, held < 0 ? undefined : held).filter((id) => this.ledger.refusalOf(id))
+    return up.slice(0, held < 0 ? undefined : held)
   }
 
   /** Of a message that was written again, perhaps by two replicas, one record counts. */
