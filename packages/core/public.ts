@@ -27,4 +27,4 @@ export { counter, type FactOptions, fact, list, max, min, set } from './schema/d
 export type { EntryOf, InputOf, KeyOf, ValueOf } from './schema/key-types.js'
 export type { Claim, Conflict, Explanation, LossReason, Reader, Violation } from './schema/reader.js'
 export { defineSchema, type Invariant } from './schema/schema.js'
-export * from './schema/text/public.js'
+export { text } from './schema/text/text.js'

@@ -1,11 +1,4 @@
 // What the other folders may use. Only public.ts decides what is public.
-export { checkGrant } from './auth/grant.js'
-export type { Clock } from './clock.js'
-export type { Observer, ServerEvent } from './events.js'
-export { Hub, type HubOptions } from './hub.js'
-export { defaultLimits, type LimitOptions } from './limits.js'
+export { Hub } from './hub.js'
 export * from './public.js'
-export type { Socket, SocketListener } from './session/socket.js'
-export type { MemoryStore } from './store/memory-store.js'
 export { databaseIn } from './store/sqlite-store.js'
-export type { Entry, Hint, Log } from './store/store.js'

@@ -12,9 +12,9 @@ import {
 import type { RevokeTarget } from './auth/gate.js'
 import type { Grant } from './auth/grant.js'
 import type { Observer } from './events.js'
-import { createHttpHandler, type HttpOptions } from './http/index.js'
+import { createHttpHandler, type HttpOptions } from './http/handler.js'
 import { Hub, type HubOptions } from './hub.js'
-import type { MonitorOptions } from './metrics/index.js'
+import type { MonitorOptions } from './metrics/monitor.js'
 import { checkPath, Endpoint, type ListenOptions } from './net/endpoint.js'
 import { checkOrigins } from './net/origins.js'
 import type { AdmitOptions, Handed } from './peer/admit-handoff.js'
@@ -86,7 +86,7 @@ export async function createServer(options: ServerOptions): Promise<Server> {
   let endpoint: Endpoint
   try {
     const monitor =
-      metrics || logger ? await (await import('./metrics/index.js')).startMonitor(hub, options) : undefined
+      metrics || logger ? await (await import('./metrics/monitor.js')).startMonitor(hub, options) : undefined
     const handler = http === false ? undefined : createHttpHandler(hub, { ...http, monitor })
     await hub.ready()
     endpoint = new Endpoint(hub, { path, origins, handler })

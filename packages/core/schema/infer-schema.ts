@@ -4,7 +4,7 @@ import type { Ledger } from '../ledger/ledger.js'
 import type { Declaration, Schema } from './declaration.js'
 import { counter, declare, max, min } from './declarations.js'
 import { factRules, listRule, setRule } from './merge-rules.js'
-import { text } from './text/public.js'
+import { text } from './text/text.js'
 
 let byOp: Map<string, Declaration> | undefined
 

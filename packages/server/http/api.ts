@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { asError, checkName, FactweaveError, fail } from '../../core/index.js'
 import type { Hub } from '../hub.js'
-import type { Monitor } from '../metrics/index.js'
+import type { Monitor } from '../metrics/monitor.js'
 import { RequestLimiter } from './request-limiter.js'
 import { bearerOf, readJson, requireMethod } from './requests.js'
 import { sendError, sendJson } from './responses.js'

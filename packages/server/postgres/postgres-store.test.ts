@@ -4,7 +4,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest'
 import { storeContract } from '../../../test/server/store-contract.js'
 import { withCode } from '../../../test/support/local-memory.js'
 import { query, startPostgres } from '../../../test/support/postgres.js'
-import { postgresStore } from './public.js'
+import { postgresStore } from './postgres-store.js'
 
 let cluster
 beforeAll(async () => {

@@ -1,1 +1,0 @@
-export { createHttpHandler, type HttpOptions, isOurPath } from './handler.js'

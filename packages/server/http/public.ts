@@ -1,1 +1,0 @@
-export type { HttpOptions } from './handler.js'

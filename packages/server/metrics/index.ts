@@ -1,1 +1,0 @@
-export { type Monitor, type MonitorOptions, startMonitor } from './monitor.js'

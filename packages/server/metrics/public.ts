@@ -1,2 +1,0 @@
-export type { Logger } from './logs.js'
-export type { MetricsOptions } from './monitor.js'
