@@ -1,4 +1,5 @@
 import { Emitter, type Report } from '../base/emitter.js'
+import { getOrAdd } from '../base/groups.js'
 import type { Unsubscribe } from '../base/wait.js'
 import { type Grouped, groupCommits, parseRuns, rangesIn } from '../format/commits.js'
 import { EMPTY_COMMIT, idOf, type Position, positionOf, type Vector } from '../format/ids.js'
@@ -27,6 +28,7 @@ export interface Applied {
 }
 
 const NONE: readonly StoredRecord[] = []
+const NO_GROUPS: Groups = new Map()
 
 /** The origin of commits made through a replica on this ledger. */
 export const LOCAL = Symbol('local')
@@ -99,25 +101,25 @@ export class Ledger {
   }
 
   scopeNames(): string[] {
-    return this.index.scopeNames()
+    return [...this.index.scopes.keys()]
   }
 
   keys(scope: string): Groups {
-    return this.index.keys(scope)
+    return this.index.scopes.get(scope) ?? NO_GROUPS
   }
 
   claims(scope: string, key: string): readonly StoredRecord[] {
-    return this.index.keys(scope).get(key) ?? NONE
+    return this.keys(scope).get(key) ?? NONE
   }
 
   /** Keys whose value can change with time alone. It may list some that no longer can. */
   keysWithWindows(scope: string): Iterable<string> {
-    return this.index.keysWithWindows(scope)
+    return this.index.windowed.get(scope) ?? []
   }
 
   /** Records other than claims. */
   topics(type: string): Groups {
-    return this.index.topics(type)
+    return this.index.types.get(type) ?? NO_GROUPS
   }
 
   records(type: string, topic = ''): readonly StoredRecord[] {
@@ -181,12 +183,7 @@ export class Ledger {
   }
 
   authorOf(writer: number): Author {
-    let author = this.authors.get(writer)
-    if (!author) {
-      author = {}
-      this.authors.set(writer, author)
-    }
-    return author
+    return getOrAdd(this.authors, writer, () => ({}))
   }
 
   /** The refusal of the commit with this id, if it was refused. */

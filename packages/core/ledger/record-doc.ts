@@ -1,3 +1,4 @@
+import { getOrAdd } from '../base/groups.js'
 import type { Vector } from '../format/ids.js'
 import type { Commit, StoredRecord } from '../format/record.js'
 import type { Range } from '../format/record-format.js'
@@ -51,11 +52,7 @@ export class RecordDoc {
 
   /** The commit must start at its writer's clock. */
   append({ writer, clock, size, records }: Commit): void {
-    let own = this.structs.get(writer)
-    if (!own) {
-      own = []
-      this.structs.set(writer, own)
-    }
+    const own = getOrAdd(this.structs, writer, () => [])
     let next = clock
     // By index, as an iterator for each commit slows a cold open.
     for (let index = 0; index < records.length; index++) {

@@ -1,33 +1,17 @@
-import { pushTo } from '../base/groups.js'
+import { getOrAdd, pushTo } from '../base/groups.js'
 import type { StoredRecord } from '../format/record.js'
 import type { Fields } from '../format/record-format.js'
 
 export type Groups = ReadonlyMap<string, readonly StoredRecord[]>
 type Lists = Map<string, StoredRecord[]>
 
-const NO_GROUPS: Groups = new Map()
+const newLists = (): Lists => new Map()
 
 /** Claims by scope and key; other records by type and topic. */
 export class RecordIndex {
-  private readonly scopes = new Map<string, Lists>()
-  private readonly windowed = new Map<string, Set<string>>()
-  private readonly types = new Map<string, Lists>()
-
-  keys(scope: string): Groups {
-    return this.scopes.get(scope) ?? NO_GROUPS
-  }
-
-  keysWithWindows(scope: string): Iterable<string> {
-    return this.windowed.get(scope) ?? []
-  }
-
-  scopeNames(): string[] {
-    return [...this.scopes.keys()]
-  }
-
-  topics(type: string): Groups {
-    return this.types.get(type) ?? NO_GROUPS
-  }
+  readonly scopes = new Map<string, Lists>()
+  readonly windowed = new Map<string, Set<string>>()
+  readonly types = new Map<string, Lists>()
 
   add(record: StoredRecord): void {
     const { fields } = record
@@ -61,15 +45,7 @@ export class RecordIndex {
   }
 
   private groupsOf({ t: type, topic = '' }: Fields): Lists {
-    const isClaim = type === 'claim'
-    const parent = isClaim ? this.scopes : this.types
-    const name = isClaim ? topic : type
-    let groups = parent.get(name)
-    if (!groups) {
-      groups = new Map()
-      parent.set(name, groups)
-    }
-    return groups
+    return type === 'claim' ? getOrAdd(this.scopes, topic, newLists) : getOrAdd(this.types, type, newLists)
   }
 }
 

@@ -79,7 +79,7 @@ export class Pin extends StateReader {
   /** Whether the key has had no claim, and no erasure, that this view lacks. */
   isCurrentFor(key: string): boolean {
     const { ledger, scope } = this.replica
-    const markers = ledger.markers.isEmpty ? [] : ledger.markers.latestAbout([subjects.key(key, scope)])
+    const markers = ledger.markers.isEmpty ? [] : ledger.erasuresAbout([subjects.key(key, scope)])
     return this.seesAll(this.replica.claims(key)) && markers.every((marker) => this.sees(marker))
   }
 

@@ -83,7 +83,7 @@ export class Staging {
 
   /** Staged claims by key. */
   claimsIn(scope: string): ReadonlyMap<string, readonly StoredRecord[]> {
-    return this.indexed()?.claims.keys(scope) ?? NO_CLAIMS
+    return this.indexed()?.claims.scopes.get(scope) ?? NO_CLAIMS
   }
 
   /** Whether a claim is staged on this member of a set, or on any other key. */
