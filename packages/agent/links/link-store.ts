@@ -2,11 +2,11 @@ import {
   declare,
   defineSchema,
   fail,
-  getOrAdd,
   hashText,
   isName,
   isObject,
   type Json,
+  memoize,
   type Replica,
   setRule,
   subjects,
@@ -28,11 +28,10 @@ export interface Edge {
  */
 const SCOPE = 'links.1'
 const schema = defineSchema({ '*': declare('set', undefined, setRule) })
-const stores = new WeakMap<Replica, Replica>()
 
-export function linkStoreOf(replica: Replica): Replica {
-  return getOrAdd(stores, replica, () => replica.scoped(replica.scope ? `${SCOPE}/${replica.scope}` : SCOPE, schema))
-}
+export const linkStoreOf = /* @__PURE__ */ memoize((replica: Replica) =>
+  replica.scoped(replica.scope ? `${SCOPE}/${replica.scope}` : SCOPE, schema),
+)
 
 /** The key of an end's set. Hashed, as the end's own key may already be as long as a key can be. */
 export const setOf = (end: LinkEnd) => hashText(typeof end === 'string' ? `key ${end}` : `note ${end.note}`)

@@ -1,6 +1,7 @@
 import {
   type Cursor,
   compareSaid,
+  getOrAdd,
   type KeyState,
   type Ledger,
   type Replica,
@@ -187,11 +188,9 @@ const indexes = new WeakMap<Replica['stateCache'], MemoryIndex>()
 
 /** Made at the first use, and shared by the handles on one ledger, schema and scope, such as a server's requests. */
 export function indexOf(replica: Replica): MemoryIndex {
-  let index = indexes.get(replica.stateCache)
-  if (!index) {
-    index = new MemoryIndex(replica)
-    indexes.set(replica.stateCache, index)
+  return getOrAdd(indexes, replica.stateCache, () => {
+    const index = new MemoryIndex(replica)
     purgeOnRemoval(replica.ledger, weakly(index))
-  }
-  return index
+    return index
+  })
 }

@@ -17,6 +17,15 @@ export function getOrAdd<Key, Value>(
   return value
 }
 
+/** Calls `make` once for each object, and keeps the result for as long as that object lives. */
+export function memoize<Key extends object, Value>(make: (key: Key) => Value): (key: Key) => Value {
+  const made = new WeakMap<Key, Value>()
+  return (key) => {
+    if (!made.has(key)) made.set(key, make(key))
+    return made.get(key) as Value
+  }
+}
+
 /** How many items of a sorted list come before a place: the index of the first for which `isBefore` is false. */
 export function countBefore<Item>(sorted: readonly Item[], isBefore: (item: Item) => boolean): number {
   let low = 0

@@ -1,3 +1,4 @@
+import { pushTo } from '../base/groups.js'
 import { type Offset, offsetOf, UNMEASURED } from './offset.js'
 import type { Commit, StoredRecord } from './record.js'
 import type { Range } from './record-format.js'
@@ -63,8 +64,7 @@ export function decodeOffsets(numbers: readonly number[]): Map<number, OffsetSpa
   for (let at = 0; at + 6 <= numbers.length; at += 6) {
     const [writer = 0, from = 0, length = 0, skew = 0, low = 0, high = 0] = numbers.slice(at, at + 6)
     const offset = offsetOf(unpack(low) ?? -Infinity, unpack(high) ?? Infinity, unpack(skew))
-    const span = { from, to: from + length, offset }
-    if (!spans.get(writer)?.push(span)) spans.set(writer, [span])
+    pushTo(spans, writer, { from, to: from + length, offset })
   }
   for (const own of spans.values()) own.sort((a, b) => b.from - a.from)
   return spans

@@ -7,6 +7,7 @@ import type { Applied, Ledger } from '../ledger/ledger.js'
 import type { Schema } from '../schema/declaration.js'
 import { inferSchema } from '../schema/infer-schema.js'
 import { ANY_TIME, KeyState } from '../schema/key-state.js'
+import { StateCache } from '../schema/state-cache.js'
 
 /**
  * - `writes`: a claim arrived.
@@ -47,18 +48,14 @@ export function watchWrites(
   count: (event: WriteEvent, key?: string, record?: StoredRecord) => void,
   schema: Schema = inferSchema(ledger),
 ): Unsubscribe {
-  const states = new WeakMap<Claims, KeyState>()
+  const states = new StateCache(schema)
 
   function inspect(key: string, touched: Claims, start: number): void {
     const claims = ledger.claims('', key)
     const removed = touched.filter((claim) => claim.gone)
     const declaration = (claims.length > 1 || removed.length > 0) && schema.declarationOf(key)
     if (!declaration) return
-    let state = states.get(claims)
-    if (state?.declaration !== declaration || !state.catchUp(claims, ANY_TIME)) {
-      state = new KeyState(declaration, claims, ANY_TIME)
-      states.set(claims, state)
-    }
+    const state = states.timeless({ declaration, claims })
     const { rule } = declaration
     const arrived = new Set(rule.winner ? touched : [])
     const reach = Math.max(LEAST_REACH, Math.floor(COMPARISONS / arrived.size))

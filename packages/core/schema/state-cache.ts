@@ -41,7 +41,7 @@ export class StateCache {
   }
 
   /** The twin of a state that has windows, read at any time. */
-  timeless({ declaration, claims }: KeyState): KeyState {
+  timeless({ declaration, claims }: Pick<KeyState, 'declaration' | 'claims'>): KeyState {
     const cached = this.timelessStates.get(claims)
     if (cached?.declaration === declaration && cached.catchUp(claims, ANY_TIME)) return cached
     const state = new KeyState(declaration, claims, ANY_TIME)

@@ -1,4 +1,13 @@
-import { canonical, compareIds, isName, isObject, linksIn, type Position, type StoredRecord } from '../../core/index.js'
+import {
+  canonical,
+  compareIds,
+  isName,
+  isObject,
+  linksIn,
+  memoize,
+  type Position,
+  type StoredRecord,
+} from '../../core/index.js'
 import { flawOf } from '../messages/check-message.js'
 import type { Message, ThreadMessage } from '../messages/message.js'
 import { MESSAGE } from '../messages/record-types.js'
@@ -67,13 +76,8 @@ function decode(record: StoredRecord): Node | undefined {
   return { record, message, n, ...linksOf(record) }
 }
 
-const nodes = new WeakMap<StoredRecord, Node | undefined>()
-
 /** Undefined for a record that this version does not understand. */
-export function nodeOf(record: StoredRecord): Node | undefined {
-  if (!nodes.has(record)) nodes.set(record, decode(record))
-  return nodes.get(record)
-}
+export const nodeOf = /* @__PURE__ */ memoize(decode)
 
 /** Points a node's links at the records that now stand for those which it names. */
 export function relink(node: Node, current: (id: string) => string): void {

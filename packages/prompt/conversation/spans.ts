@@ -1,4 +1,4 @@
-import { getOrAdd } from '../../core/index.js'
+import { memoize } from '../../core/index.js'
 import { Digest } from '../messages/digest.js'
 import type { Said } from './path.js'
 
@@ -36,8 +36,4 @@ class Spans {
   }
 }
 
-const spans = new WeakMap<readonly Said[], Spans>()
-
-export function spansOf(said: readonly Said[]): Spans {
-  return getOrAdd(spans, said, () => new Spans(said))
-}
+export const spansOf = /* @__PURE__ */ memoize((said: readonly Said[]) => new Spans(said))

@@ -1,4 +1,4 @@
-import { compareIds, isName, isObject, type Ledger, type StoredRecord } from '../../core/index.js'
+import { compareIds, isName, isObject, type Ledger, memoize, type StoredRecord } from '../../core/index.js'
 import type { Message } from '../messages/message.js'
 import { SUMMARY } from '../messages/record-types.js'
 import { inertLines } from '../render/escape.js'
@@ -33,12 +33,7 @@ function decode({ type, value }: StoredRecord): SummaryValue | undefined {
     : undefined
 }
 
-const values = new WeakMap<StoredRecord, SummaryValue | undefined>()
-
-function summaryValueOf(record: StoredRecord): SummaryValue | undefined {
-  if (!values.has(record)) values.set(record, decode(record))
-  return values.get(record)
-}
+const summaryValueOf = /* @__PURE__ */ memoize(decode)
 
 export function summaryOf(record: StoredRecord): Summary | undefined {
   const value = summaryValueOf(record)

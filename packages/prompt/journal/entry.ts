@@ -1,4 +1,4 @@
-import { isObject, type Position, type StoredRecord } from '../../core/index.js'
+import { isObject, memoize, type Position, type StoredRecord } from '../../core/index.js'
 import { JOURNAL } from '../messages/record-types.js'
 import { idFrom, isRef, isRefs, refTo } from '../messages/refs.js'
 import type { RebaseCause } from '../types.js'
@@ -94,12 +94,7 @@ function decode(record: StoredRecord): Entry | undefined {
   }
 }
 
-const entries = new WeakMap<StoredRecord, Entry | undefined>()
-
-export function entryOf(record: StoredRecord): Entry | undefined {
-  if (!entries.has(record)) entries.set(record, decode(record))
-  return entries.get(record)
-}
+export const entryOf = /* @__PURE__ */ memoize(decode)
 
 export function piecesNamedBy({ base, changes, aside, seen }: Entry): string[] {
   return [...(base?.blocks ?? []), changes, aside, seen].filter((id) => typeof id === 'string')

@@ -1,4 +1,13 @@
-import { type Draft, isId, isObject, type Ledger, type Pin, type Replica, type StoredRecord } from '../../core/index.js'
+import {
+  type Draft,
+  isId,
+  isObject,
+  type Ledger,
+  memoize,
+  type Pin,
+  type Replica,
+  type StoredRecord,
+} from '../../core/index.js'
 import { digest } from '../messages/digest.js'
 import { PIECE } from '../messages/record-types.js'
 import { idFrom, isRefs, nextPosition, refTo } from '../messages/refs.js'
@@ -30,8 +39,6 @@ const MOST_PIECES = 4_000_000
 
 const isOptionalText = (value: unknown) => value === undefined || typeof value === 'string'
 
-const decoded = new WeakMap<StoredRecord, Line | string[] | undefined>()
-
 function decode(record: StoredRecord): Line | string[] | undefined {
   const { value } = record
   if (record.type !== PIECE) return undefined
@@ -44,10 +51,7 @@ function decode(record: StoredRecord): Line | string[] | undefined {
 }
 
 /** A line, or the ids of the pieces that it joins. */
-export function pieceOf(record: StoredRecord): Line | string[] | undefined {
-  if (!decoded.has(record)) decoded.set(record, decode(record))
-  return decoded.get(record)
-}
+export const pieceOf = /* @__PURE__ */ memoize(decode)
 
 /** Pieces that repeat what another space has erased. They are never read again, even if the server refuses their erasure. */
 export const condemned = new WeakSet<StoredRecord>()

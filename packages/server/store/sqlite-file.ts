@@ -2,7 +2,7 @@ import { closeSync, existsSync, mkdirSync, openSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { dirname } from 'node:path'
 import type Database from 'libsql'
-import { randomText } from '../../core/index.js'
+import { getOrAdd, randomText } from '../../core/index.js'
 import { paddingFor, prepareDatabase, scalar } from './sqlite-schema.js'
 import type { Log, Revocation } from './store.js'
 
@@ -139,13 +139,10 @@ export class SqliteFile {
   }
 
   private statement(sql: string): Database.Statement<unknown[]> {
-    let statement = this.statements.get(sql)
-    if (!statement) {
-      statement = this.db.prepare(sql)
-      if (statement.reader) statement.raw()
-      this.statements.set(sql, statement)
-    }
-    return statement
+    return getOrAdd(this.statements, sql, () => {
+      const statement = this.db.prepare(sql)
+      return statement.reader ? statement.raw() : statement
+    })
   }
 
   // Parameters always go in an array: libsql aborts the process on a lone buffer.

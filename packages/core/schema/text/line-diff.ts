@@ -1,5 +1,5 @@
 import { diffArrays } from 'diff/lib/diff/array.js'
-import { countBefore } from '../../base/groups.js'
+import { countBefore, pushTo } from '../../base/groups.js'
 
 /** Lines `from` up to `to` of the old text give way to `added`. */
 export interface Hunk {
@@ -22,10 +22,7 @@ function sharedWith(lines: readonly string[], other: readonly string[]): number[
 /** The longest run, in order on both sides, that pairs each line's nth occurrence with its nth. */
 function matchesInOrder(before: readonly string[], after: readonly string[]): Match[] {
   const places = new Map<string, number[]>()
-  for (let index = before.length - 1; index >= 0; index--) {
-    const line = before[index] as string
-    if (!places.get(line)?.push(index)) places.set(line, [index])
-  }
+  for (let index = before.length - 1; index >= 0; index--) pushTo(places, before[index] as string, index)
   type Chain = { match: Match; previous: Chain | undefined }
   const ends: Chain[] = []
   after.forEach((line, index) => {
