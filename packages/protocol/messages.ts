@@ -1,6 +1,6 @@
 import * as decoding from 'lib0/decoding'
 import * as encoding from 'lib0/encoding'
-import { asError, fail, isName, isObject, type Vector } from '../core/index.js'
+import { asError, fail, isName, isObject, readBytes, readNumber, type Vector } from '../core/index.js'
 
 export const PROTOCOL_VERSION = 1
 /** The only document of a space so far. The handshake names it so that more can follow. */
@@ -128,17 +128,6 @@ export function encodeMessage(message: Exclude<Message, { type: 'ignored' }>): U
       if (message.now !== undefined) write(message.now)
   }
   return encoding.toUint8Array(encoder)
-}
-
-export function readNumber(decoder: decoding.Decoder): number {
-  const number = decoding.readVarUint(decoder)
-  return Number.isSafeInteger(number) ? number : fail('malformed', 'The message holds a number out of range.')
-}
-
-export function readBytes(decoder: decoding.Decoder): Uint8Array {
-  const length = readNumber(decoder)
-  if (decoder.pos + length > decoder.arr.length) fail('malformed', 'The message is cut short.')
-  return decoding.readUint8Array(decoder, length)
 }
 
 function readVector(decoder: decoding.Decoder): Vector {

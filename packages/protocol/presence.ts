@@ -2,8 +2,8 @@
 // it one entry for each of the others, as a `PresentPeer`, under client ids and clocks of the server's own.
 import * as decoding from 'lib0/decoding'
 import * as encoding from 'lib0/encoding'
-import { asError, byteLength, fail, type Json } from '../core/index.js'
-import { MESSAGE_TYPES, readBytes, readNumber } from './messages.js'
+import { asError, byteLength, fail, type Json, readBytes, readNumber } from '../core/index.js'
+import { MESSAGE_TYPES } from './messages.js'
 
 export const presenceLimits = {
   /** UTF-8 bytes of one peer's state, as JSON. */

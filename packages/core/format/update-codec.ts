@@ -40,9 +40,9 @@ export function widthOf(entry: string | number): number {
   return typeof entry === 'number' ? entry : 1
 }
 
-function readCount(decoder: decoding.Decoder): number {
+export function readNumber(decoder: decoding.Decoder): number {
   const count = decoding.readVarUint(decoder)
-  return Number.isSafeInteger(count) ? count : fail('malformed', 'The update holds a number out of range.')
+  return Number.isSafeInteger(count) ? count : fail('malformed', 'The data holds a number out of range.')
 }
 
 /** Whether these ASCII characters come next. */
@@ -53,12 +53,18 @@ function skips(decoder: decoding.Decoder, text: string): boolean {
   return true
 }
 
-function readBody(decoder: decoding.Decoder): string {
-  const length = readCount(decoder)
-  if (length > limits.recordBytes) fail('malformed', `The update holds a record over ${limits.recordBytes} bytes.`)
+export function readBytes(decoder: decoding.Decoder): Uint8Array {
+  const length = readNumber(decoder)
   // lib0 would read past the end, into whatever else shares the buffer.
-  if (decoder.pos + length > decoder.arr.length) fail('malformed', 'The update is cut short.')
-  return decodeUtf8(decoding.readUint8Array(decoder, length))
+  if (decoder.pos + length > decoder.arr.length) fail('malformed', 'The data is cut short.')
+  return decoding.readUint8Array(decoder, length)
+}
+
+function readBody(decoder: decoding.Decoder): string {
+  const bytes = readBytes(decoder)
+  if (bytes.length > limits.recordBytes)
+    fail('malformed', `The update holds a record over ${limits.recordBytes} bytes.`)
+  return decodeUtf8(bytes)
 }
 
 function readEntry(decoder: decoding.Decoder, info: number, id: string): string | number {
@@ -70,15 +76,15 @@ function readEntry(decoder: decoding.Decoder, info: number, id: string): string 
 
 function readRuns(decoder: decoding.Decoder): Run[] {
   const runs: Run[] = []
-  for (let writers = readCount(decoder); writers > 0; writers--) {
-    let structs = readCount(decoder)
-    const writer = readCount(decoder)
-    let clock = readCount(decoder)
+  for (let writers = readNumber(decoder); writers > 0; writers--) {
+    let structs = readNumber(decoder)
+    const writer = readNumber(decoder)
+    let clock = readNumber(decoder)
     let run: Run | undefined
     for (; structs > 0; structs--) {
       const info = decoding.readUint8(decoder)
       const counted = info === TOMBSTONES || info === SKIP
-      const entry = counted ? readCount(decoder) : readEntry(decoder, info, idOf(writer, clock))
+      const entry = counted ? readNumber(decoder) : readEntry(decoder, info, idOf(writer, clock))
       if (info === SKIP) run = undefined
       else if (run) run.entries.push(entry)
       else {
@@ -91,11 +97,11 @@ function readRuns(decoder: decoding.Decoder): Run[] {
   }
   // Deletes are checked and then ignored: each replica derives them from the records that order them.
   let offsets: Map<number, OffsetSpan[]> | undefined
-  for (let writers = readCount(decoder); writers > 0; writers--) {
-    const client = readCount(decoder)
+  for (let writers = readNumber(decoder); writers > 0; writers--) {
+    const client = readNumber(decoder)
     const numbers: number[] = []
-    for (let left = 2 * readCount(decoder); left > 0; left--) {
-      const number = readCount(decoder)
+    for (let left = 2 * readNumber(decoder); left > 0; left--) {
+      const number = readNumber(decoder)
       if (client === OFFSETS_CLIENT) numbers.push(number)
     }
     if (numbers.length) offsets = decodeOffsets(numbers)
@@ -126,7 +132,7 @@ export function findEntries(bytes: Uint8Array): Run[] {
       const { writer, clock } = positionOf(id)
       decoder.pos = at + 1
       found.push({ writer, clock, entries: [readEntry(decoder, LIVE_ENTRY, id)] })
-      if (bytes[decoder.pos++] === TOMBSTONES) found.push({ writer, clock: clock + 1, entries: [readCount(decoder)] })
+      if (bytes[decoder.pos++] === TOMBSTONES) found.push({ writer, clock: clock + 1, entries: [readNumber(decoder)] })
     } catch {
       // The damage is in this entry.
     }
