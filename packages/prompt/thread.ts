@@ -1,5 +1,6 @@
 import {
   checkName,
+  checkObject,
   checkSpelling,
   compareSaid,
   compareText,
@@ -25,10 +26,9 @@ import { Tree } from './conversation/tree.js'
 import { sharedLayer, threadLayer, userLayer } from './journal/layers.js'
 import { subjectsOfCalls } from './messages/call-subjects.js'
 import { checkMessage } from './messages/check-message.js'
-import { type Message, subjectsIn, type ThreadMessage } from './messages/message.js'
+import { type Message, questionIn, subjectsIn, type ThreadMessage } from './messages/message.js'
 import { JOURNAL, MESSAGE, SUMMARY } from './messages/record-types.js'
 import { nextPosition } from './messages/refs.js'
-import { checkOptions } from './turn/check-options.js'
 import { compact } from './turn/compact.js'
 import { prepare } from './turn/prepare.js'
 import type { ThreadState } from './turn/thread-state.js'
@@ -54,7 +54,7 @@ function basisOfReply<S extends Schema>(
 
 function append<S extends Schema>(thread: ThreadState, given: Message, options: AppendOptions<S> = {}): Appended {
   const { id: threadId, replica, branch, pending } = thread
-  const { facts, replyTo: _, ...writeOptions } = checkOptions(options, 'append', '{ saidAt }')
+  const { facts, replyTo: _, ...writeOptions } = checkObject(options, "append's options, such as { saidAt },")
   checkSpelling(options, ['facts', 'replyTo'])
   const id = checkMessage(given).id ?? randomText(replica.writer.random)
   const [earlier] = branch.tree.refresh().messages.get(id) ?? []
@@ -86,8 +86,7 @@ function append<S extends Schema>(thread: ThreadState, given: Message, options: 
 
 /** Where the last reply starts: a reply is all that follows a user message, tool steps included. */
 function lastReplyOf(messages: readonly ThreadMessage[]): string {
-  let start = messages.length
-  while (start > 0 && messages[start - 1]?.role !== 'user') start--
+  const start = questionIn(messages) + 1
   return messages[start]?.id ?? fail('not_found', 'There is no reply to regenerate. To retry a request, prepare again.')
 }
 
@@ -109,7 +108,7 @@ export function openThread<S extends Schema, T extends Schema = Schema>(
   const replica = replicaOf(memory)
   const { ledger } = replica
   checkName(id, 'A thread id')
-  const { shared: others = [] } = checkOptions(options, 'openThread', '{ shared }')
+  const { shared: others = [] } = checkObject(options, "openThread's options, such as { shared },")
   checkSpelling(options, ['shared', 'schema'])
   if (!Array.isArray(others)) fail('invalid_argument', 'shared must be a list of memories.')
   const own = options.schema && replica.scoped(threadScope(id), options.schema)

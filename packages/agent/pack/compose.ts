@@ -1,5 +1,13 @@
 import { canonicalJson, fail, isObject, type Pin, pendingNotes, pushTo, type StoredRecord } from '../../core/index.js'
-import { type CountTokens, catalogOf, EVERY_KEY, factOf, inertJson, type KeyFilter } from '../../prompt/index.js'
+import {
+  type CountTokens,
+  catalogOf,
+  EVERY_KEY,
+  factOf,
+  inertJson,
+  type KeyFilter,
+  MOST_MISSES,
+} from '../../prompt/index.js'
 import { type Hit, remarkItem } from '../search/index.js'
 import { excerptOf, type Line, lineOfNote, Page, type Piece } from './page.js'
 
@@ -17,8 +25,6 @@ interface Wanted {
 const DIVISIBLE = ['set', 'list', 'text']
 /** A set, list or document that one hit is part of is shown whole if it takes no more of the budget than this. */
 const WHOLE_SHARE = 1 / 4
-/** The search for smaller pieces to fill the last gap ends here, so that it never walks a whole large space. */
-const MOST_MISSES = 64
 
 /** Takes from each in turn while the first lasts, and leaves the rest of the second to be read on. */
 function* alternate<T>(first: Iterable<T>, second: Iterator<T>): Generator<T> {

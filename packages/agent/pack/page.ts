@@ -97,6 +97,6 @@ export class Page {
         .sort((a, b) => a.order - b.order)
       return lines.length ? `<${block}>\n${lines.map(({ text }) => text).join('\n')}\n</${block}>` : ''
     })
-    return [renderKeys(this.view, keys).text, ...blocks].filter(Boolean).join('\n')
+    return [renderKeys(this.view, keys), ...blocks].filter(Boolean).join('\n')
   }
 }

@@ -2,7 +2,7 @@
 // conversation does: a retry has the same place on any device, and a new call has another.
 
 import { hashText, type Replica } from '../../core/index.js'
-import { type Message, partsOf, type ToolCallPart, type Turn, textOf } from '../../prompt/index.js'
+import { type Message, partsOf, questionIn, type ToolCallPart, type Turn, textOf } from '../../prompt/index.js'
 import { argumentsOf, TOOL_CALL } from './call.js'
 
 type Named = Pick<ToolCallPart, 'id' | 'name' | 'input'>
@@ -12,13 +12,6 @@ const callsIn = (messages: readonly Message[]) => messages.flatMap(partsOf).filt
 const isLike = (call: Named) => {
   const args = JSON.stringify(argumentsOf(call.input))
   return (other: Named) => other.name === call.name && JSON.stringify(argumentsOf(other.input)) === args
-}
-
-/** The index of the user message that the model is answering, or -1. */
-export function questionIn(conversation: readonly Message[]): number {
-  let index = conversation.length - 1
-  while (index >= 0 && conversation[index]?.role !== 'user') index--
-  return index
 }
 
 /** How the tokens of all calls in answer to one user message begin. One with no id is known by all that led up to it. */

@@ -1,6 +1,7 @@
 import { fail, quote } from './errors.js'
 import { isObject } from './json.js'
 
+/** A bare value in the place of options would otherwise be ignored, and with it a budget or the instructions. */
 export function checkObject<T>(given: T, what: string): T {
   return isObject(given) ? given : fail('invalid_argument', `${what} must be an object, not ${quote(String(given))}.`)
 }

@@ -1,7 +1,7 @@
 // A reply takes time to generate. If its question is erased meanwhile, storing it would bring the words back.
 
 import { EraseOrder, fail, quote, type StoredRecord, subjects, subjectsOfThread } from '../../core/index.js'
-import { type Message, subjectsIn } from '../messages/message.js'
+import { type Message, questionIn, subjectsIn } from '../messages/message.js'
 import { MESSAGE } from '../messages/record-types.js'
 import { encodeMessage, nodeOf } from './nodes.js'
 import { callsOf } from './tool-pairs.js'
@@ -27,9 +27,7 @@ export class Question {
   constructor(tree: Tree, messages: readonly Message[], request?: StoredRecord, isStored = true) {
     this.tree = tree
     this.start = tree.ledger.cursor().start
-    let at = messages.length - 1
-    while (at >= 0 && messages[at]?.role !== 'user') at--
-    this.message = messages[at]
+    this.message = messages[questionIn(messages)]
     this.isStored = isStored
     this.request = request
   }

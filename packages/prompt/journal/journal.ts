@@ -1,4 +1,4 @@
-import { type Ledger, positionOf, type Range, type StoredRecord } from '../../core/index.js'
+import { type Ledger, positionOf, type Range, rangesIn, type StoredRecord } from '../../core/index.js'
 import { type Overlay, overlaysOf } from '../conversation/summaries.js'
 import type { Transcript } from '../conversation/transcript.js'
 import { type CountTokens, countOnce } from '../render/tokens.js'
@@ -41,15 +41,9 @@ export const budgeted = (lines: readonly Line[]): Line[] => lines.filter((line) 
 function causeOfLoss(ledger: Ledger, id: string): RebaseCause {
   if (!ledger.has(id)) return 'missing_records'
   const { writer, clock } = positionOf(id)
+  const holds = (range: Range) => range[0] === writer && range[1] <= clock && clock < range[1] + range[2]
   const isNamedBy = (type: string) =>
-    ledger.recordsOf(type).some(({ value }) => {
-      const {
-        range,
-        ranges = range ? [range] : [],
-        erases,
-      } = value as { range?: Range; ranges?: Range[]; erases?: true }
-      return !erases && ranges.some((one) => one[0] === writer && one[1] <= clock && clock < one[1] + one[2])
-    })
+    ledger.recordsOf(type).some((order) => !(order.value as { erases?: true }).erases && rangesIn(order).some(holds))
   return isNamedBy('prune') ? 'pruning' : isNamedBy('refusal') ? 'missing_records' : 'erasure'
 }
 

@@ -105,6 +105,13 @@ export function partsOf({ content }: Message): readonly Part[] {
 export const subjectsIn = (message: Message): string[] =>
   partsOf(message).flatMap((part) => (part.type === 'tool-result' && part.about) || [])
 
+/** The index of the user message that the model is answering, or -1. */
+export function questionIn(conversation: readonly Message[]): number {
+  let index = conversation.length - 1
+  while (index >= 0 && conversation[index]?.role !== 'user') index--
+  return index
+}
+
 /** What was said, without thinking, tool traffic or memory. */
 export function textOf(message: Message): string {
   if (typeof message.content === 'string') return message.content

@@ -1,5 +1,4 @@
-import { checkSpelling, type Pin, pinOf } from '../../core/index.js'
-import { checkOptions } from '../turn/check-options.js'
+import { checkObject, checkSpelling, type Pin, pinOf } from '../../core/index.js'
 import { catalogOf } from './catalog.js'
 import { hasContent } from './conflict.js'
 import { byPace, type Fact, factOf, UNCONFIRMED } from './fact.js'
@@ -86,24 +85,16 @@ function finish(view: Pin, facts: Fact[], budget: number, count: CountTokens): R
   }
 }
 
-function renderFacts(view: Pin, facts: readonly Fact[], options: RenderOptions): Rendered {
-  const budget = checkBudget(checkOptions(options, 'render', '{ tokenBudget }').tokenBudget)
-  checkSpelling(options, ['tokenBudget', 'countTokens'])
-  const count = counterOf(options.countTokens)
-  return finish(view, fill(facts, budget - count(`${OPEN}\n${CLOSE}`), count), budget, count)
-}
-
 /** The view's facts as text for a prompt. The same records give the same bytes on every device. */
 export function render(view: { readonly version: string }, options: RenderOptions = {}): Rendered {
   const pin = pinOf(view)
-  return renderFacts(pin, catalogOf(pin).ranked, options)
+  const budget = checkBudget(checkObject(options, "render's options, such as { tokenBudget },").tokenBudget)
+  checkSpelling(options, ['tokenBudget', 'countTokens'])
+  const count = counterOf(options.countTokens)
+  return finish(pin, fill(catalogOf(pin).ranked, budget - count(`${OPEN}\n${CLOSE}`), count), budget, count)
 }
 
-/** Like `render`, for chosen keys, which claim the budget in the order given. */
-export function renderKeys(view: Pin, keys: Iterable<string>, options: RenderOptions = {}): Rendered {
-  return renderFacts(
-    view,
-    [...new Set(keys)].flatMap((key) => factOf(view, key) ?? []),
-    options,
-  )
+/** The text that `render` would give for these keys alone, with no budget. */
+export function renderKeys(view: Pin, keys: Iterable<string>): string {
+  return print([...new Set(keys)].flatMap((key) => factOf(view, key) ?? [])).text
 }

@@ -2,6 +2,9 @@ import { fail } from '../../core/index.js'
 
 export type CountTokens = (text: string) => number
 
+/** Against plain input: Anthropic's prices for reading its cache, and for writing to it for five minutes. */
+export const PRICES = { cached: 0.1, fresh: 1.25 } as const
+
 const isUpper = (unit: number) => unit >= 65 && unit <= 90
 const isLower = (unit: number) => unit >= 97 && unit <= 122
 const isDigit = (unit: number) => unit >= 48 && unit <= 57

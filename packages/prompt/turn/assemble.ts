@@ -100,7 +100,7 @@ export function messageTokens(messages: readonly Message[], count: CountTokens):
   return messages.flatMap(partsOf).reduce((sum, part) => sum + tokensOf(part), messages.length * TOKENS_PER_MESSAGE)
 }
 
-function tokensOfTurn({ tools, system, messages, prefix }: Turn, count: CountTokens): Turn['tokens'] {
+export function tokensOfTurn({ tools, system, messages, prefix }: Turn, count: CountTokens): Turn['tokens'] {
   const sum = (counts: readonly number[]) => counts.reduce((total, one) => total + one, 0)
   const ofTools = tools.length ? count(JSON.stringify(tools)) : 0
   const ofSystem = system.map((block) => count(block.text))

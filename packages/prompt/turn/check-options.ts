@@ -1,12 +1,5 @@
-import { checkSpelling, fail, isObject } from '../../core/index.js'
+import { checkObject, checkSpelling, fail } from '../../core/index.js'
 import type { PrepareOptions } from '../types.js'
-
-/** A bare value in the place of options would otherwise be ignored, and with it a budget or the instructions. */
-export function checkOptions<T>(options: T, caller: string, example: string): T {
-  return isObject(options)
-    ? options
-    : fail('invalid_argument', `${caller} takes its options as an object, such as ${example}.`)
-}
 
 export function checkWindow(contextWindow: number | undefined): void {
   if (contextWindow !== undefined && !(contextWindow > 0))
@@ -14,7 +7,7 @@ export function checkWindow(contextWindow: number | undefined): void {
 }
 
 export function checkPrepareOptions(options: PrepareOptions): void {
-  const { instructions = '', contextWindow } = checkOptions(options, 'prepare', '{ instructions }')
+  const { instructions = '', contextWindow } = checkObject(options, "prepare's options, such as { instructions },")
   checkSpelling(options, [
     'instructions',
     'tools',

@@ -4,13 +4,11 @@ import { hasLateResult } from '../journal/late-results.js'
 import { FACT } from '../journal/layers.js'
 import type { Line } from '../journal/pieces.js'
 import { planSnapshot, planUpdate, type Update } from '../journal/plan.js'
+import { PRICES } from '../render/tokens.js'
 import type { RebaseCause } from '../types.js'
 import { assemble } from './assemble.js'
 import type { TurnInput } from './read-input.js'
 
-/** Prices against plain input, by which a rebase is weighed. */
-const READ_PRICE = 0.1
-const WRITE_PRICE = 1.25
 /** Below this many obsolete tokens, a rebase saves too little to be worth the thinking that it drops. */
 const LEAST_WORTH_REBASING = 4096
 
@@ -71,5 +69,5 @@ function isCostly({ setting, transcript, view }: TurnInput, journal: Journal, su
   const { said } = transcript
   if (obsolete < LEAST_WORTH_REBASING || said[said.length - 1]?.message.role !== 'user') return false
   const { total } = assemble(setting, transcript, journal, view, () => shown).tokens
-  return carried * READ_PRICE > (total - obsolete) * (WRITE_PRICE - READ_PRICE)
+  return carried * PRICES.cached > (total - obsolete) * (PRICES.fresh - PRICES.cached)
 }

@@ -1,7 +1,9 @@
 /** @jsxImportSource preact */
+
 import { useState } from 'preact/hooks'
 import { partText, type Turn } from '../../prompt/index.js'
-import { type Cost, PRICES } from './cost.js'
+import { PRICES } from '../../prompt/render/tokens.js'
+import type { Cost } from './cost.js'
 import { counted, REBASE_WORDS } from './words.js'
 
 export interface Logged {
