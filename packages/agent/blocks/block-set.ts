@@ -1,13 +1,4 @@
-import {
-  asError,
-  bounded,
-  compareText,
-  fail,
-  isObject,
-  quote,
-  type Schema,
-  type WaitOptions,
-} from '../../core/index.js'
+import { bounded, compareText, fail, isObject, quote, type Schema, type WaitOptions } from '../../core/index.js'
 import { checkBudget, type KeyFilter } from '../../prompt/index.js'
 import type { Block, BlockContext, Kind, LoadableItem, Methods, SyncedBlock } from './block.js'
 import { syncedProvider } from './synced-provider.js'
@@ -109,11 +100,7 @@ export async function ask<T>(
   call: (provider: Methods, context: BlockContext) => T,
 ): Promise<Awaited<T>> {
   const work = async (signal: AbortSignal): Promise<Awaited<T>> => await call(provider, { view, threadId, signal })
-  try {
-    return await bounded(`the block ${quote(name)}`, work, { signal, timeoutMs })
-  } catch (cause) {
-    throw asError(cause, 'callback_failed', `The provider of the block ${quote(name)} failed`)
-  }
+  return bounded(`the block ${quote(name)}`, work, { signal, timeoutMs })
 }
 
 export async function textOfBlock(block: OpenBlock, asking: Asking, item?: string): Promise<string | undefined> {

@@ -1,4 +1,4 @@
-import { asError, fail, getOrAdd } from '../../core/index.js'
+import { asError, fail, getOrAdd, within } from '../../core/index.js'
 import type { Entry } from './entry.js'
 import type { Scored } from './rank.js'
 
@@ -69,12 +69,7 @@ export class Embeddings {
       for (const [index, entry] of batch.entries()) this.vectors.set(entry, vectors[index] as Float32Array)
     })
     // A function that ignores its signal must not hold up later searches.
-    const over = new Promise((resolve) => {
-      const end = () => resolve(signal.removeEventListener('abort', end))
-      signal.addEventListener('abort', end)
-      done.then(end, end)
-      if (signal.aborted) end()
-    })
+    const over = within('embed', done, { signal }).catch(() => {})
     for (const entry of batch) this.pending.set(entry, over)
     await done
   }

@@ -10,7 +10,6 @@ import { ANY_TIME, type KeyState } from '../schema/key-state.js'
 import { checkValue } from '../schema/schema.js'
 import type { Selection } from '../schema/state-cursor.js'
 import { StateReader } from '../schema/state-reader.js'
-import type { KeySpace } from './key-space.js'
 import { Pin } from './pin.js'
 import { addProvenance, mergeOptions, type RecordOptions, withinCommit } from './provenance.js'
 import type { Staging } from './staging.js'
@@ -66,12 +65,6 @@ export class Draft extends StateReader {
 
   private get staged(): ReadonlyMap<string, readonly StoredRecord[]> {
     return this.staging.claimsIn(this.basis.replica.scope)
-  }
-
-  /** Writes to another scope of the same space, as part of this commit. */
-  within(replica: KeySpace): Draft {
-    if (replica.ledger !== this.basis.replica.ledger) fail('invalid_argument', 'One commit cannot span two memories.')
-    return new Draft(new Pin(replica, this.basis.bound), this.staging, this.options)
   }
 
   keys(): Iterable<string> {

@@ -306,12 +306,8 @@ test('a scope keeps its keys apart, and a tool can read either without a schema'
   const memory = localMemory(schema)
   const replica = replicaOf(memory)
   const scoped = replica.scoped('thread', defineSchema({ city: counter() }))
-  replica.commit((draft) => [
-    draft.set('city', 'Lisbon'),
-    draft.set('best', 3),
-    draft.set('best', 2),
-    draft.within(scoped).increment('city', 2),
-  ])
+  replica.commit((draft) => [draft.set('city', 'Lisbon'), draft.set('best', 3), draft.set('best', 2)])
+  scoped.commit((draft) => draft.increment('city', 2))
   expect(createMemory(scoped).entries()).toEqual([['city', 2]])
   const guessed = (scope) =>
     new Replica({ ...replica.options, scope, schema: inferSchema(replica.ledger, scope) }).pin().entries()

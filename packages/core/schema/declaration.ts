@@ -17,7 +17,6 @@ export interface RuleState {
   readonly claims: readonly StoredRecord[]
   readonly asOf: number
   readonly heads: readonly StoredRecord[]
-  cell(member: string): readonly StoredRecord[]
   winner(member: string): StoredRecord | undefined
   addedMembers(): string[]
   resolve(id: string): readonly string[]

@@ -1,7 +1,6 @@
 import { createHash, timingSafeEqual } from 'node:crypto'
 import type { IncomingMessage, ServerResponse } from 'node:http'
-import { setTimeout as delay } from 'node:timers/promises'
-import { fail } from '../../core/index.js'
+import { fail, within } from '../../core/index.js'
 import type { Hub } from '../hub.js'
 import type { Monitor } from '../metrics/monitor.js'
 import type { Api } from './api.js'
@@ -54,11 +53,10 @@ export function createHttpHandler(hub: Hub, options: HttpOptions & { monitor?: M
     else if (name === '/metrics') send(response, 200, 'text/plain; version=0.0.4; charset=utf-8', await scrape(request))
     else if (name === '/openapi.json') sendJson(response, 200, (await import('./openapi.js')).openApiDocument())
     else {
-      const answer = hub.ready().then(
+      const isReady = await within('the store', hub.ready(), { timeoutMs: READY_MS }).then(
         () => true,
         () => false,
       )
-      const isReady = await Promise.race([answer, delay(READY_MS, false, { ref: false })])
       sendJson(response, isReady ? 200 : 503, { status: isReady ? 'ok' : 'unavailable' })
     }
   }
