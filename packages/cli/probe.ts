@@ -1,18 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { counter, defineSchema, FactweaveError, type Replica, randomText, rangesOf, replicaOf } from '../core/index.js'
 import { notify } from './output.js'
-import { openSynced } from './remote.js'
+import { openSynced, type RemoteFlags } from './remote.js'
 import { closing } from './stores.js'
 
-export interface ProbeOptions {
-  url: string
+export interface ProbeOptions extends RemoteFlags {
   readerUrl?: string | undefined
-  token?: string | undefined
-  space: string
   count: number
   /** Milliseconds, as is `timeout`. */
   interval: number
-  timeout: number
   keep?: boolean | undefined
 }
 

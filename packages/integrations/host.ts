@@ -9,7 +9,6 @@ import {
   replicaOf,
   type Schema,
   type Source,
-  type StoredRecord,
   type WaitOptions,
 } from '../core/index.js'
 
@@ -35,11 +34,6 @@ export async function durable(receipt: Receipt, { signal, timeoutMs = 60_000 }: 
   } catch (error) {
     if (!(error instanceof FactweaveError && error.code === 'no_storage')) throw error
   }
-}
-
-/** The order of writing, the same on every replica. */
-export function compareRecorded(a: StoredRecord, b: StoredRecord): number {
-  return a.recordedAt - b.recordedAt || a.writer - b.writer || a.clock - b.clock
 }
 
 /** The rest of each key that starts with `prefix`. */

@@ -1,5 +1,5 @@
 import { useMemo, useSyncExternalStore } from 'react'
-import { fail, type Memory, type Schema } from '../core/index.js'
+import { fail, type Memory, memoize, type Schema } from '../core/index.js'
 import { openThread, type Thread, type ThreadMessage, type ThreadOptions } from '../prompt/public.js'
 
 type UseThreadOptions<T extends Schema> = Omit<ThreadOptions<T>, 'shared'> & {
@@ -45,10 +45,5 @@ export function useThread(
   return useMemo(() => ({ thread, messages }), [thread, messages])
 }
 
-const serials = new WeakMap<object, number>()
 let lastSerial = 0
-
-function serialOf(memory: object): number {
-  if (!serials.has(memory)) serials.set(memory, ++lastSerial)
-  return serials.get(memory) as number
-}
+const serialOf = /* @__PURE__ */ memoize(() => ++lastSerial)

@@ -1,4 +1,4 @@
-import { fail, getOrAdd, type Pin, type View } from '../../core/index.js'
+import { fail, memoize, type Pin } from '../../core/index.js'
 import { inertJson } from '../../prompt/index.js'
 import { ask, type OpenBlock, textOfBlock } from '../blocks/index.js'
 import { lineAfter, replaceIn, withLines, withReplacement } from '../text/index.js'
@@ -10,11 +10,10 @@ import { writableKey } from './keys.js'
 const DONE = 'Edited.'
 
 /** What the model knows of each text in one turn: what it was shown, and then its own edits. */
-const known = new WeakMap<View, { views: Map<string, Pin>; texts: Map<OpenBlock, string> }>()
-
-export function knownAt(view: View) {
-  return getOrAdd(known, view, () => ({ views: new Map<string, Pin>(), texts: new Map<OpenBlock, string>() }))
-}
+export const knownAt = /* @__PURE__ */ memoize(() => ({
+  views: new Map<string, Pin>(),
+  texts: new Map<OpenBlock, string>(),
+}))
 
 /** Undoes what the prompt did to the text that the model copied: the escape of `<`, line endings and the indent. */
 function asWritten({ target, text }: Arguments, read: string): [target: string, text: string] {

@@ -2,6 +2,7 @@ import { createReadStream, existsSync, statSync } from 'node:fs'
 import { basename } from 'node:path'
 import { type Command, Option } from 'commander'
 import { FactweaveError, fail } from '../../core/base/errors.js'
+import { SOURCES } from '../../core/index.js'
 import {
   DEFAULT_MAX_ITEMS,
   IMPORT_FORMATS,
@@ -26,11 +27,7 @@ export function registerImport(program: Command): void {
     .option('--dry-run', 'check the file and count, but write nothing')
     .addOption(new Option('--format <format>', 'the format, if it is not detected').choices(IMPORT_FORMATS))
     .addOption(
-      new Option('--source <source>', 'how far to trust it (default: by format)').choices([
-        'stated',
-        'observed',
-        'inferred',
-      ]),
+      new Option('--source <source>', 'how far to trust it (default: by format)').choices([...SOURCES].reverse()),
     )
     .option('--name <path>', "the path to keep a Markdown document under (default: the file's name)")
     .option('--user <id>', "whose memories to take, from a Mem0 list of several users'")

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { type Command, Option } from 'commander'
-import type { Source } from '../../core/index.js'
+import { SOURCES, type Source } from '../../core/index.js'
 import type { Grant } from '../../server/auth/grant.js'
 import { defineCommand, duration, flags, repeated, setting } from '../flags.js'
 import { notify, printData } from '../output.js'
@@ -58,13 +58,7 @@ export function registerToken(program: Command): void {
     .requiredOption('--space <pattern>', 'a space that it may open; a final * matches any rest; repeatable', repeated)
     .requiredOption('--actor <name>', 'whose records these are')
     .option('--read-only', 'write nothing')
-    .addOption(
-      new Option('--max-source <source>', 'the most trusted source that it may name').choices([
-        'inferred',
-        'observed',
-        'stated',
-      ]),
-    )
+    .addOption(new Option('--max-source <source>', 'the most trusted source that it may name').choices(SOURCES))
     .option('--write-key <pattern>', 'write only these keys; repeatable', repeated)
     .option('--read-only-key <pattern>', 'do not write these keys; repeatable', repeated)
     .option('--scope <pattern>', "write only these scopes, such as an integration's; repeatable", repeated)

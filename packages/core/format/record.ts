@@ -116,6 +116,11 @@ export function compareIds(a: StoredRecord, b: StoredRecord): number {
   return a.writer - b.writer || a.clock - b.clock
 }
 
+/** The order of writing, the same on every replica. */
+export function compareRecorded(a: StoredRecord, b: StoredRecord): number {
+  return a.recordedAt - b.recordedAt || compareIds(a, b)
+}
+
 /** The order of the conversation, the same on every replica. */
 export function compareSaid(a: StoredRecord, b: StoredRecord): number {
   return a.saidAt - b.saidAt || compareIds(a, b)

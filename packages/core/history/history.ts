@@ -1,7 +1,7 @@
 import { fail, quote } from '../base/errors.js'
 import { compareText, type Json, sameJson } from '../base/json.js'
 import { checkName } from '../format/ids.js'
-import { compareIds, type StoredRecord } from '../format/record.js'
+import { compareRecorded, type StoredRecord } from '../format/record.js'
 import { replicaOf } from '../replica/memory.js'
 import { type Pin, pinOf } from '../replica/pin.js'
 import type { Memory, View } from '../replica/types.js'
@@ -19,7 +19,7 @@ export function presentOf(source: { readonly space: string } | { readonly versio
 export function inWritingOrder(claims: readonly StoredRecord[]): StoredRecord[] {
   const unplaced = new Map(claims.map((claim) => [claim.id, claim]))
   const ordered: StoredRecord[] = []
-  for (const next of [...claims].sort((a, b) => a.recordedAt - b.recordedAt || compareIds(a, b))) {
+  for (const next of [...claims].sort(compareRecorded)) {
     const path = unplaced.delete(next.id) ? [{ claim: next, index: 0 }] : []
     for (let step = path[0]; step; step = path[path.length - 1]) {
       const id = step.claim.replaces[step.index++]

@@ -1,6 +1,6 @@
 import { pushTo } from '../base/groups.js'
 import { type Json, sameJson } from '../base/json.js'
-import { compareIds, type StoredRecord } from '../format/record.js'
+import { compareRecorded, type StoredRecord } from '../format/record.js'
 import { CROWDED, dropHeads, firstIndexOf } from './cells.js'
 import type { Declaration } from './declaration.js'
 
@@ -11,8 +11,7 @@ const NONE: readonly StoredRecord[] = []
 const UNKNOWN = Symbol('unknown')
 
 /** Of claims that count once, the one that counts: the most trusted, then the first. */
-const precedes = (a: StoredRecord, b: StoredRecord) =>
-  (b.rank - a.rank || a.recordedAt - b.recordedAt || compareIds(a, b)) < 0
+const precedes = (a: StoredRecord, b: StoredRecord) => (b.rank - a.rank || compareRecorded(a, b)) < 0
 
 /** Returns what puts one entry of a map back as it is now. */
 function entryRestorer<Value>(map: Map<string, Value> | undefined, name: string): () => void {

@@ -12,6 +12,7 @@ import { z } from 'zod'
 import { search } from '../../agent/search/public.js'
 import {
   type AnyMemory,
+  compareRecorded,
   createMemory,
   fact,
   type Pin,
@@ -21,7 +22,7 @@ import {
   type Source,
   type StoredRecord,
 } from '../../core/index.js'
-import { compareRecorded, durable, withKeys } from '../host.js'
+import { durable, withKeys } from '../host.js'
 import { passesFilter, selectNamespaces } from './filters.js'
 
 /** Spread this into a schema to read the store's items with `get` and to show them in prompts. */

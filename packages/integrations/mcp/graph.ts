@@ -1,6 +1,6 @@
 // The knowledge graph of the reference MCP memory server, as reads of a view and writes to a draft.
-import { type Draft, fail, type Pin, type StoredRecord } from '../../core/index.js'
-import { compareRecorded, namesUnder } from '../host.js'
+import { compareRecorded, type Draft, fail, type Pin, type StoredRecord } from '../../core/index.js'
+import { namesUnder } from '../host.js'
 import { ENTITY, type Entity, type Graph, OBSERVATIONS, RELATIONS, type Relation } from './graph-keys.js'
 
 /** Clients expect the order of creation, where a set reads in the order of its members. */

@@ -2,7 +2,7 @@ import { type AnyMemory, fail, quote, replicaOf } from '../../core/index.js'
 import { Allowance } from './allowance.js'
 import { decodeText } from './decode.js'
 import { isMarkdown, jsonFormatOf } from './detect.js'
-import { parseExport, parseJson } from './json-node.js'
+import { parseExport, parseNodes } from './json-node.js'
 import { readLettaFile } from './letta-file.js'
 import { readMarkdownFile } from './markdown-file.js'
 import { readMcpFile } from './mcp-file.js'
@@ -28,7 +28,7 @@ export async function importMemory(
   const isText = given ? given === 'markdown' : isMarkdown(text, name)
   const mayBeExport = !isText && (given ?? 'factweave') === 'factweave' && options.maxItems === undefined
   const exported = mayBeExport ? parseExport(text) : undefined
-  const nodes = isText || exported ? [] : parseJson(text, allowance)
+  const nodes = isText || exported ? [] : parseNodes(text, allowance)
   const format = isText ? 'markdown' : exported ? 'factweave' : (given ?? jsonFormatOf(nodes))
   const readers = {
     letta: () => readLettaFile(nodes),

@@ -1,5 +1,5 @@
 import { type ParseError, printParseErrorCode, visit } from 'jsonc-parser'
-import { type ErrorCode, fail, isObject, quote } from '../../core/index.js'
+import { type ErrorCode, fail, isObject, parseJson, quote } from '../../core/index.js'
 import { type Allowance, ExportAllowance } from './allowance.js'
 import { lineAt } from './decode.js'
 import { JsonTokens } from './json-tokens.js'
@@ -119,11 +119,8 @@ export class JsonNode {
 }
 
 function tryParse(source: Source): JsonNode | undefined {
-  try {
-    return new JsonNode(JSON.parse(source.text), source)
-  } catch {
-    return undefined
-  }
+  const value = parseJson(source.text)
+  return value === undefined ? undefined : new JsonNode(value, source)
 }
 
 function refuseSyntax(source: Source): never {
@@ -152,7 +149,7 @@ const unfenced = (text: string) =>
     : text
 
 /** The one value of a JSON file, or the values of a JSON Lines file. */
-export function parseJson(given: string, allowance: Allowance): JsonNode[] {
+export function parseNodes(given: string, allowance: Allowance): JsonNode[] {
   const text = unfenced(given)
   allowance.countJson(text, (offset) => lineAt(text, offset))
   const file = { text, line: 1, allowance }
