@@ -5,7 +5,7 @@ import { exchange, localMemory, withCode } from '../../../test/support/local-mem
 import { seeded } from '../../../test/support/random.js'
 import { counter, defineSchema, erase, fact, history, refusalFields, replicaOf, set, Writer } from '../../core/index.js'
 import { openThread } from '../../prompt/index.js'
-import { sourcesOf, startDerivations } from './public.js'
+import { sourcesOf, startDerivations } from '../public.js'
 
 const string = () => fact(z.string())
 const schema = defineSchema({

@@ -4,8 +4,8 @@ import { expect, test } from 'vitest'
 import { z } from 'zod'
 import { exchange, localMemory, withCode } from '../../../test/support/local-memory.js'
 import { replicaOf, subjects } from '../../core/index.js'
-import { note } from '../notes/public.js'
-import { autoLink, link, linkSimilar, linksOf, unlink } from './public.js'
+import { note } from '../notes/note.js'
+import { autoLink, link, linkSimilar, linksOf, unlink } from '../public.js'
 
 const schema = defineSchema({ '*': fact(z.string()) })
 const others = (...args) => linksOf(...args).map(({ other }) => other)

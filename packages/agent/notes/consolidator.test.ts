@@ -2,7 +2,7 @@ import { afterEach, expect, onTestFinished, test, vi } from 'vitest'
 import { z } from 'zod'
 import { exchange, localMemory, withCode } from '../../../test/support/local-memory.js'
 import { counter, defineSchema, erase, fact } from '../../core/index.js'
-import { note, notes, startConsolidator } from './public.js'
+import { note, notes, startConsolidator } from '../public.js'
 
 const schema = defineSchema({ city: fact(z.string()), steps: counter() })
 

@@ -5,7 +5,7 @@ import { z } from 'zod'
 import { localMemory, withCode } from '../../../test/support/local-memory.js'
 import { replicaOf } from '../../core/index.js'
 import { consolidateNote } from '../notes/consolidate-note.js'
-import { note, notes } from '../notes/public.js'
+import { note, notes } from '../notes/note.js'
 import { pack } from './pack.js'
 
 const schema = defineSchema({

@@ -3,8 +3,7 @@ import { z } from 'zod'
 import { exchange, localMemory, withCode } from '../../../test/support/local-memory.js'
 import { counter, defineSchema, fact, history, set, text } from '../../core/index.js'
 import { listThreads, openThread, toText } from '../../prompt/public.js'
-import { note, notes, startConsolidator } from '../notes/public.js'
-import { prune } from './public.js'
+import { note, notes, prune, startConsolidator } from '../public.js'
 
 const schema = defineSchema({
   city: fact(z.string()),

@@ -1,6 +1,6 @@
 import { fail, fitsType, hashText, NOTE, noteOf, type Pin, parseJson, SOURCES, subjects } from '../../core/index.js'
 import { inertKey, partsOf, partText } from '../../prompt/index.js'
-import { note } from '../notes/public.js'
+import { note } from '../notes/note.js'
 import { type Findable, search } from '../search/index.js'
 import { type Call, type Setup, stageDone } from './call.js'
 import { type Grounds, isGuess, sourceOf } from './grounds.js'

@@ -1,5 +1,5 @@
 import type { ModelMessage, SystemModelMessage, ToolSet } from 'ai'
-import type { Agent } from '../../agent/tools/public.js'
+import type { Agent } from '../../agent/tools/agent.js'
 import { asError, fail, pinOf, type Schema } from '../../core/index.js'
 import { type PrepareOptions, questionOf, type Thread, type Turn, toolsUnder } from '../../prompt/index.js'
 import { fromModelMessage, type ProviderOptions, toModelMessages } from './messages.js'

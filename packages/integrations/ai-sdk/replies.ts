@@ -1,5 +1,5 @@
 import type { ModelMessage } from 'ai'
-import type { ToolResult } from '../../agent/tools/public.js'
+import type { ToolResult } from '../../agent/tools/agent.js'
 import { type Message, partsOf } from '../../prompt/index.js'
 import { fromModelMessage } from './messages.js'
 

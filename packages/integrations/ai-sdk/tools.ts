@@ -1,5 +1,5 @@
 import { asSchema, jsonSchema, type ToolSet } from 'ai'
-import type { ToolResult } from '../../agent/tools/public.js'
+import type { ToolResult } from '../../agent/tools/agent.js'
 import { fail, quote } from '../../core/index.js'
 import type { ToolCallPart, ToolDefinition } from '../../prompt/index.js'
 

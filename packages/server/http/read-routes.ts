@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { pack } from '../../agent/pack/public.js'
+import { pack } from '../../agent/pack/pack.js'
 import { audit, describeClaim, fail, pinOf } from '../../core/index.js'
 import { reading } from './lend-memory.js'
 import { defineRoute } from './route.js'

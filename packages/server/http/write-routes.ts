@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { note } from '../../agent/notes/public.js'
+import { note } from '../../agent/notes/note.js'
 import {
   type EraseTarget,
   erase,

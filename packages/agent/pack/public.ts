@@ -1,1 +1,0 @@
-export { type Pack, type PackOptions, pack } from './pack.js'

@@ -1,1 +1,0 @@
-export { type PruneOptions, type Pruning, prune, type RetentionPolicy } from './prune.js'

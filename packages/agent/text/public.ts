@@ -1,1 +1,0 @@
-export { type InsertOptions, insertText, replaceText } from './edit-text.js'

@@ -1,2 +1,0 @@
-export { type Agent, type AgentOptions, createAgent, type ToolCall, type ToolResult } from './agent.js'
-export type { ToolName } from './call.js'
