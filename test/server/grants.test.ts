@@ -9,7 +9,10 @@ import { device, peer, schema, storedEntries } from './devices.js'
 const stage = (write) => (memory) => replicaOf(memory).commit((draft) => write(draft, replicaOf(memory)))
 const record = (type, source = 'inferred') => stage((draft) => draft.record(type, { id: 'n', text: 'x' }, { source }))
 const setKey = (key, source) => (memory) => memory.set(key, 'new', { source })
-const inScope = (scope) => (memory) => replicaOf(memory).scoped(scope, schema).commit((draft) => draft.set('city', 'new'))
+const inScope = (scope) => (memory) =>
+  replicaOf(memory)
+    .scoped(scope, schema)
+    .commit((draft) => draft.set('city', 'new'))
 const eraseKey = (key, options) => (memory) => memory.erase(key, options)
 const prune = (key) => stage((draft, replica) => draft.record('prune', { ranges: rangesOf(replica.claims(key)) }))
 const pruneAhead = stage((draft) => draft.record('prune', { ranges: [[12345, 0, 99]] }))
