@@ -16,6 +16,9 @@ export const presenceLimits = {
   silenceMs: 30_000,
 } as const
 
+/** A stock provider repeats every entry that it holds. Millions would fit in one message, and stall the server. */
+const MOST_ENTRIES = 10_000
+
 export interface AwarenessEntry {
   client: number
   clock: number
@@ -45,9 +48,12 @@ export function decodeAwareness(update: Uint8Array): AwarenessEntry[] {
   try {
     const decoder = decoding.createDecoder(update)
     const entries: AwarenessEntry[] = []
-    for (let count = readNumber(decoder); count > 0; count--) {
+    const text = new TextDecoder()
+    const count = readNumber(decoder)
+    if (count > MOST_ENTRIES) fail('malformed', `An awareness update may hold ${MOST_ENTRIES} entries.`)
+    while (entries.length < count) {
       const [client, clock] = [readNumber(decoder), readNumber(decoder)]
-      entries.push({ client, clock, json: new TextDecoder().decode(readBytes(decoder)) })
+      entries.push({ client, clock, json: text.decode(readBytes(decoder)) })
     }
     return entries
   } catch (cause) {

@@ -121,6 +121,7 @@ export class Hub implements Host {
   async open<S extends Schema>(options: PeerOptions<S>): Promise<Memory<S>> {
     checkSpelling(options, ['grant', 'actor', 'source', 'session', 'timeoutMs'])
     const { space, grant, actor = grant?.actor ?? 'server' } = options
+    const askedAt = this.clock.now()
     await this.checkAccess(space, grant)
     if (checkName(actor, 'An actor') === SERVER_ACTOR || (grant && actor !== grant.actor))
       fail('invalid_argument', `The actor ${quote(actor)} is ${grant ? "not the grant's" : 'reserved'}.`)
@@ -128,7 +129,9 @@ export class Hub implements Host {
     const link = new PeerLink(peer, () => this.links.delete(link))
     this.links.add(link)
     try {
-      const memory = memoryOn(peer, link, options, this, this.gate)
+      // As for a token from the app's hook: a revocation from now on applies to it.
+      const dated = grant && { ...grant, issuedAt: grant.issuedAt ?? askedAt }
+      const memory = memoryOn(peer, link, { ...options, grant: dated }, this, this.gate)
       await link.sync(options)
       return memory
     } catch (error) {

@@ -1,7 +1,7 @@
 import { presence } from 'factweave'
-import { describe, expect, test } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
 import { openMemoryOn } from '../../packages/client/open-memory.js'
-import { CLOSE, decodeAwareness } from '../../packages/protocol/index.js'
+import { CLOSE, decodeAwareness, decodeMessage } from '../../packages/protocol/index.js'
 import { memoryStore } from '../../packages/server/index.js'
 import { schema } from '../server/devices.js'
 import { plainAuth, virtualHub } from '../server/virtual-hub.js'
@@ -89,6 +89,26 @@ test('an awareness update that is cut short closes its connection', async () => 
   expect(ana.closed.code).toBe(CLOSE.malformed)
 })
 
+test('an awareness update of more entries than any space has peers is not read', async () => {
+  const node = virtualHub()
+  const [ana] = await present(node, 'ana')
+  announce(ana, ...Array.from({ length: 10_001 }, () => [2, '']))
+  await node.clock.advance(300)
+  expect(ana.closed?.code).toBe(CLOSE.malformed)
+})
+
+test('a change among 100 peers is turned into JSON a few times, and not once for each pair', async () => {
+  const node = virtualHub({ auth: plainAuth })
+  const [ana, ben] = await present(node, ...Array.from({ length: 100 }, (_, index) => `peer ${index}`))
+  const stringify = vi.spyOn(JSON, 'stringify')
+  announce(ana, [1, { state: 'typing' }])
+  await node.clock.advance(300)
+  const calls = stringify.mock.calls.length
+  stringify.mockRestore()
+  expect(linesOf(toldTo(ben))).toContain('peer 0: "typing"')
+  expect(calls).toBeLessThan(100)
+})
+
 test('a connection goes after 30 s of silence, and is back with its next message', async () => {
   const node = virtualHub({ auth: plainAuth })
   const [ana, ben] = await present(node, 'ana', 'ben')
@@ -137,6 +157,32 @@ describe('a real client', () => {
     expect([linesOf(agent.peers), changes]).toEqual([['ana: undefined'], []])
   })
 
+  test("answers the server's question with its own entry alone", async () => {
+    const node = virtualHub()
+    presence(await node.hub.open({ schema, space: 'u1' })).set('thinking')
+    const tab = await connected(node, 'ana')
+    const send = vi.spyOn(tab.path.WebSocket.prototype, 'send')
+    tab.timers.areStopped = true
+    await node.clock.advance(20_000)
+    expect(send.mock.calls.map(([bytes]) => decodeAwareness(decodeMessage(bytes).update).length)).toEqual([1])
+  })
+
+  test.each(['typing', 'done'])('does not return on its last socket after it has closed as %s', async (state) => {
+    const node = virtualHub()
+    const agent = presence(await node.hub.open({ schema, space: 'u1' }))
+    const { memory, here, path } = await connected(node, 'ana')
+    here.set('typing')
+    await node.clock.advance(1000)
+    path.cut(true)
+    memory.disconnect()
+    here.set(state)
+    memory.connect()
+    await node.clock.advance(5000)
+    await memory.close()
+    await node.clock.advance(2000)
+    expect([node.hub.stats().connections, agent.peers]).toEqual([1, []])
+  })
+
   test('is seen once, and not by itself, while its last socket lingers', async () => {
     const node = virtualHub()
     const agent = presence(await node.hub.open({ schema, space: 'u1' }))
@@ -160,6 +206,17 @@ test('an agent goes, and sees nobody, once its grant has expired', async () => {
   await pass(node.clock, 10_000, ana)
   expect([toldTo(ana), agent.peers]).toEqual([[], []])
   expect(() => agent.set('still here')).toThrow(withCode('unauthorized'))
+})
+
+test('an agent goes once its actor is revoked, though its grant names no time of issue', async () => {
+  const node = virtualHub({ auth: plainAuth })
+  const open = () => node.hub.open({ schema, space: 'u1', grant: { actor: 'agent', spaces: ['u1'] } })
+  const agent = presence(await open())
+  const [ana] = await present(node, 'ana')
+  await node.hub.revoke({ actor: 'agent' })
+  await pass(node.clock, 5000, ana)
+  expect([toldTo(ana), agent.peers]).toEqual([[], []])
+  expect(linesOf(presence(await open()).peers)).toEqual(['ana: "here"'])
 })
 
 describe('two nodes', () => {

@@ -9,7 +9,8 @@ import type { ProviderTransport } from '../sync/transport.js'
  */
 export function devicePresence({ transport, platform, report }: ConnectionOptions, actor: string | undefined): Attend {
   return (show) => {
-    const { awareness, doc, messageHandlers } = (transport as ProviderTransport).provider
+    const { provider } = transport as ProviderTransport
+    const { awareness, doc, messageHandlers } = provider
     // By this id the server knows the device again on another socket, so it has more bits than Yjs would give it.
     doc.clientID = Math.floor(platform.random() * 2 ** 26) * 2 ** 26 + Math.floor(platform.random() * 2 ** 26)
     awareness.clientID = doc.clientID
@@ -42,6 +43,11 @@ export function devicePresence({ transport, platform, report }: ConnectionOption
       const { intervalMs } = presenceLimits
       platform.after(Math.min(intervalMs, Math.max(0, sentAt + intervalMs - platform.now())), send, true)
     }
+    const renew = () => awareness.setLocalState(awareness.getLocalState())
+    // The provider's own answer would repeat every peer's state.
+    messageHandlers[MESSAGE_TYPES.queryAwareness] = renew
+    // By the higher clock the server tells the next socket from one that lingers.
+    provider.on('status', ({ status }) => status === 'disconnected' && renew())
     // The provider needs an entry under the new id before it next closes a socket.
     awareness.setLocalState({ actor })
     return set

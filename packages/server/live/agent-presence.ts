@@ -25,7 +25,7 @@ export function agentPresence(host: Host, { space, actor, session, checkGrant, o
     let cancelCheck: Unsubscribe | undefined
     const set = (state: Json | undefined) => {
       checkGrant?.()
-      seat.show({ id, kind: 'agent', actor, session, state, clock: 0 })
+      seat.show({ peer: { id, kind: 'agent', actor, session, state }, clock: 0 })
     }
     const leave = () => {
       cancelCheck?.()

@@ -1,4 +1,14 @@
-import { asError, canonical, fail, hashText, isName, isObject, type Json } from '../../core/index.js'
+import {
+  asError,
+  canonical,
+  fail,
+  getOrAdd,
+  hashText,
+  isName,
+  isObject,
+  type Json,
+  type PresentPeer,
+} from '../../core/index.js'
 import {
   type AwarenessEntry,
   checkStateSize,
@@ -19,6 +29,10 @@ const ENTRY_LENGTH = 16 * 1024
 /** A stock provider forgets an entry that is not renewed for 30 s. */
 const RENEW_MS = 10_000
 const QUERY = Uint8Array.of(MESSAGE_TYPES.queryAwareness)
+
+/** Every connection of a space is told of the same peers. */
+const texts = new WeakMap<PresentPeer, string>()
+const jsonOf = (peer: PresentPeer) => getOrAdd(texts, peer, () => JSON.stringify(peer))
 
 /** What the session knows of its connection now. */
 export interface Caller {
@@ -86,13 +100,13 @@ export class SocketPresence {
   /** Shows the connection as it is now. Call it also when its grant has changed. */
   publish(): void {
     const { claim } = this
-    if (claim) this.seat ??= takeSeat(this.host.topics, this.space, () => this.tell())
+    if (claim) this.seat ??= takeSeat(this.host.topics, this.space, () => this.changed())
     if (claim && !this.seat) this.deny('seat', whyNoSeat(this.space))
     const { actor = claim?.actor, session } = this.caller()
     const id = hashText(`${actor}\n${this.client}`).slice(0, 16)
     this.seat?.show(
       claim && !this.isSilent
-        ? { id, kind: 'device', actor, session, state: claim.state, clock: claim.clock }
+        ? { peer: { id, kind: 'device', actor, session, state: claim.state }, clock: claim.clock }
         : undefined,
     )
   }
@@ -123,6 +137,15 @@ export class SocketPresence {
   leave(): void {
     this.seat?.leave()
     this.seat = this.claim = undefined
+  }
+
+  private changed(): void {
+    // Or this lingering socket's entry would show again when the device leaves its new one.
+    if (this.claim && this.seat?.isReplaced()) {
+      this.claim = undefined
+      this.publish()
+    }
+    this.tell()
   }
 
   /** A state that is refused leaves its sender present, with none. */
@@ -161,7 +184,7 @@ export class SocketPresence {
     if (this.isBehind || !this.seat) return
     const { told } = this
     const clock = ++this.clock
-    const peers = new Map(this.seat.others().map((peer) => [peer.id, JSON.stringify(peer)]))
+    const peers = new Map(this.seat.others().map((peer) => [peer.id, jsonOf(peer)]))
     const entries: AwarenessEntry[] = []
     for (const [id, { client }] of told) {
       if (peers.has(id)) continue
