@@ -1,7 +1,9 @@
 import { crc32 } from 'node:zlib'
 import { erase } from 'factweave'
-import { describe, expect, test } from 'vitest'
+import { exportMemory } from 'factweave/transfer'
+import { describe, expect, test, vi } from 'vitest'
 import * as Y from 'yjs'
+import { replicaOf } from '../../packages/core/index.js'
 import { withCode } from '../support/local-memory.js'
 import { memoryDisk } from '../support/memory-storage.js'
 import { copyOf, factsOf, load, MAP, pause, peer, sync, textOf, tick, useFakeTimers } from './peers.js'
@@ -88,6 +90,50 @@ describe('where no bound peer has the record', () => {
     expect([factsOf(b), factsOf(await peer({ doc: copyOf(b.doc) }))]).toEqual([facts, facts])
   })
 
+  test('changes() does not pass the loss on as a removal', async () => {
+    const { a, facts, host } = await written()
+    HARMS['a deleted entry'](host.map)
+    const [b, c] = [await peer({ doc: copyOf(host.doc) }), await peer()]
+    await pause()
+    c.memory.merge(b.memory.changes())
+    await sync(c, host)
+    await sync(a, b, c, host)
+    await pause()
+    expect([factsOf(c), factsOf(await peer({ doc: copyOf(host.doc) }))]).toEqual([facts, facts])
+  })
+
+  test.each([true, false])('changes() passes on its erasure, where it had come back: %s', async (hasReturned) => {
+    const { a, host } = await written()
+    HARMS['a deleted entry'](host.map)
+    const [b, c] = [await peer({ doc: copyOf(host.doc) }), await peer()]
+    await pause()
+    if (hasReturned) await sync(a, b)
+    a.memory.erase('city')
+    await sync(a, b)
+    c.memory.merge(b.memory.changes())
+    expect(factsOf(c)).toEqual(factsOf(a))
+  })
+
+  test('an export lists it as deleted only if asked to', async () => {
+    const { a, host } = await written()
+    HARMS['a deleted entry'](host.map)
+    const b = await peer({ doc: copyOf(host.doc) })
+    await pause()
+    expect(() => exportMemory(b.memory)).toThrow(withCode('missing_records', /allowMissing/))
+    expect(exportMemory(b.memory, { allowMissing: true })).toContain('"deleted":2')
+    await sync(a, b)
+    expect(exportMemory(b.memory)).toBe(exportMemory(a.memory))
+  })
+
+  test("a loss in a writer's last commit is reported once, and leaves no timer running", async () => {
+    const { host } = await written()
+    for (const word of ['Lisbon', 'three']) host.map.delete(keyOf(host.map, word))
+    const b = await peer({ doc: copyOf(host.doc) })
+    await pause()
+    await pause()
+    expect([b.codes(), vi.getTimerCount()]).toEqual([['missing_records'], 0])
+  })
+
   test.each([0, 1])('an erasure reaches what cannot be shown, after %i pauses', async (pauses) => {
     const { host } = await written()
     HARMS['a deleted entry'](host.map)
@@ -135,6 +181,17 @@ test('foreign entries are reported together, without their values, and left wher
   await pause()
   expect([factsOf(a), a.errors]).toEqual([facts, [withCode('malformed', /^13 of the doc's entries(?!.*private)/)]])
   expect(foreign.every(([key]) => host.map.has(key))).toBe(true)
+})
+
+test('a foreign entry costs the same however many came before it', async () => {
+  const a = await peer()
+  const get = vi.spyOn(replicaOf(a.memory).ledger, 'get')
+  for (let count = 0; count < 200; count++) {
+    a.map.set(`foreign ${count}`, count)
+    await tick()
+    if (count % 2) await pause()
+  }
+  expect(get.mock.calls.length).toBeLessThan(1000)
 })
 
 test('content of another type under the same name is reported', async () => {

@@ -101,7 +101,8 @@ export function createMemory<S extends Schema>(replica: Replica): Memory<S> {
 
     pin: (options) => replica.pin(options),
     at: (version, options) => replica.at(version, options),
-    changes: (since) => seal(encodeUpdate(ledger.since(since === undefined ? undefined : parseVersion(since).vector))),
+    changes: (since) =>
+      seal(encodeUpdate(ledger.toShare(since === undefined ? undefined : parseVersion(since).vector))),
     merge(changes) {
       replica.assertOpen()
       if (replica.options.vet)

@@ -6,11 +6,15 @@ import { exportMarkdown } from './export-markdown.js'
 export interface ExportOptions {
   /** `jsonl`, the default, holds every record and imports back. `markdown` is for reading. */
   format?: 'jsonl' | 'markdown' | undefined
+  /** Lists records that a bound Y.Doc has lost as deleted. Without it, `jsonl` then throws `missing_records`. */
+  allowMissing?: boolean | undefined
 }
 
 /** The whole space, with keys that the schema does not declare. */
-export function exportMemory(memory: AnyMemory, { format = 'jsonl' }: ExportOptions = {}): string {
+export function exportMemory(memory: AnyMemory, { format = 'jsonl', allowMissing }: ExportOptions = {}): string {
   const { options, ledger, schema, scope } = replicaOf(memory)
+  if (format === 'jsonl' && !allowMissing && ledger.hasStandIns)
+    fail('missing_records', 'The doc has lost records. Bind a peer that has them, or give them up with allowMissing.')
   if (format === 'jsonl') return `${exportLines(memory.space, ledger).join('\n')}\n`
   if (format !== 'markdown') fail('invalid_argument', `format is ${quote(String(format))}; give "jsonl" or "markdown".`)
   return exportMarkdown(

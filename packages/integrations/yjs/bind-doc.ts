@@ -33,6 +33,16 @@ export interface BindOptions {
 /** For each ledger that has been bound: the docs that it is bound to now, and what its bindings share. */
 const bound = new WeakMap<Ledger, { docs: Set<SharedDoc>; skipped: ClockSet }>()
 
+/** The stand-ins stay in the ledger after the last binding has ended, so nothing here is ever undone. */
+function standInsOf(ledger: Ledger): ClockSet {
+  const skipped = new ClockSet()
+  ledger.markStandIns(({ writer, clock, size }) => skipped.overlaps([writer, clock, size]))
+  ledger.subscribe(({ revived }) => {
+    for (const { writer, clock } of revived) skipped.delete([writer, clock, 1])
+  })
+  return skipped
+}
+
 function checkArguments(doc: SharedDoc, options: BindOptions): void {
   const need = (holds: unknown, what: string) => holds || fail('invalid_argument', `bindDoc needs ${what}.`)
   const methods = ['getMap', 'transact', 'on', 'off'] as const
@@ -70,7 +80,7 @@ export function bindDoc(memory: AnyMemory, doc: SharedDoc, options: BindOptions 
   const earlier = bound.get(ledger)
   if (earlier?.docs.has(doc)) fail('invalid_argument', 'This memory is already bound to this doc.')
   const map = mapIn(doc, memory.space)
-  const shared = earlier ?? { docs: new Set(), skipped: new ClockSet() }
+  const shared = earlier ?? { docs: new Set(), skipped: standInsOf(ledger) }
   bound.set(ledger, shared)
   shared.docs.add(doc)
 

@@ -234,17 +234,20 @@ export class Binding {
     if (this.isLoading || this.watched.has(writer)) return
     this.watched.add(writer)
     this.after(DOUBT_MS, () => {
+      if (reader.isStalled(writer) && ledger.clockOf(writer) === clock) this.acceptGap(writer, clock)
+      // Not sooner, or a gap that cannot be skipped would set this timer again and again.
       this.watched.delete(writer)
-      if (!reader.isStalled(writer)) return
-      if (ledger.clockOf(writer) > clock) return this.watchGap(writer)
-      const isNews = this.reported.get(writer) !== clock
-      this.reported.set(writer, clock)
-      if (this.options.maySkip) reader.skipGaps(writer)
-      if (!isNews) return
-      const rest = this.options.maySkip ? 'is left out' : "and its writer's later ones wait"
-      const message = `The doc has lost part of what begins at ${idOf(writer, clock)}. That commit ${rest}`
-      ledger.report(new FactweaveError('missing_records', `${message} until a peer that has it is bound.`))
+      if (reader.isStalled(writer) && ledger.clockOf(writer) > clock) this.watchGap(writer)
     })
+  }
+
+  private acceptGap(writer: number, clock: number): void {
+    if (this.options.maySkip) this.reader.skipGaps(writer)
+    if (this.reported.get(writer) === clock) return
+    this.reported.set(writer, clock)
+    const rest = this.options.maySkip ? 'is left out' : "and its writer's later ones wait"
+    const message = `The doc has lost part of what begins at ${idOf(writer, clock)}. That commit ${rest}`
+    this.ledger.report(new FactweaveError('missing_records', `${message} until a peer that has it is bound.`))
   }
 
   private reportDeleted(keys: readonly string[]): void {

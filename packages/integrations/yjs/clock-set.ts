@@ -5,15 +5,14 @@ type Span = readonly [from: number, to: number]
 /** The index of the first span that ends after `clock`. */
 const search = (spans: readonly Span[], clock: number) => countBefore(spans, ([, to]) => to <= clock)
 
-/** A growing set of positions. It holds them as ranges, since one removal can name any number. */
+/** A set of positions. It holds them as ranges, since one removal can name any number. */
 export class ClockSet {
   size = 0
   /** By writer, in order, with no overlap. */
   private readonly spans = new Map<number, Span[]>()
 
   has({ writer, clock }: Position): boolean {
-    const spans = this.spans.get(writer)
-    return !!spans && (spans[search(spans, clock)]?.[0] ?? Infinity) <= clock
+    return this.overlaps([writer, clock, 1])
   }
 
   add(range: Range): void {
@@ -23,6 +22,28 @@ export class ClockSet {
       spans.splice(search(spans, clock), 0, [clock, clock + length])
       this.size += length
     }
+  }
+
+  delete([writer, clock, length]: Range): void {
+    const spans = this.spans.get(writer) ?? []
+    const end = clock + length
+    const first = search(spans, clock)
+    const met = spans.slice(
+      first,
+      countBefore(spans, ([from]) => from < end),
+    )
+    const rest: Span[] = []
+    for (const [from, to] of met) {
+      this.size -= Math.min(to, end) - Math.max(from, clock)
+      if (from < clock) rest.push([from, clock])
+      if (to > end) rest.push([end, to])
+    }
+    spans.splice(first, met.length, ...rest)
+  }
+
+  overlaps([writer, clock, length]: Range): boolean {
+    const spans = this.spans.get(writer)
+    return !!spans && (spans[search(spans, clock)]?.[0] ?? Infinity) < clock + length
   }
 
   /** The parts of the range that are not in the set. */

@@ -67,6 +67,7 @@ export class DocReader {
   read(keys: Iterable<string>): void {
     const writers = new Set<number>()
     const faults = new Map<string, FactweaveError[]>()
+    const faulty: string[] = []
     for (const key of keys) {
       try {
         writers.add(this.hold(key, readEntry(key, this.options.map.get(key))))
@@ -75,6 +76,7 @@ export class DocReader {
         const fault = asError(cause, 'malformed', 'An entry could not be read')
         this.faults.set(key, fault)
         pushTo(faults, fault.code, fault)
+        faulty.push(key)
       }
     }
     this.advance([...writers])
@@ -84,7 +86,7 @@ export class DocReader {
         new FactweaveError(code, `${same.length} of the doc's entries were ignored. ${message}`),
       )
     }
-    if (faults.size) for (const key of this.faults.keys()) this.mend(key)
+    for (const key of faulty) this.mend(key)
   }
 
   /** Gives the ledger the writers' whole commits that follow on from what it has. */
@@ -134,12 +136,16 @@ export class DocReader {
     return this.removed.has(position) || (clock < ledger.clockOf(writer) && !skipped.has(position))
   }
 
+  /** For the doc's entry that says so. What it covers is no longer merely lost. */
+  listRemoval(key: string, range: Range): void {
+    this.removed.add(range)
+    this.removalKeys.add(key)
+    this.options.skipped.delete(range)
+  }
+
   private hold(key: string, { writer, clock, size, records: [record] }: Commit): number {
     if (record) this.pending.set(writer, (this.pending.get(writer) ?? new Map()).set(clock, record))
-    else {
-      this.removed.add([writer, clock, size])
-      this.removalKeys.add(key)
-    }
+    else this.listRemoval(key, [writer, clock, size])
     return writer
   }
 

@@ -172,10 +172,8 @@ export class DocWriter {
   }
 
   private addRemoval(edits: Edits, range: Range): void {
-    const { reader } = this.options
     const key = removalKeyOf(range)
-    reader.removed.add(range)
-    reader.removalKeys.add(key)
+    this.options.reader.listRemoval(key, range)
     if (!this.isLaterFormat(key)) edits.set(key, valueFor(key))
   }
 
