@@ -58,7 +58,6 @@ export class Ledger {
   isWriting = false
   waiting: readonly Commit[] = []
 
-  private isStandIn: ((commit: Commit) => boolean) | undefined
   private readonly events: Emitter<Applied>
   private readonly authors = new Map<number, Author>()
   private readonly arrivals = new Arrivals()
@@ -199,20 +198,6 @@ export class Ledger {
       [...this.store.vector().keys()].flatMap((writer) => this.store.pieces(writer, from(writer))),
       from,
     ).ready
-  }
-
-  /** Names the commits whose tombstones stand in for lost records. Elsewhere they would pass for removals. */
-  markStandIns(isStandIn: (commit: Commit) => boolean): void {
-    this.isStandIn = isStandIn
-  }
-
-  get hasStandIns(): boolean {
-    return !!this.isStandIn && this.since().some(this.isStandIn)
-  }
-
-  /** `since`, for another replica: it leaves a gap where records are lost. */
-  toShare(vector?: Vector): Commit[] {
-    return this.since(vector).filter((commit) => !this.isStandIn?.(commit))
   }
 
   /** Pieces that wait for earlier ones, by writer and clock. It is the same list until they change. */

@@ -5,6 +5,7 @@ import { seal, unseal } from '../format/seal.js'
 import { subjects } from '../format/subjects.js'
 import { encodeUpdate } from '../format/update-codec.js'
 import { parseVersion } from '../format/version.js'
+import { commitsToShare } from '../ledger/stand-ins.js'
 import type { Schema } from '../schema/declaration.js'
 import { checkValue } from '../schema/schema.js'
 import type { CommitOptions, Draft } from './draft.js'
@@ -102,7 +103,7 @@ export function createMemory<S extends Schema>(replica: Replica): Memory<S> {
     pin: (options) => replica.pin(options),
     at: (version, options) => replica.at(version, options),
     changes: (since) =>
-      seal(encodeUpdate(ledger.toShare(since === undefined ? undefined : parseVersion(since).vector))),
+      seal(encodeUpdate(commitsToShare(ledger, since === undefined ? undefined : parseVersion(since).vector))),
     merge(changes) {
       replica.assertOpen()
       if (replica.options.vet)

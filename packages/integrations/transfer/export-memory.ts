@@ -1,4 +1,4 @@
-import { type AnyMemory, fail, inferSchema, quote, Replica, replicaOf } from '../../core/index.js'
+import { type AnyMemory, fail, hasStandIns, inferSchema, quote, Replica, replicaOf } from '../../core/index.js'
 import { layered } from '../host.js'
 import { exportLines } from './export-format.js'
 import { exportMarkdown } from './export-markdown.js'
@@ -13,7 +13,7 @@ export interface ExportOptions {
 /** The whole space, with keys that the schema does not declare. */
 export function exportMemory(memory: AnyMemory, { format = 'jsonl', allowMissing }: ExportOptions = {}): string {
   const { options, ledger, schema, scope } = replicaOf(memory)
-  if (format === 'jsonl' && !allowMissing && ledger.hasStandIns)
+  if (format === 'jsonl' && !allowMissing && hasStandIns(ledger))
     fail('missing_records', 'The doc has lost records. Bind a peer that has them, or give them up with allowMissing.')
   if (format === 'jsonl') return `${exportLines(memory.space, ledger).join('\n')}\n`
   if (format !== 'markdown') fail('invalid_argument', `format is ${quote(String(format))}; give "jsonl" or "markdown".`)

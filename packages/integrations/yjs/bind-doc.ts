@@ -8,6 +8,7 @@ import {
   fail,
   isObject,
   type Ledger,
+  markStandIns,
   replicaOf,
   type Unsubscribe,
 } from '../../core/index.js'
@@ -33,10 +34,10 @@ export interface BindOptions {
 /** For each ledger that has been bound: the docs that it is bound to now, and what its bindings share. */
 const bound = new WeakMap<Ledger, { docs: Set<SharedDoc>; skipped: ClockSet }>()
 
-/** The stand-ins stay in the ledger after the last binding has ended, so nothing here is ever undone. */
+/** The stand-ins stay in the ledger after the last binding has ended, so this subscription never ends. */
 function standInsOf(ledger: Ledger): ClockSet {
   const skipped = new ClockSet()
-  ledger.markStandIns(({ writer, clock, size }) => skipped.overlaps([writer, clock, size]))
+  markStandIns(ledger, ({ writer, clock, size }) => skipped.overlaps([writer, clock, size]))
   ledger.subscribe(({ revived }) => {
     for (const { writer, clock } of revived) skipped.delete([writer, clock, 1])
   })

@@ -1,0 +1,24 @@
+// A ledger that is kept only in an app's Y.Doc holds tombstones in the place of records that the doc has lost.
+// Another replica would take those for removals, so they must not leave it.
+import type { Vector } from '../format/ids.js'
+import type { Commit } from '../format/record.js'
+import type { Ledger } from './ledger.js'
+
+type IsStandIn = (commit: Commit) => boolean
+
+const checks = new WeakMap<Ledger, IsStandIn>()
+
+export function markStandIns(ledger: Ledger, isStandIn: IsStandIn): void {
+  checks.set(ledger, isStandIn)
+}
+
+export function hasStandIns(ledger: Ledger): boolean {
+  const isStandIn = checks.get(ledger)
+  return !!isStandIn && ledger.since().some(isStandIn)
+}
+
+/** The ledger's `since`, for another replica: it leaves a gap where records are lost. */
+export function commitsToShare(ledger: Ledger, vector?: Vector): Commit[] {
+  const isStandIn = checks.get(ledger)
+  return ledger.since(vector).filter((commit) => !isStandIn?.(commit))
+}
