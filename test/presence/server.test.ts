@@ -211,11 +211,13 @@ test('an agent goes, and sees nobody, once its grant has expired', async () => {
 test('an agent goes once its actor is revoked, though its grant names no time of issue', async () => {
   const node = virtualHub({ auth: plainAuth })
   const open = () => node.hub.open({ schema, space: 'u1', grant: { actor: 'agent', spaces: ['u1'] } })
-  const agent = presence(await open())
+  const memory = await open()
+  const agent = presence(memory)
   const [ana] = await present(node, 'ana')
   await node.hub.revoke({ actor: 'agent' })
   await pass(node.clock, 5000, ana)
   expect([toldTo(ana), agent.peers]).toEqual([[], []])
+  expect(() => memory.set('city', 'Lisbon', { source: 'stated' })).toThrow(withCode('unauthorized'))
   expect(linesOf(presence(await open()).peers)).toEqual(['ana: "here"'])
 })
 

@@ -2,11 +2,11 @@ import {
   asError,
   canonical,
   fail,
-  getOrAdd,
   hashText,
   isName,
   isObject,
   type Json,
+  memoize,
   type PresentPeer,
 } from '../../core/index.js'
 import {
@@ -31,8 +31,7 @@ const RENEW_MS = 10_000
 const QUERY = Uint8Array.of(MESSAGE_TYPES.queryAwareness)
 
 /** Every connection of a space is told of the same peers. */
-const texts = new WeakMap<PresentPeer, string>()
-const jsonOf = (peer: PresentPeer) => getOrAdd(texts, peer, () => JSON.stringify(peer))
+const jsonOf = memoize((peer: PresentPeer) => JSON.stringify(peer))
 
 /** What the session knows of its connection now. */
 export interface Caller {
