@@ -1,7 +1,7 @@
 import { defineSchema, fact, openMemory, set } from 'factweave'
 import { openThread, render, toOpenAI } from 'factweave/prompt'
 import { bindDoc } from 'factweave/yjs'
-import { IndexeddbPersistence, storeState } from 'y-indexeddb'
+import { fetchUpdates, IndexeddbPersistence, storeState } from 'y-indexeddb'
 import { WebsocketProvider } from 'y-websocket'
 import * as Y from 'yjs'
 import { z } from 'zod'
@@ -29,6 +29,7 @@ bindDoc(memory, doc, {
     await persistence.whenSynced
     if ((await persistence.get('erased')) === mark) return
     await storeState(persistence)
+    await fetchUpdates(persistence) // storeState resolves before its rewrite ends, and this waits for it
     await persistence.set('erased', mark)
   },
 })
