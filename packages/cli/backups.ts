@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os'
 import { basename, dirname, join } from 'node:path'
 import { type FactweaveError, fail, isObject, quote, unseal } from '../core/index.js'
 import { copyStore, type Store, sqliteStore } from '../server/index.js'
+import { syncFolder } from '../storage/index.js'
 import { closing, type Readable } from './stores.js'
 
 export interface Copied {
@@ -81,8 +82,8 @@ export async function backUp(store: Readable, file: string): Promise<Copied> {
     if (walBytes(draft))
       fail('storage_failed', `The backup could not be finished. Check the free space in ${dirname(file)}.`)
     await rename(draft, file)
-    // The new name must outlast a power cut too. Windows cannot sync a folder.
-    if (process.platform !== 'win32') await closing(await open(dirname(file)), (folder) => folder.sync())
+    // The new name must outlast a power cut too.
+    await syncFolder(dirname(file))
     return copied
   } finally {
     await Promise.all(['', '-wal', '-shm'].map((suffix) => rm(draft + suffix, { force: true })))

@@ -2,6 +2,7 @@ import { existsSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { linkOf } from '../client/index.js'
 import {
+  closing,
   createMemory,
   defineSchema,
   FactweaveError,
@@ -49,17 +50,15 @@ export async function withDevice<T>(flags: DeviceFlags, work: (memory: Memory) =
       else early ??= error
     },
   })
-  try {
+  return closing(opened, () => {
     const said = new Set<string>()
     warn = ({ message }) => said.has(message) || (said.add(message) && notify(`warning: ${inert(message)}`))
     const trouble = early ?? opened.status.lastError
     if (trouble && ['storage_failed', 'unsupported_version'].includes(trouble.code)) throw trouble
     if (trouble) warn(trouble)
     const { options, ledger } = replicaOf(opened)
-    return await work(createMemory(new Replica({ ...options, schema: schema ?? inferSchema(ledger) })))
-  } finally {
-    await opened.close()
-  }
+    return work(createMemory(new Replica({ ...options, schema: schema ?? inferSchema(ledger) })))
+  })
 }
 
 /** The one actor whose records the server takes from this connection, if it limits them. */

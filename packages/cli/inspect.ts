@@ -13,13 +13,13 @@ import { render } from '../prompt/public.js'
 import { openWithSchema } from '../server/http/open-with-schema.js'
 import { Hub, memoryStore, type Store } from '../server/index.js'
 import { withDevice } from './device.js'
-import { DEFAULT_SPACE } from './device-flags.js'
+import { DEFAULT_SPACE, type DeviceFlags } from './device-flags.js'
 import { loadSchema } from './load-schema.js'
 import { inert, notify, printData, table } from './output.js'
 import { openSynced } from './remote.js'
 import { closing, isDeviceFolder, type Readable, readingPastDamage, type StoreFlags } from './stores.js'
 
-export interface InspectFlags extends StoreFlags {
+export interface InspectFlags extends StoreFlags, Omit<DeviceFlags, 'data' | 'space'> {
   space?: string
   key?: string
   history?: boolean
@@ -27,10 +27,6 @@ export interface InspectFlags extends StoreFlags {
   cursor?: string
   prompt?: boolean
   tokenBudget?: number
-  schema?: string
-  url?: string | undefined
-  token?: string
-  timeout: number
   json?: boolean
 }
 

@@ -1,12 +1,8 @@
 import { FactweaveError, type Memory, type Schema, type Source } from '../core/index.js'
 import { openMemory } from '../index.node.js'
+import type { DeviceFlags } from './device-flags.js'
 
-export interface RemoteFlags {
-  url: string
-  space: string
-  token?: string | undefined
-  timeout: number
-}
+export type RemoteFlags = Pick<DeviceFlags, 'space' | 'token' | 'timeout'> & { url: string }
 
 /** A memory with no storage that holds all that the server has. */
 export async function openSynced(

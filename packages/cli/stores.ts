@@ -1,11 +1,13 @@
 import { existsSync, readdirSync } from 'node:fs'
 import { join, resolve } from 'node:path'
-import { fail } from '../core/index.js'
+import { closing, fail } from '../core/index.js'
 import { databaseIn, type Store, sqliteStore } from '../server/index.js'
 import { type PostgresStore, postgresStore } from '../server/postgres/postgres-store.js'
 import { isDamagedFile, SqliteSalvage } from '../server/store/sqlite-salvage.js'
 import type { Revocation } from '../server/store/store.js'
 import { notify } from './output.js'
+
+export { closing }
 
 export interface StoreFlags {
   data: string
@@ -54,16 +56,5 @@ export async function readingPastDamage<T>(
     const file = databaseIn(flags.data)
     notify(`warning: ${file} has a damaged page. To mend it, restore a backup of it into an empty folder.`)
     return closing(new SqliteSalvage(file), again)
-  }
-}
-
-export async function closing<Resource extends { close(): Promise<void> }, T>(
-  resource: Resource,
-  work: (resource: Resource) => Promise<T>,
-): Promise<T> {
-  try {
-    return await work(resource)
-  } finally {
-    await resource.close()
   }
 }

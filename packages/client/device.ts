@@ -1,4 +1,4 @@
-import { type AnyMemory, assertOwner, fail, replicaOf } from '../core/index.js'
+import { type AnyMemory, assertOwner, closing, fail, replicaOf } from '../core/index.js'
 import { linkOf } from './device-link.js'
 
 export interface ClearOptions {
@@ -32,9 +32,5 @@ export async function clearDevice(memory: AnyMemory, { discardUnsent }: ClearOpt
   }
   await link.close(true)
   const storage = options.storage?.open(options.space, { changed() {}, damaged() {} })
-  try {
-    await storage?.clear()
-  } finally {
-    await storage?.close()
-  }
+  if (storage) await closing(storage, () => storage.clear())
 }

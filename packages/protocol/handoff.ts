@@ -1,6 +1,6 @@
 import * as decoding from 'lib0/decoding'
 import * as encoding from 'lib0/encoding'
-import { asError, fail, fromBase64Url, hashText, isId, quote, seal, toBase64Url, unseal } from '../core/index.js'
+import { fail, fromBase64Url, hashText, isId, orFail, quote, seal, toBase64Url, unseal } from '../core/index.js'
 import { wireLimits } from './wire-limits.js'
 
 /** What a client puts in an HTTP request, so that the answer cannot miss its writes. */
@@ -32,14 +32,12 @@ export function decodeHandoff(space: string, text: string): Handoff {
   if (!text.startsWith(PREFIX)) fail('unsupported_version', 'The handoff has a later format; upgrade factweave.')
   if (text.length > wireLimits.handoffLength)
     fail('limit_exceeded', `The handoff is over ${wireLimits.handoffLength} characters.`)
-  try {
+  return orFail('malformed', 'The handoff does not decode', () => {
     const decoder = decoding.createDecoder(unseal(fromBase64Url(text.slice(PREFIX.length))))
     const [tag, ...after] = decoding.readVarString(decoder).split(' ')
     if (decoder.pos > decoder.arr.length || !after.every(isId))
       fail('malformed', 'The handoff names no valid receipts.')
     if (tag !== tagOf(space)) fail('invalid_argument', `The handoff was made for another space than ${quote(space)}.`)
     return { after, update: decoding.readTailAsUint8Array(decoder) }
-  } catch (cause) {
-    throw asError(cause, 'malformed', 'The handoff does not decode')
-  }
+  })
 }

@@ -1,6 +1,6 @@
 import * as decoding from 'lib0/decoding'
 import * as encoding from 'lib0/encoding'
-import { asError, fail, isName, isObject, readBytes, readNumber, type Vector } from '../core/index.js'
+import { fail, isName, isObject, orFail, parseJson, readBytes, readNumber, type Vector } from '../core/index.js'
 
 export const PROTOCOL_VERSION = 1
 /** The only document of a space so far. The handshake names it so that more can follow. */
@@ -57,7 +57,7 @@ export type Message =
 
 const SYNC_STEPS = ['request', 'reply', 'update'] as const
 /** The first number of a message. Those under 100 are y-websocket's. */
-const TYPES = {
+export const MESSAGE_TYPES = {
   sync: 0,
   awareness: 1,
   denied: 2,
@@ -69,8 +69,6 @@ const TYPES = {
   ping: 104,
   pong: 105,
 } as const
-
-export { TYPES as MESSAGE_TYPES }
 
 function writeVector(encoder: encoding.Encoder, vector: Vector): void {
   encoding.writeVarUint(encoder, vector.size)
@@ -87,7 +85,7 @@ export function encodeMessage(message: Exclude<Message, { type: 'ignored' }>): U
   }
   switch (message.type) {
     case 'request':
-      write(TYPES.sync, 0)
+      write(MESSAGE_TYPES.sync, 0)
       encoding.writeVarUint8Array(
         encoder,
         encoding.encode((inner) => writeVector(inner, message.vector)),
@@ -95,36 +93,36 @@ export function encodeMessage(message: Exclude<Message, { type: 'ignored' }>): U
       break
     case 'reply':
     case 'update':
-      write(TYPES.sync, SYNC_STEPS.indexOf(message.type))
+      write(MESSAGE_TYPES.sync, SYNC_STEPS.indexOf(message.type))
       encoding.writeVarUint8Array(encoder, message.update)
       break
     case 'awareness':
-      write(TYPES.awareness)
+      write(MESSAGE_TYPES.awareness)
       encoding.writeVarUint8Array(encoder, message.update)
       break
     case 'hello':
-      write(TYPES.hello)
+      write(MESSAGE_TYPES.hello)
       encoding.writeVarString(encoder, JSON.stringify(message.hello))
       break
     case 'welcome':
-      write(TYPES.welcome)
+      write(MESSAGE_TYPES.welcome)
       encoding.writeVarString(encoder, JSON.stringify(message.welcome))
       write(message.seq)
       writeVector(encoder, message.vector)
       break
     case 'ack':
-      write(TYPES.ack, message.count, message.seq)
+      write(MESSAGE_TYPES.ack, message.count, message.seq)
       writeVector(encoder, message.vector)
       break
     case 'changes':
-      write(TYPES.changes, message.seq)
+      write(MESSAGE_TYPES.changes, message.seq)
       encoding.writeVarUint8Array(encoder, message.update)
       break
     case 'ping':
-      write(TYPES.ping, message.id)
+      write(MESSAGE_TYPES.ping, message.id)
       break
     case 'pong':
-      write(TYPES.pong, message.id, message.seq)
+      write(MESSAGE_TYPES.pong, message.id, message.seq)
       if (message.now !== undefined) write(message.now)
   }
   return encoding.toUint8Array(encoder)
@@ -138,43 +136,39 @@ function readVector(decoder: decoding.Decoder): Vector {
 
 /** Fields that this version does not know are let through, so that later versions can add some. */
 function readObject<T>(decoder: decoding.Decoder, isValid: (fields: Record<string, unknown>) => boolean): T {
-  let fields: unknown
-  try {
-    fields = JSON.parse(decoding.readVarString(decoder))
-  } catch {
-    // The parser's own message would quote the text, which may hold a token.
-  }
+  // The parser's own message would quote the text, which may hold a token.
+  const fields = parseJson(decoding.readVarString(decoder))
   const fits = isObject(fields) && typeof fields.protocol === 'number' && isValid(fields)
   return fits ? (fields as T) : fail('malformed', 'The handshake is not valid.')
 }
 
 function readMessage(decoder: decoding.Decoder): Message {
   switch (readNumber(decoder)) {
-    case TYPES.sync: {
+    case MESSAGE_TYPES.sync: {
       const type = SYNC_STEPS[readNumber(decoder)] ?? fail('malformed', 'The sync message has an unknown step.')
       const bytes = readBytes(decoder)
       return type === 'request' ? { type, vector: readVector(decoding.createDecoder(bytes)) } : { type, update: bytes }
     }
-    case TYPES.awareness:
+    case MESSAGE_TYPES.awareness:
       return { type: 'awareness', update: readBytes(decoder) }
-    case TYPES.hello: {
+    case MESSAGE_TYPES.hello: {
       const isHello = ({ document, token = '', session = 'none' }: Record<string, unknown>) =>
         isName(document) && typeof token === 'string' && isName(session)
       return { type: 'hello', hello: readObject(decoder, isHello) }
     }
-    case TYPES.welcome: {
+    case MESSAGE_TYPES.welcome: {
       const isWelcome = ({ epoch, actor = 'none', now = 0 }: Record<string, unknown>) =>
         isName(epoch) && isName(actor) && Number.isSafeInteger(now)
       const welcome = readObject<Welcome>(decoder, isWelcome)
       return { type: 'welcome', welcome, seq: readNumber(decoder), vector: readVector(decoder) }
     }
-    case TYPES.ack:
+    case MESSAGE_TYPES.ack:
       return { type: 'ack', count: readNumber(decoder), seq: readNumber(decoder), vector: readVector(decoder) }
-    case TYPES.changes:
+    case MESSAGE_TYPES.changes:
       return { type: 'changes', seq: readNumber(decoder), update: readBytes(decoder) }
-    case TYPES.ping:
+    case MESSAGE_TYPES.ping:
       return { type: 'ping', id: readNumber(decoder) }
-    case TYPES.pong: {
+    case MESSAGE_TYPES.pong: {
       const pong = { type: 'pong', id: readNumber(decoder), seq: readNumber(decoder) } as const
       return decoding.hasContent(decoder) ? { ...pong, now: readNumber(decoder) } : pong
     }
@@ -185,9 +179,5 @@ function readMessage(decoder: decoding.Decoder): Message {
 
 /** Throws `malformed`, and nothing else, on bad bytes. */
 export function decodeMessage(bytes: Uint8Array): Message {
-  try {
-    return readMessage(decoding.createDecoder(bytes))
-  } catch (cause) {
-    throw asError(cause, 'malformed', 'The message does not decode')
-  }
+  return orFail('malformed', 'The message does not decode', () => readMessage(decoding.createDecoder(bytes)))
 }

@@ -2,7 +2,7 @@
 // it one entry for each of the others, as a `PresentPeer`, under client ids and clocks of the server's own.
 import * as decoding from 'lib0/decoding'
 import * as encoding from 'lib0/encoding'
-import { asError, byteLength, fail, type Json, readBytes, readNumber } from '../core/index.js'
+import { byteLength, fail, type Json, orFail, readBytes, readNumber } from '../core/index.js'
 import { MESSAGE_TYPES } from './messages.js'
 
 export const presenceLimits = {
@@ -45,7 +45,7 @@ export function encodeAwareness(entries: readonly AwarenessEntry[]): Uint8Array 
 
 /** Throws `malformed`, and nothing else, on bad bytes. The JSON is not read. */
 export function decodeAwareness(update: Uint8Array): AwarenessEntry[] {
-  try {
+  return orFail('malformed', 'The awareness update does not decode', () => {
     const decoder = decoding.createDecoder(update)
     const entries: AwarenessEntry[] = []
     const text = new TextDecoder()
@@ -56,9 +56,7 @@ export function decodeAwareness(update: Uint8Array): AwarenessEntry[] {
       entries.push({ client, clock, json: text.decode(readBytes(decoder)) })
     }
     return entries
-  } catch (cause) {
-    throw asError(cause, 'malformed', 'The awareness update does not decode')
-  }
+  })
 }
 
 /** y-protocols' "permission denied", which tells a client what of its presence was refused. A stock provider logs it. */

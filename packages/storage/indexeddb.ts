@@ -1,5 +1,5 @@
 // y-indexeddb's layout, without its class: that writes from a Y.Doc listener, where no commit or abort can be seen.
-import { fail, type SpaceStorage, type Storage, type StorageEvents, seal } from '../core/index.js'
+import { fail, type SpaceStorage, type Storage, type StorageEvents, seal, startTimer } from '../core/index.js'
 import { damage, storageError, unsealRows } from './rows.js'
 
 export interface IndexedDbOptions {
@@ -15,8 +15,7 @@ const NOTES = 'custom'
 
 /** Stores each space in an IndexedDB database, which all tabs of the origin share. */
 export function indexedDbStorage({ prefix = 'factweave', timeoutMs = 10_000 }: IndexedDbOptions = {}): Storage {
-  // Six times Infinity would overflow a timer, which then fires at once.
-  return { open: (space, events) => openSpace(`${prefix}:${space}`, space, events, Math.min(timeoutMs, 2 ** 28)) }
+  return { open: (space, events) => openSpace(`${prefix}:${space}`, space, events, timeoutMs) }
 }
 
 /** Passes a request's result to the next step, inside the same transaction. */
@@ -39,21 +38,21 @@ function openSpace(name: string, space: string, events: StorageEvents, timeoutMs
     new Promise<IDBDatabase>((resolve, reject) => {
       if (!globalThis.indexedDB) throw new Error('it is not available here, so nothing is saved on this device')
       const request = indexedDB.open(name, FORMAT)
-      const timer = setTimeout(() => {
+      const cancel = startTimer(timeoutMs, () => {
         request.onsuccess = () => request.result.close()
         reject(new Error(`it did not open in ${timeoutMs} ms; close this site's other tabs`))
-      }, timeoutMs)
+      })
       request.onupgradeneeded = () => {
         request.result.createObjectStore(UPDATES, { autoIncrement: true })
         request.result.createObjectStore(NOTES)
         deleted ||= hasOpened
       }
       request.onerror = () => {
-        clearTimeout(timer)
+        cancel()
         reject(request.error)
       }
       request.onsuccess = () => {
-        clearTimeout(timer)
+        cancel()
         request.result.onversionchange = () => {
           deleted = true
           disconnect()
@@ -92,7 +91,7 @@ function openSpace(name: string, space: string, events: StorageEvents, timeoutMs
     mode: IDBTransactionMode,
     work: (then: Then, updates: IDBObjectStore, notes: IDBObjectStore) => void,
   ): Promise<void> {
-    let timer: ReturnType<typeof setTimeout> | undefined
+    let cancel: (() => void) | undefined
     try {
       const transaction = await begin(mode)
       await new Promise((resolve, reject) => {
@@ -114,7 +113,7 @@ function openSpace(name: string, space: string, events: StorageEvents, timeoutMs
         const then: Then = (request, step) => {
           request.onsuccess = () => guard(() => step(request.result))
         }
-        timer = setTimeout(() => abort(new Error('a transaction did not finish')), 6 * timeoutMs)
+        cancel = startTimer(6 * timeoutMs, () => abort(new Error('a transaction did not finish')))
         transaction.oncomplete = resolve
         transaction.onabort = () => reject(transaction.error?.name ?? 'the transaction was aborted')
         guard(() => work(then, transaction.objectStore(UPDATES), transaction.objectStore(NOTES)))
@@ -127,7 +126,7 @@ function openSpace(name: string, space: string, events: StorageEvents, timeoutMs
       }
       throw storageError(error, 'IndexedDB', space)
     } finally {
-      clearTimeout(timer)
+      cancel?.()
     }
   }
 

@@ -2,7 +2,17 @@ import { Disk } from '../../packages/client/disk/disk.js'
 import { Refusals } from '../../packages/client/refusals/refusals.js'
 import { ServerClock } from '../../packages/client/sync/server-clock.js'
 import { ServerSync } from '../../packages/client/sync/server-sync.js'
-import { EraseOrder, Ledger, LOCAL, Outbox, Replica, SyncState } from '../../packages/core/index.js'
+import {
+  decodeUpdate,
+  EraseOrder,
+  groupCommits,
+  Ledger,
+  LOCAL,
+  Outbox,
+  parseRuns,
+  Replica,
+  SyncState,
+} from '../../packages/core/index.js'
 import { SocketPresence } from '../../packages/server/live/socket-presence.js'
 import { Room } from '../../packages/server/room/room.js'
 
@@ -52,7 +62,8 @@ export const plantedBugs = {
     sound({ ...applied, removed: [] }),
   ),
   'commits-applied-in-parts': bug('whole commits', Ledger, 'merge', (ledger, sound, updates, origin) => {
-    const { ready } = ledger.inspect(updates.length === 1 ? updates[0] : Uint8Array.of(0, 0))
+    const runs = updates.length === 1 ? decodeUpdate(updates[0]) : []
+    const { ready } = groupCommits(parseRuns(runs, ledger.clockOf), ledger.clockOf)
     for (const { writer, clock, records } of origin ? ready.slice(0, 1) : []) {
       if (records.length > 1 && records[0].clock === clock)
         ledger.add([{ writer, clock, size: 1, records: [records[0]] }], origin)

@@ -1,6 +1,7 @@
 import {
   isId,
   isObject,
+  isTexts,
   type KeyOf,
   type Ledger,
   type Memory,
@@ -31,8 +32,6 @@ export interface Run {
   /** The derivations that its input came through. */
   readonly via: readonly string[]
 }
-
-const isTexts = (value: unknown) => Array.isArray(value) && value.every((item) => typeof item === 'string')
 
 export function runOf({ value }: StoredRecord): Run | undefined {
   const isRun =

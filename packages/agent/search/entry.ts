@@ -40,3 +40,5 @@ export class Entry {
 export interface Slot {
   entry: Entry | undefined
 }
+
+export const recordOf = (entry: Entry) => entry.item.remark?.record as StoredRecord

@@ -8,7 +8,7 @@ import {
   type StoredRecord,
 } from '../../core/index.js'
 import { standingAmong } from '../../prompt/index.js'
-import type { Entry, Item } from './entry.js'
+import { type Entry, type Item, recordOf } from './entry.js'
 import { keyItems, REMARK_TYPES, remarkItem } from './items.js'
 import { Citations } from './remarks.js'
 import { TermIndex } from './term-index.js'
@@ -22,8 +22,6 @@ interface IndexedKey {
   /** While the key keeps this state, only the members that new claims name can have changed. */
   readonly set?: { readonly state: KeyState; readonly members: Map<string, Entry> } | undefined
 }
-
-const recordOf = (entry: Entry) => entry.item.remark?.record as StoredRecord
 
 /**
  * Keeps a term index level with a replica. It asks the ledger what is new when it is read, so a write

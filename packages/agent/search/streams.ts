@@ -1,10 +1,8 @@
-import { compareSaid, countBefore, getOrAdd, type StoredRecord } from '../../core/index.js'
-import type { Entry } from './entry.js'
+import { compareSaid, countBefore, getOrAdd } from '../../core/index.js'
+import { type Entry, recordOf } from './entry.js'
 
 /** Remarks further apart than this belong to different conversations. */
 const LONGEST_PAUSE_MS = 6 * 3_600_000
-
-const recordOf = (entry: Entry | undefined) => entry?.item.remark?.record as StoredRecord
 
 /** Chains each remark to its neighbours in the order of speech, which does not depend on the order of arrival. */
 export class Streams {

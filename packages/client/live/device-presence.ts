@@ -1,7 +1,6 @@
 import { type Attend, FactweaveError, type Json, type PresentPeer } from '../../core/index.js'
 import { MESSAGE_TYPES, presenceLimits, readDenial } from '../../protocol/index.js'
 import type { ConnectionOptions } from '../sync/connection.js'
-import type { ProviderTransport } from '../sync/transport.js'
 
 /**
  * Presence on the provider's awareness. The provider sends the local state on each new socket and at each change,
@@ -9,7 +8,7 @@ import type { ProviderTransport } from '../sync/transport.js'
  */
 export function devicePresence({ transport, platform, report }: ConnectionOptions, actor: string | undefined): Attend {
   return (show) => {
-    const { provider } = transport as ProviderTransport
+    const { provider } = transport
     const { awareness, doc, messageHandlers } = provider
     // By this id the server knows the device again on another socket, so it has more bits than Yjs would give it.
     doc.clientID = Math.floor(platform.random() * 2 ** 26) * 2 ** 26 + Math.floor(platform.random() * 2 ** 26)

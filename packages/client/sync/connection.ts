@@ -12,7 +12,7 @@ import {
 } from '../../protocol/index.js'
 import type { Auth } from '../options.js'
 import { backOff, type Platform } from '../platform.js'
-import type { Transport } from './transport.js'
+import type { ProviderTransport } from './transport.js'
 
 /**
  *     stopped --start--> opening --socket opens--> open
@@ -32,7 +32,7 @@ export interface Speaker {
 }
 
 export interface ConnectionOptions {
-  transport: Transport
+  transport: ProviderTransport
   platform: Platform
   report: Report
   auth?: Auth | undefined

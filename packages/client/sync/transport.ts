@@ -11,20 +11,14 @@ export interface TransportEvents {
   closed(code: number, reason: string): void
 }
 
-/** One socket at a time. It never reconnects by itself, and is silent after `close`. */
-export interface Transport {
-  open(events: TransportEvents): void
-  send(bytes: Uint8Array): void
-  close(): void
-}
-
 const { awareness: AWARENESS, queryAwareness: QUERY_AWARENESS } = MESSAGE_TYPES
 
 /**
  * A y-websocket provider on the ledger's Y.Doc. It opens each socket, asks for what the document lacks, dispatches
- * what arrives, and keeps the awareness. When to connect and when to give up is for `Connection` to say.
+ * what arrives, and keeps the awareness. When to connect and when to give up is for `Connection` to say:
+ * it has one socket at a time, never reconnects by itself, and is silent after `close`.
  */
-export class ProviderTransport implements Transport {
+export class ProviderTransport {
   readonly provider: WebsocketProvider
   private events: TransportEvents | undefined
   private problem = ''

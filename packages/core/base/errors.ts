@@ -49,6 +49,15 @@ export function asError(cause: unknown, code: ErrorCode, what: string): Factweav
   return new FactweaveError(code, `${what}: ${cause instanceof Error ? cause.message : String(cause)}`, { cause })
 }
 
+/** Returns what `run` does. Whatever it throws goes through `asError`. */
+export function orFail<T>(code: ErrorCode, what: string, run: () => T): T {
+  try {
+    return run()
+  } catch (cause) {
+    throw asError(cause, code, what)
+  }
+}
+
 /** Quotes a user's text for a message, cut short so that an error stays readable. */
 export function quote(text: string): string {
   return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text)

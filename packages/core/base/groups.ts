@@ -36,3 +36,24 @@ export function countBefore<Item>(sorted: readonly Item[], isBefore: (item: Item
   }
   return low
 }
+
+/**
+ * Each item once, in the order given, except that it follows all that it `needs`. A ring is cut where it was entered.
+ * It does not recurse, as a chain can be as long as a history.
+ */
+export function neededFirst<Item>(items: Iterable<Item>, needs: (item: Item) => Iterable<Item>): Item[] {
+  const met = new Set<Item>()
+  const ordered: Item[] = []
+  const path: { item?: Item; rest: Iterator<Item> }[] = [{ rest: items[Symbol.iterator]() }]
+  for (let step = path[0]; step; step = path[path.length - 1]) {
+    const { done, value: item } = step.rest.next()
+    if (done) {
+      path.pop()
+      if (path.length) ordered.push(step.item as Item)
+    } else if (!met.has(item)) {
+      met.add(item)
+      path.push({ item, rest: needs(item)[Symbol.iterator]() })
+    }
+  }
+  return ordered
+}

@@ -86,3 +86,14 @@ export async function bounded<T>(
     controller.abort()
   }
 }
+
+export async function closing<Resource extends { close(): Promise<void> }, T>(
+  resource: Resource,
+  work: (resource: Resource) => Promise<T>,
+): Promise<T> {
+  try {
+    return await work(resource)
+  } finally {
+    await resource.close()
+  }
+}

@@ -48,7 +48,7 @@ function endOfCommit(record: StoredRecord): number {
   return c ? record.clock - c[0] + c[1] : record.clock + 1
 }
 
-export interface Grouped {
+interface Grouped {
   /** Whole commits that follow on from what is held, in order for each writer. */
   readonly ready: Commit[]
   /** Pieces behind a gap, or of a commit whose end is missing. */

@@ -94,7 +94,7 @@ const optional = (check: Check, value: unknown) => value === undefined || check(
 const isIds = listOf(isId)
 const isRange: Check = (value) => listOf(isCount)(value) && (value as unknown[]).length === 3
 const isTag: Check = (value) => Array.isArray(value) && isCount(value[0]) && isText(value[1])
-const isTexts = listOf(isText)
+export const isTexts = listOf(isText)
 const isNames = listOf(isName)
 
 const ENVELOPE: ReadonlySet<string> = new Set(['c', 'about', 'saw'])

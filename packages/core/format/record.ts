@@ -1,5 +1,5 @@
 import { canonicalJson, type Json } from '../base/json.js'
-import { idOf } from './ids.js'
+import { idOf, type Position } from './ids.js'
 import { UNMEASURED } from './offset.js'
 import { type Evidence, type Fields, SOURCES, type Source } from './record-format.js'
 
@@ -130,9 +130,7 @@ export function compareSaid(a: StoredRecord, b: StoredRecord): number {
  * Consecutive clocks of one writer that become visible together. A clock with no record, or with
  * one that is gone, is a tombstone.
  */
-export interface Commit {
-  readonly writer: number
-  readonly clock: number
+export interface Commit extends Position {
   readonly size: number
   readonly records: readonly StoredRecord[]
 }

@@ -1,10 +1,10 @@
 import * as decoding from 'lib0/decoding'
 import * as encoding from 'lib0/encoding'
 import { decodeUtf8 } from 'lib0/string'
-import { asError, fail } from '../base/errors.js'
+import { fail, orFail } from '../base/errors.js'
 import { pushTo } from '../base/groups.js'
 import { limits } from '../base/limits.js'
-import { idOf, positionOf } from './ids.js'
+import { idOf, type Position, positionOf } from './ids.js'
 import { decodeOffsets, encodeOffsets, OFFSETS_CLIENT, type OffsetSpan } from './offset-spans.js'
 import type { Commit, StoredRecord } from './record.js'
 import type { Range } from './record-format.js'
@@ -28,9 +28,7 @@ const ONE = '\x01'
 const ONE_STRING = `${ONE}\x77`
 
 /** Consecutive clocks of one writer: record bodies, and counts of tombstones. */
-export interface Run {
-  readonly writer: number
-  readonly clock: number
+export interface Run extends Position {
   readonly entries: (string | number)[]
   /** Shared by the writer's runs. */
   offsets?: OffsetSpan[] | undefined
@@ -113,11 +111,7 @@ function readRuns(decoder: decoding.Decoder): Run[] {
 
 /** Throws `malformed`, and nothing else, on bad bytes. */
 export function decodeUpdate(update: Uint8Array): Run[] {
-  try {
-    return readRuns(decoding.createDecoder(update))
-  } catch (cause) {
-    throw asError(cause, 'malformed', 'The update does not decode')
-  }
+  return orFail('malformed', 'The update does not decode', () => readRuns(decoding.createDecoder(update)))
 }
 
 /** Whatever looks like a record in damaged bytes, or like the tombstones after one, each as a run. None can be trusted. */

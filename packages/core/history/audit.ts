@@ -1,6 +1,6 @@
 import { fail, quote } from '../base/errors.js'
 import { getOrAdd } from '../base/groups.js'
-import { isId, positionOf } from '../format/ids.js'
+import { isId, type Position, positionOf } from '../format/ids.js'
 import { countTypes, type StoredRecord } from '../format/record.js'
 import type { Cursor } from '../ledger/cursor.js'
 import type { Ledger } from '../ledger/ledger.js'
@@ -38,10 +38,8 @@ export interface AuditPage {
   readonly next: string | undefined
 }
 
-interface Place {
+interface Place extends Position {
   readonly at: number
-  readonly writer: number
-  readonly clock: number
 }
 
 interface Logged extends Place {

@@ -1,4 +1,5 @@
 import { fail, quote } from '../base/errors.js'
+import { neededFirst } from '../base/groups.js'
 import { compareText, type Json, sameJson } from '../base/json.js'
 import { checkName } from '../format/ids.js'
 import { compareRecorded, type StoredRecord } from '../format/record.js'
@@ -17,20 +18,8 @@ export function presentOf(source: { readonly space: string } | { readonly versio
 
 /** In the order of writing: by the writers' clocks, except that no claim precedes one that it replaces. */
 export function inWritingOrder(claims: readonly StoredRecord[]): StoredRecord[] {
-  const unplaced = new Map(claims.map((claim) => [claim.id, claim]))
-  const ordered: StoredRecord[] = []
-  for (const next of [...claims].sort(compareRecorded)) {
-    const path = unplaced.delete(next.id) ? [{ claim: next, index: 0 }] : []
-    for (let step = path[0]; step; step = path[path.length - 1]) {
-      const id = step.claim.replaces[step.index++]
-      const parent = id === undefined ? undefined : unplaced.get(id)
-      if (id === undefined) {
-        ordered.push(step.claim)
-        path.pop()
-      } else if (parent && unplaced.delete(id)) path.push({ claim: parent, index: 0 })
-    }
-  }
-  return ordered
+  const byId = new Map(claims.map((claim) => [claim.id, claim]))
+  return neededFirst([...claims].sort(compareRecorded), ({ replaces }) => replaces.flatMap((id) => byId.get(id) ?? []))
 }
 
 /** Every claim on a key that has not been erased or pruned, oldest first. */

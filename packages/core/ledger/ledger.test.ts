@@ -6,6 +6,7 @@ import { localMemory, withCode } from '../../../test/support/local-memory.js'
 import { seeded } from '../../../test/support/random.js'
 import * as core from '../index.js'
 
+const { decodeUpdate, groupCommits, parseRuns } = core
 const { counter, defineSchema, encodeUpdate, fact, list, max, min, replicaOf, seal, set, unseal } = core
 const schema = defineSchema({
   '*': fact(z.unknown()),
@@ -95,7 +96,7 @@ test('a refusal undoes a commit, and a refused erasure can be made good', () => 
   const server = new core.Ledger(() => {})
   server.merge([unseal(device.changes())])
   const { id } = device.erase('city')
-  const [commit] = server.inspect(unseal(device.changes())).ready
+  const [commit] = groupCommits(parseRuns(decodeUpdate(unseal(device.changes())), server.clockOf), server.clockOf).ready
   const refusal = new core.Writer({ actor: 'server' }).write(server, 1, [
     core.refusalFields(commit, 'forbidden', 'No.'),
   ])

@@ -1,7 +1,7 @@
 import { Emitter, type Report } from '../base/emitter.js'
 import { getOrAdd } from '../base/groups.js'
 import type { Unsubscribe } from '../base/wait.js'
-import { type Grouped, groupCommits, parseRuns, rangesIn } from '../format/commits.js'
+import { groupCommits, parseRuns, rangesIn } from '../format/commits.js'
 import { EMPTY_COMMIT, idOf, type Position, positionOf, type Vector } from '../format/ids.js'
 import { type Author, type Commit, compareIds, type RemovalCause, type StoredRecord } from '../format/record.js'
 import { isContent, type Range, SYSTEM_TYPES, type SystemValues } from '../format/record-format.js'
@@ -211,11 +211,6 @@ export class Ledger {
   }
 
   readonly isErased = (record: StoredRecord): boolean => this.markers.kills(record)
-
-  /** Decodes and checks an update without applying it. Throws `malformed`. */
-  inspect(update: Uint8Array, clockOf = this.clockOf): Grouped {
-    return groupCommits(parseRuns(decodeUpdate(update), clockOf), clockOf)
-  }
 
   /** Applies updates in any order: all of them or, on `malformed`, none. What follows a gap waits. */
   merge(updates: readonly Uint8Array[], origin?: unknown): Applied {

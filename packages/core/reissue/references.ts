@@ -1,7 +1,7 @@
-import { pushTo } from '../base/groups.js'
+import { neededFirst, pushTo } from '../base/groups.js'
 import { isObject, type Json } from '../base/json.js'
 import { idOf, isId } from '../format/ids.js'
-import type { StoredRecord } from '../format/record.js'
+import { compareIds, type StoredRecord } from '../format/record.js'
 
 // A message or a journal entry names the nodes around it: by clock where it shares their writer, and otherwise by id.
 const LINKS = ['up', 'join', 'instead'] as const
@@ -29,24 +29,9 @@ function referencesOf(record: StoredRecord): string[] {
 export function byCommit(records: readonly StoredRecord[]): StoredRecord[][] {
   const commits = new Map<string, StoredRecord[]>()
   const byId = new Map(records.map((record) => [record.id, record]))
-  const placed = new Set<string>()
   for (const record of records) pushTo(commits, record.commit, record)
-  const ordered: StoredRecord[][] = []
   const namedBy = (commit: string) =>
     (commits.get(commit) ?? []).flatMap(referencesOf).flatMap((id) => byId.get(id)?.commit ?? [])
-  for (const first of commits.keys()) {
-    const path = placed.has(first) ? [] : [{ commit: first, named: namedBy(first) }]
-    placed.add(first)
-    for (let step = path[0]; step; step = path[path.length - 1]) {
-      const next = step.named.pop()
-      if (next === undefined) {
-        ordered.push((commits.get(step.commit) as StoredRecord[]).sort((a, b) => a.clock - b.clock))
-        path.pop()
-      } else if (!placed.has(next)) {
-        placed.add(next)
-        path.push({ commit: next, named: namedBy(next) })
-      }
-    }
-  }
-  return ordered
+  const ordered = neededFirst(commits.keys(), (commit) => namedBy(commit).reverse())
+  return ordered.map((commit) => (commits.get(commit) as StoredRecord[]).sort(compareIds))
 }

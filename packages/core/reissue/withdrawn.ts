@@ -1,4 +1,5 @@
 import { FactweaveError } from '../base/errors.js'
+import { getOrAdd } from '../base/groups.js'
 import { idOf } from '../format/ids.js'
 import type { Commit, StoredRecord } from '../format/record.js'
 import { isContent } from '../format/record-format.js'
@@ -65,9 +66,7 @@ export class Withdrawn {
   }
 
   private takenBy(marker: StoredRecord): Taken {
-    const taken = this.byMarker.get(marker) ?? { marker, records: [], commits: new Set() }
-    this.byMarker.set(marker, taken)
-    return taken
+    return getOrAdd(this.byMarker, marker, () => ({ marker, records: [], commits: new Set<string>() }))
   }
 
   private keep(marker: StoredRecord, record: StoredRecord): void {

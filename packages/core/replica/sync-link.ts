@@ -1,6 +1,6 @@
-import type { Unsubscribe, WaitOptions } from '../base/wait.js'
+import type { WaitOptions } from '../base/wait.js'
 import type { Vector } from '../format/ids.js'
-import type { Status, SyncPoint } from './types.js'
+import type { Memory, SyncPoint } from './types.js'
 
 export interface SyncOptions extends WaitOptions {
   /** Does not wait for the writes that a full space has no room for. */
@@ -8,9 +8,7 @@ export interface SyncOptions extends WaitOptions {
 }
 
 /** What joins a ledger to a disk and a server. It learns of commits by subscribing to the ledger. */
-export interface SyncLink {
-  /** The same object until something in it changes. */
-  readonly status: Status
+export interface SyncLink extends Pick<Memory, 'status' | 'onStatus' | 'connect' | 'disconnect'> {
   /** A cheaper way than `status` to tell that it is closed. Every write asks. */
   readonly isClosed?: boolean
   /** What the server is known to have. Absent where a sync leaves no write behind. */
@@ -19,14 +17,11 @@ export interface SyncLink {
   readonly serverNow?: number | undefined
   /** Set where a deletion may have been lost, and only `merge` can bring back what it took. */
   readonly needsRevival?: boolean
-  onStatus(listener: (status: Status) => void): Unsubscribe
   /** Takes the id of any commit that the ledger has, whoever wrote it. */
   saved(commit: string, options?: WaitOptions): Promise<void>
   /** Takes the id of any commit that the ledger has. Rejects with `refused` if the ledger holds its refusal. */
   synced(commit: string, options?: WaitOptions): Promise<SyncPoint>
   sync(options?: SyncOptions): Promise<SyncPoint>
-  connect(): void
-  disconnect(): void
   /** Must set the connection to `closed`, and tell the status listeners, before it returns its promise. */
   close(): Promise<void>
 }

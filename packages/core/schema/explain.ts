@@ -1,6 +1,7 @@
 import type { Json } from '../base/json.js'
 import { compareSaid, type StoredRecord } from '../format/record.js'
 import { retryToken } from '../format/record-format.js'
+import { withdraws } from '../format/subjects.js'
 import type { KeyState } from './key-state.js'
 import type { Claim, Explanation, LossReason } from './reader.js'
 import { fitsType } from './schema.js'
@@ -54,9 +55,7 @@ export function explain(key: string, value: Json | undefined, state: KeyState | 
   const { rule, kind } = state.declaration
   const cells = [state.heads, ...(state.members?.values() ?? [])]
   // A retraction or a removal that holds is in force too, though it gives no value.
-  const withdrawals = cells
-    .flatMap((cell) => (rule.winner ? (rule.winner(cell, state) ?? []) : cell))
-    .filter((claim) => claim.op === 'retract' || claim.op === 'remove')
+  const withdrawals = cells.flatMap((cell) => (rule.winner ? (rule.winner(cell, state) ?? []) : cell)).filter(withdraws)
   const inForce = new Set([...state.standing, ...withdrawals.sort(compareSaid)])
   const heads = new Set(cells.flat())
   const rivals = rule.conflict?.(state) ?? []

@@ -10,9 +10,7 @@ const ARCHIVES: [string, number[]][] = [
 const startsWith = (bytes: Uint8Array, start: number[]) => start.every((byte, index) => bytes[index] === byte)
 
 export function lineAt(text: string, offset: number): number {
-  let line = 1
-  for (let at = text.indexOf('\n'); at >= 0 && at < offset; at = text.indexOf('\n', at + 1)) line++
-  return line
+  return countOf('\n', text.slice(0, Math.max(0, offset)), Infinity) + 1
 }
 
 /** How often a character occurs. It stops counting once past `most`. */

@@ -1,7 +1,6 @@
 import { DeviceLink } from '../../client/index.js'
 import {
   type AnyMemory,
-  asError,
   assertOwner,
   checkSpelling,
   FactweaveError,
@@ -9,6 +8,7 @@ import {
   isObject,
   type Ledger,
   markStandIns,
+  orFail,
   replicaOf,
   type Unsubscribe,
 } from '../../core/index.js'
@@ -59,14 +59,6 @@ function checkArguments(doc: SharedDoc, options: BindOptions): void {
   need(options.onErased === undefined || typeof options.onErased === 'function', 'a function as onErased')
 }
 
-function mapIn(doc: SharedDoc, space: string): SharedMap {
-  try {
-    return doc.getMap(mapNameOf(space)) as SharedMap
-  } catch (cause) {
-    throw asError(cause, 'invalid_argument', `bindDoc needs the doc's ${mapNameOf(space)} for a Y.Map`)
-  }
-}
-
 /**
  * Keeps a memory and your own Y.Doc in step, so that whatever stores or syncs the doc carries the memory.
  * Returns what ends that, as closing the memory or destroying the doc also does.
@@ -80,7 +72,12 @@ export function bindDoc(memory: AnyMemory, doc: SharedDoc, options: BindOptions 
   checkArguments(doc, options)
   const earlier = bound.get(ledger)
   if (earlier?.docs.has(doc)) fail('invalid_argument', 'This memory is already bound to this doc.')
-  const map = mapIn(doc, memory.space)
+  const name = mapNameOf(memory.space)
+  const map = orFail(
+    'invalid_argument',
+    `bindDoc needs the doc's ${name} for a Y.Map`,
+    () => doc.getMap(name) as SharedMap,
+  )
   const shared = earlier ?? { docs: new Set(), skipped: standInsOf(ledger) }
   bound.set(ledger, shared)
   shared.docs.add(doc)

@@ -1,4 +1,4 @@
-import { countBefore, type Position, type Range } from '../../core/index.js'
+import { countBefore, getOrAdd, type Position, type Range } from '../../core/index.js'
 
 type Span = readonly [from: number, to: number]
 
@@ -16,8 +16,7 @@ export class ClockSet {
   }
 
   add(range: Range): void {
-    const spans = this.spans.get(range[0]) ?? []
-    this.spans.set(range[0], spans)
+    const spans = getOrAdd(this.spans, range[0], () => [])
     for (const [, clock, length] of this.lacking(range)) {
       spans.splice(search(spans, clock), 0, [clock, clock + length])
       this.size += length

@@ -1,13 +1,9 @@
 import { type FileHandle, mkdir, open, rename, rm } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
+import { closing } from '../../core/index.js'
 
 export async function withFile<T>(path: string, flags: string, use: (file: FileHandle) => Promise<T>): Promise<T> {
-  const file = await open(path, flags, 0o600)
-  try {
-    return await use(file)
-  } finally {
-    await file.close()
-  }
+  return closing(await open(path, flags, 0o600), use)
 }
 
 /** For a `catch`: a missing file gives undefined. */
