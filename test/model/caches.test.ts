@@ -2,12 +2,14 @@
 import { deepStrictEqual, ok, strictEqual } from 'node:assert/strict'
 import { expect, test } from 'vitest'
 import { z } from 'zod'
+import { subjectsOf } from '../../packages/core/format/subjects.js'
 import * as core from '../../packages/core/index.js'
 import { reachOf } from '../../packages/core/ledger/erase-reach.js'
+import { ANY_TIME } from '../../packages/core/schema/key-state.js'
 import { localMemory } from '../support/local-memory.js'
 import { seeded } from '../support/random.js'
 
-const { KeyState, replicaOf, subjects, subjectsOf } = core
+const { KeyState, replicaOf, subjects } = core
 const schema = core.defineSchema({
   source: core.fact(z.number()),
   manual: core.fact(z.number(), { merge: 'manual' }),
@@ -73,7 +75,7 @@ function checkDraft(draft, key) {
   const read = seenBy(draft.basis, key)
   checkState(draft.state(key), key, [...read, ...staged], draft.basis.asOf)
   if (staged.length) return
-  const timeless = new KeyState(schema.keys[key], read, core.ANY_TIME)
+  const timeless = new KeyState(schema.keys[key], read, ANY_TIME)
   for (const member of ['', '1']) deepStrictEqual(ids(draft.heads(key, member)), ids(timeless.cell(member)))
 }
 

@@ -13,8 +13,8 @@ test('a database and tokens of format 1 still open, and the database takes write
   copyFileSync(golden('format-1.sqlite'), databaseIn(data))
   const { server, restart } = await startServer({ data, auth: true })
   const memory = await peer(server)
-  const { index } = replicaOf(memory).ledger
-  expect(['erase', 'binding', 'refusal'].map((type) => index.topics(type).size)).toEqual([1, 1, 1])
+  const { ledger } = replicaOf(memory)
+  expect(['erase', 'binding', 'refusal'].map((type) => ledger.topics(type).size)).toEqual([1, 1, 1])
   expect(memory.explain('steps').standing).toMatchObject([{ actor: 'agent', source: 'observed' }])
 
   const { kept, revoked } = JSON.parse(readFileSync(golden('tokens-1.json'), 'utf8'))

@@ -16,8 +16,8 @@ export function timesShown({ api, memory }, { mark, key, thread, weight }): numb
 }
 
 export function act(world, tab, details) {
-  // The release's ledger has no other way to them.
-  const markers = ledgerOf(tab).index.topics('erase').get('') ?? []
+  const ledger = ledgerOf(tab)
+  const markers = tab.api.isRelease ? (ledger.index.topics('erase').get('') ?? []) : ledger.records('erase')
   return {
     tab,
     memory: tab.memory,
