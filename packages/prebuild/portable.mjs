@@ -27,7 +27,11 @@ await build({
   format: 'esm',
   target: 'es2022',
   external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !INLINED.includes(name)),
-  alias: { 'lib0/webcrypto': './packages/prebuild/webcrypto.ts' },
+  alias: {
+    'lib0/webcrypto': './packages/prebuild/webcrypto.ts',
+    // lib0's plain logger, which needs only `console`. Its browser one brings in its DOM helpers and its schema library.
+    'lib0/logging': './node_modules/lib0/logging.node.js',
+  },
   inject: ['./packages/prebuild/stringify.ts'],
   define: { 'JSON.stringify': 'wellFormedStringify' },
   plugins: [privateYjs],

@@ -6,6 +6,8 @@ import { beforeAll, describe, expect, it } from 'vitest'
 import { bundleIn, withPortableBuild } from '../support/browser-bundle.js'
 
 const LIMIT_BYTES = 65_000
+/** What it has come down to, and about 2 kB. */
+const CAP_BYTES = 73_000
 const NODE_ONLY = ['./storage/file', './server', './mcp', './folder', './package.json']
 const { exports, peerDependencies } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'))
 
@@ -36,6 +38,14 @@ describe('openMemory with IndexedDB, zod aside', () => {
 
   it('leaves presence out', () => {
     expect(whole).not.toMatch(/presence/i)
+  })
+
+  it("leaves lib0's DOM helpers and schema library out", () => {
+    expect(whole).not.toMatch(/DOMParser|0schema/)
+  })
+
+  it('has not grown past its cap', () => {
+    expect(gzipped(whole)).toBeLessThanOrEqual(CAP_BYTES)
   })
 
   // A known miss, which docs/storage.md states. Once the limit is met this fails: then take `.fails` away.
