@@ -1,9 +1,11 @@
 import {
   type Applied,
+  type Ask,
   asError,
   type Commit,
   carriersOf,
   FactweaveError,
+  type Found,
   fail,
   failureOf,
   hasArrived,
@@ -33,6 +35,7 @@ import { ErrorLog } from './error-log.js'
 import { actorInToken, type OpenOptions } from './options.js'
 import { onBrowserWake, type Platform } from './platform.js'
 import { Refusals } from './refusals/refusals.js'
+import { unreachable } from './sync/asks.js'
 import { ServerClock } from './sync/server-clock.js'
 import { ServerSync } from './sync/server-sync.js'
 import { checkSync, checkSynced, explainTimeout, orFull } from './sync/server-waits.js'
@@ -70,6 +73,8 @@ export class DeviceLink extends SyncState implements SyncLink {
     const { space, url, auth, session, storage } = options
     const { ledger, refusals, touch: changed } = this
     this.options = options
+    // Another handle may have stored elisions, whatever this one's option.
+    ledger.mayElide = true
     const troubles = () => [this.disk?.failure, this.stall, this.server?.connection.error, this.server?.deferred]
     this.errors = new ErrorLog(troubles, options.onError)
     this.writer = new DeviceWriter(
@@ -84,7 +89,8 @@ export class DeviceLink extends SyncState implements SyncLink {
       const now = () => toMillis((options.now ?? Date.now)(), 'now()')
       const welcomed = (welcome: Welcome) => this.welcomed(welcome)
       const shared = { ledger, refusals, platform, clock, changed, report: ledger.report }
-      this.server = new ServerSync({ ...shared, transport, auth, session, now, welcomed })
+      const history = options.history === 'on-demand' ? options.history : undefined
+      this.server = new ServerSync({ ...shared, transport, auth, session, history, now, welcomed })
     }
     this.outbox = this.server?.outbox
     const bookmark = new Bookmark({
@@ -164,6 +170,19 @@ export class DeviceLink extends SyncState implements SyncLink {
     const check = checkSync(this.ledger, server, this.written, this.recovery)
     const wait = this.wait('the server', options?.onlyWhatFits ? orFull(server, check) : check, options)
     return explainTimeout(server, wait)
+  }
+
+  get isPartial(): boolean {
+    return this.ledger.elided > 0 || !!this.server?.connection.options.history
+  }
+
+  async ask(ask: Ask, options?: WaitOptions): Promise<Found | undefined> {
+    const { server } = this
+    if (!server) throw unreachable()
+    const [check, end] = server.asks.begin(ask, () => !!server.uploader)
+    const isWhole = () => !!server.uploader && !this.ledger.elided
+    const wait = this.wait('history from the server', () => (isWhole() ? null : check()), options)
+    return (await wait.finally(end)) ?? undefined
   }
 
   connect(): void {

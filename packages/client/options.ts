@@ -31,6 +31,8 @@ export interface OpenOptions<S extends Schema = Schema> extends WaitOptions {
   auth?: Auth | undefined
   /** Without it, nothing outlasts this handle but what reached the server. */
   storage?: Storage | undefined
+  /** With `on-demand`, facts sync as ever, and a conversation is fetched when `loadThread` asks for it. Default: `all`. */
+  history?: 'all' | 'on-demand' | undefined
   /** Who writes. Default: the actor that the token names. */
   actor?: string | undefined
   session?: string | undefined
@@ -62,6 +64,7 @@ export function checkOptions(options: OpenOptions): void {
     'url',
     'auth',
     'storage',
+    'history',
     'actor',
     'session',
     'onError',
@@ -73,6 +76,7 @@ export function checkOptions(options: OpenOptions): void {
   if (actor !== undefined) checkName(actor, 'actor')
   if (session !== undefined) checkName(session, 'session')
   need(source === undefined || SOURCES.includes(source), 'a source of "stated", "observed" or "inferred"')
+  need([undefined, 'all', 'on-demand'].includes(options.history), 'a history of "all" or "on-demand"')
   need(storage === undefined || storage?.open, 'a storage such as indexedDbStorage() or fileStorage(dir)')
   need(['undefined', 'string', 'function'].includes(typeof auth), 'a token or a function as auth')
   for (const name of ['now', 'onError', 'onWake', 'WebSocket'] as const)

@@ -1,4 +1,5 @@
 // What the other folders may use. Only public.ts decides what is public.
+
 export { checkFields, checkObject } from './base/arguments.js'
 export * from './base/base64.js'
 export { Emitter, type Report } from './base/emitter.js'
@@ -10,16 +11,28 @@ export { checkSpelling } from './base/spelling.js'
 export { toMillis } from './base/time.js'
 export { LONGEST_TIMER_MS, startTimer } from './base/timer.js'
 export { bounded, callWithin, closing, waitUntil, within } from './base/wait.js'
-export { bytesOf, chunkCommits, groupCommits, parseRuns, rangesIn, rangesOf, refusalFields } from './format/commits.js'
+export {
+  bytesOf,
+  chunkCommits,
+  groupCommits,
+  joinRanges,
+  parseRuns,
+  rangesIn,
+  rangesOf,
+  refusalFields,
+} from './format/commits.js'
+export * from './format/elision.js'
 export * from './format/ids.js'
 export { type Offset, offsetOf, UNMEASURED } from './format/offset.js'
 export { writtenAt } from './format/offset-spans.js'
+export * from './format/query.js'
 export * from './format/record.js'
 export * from './format/record-format.js'
 export { encodeChecked, salvage } from './format/salvage.js'
 export { crc32, seal, unseal } from './format/seal.js'
 export { subjects, subjectsOfThread, threadScope } from './format/subjects.js'
-export { decodeUpdate, encodeDated, encodeUpdate, RECORDS_MAP, readBytes, readNumber } from './format/update-codec.js'
+export { decodeUpdate, endOfRun, RECORDS_MAP, readBytes, readNumber } from './format/update-codec.js'
+export { encodeDated, encodeUpdate } from './format/update-encoder.js'
 export { formatVersion, parseVersion } from './format/version.js'
 export { presentOf } from './history/history.js'
 export { prunableClaims, stagePrune } from './history/prunable.js'
@@ -27,6 +40,7 @@ export { type WriteEvent, watchWrites } from './history/write-events.js'
 export { placesOf, recordsCiting } from './ledger/citations.js'
 export type { Cursor } from './ledger/cursor.js'
 export { assertStanding, carriersOf, failureOf, hasArrived } from './ledger/fate.js'
+export { findIn } from './ledger/find.js'
 export { type Applied, Ledger, LOCAL } from './ledger/ledger.js'
 export { hasStandIns, markStandIns } from './ledger/stand-ins.js'
 export { Writer, writerIdOf } from './ledger/writer.js'
@@ -42,6 +56,7 @@ export { reissueStranded, strandedIn } from './reissue/stranded.js'
 export { saidAfterErasure } from './reissue/survivors.js'
 export { assertNotRefused, awaitDemand, type DemandOptions, demandOf } from './replica/demand.js'
 export { Draft } from './replica/draft.js'
+export { fetchFound, fetchRanges, fetchRecords } from './replica/fetch.js'
 export { guardsHold } from './replica/guards.js'
 export { assertOwner, createMemory, MERGED, replicaOf } from './replica/memory.js'
 export { CONSOLIDATED, NOTE, type Note, noteOf, pendingNotes, pendingRecord } from './replica/notes.js'

@@ -1,6 +1,20 @@
 import * as decoding from 'lib0/decoding'
 import * as encoding from 'lib0/encoding'
-import { fail, isName, isObject, orFail, parseJson, readBytes, readNumber, type Vector } from '../core/index.js'
+import { decodeUtf8 } from 'lib0/string'
+import {
+  type Ask,
+  type Found,
+  fail,
+  isAsk,
+  isId,
+  isName,
+  isObject,
+  orFail,
+  parseJson,
+  readBytes,
+  readNumber,
+  type Vector,
+} from '../core/index.js'
 
 export const PROTOCOL_VERSION = 1
 /** The only document of a space so far. The handshake names it so that more can follow. */
@@ -12,6 +26,8 @@ export interface Hello {
   document: string
   token?: string | undefined
   session?: string | undefined
+  /** Asks to be sent history as elided clocks. It counts only in a connection's first hello. */
+  history?: 'on-demand' | undefined
 }
 
 export interface Welcome {
@@ -25,6 +41,8 @@ export interface Welcome {
   expiresInMs?: number | undefined
   /** The server's clock as it sends this, in epoch milliseconds. A pong has it too. Release 0.1.0 sends neither. */
   now?: number | undefined
+  /** Whether the server answers `ask`. Release 0.1.0 does not, and sends the whole space whatever the hello says. */
+  answers?: boolean | undefined
 }
 
 export type Message =
@@ -51,6 +69,9 @@ export type Message =
   /** A heartbeat and a barrier: the pong follows the answers to all earlier messages, and all changes up to then. */
   | { type: 'ping'; id: number }
   | { type: 'pong'; id: number; seq: number; now?: number | undefined }
+  /** A question about history. Any records that answer it come as updates, and then `found` ends the answer. */
+  | { type: 'ask'; id: number; ask: Ask }
+  | { type: 'found'; id: number; found: Found }
 
 // Once the reply to its request has arrived, a client that gets `seq` in an ack, changes or pong has
 // been sent everything up to that seq.
@@ -68,6 +89,8 @@ export const MESSAGE_TYPES = {
   changes: 103,
   ping: 104,
   pong: 105,
+  ask: 106,
+  found: 107,
 } as const
 
 function writeVector(encoder: encoding.Encoder, vector: Vector): void {
@@ -118,6 +141,11 @@ export function encodeMessage(message: Exclude<Message, { type: 'ignored' }>): U
       write(MESSAGE_TYPES.changes, message.seq)
       encoding.writeVarUint8Array(encoder, message.update)
       break
+    case 'ask':
+    case 'found':
+      write(MESSAGE_TYPES[message.type], message.id)
+      encoding.writeVarString(encoder, JSON.stringify(message.type === 'ask' ? message.ask : message.found))
+      break
     case 'ping':
       write(MESSAGE_TYPES.ping, message.id)
       break
@@ -135,11 +163,14 @@ function readVector(decoder: decoding.Decoder): Vector {
 }
 
 /** Fields that this version does not know are let through, so that later versions can add some. */
-function readObject<T>(decoder: decoding.Decoder, isValid: (fields: Record<string, unknown>) => boolean): T {
+function readObject<T>(
+  decoder: decoding.Decoder,
+  what: string,
+  isValid: (fields: Record<string, unknown>) => boolean,
+): T {
   // The parser's own message would quote the text, which may hold a token.
-  const fields = parseJson(decoding.readVarString(decoder))
-  const fits = isObject(fields) && typeof fields.protocol === 'number' && isValid(fields)
-  return fits ? (fields as T) : fail('malformed', 'The handshake is not valid.')
+  const fields = parseJson(decodeUtf8(readBytes(decoder)))
+  return isObject(fields) && isValid(fields) ? (fields as T) : fail('malformed', `The ${what} is not valid.`)
 }
 
 function readMessage(decoder: decoding.Decoder): Message {
@@ -152,20 +183,26 @@ function readMessage(decoder: decoding.Decoder): Message {
     case MESSAGE_TYPES.awareness:
       return { type: 'awareness', update: readBytes(decoder) }
     case MESSAGE_TYPES.hello: {
-      const isHello = ({ document, token = '', session = 'none' }: Record<string, unknown>) =>
-        isName(document) && typeof token === 'string' && isName(session)
-      return { type: 'hello', hello: readObject(decoder, isHello) }
+      const isHello = ({ protocol, document, token = '', session = 'none' }: Record<string, unknown>) =>
+        typeof protocol === 'number' && isName(document) && typeof token === 'string' && isName(session)
+      return { type: 'hello', hello: readObject(decoder, 'handshake', isHello) }
     }
     case MESSAGE_TYPES.welcome: {
-      const isWelcome = ({ epoch, actor = 'none', now = 0 }: Record<string, unknown>) =>
-        isName(epoch) && isName(actor) && Number.isSafeInteger(now)
-      const welcome = readObject<Welcome>(decoder, isWelcome)
+      const isWelcome = ({ protocol, epoch, actor = 'none', now = 0 }: Record<string, unknown>) =>
+        typeof protocol === 'number' && isName(epoch) && isName(actor) && Number.isSafeInteger(now)
+      const welcome = readObject<Welcome>(decoder, 'handshake', isWelcome)
       return { type: 'welcome', welcome, seq: readNumber(decoder), vector: readVector(decoder) }
     }
     case MESSAGE_TYPES.ack:
       return { type: 'ack', count: readNumber(decoder), seq: readNumber(decoder), vector: readVector(decoder) }
     case MESSAGE_TYPES.changes:
       return { type: 'changes', seq: readNumber(decoder), update: readBytes(decoder) }
+    case MESSAGE_TYPES.ask:
+      return { type: 'ask', id: readNumber(decoder), ask: readObject(decoder, 'question', isAsk) }
+    case MESSAGE_TYPES.found: {
+      const isFound = ({ ids }: Record<string, unknown>) => Array.isArray(ids) && ids.every(isId)
+      return { type: 'found', id: readNumber(decoder), found: readObject(decoder, 'answer', isFound) }
+    }
     case MESSAGE_TYPES.ping:
       return { type: 'ping', id: readNumber(decoder) }
     case MESSAGE_TYPES.pong: {

@@ -52,6 +52,8 @@ export class Disk {
   private readonly storage: SpaceStorage
   private readonly firstUnsaved = new Map<number, number>()
   private readonly unsaved: Commit[] = []
+  /** History that was fetched, and is yet to be saved. No receipt waits for it. */
+  private readonly loaded: Commit[] = []
   /** Damaged rows that are yet to be searched. */
   private readonly remains: Uint8Array[] = []
   private tail: Promise<unknown> = Promise.resolve()
@@ -81,9 +83,10 @@ export class Disk {
     })
   }
 
-  applied({ commits, removed, revived, start, origin }: Applied): void {
+  applied({ commits, removed, revived, loaded, unloaded, start, origin }: Applied): void {
     if (origin !== FROM_DISK) {
       for (const commit of commits) this.unsaved.push(commit)
+      for (const piece of loaded) this.loaded.push(piece)
       this.track(commits)
     }
     this.needsPurge ||= removed.some(({ arrival }) => origin === FROM_DISK || arrival < start)
@@ -91,7 +94,7 @@ export class Disk {
     // Records that wait behind a gap are in the log too, though no erasure lists them as removed.
     if (waiting.length && commits.some(({ records }) => records.some(({ type }) => type === 'erase')))
       this.needsPurge ||= waiting.some(({ records }) => records.some(isErased))
-    this.needsRewrite ||= revived.length > 0 && origin !== FROM_DISK
+    this.needsRewrite ||= revived.length + unloaded.length > 0 && origin !== FROM_DISK
     // Another tab has copied records that are whole here, so the log has lost the ones before them.
     if (origin === FROM_DISK && start) this.needsRewrite ||= commits.some((commit) => this.holdsOriginal(commit, start))
   }
@@ -106,7 +109,13 @@ export class Disk {
     const { refusals, bookmark, recovery } = this.options
     // A failing storage must not keep stranded writes from the server.
     if (this.failure && !this.isStopped) recovery.run()
-    const isDue = this.unsaved.length || this.isStale || refusals.isDirty || bookmark.isDue || this.isRewriteDue
+    const isDue =
+      this.unsaved.length ||
+      this.loaded.length ||
+      this.isStale ||
+      refusals.isDirty ||
+      bookmark.isDue ||
+      this.isRewriteDue
     if (isDue && !this.failure && !this.isStopped) this.pass()
   }
 
@@ -181,8 +190,9 @@ export class Disk {
     }
     while (refusals.isDirty) await refusals.save(this.storage)
     const count = this.unsaved.length
-    if (count && !this.isStopped) {
-      const update = encodeChecked(this.unsaved)
+    if ((count || this.loaded.length) && !this.isStopped) {
+      // If the append fails, the rewrite that follows brings what was loaded.
+      const update = encodeChecked(this.unsaved.concat(this.loaded.splice(0)))
       await this.storage.append(update)
       this.grow(update)
       this.saved(count)
@@ -251,6 +261,7 @@ export class Disk {
             // Damage that was set aside may hold what these updates have just erased, so that takes a second round.
             this.needsPurge &&= !isPurge
             this.needsRewrite = false
+            this.loaded.length = 0
             done = () => {
               this.isDamaged = false
               this.logBytes = this.largestRow = whole.length

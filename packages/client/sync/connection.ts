@@ -37,6 +37,7 @@ export interface ConnectionOptions {
   report: Report
   auth?: Auth | undefined
   session?: string | undefined
+  history?: 'on-demand' | undefined
 }
 
 const CONNECT_MS = 10_000
@@ -196,9 +197,12 @@ export class Connection {
   }
 
   private hello(token: string | undefined): void {
-    const { session } = this.options
+    const { session, history } = this.options
     this.sentToken = !!token
-    this.send({ type: 'hello', hello: { protocol: PROTOCOL_VERSION, document: MAIN_DOCUMENT, token, session } })
+    this.send({
+      type: 'hello',
+      hello: { protocol: PROTOCOL_VERSION, document: MAIN_DOCUMENT, token, session, history },
+    })
   }
 
   private receive(bytes: Uint8Array): void {

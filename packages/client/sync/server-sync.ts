@@ -1,6 +1,7 @@
 import {
   type Commit,
   decodeUpdate,
+  endOfRun,
   FactweaveError,
   type Ledger,
   Outbox,
@@ -9,6 +10,7 @@ import {
 } from '../../core/index.js'
 import type { Message, Welcome } from '../../protocol/index.js'
 import type { Refusals } from '../refusals/refusals.js'
+import { Asks } from './asks.js'
 import { Connection, type ConnectionOptions, type Speaker } from './connection.js'
 import { checkTurn, failHandshake } from './handshake.js'
 import type { ServerClock } from './server-clock.js'
@@ -28,6 +30,7 @@ export interface ServerSyncOptions extends ConnectionOptions {
 /** The conversation with the server: what it has, what is on its way there, and how current this replica is. */
 export class ServerSync implements Speaker {
   readonly connection: Connection
+  readonly asks: Asks
   readonly outbox = new Outbox()
   covered: SyncPoint | undefined
   coveredAt: number | undefined
@@ -54,6 +57,7 @@ export class ServerSync implements Speaker {
   constructor(options: ServerSyncOptions) {
     this.options = options
     this.connection = new Connection(options, this)
+    this.asks = new Asks(this.connection)
   }
 
   /** Whether records that a refused or lost erasure took are yet to come back. */
@@ -132,6 +136,7 @@ export class ServerSync implements Speaker {
     this.welcome = this.uploader = this.reviving = undefined
     this.fetched = []
     this.askedAt.clear()
+    this.asks.socketEnded()
     this.askedAt.set(0, this.options.platform.now())
     this.options.clock.disconnected()
     this.options.changed()
@@ -157,6 +162,9 @@ export class ServerSync implements Speaker {
         this.outbox.advance(message.vector)
         if (this.uploader?.acknowledge(message.count)) this.connection.succeeded()
         this.explainDeferral()
+        break
+      case 'found':
+        this.asks.answered(message.id, message.found)
         break
       case 'pong':
         this.timed(message.id, message.now)
@@ -209,12 +217,9 @@ export class ServerSync implements Speaker {
 
   private take(update: Uint8Array): void {
     const { ledger } = this.options
-    for (const { writer, clock, entries } of decodeUpdate(update)) {
-      const end = entries.reduce<number>((sum, entry) => sum + (typeof entry === 'number' ? entry : 1), clock)
-      this.outbox.advance([[writer, end]])
-    }
+    this.outbox.advance(decodeUpdate(update).map((run) => [run.writer, endOfRun(run)] as const))
     ledger.merge([update], FROM_SERVER)
-    if (this.options.refusals.toRevive.size) ledger.revive(update, FROM_SERVER)
+    if (this.options.refusals.toRevive.size) ledger.revive(update, FROM_SERVER, true)
   }
 
   private answered(): void {

@@ -14,6 +14,7 @@ export type ErrorCode =
   | 'malformed'
   | 'unsupported_version'
   | 'missing_records'
+  | 'not_loaded'
   | 'timeout'
   | 'aborted'
   | 'closed'

@@ -1,5 +1,6 @@
 import { fail } from '../base/errors.js'
 import { byteLength } from '../base/json.js'
+import { elisionAt, tombstonesAt } from './elision.js'
 import { idOf, type Position } from './ids.js'
 import { takeOffset } from './offset-spans.js'
 import { type Commit, StoredRecord } from './record.js'
@@ -32,11 +33,11 @@ export function parseRuns(runs: readonly Run[], clockOf: (writer: number) => num
       const start = Math.max(clock, held)
       clock += widthOf(entry)
       if (clock <= held) return
-      if (typeof entry === 'number') pieces.push({ writer, clock: start, size: clock - start, records: [] })
+      if (typeof entry === 'number') pieces.push(tombstonesAt([writer, start, clock - start]))
       else {
         const record = parseRecord(writer, start, entry)
         if (offsets) record.offset = takeOffset(offsets, start)
-        pieces.push({ writer, clock: start, size: 1, records: [record] })
+        pieces.push({ writer, clock: start, size: 1, records: [record], elided: undefined })
       }
     })
   }
@@ -46,6 +47,12 @@ export function parseRuns(runs: readonly Run[], clockOf: (writer: number) => num
 function endOfCommit(record: StoredRecord): number {
   const { c } = record.fields
   return c ? record.clock - c[0] + c[1] : record.clock + 1
+}
+
+function joined(pieces: readonly Commit[], end: number): Commit {
+  const { writer, clock } = pieces[0] as Commit
+  const elided = pieces.some((one) => one.elided) ? pieces.flatMap((one) => one.elided ?? []) : undefined
+  return { writer, clock, size: end - clock, records: pieces.flatMap((one) => one.records), elided }
 }
 
 interface Grouped {
@@ -79,7 +86,7 @@ export function groupCommits(pieces: Commit[], clockOf: (writer: number) => numb
     }
     const pieceEnd = piece.clock + piece.size
     if (pieceEnd <= next) return
-    if (piece.clock < next) piece = { writer, clock: next, size: pieceEnd - next, records: [] }
+    if (piece.clock < next) piece = (piece.elided ? elisionAt : tombstonesAt)([writer, next, pieceEnd - next])
     stalled ||= piece.clock > next
     next = pieceEnd
     // Most commits are one record, which names no commit.
@@ -91,10 +98,7 @@ export function groupCommits(pieces: Commit[], clockOf: (writer: number) => numb
     if (stalled) return
     for (const record of piece.records) end = Math.max(end, endOfCommit(record))
     if (next < end) return
-    const { clock } = open[0] as Commit
-    ready.push(
-      open.length > 1 ? { writer, clock, size: next - clock, records: open.flatMap((one) => one.records) } : piece,
-    )
+    ready.push(open.length > 1 ? joined(open, next) : piece)
     open = []
   })
   stall()
@@ -109,27 +113,34 @@ export function bytesOf(commit: Commit): number {
 export function chunkCommits(commits: Iterable<Commit>, maxBytes: number): Commit[][] {
   const chunks: Commit[][] = []
   let room = 0
+  let last: Commit | undefined
   for (const commit of commits) {
     const bytes = bytesOf(commit) + FRAMING_BYTES
-    if (bytes > room) {
+    // An elided message may be the start of the commit that follows it.
+    if (bytes > room && !(last?.elided && !last.records.length && commit.records[0]?.fields.c?.[0])) {
       chunks.push([])
       room = maxBytes
     }
+    last = commit
     chunks[chunks.length - 1]?.push(commit)
     room -= bytes
   }
   return chunks
 }
 
-export function rangesOf(positions: readonly Position[]): Range[] {
+/** The same clocks in as few ranges as can be, in order. */
+export function joinRanges(given: readonly Range[]): Range[] {
   const ranges: [number, number, number][] = []
-  for (const { writer, clock } of [...positions].sort((a, b) => a.writer - b.writer || a.clock - b.clock)) {
+  for (const [writer, clock, length] of [...given].sort((a, b) => a[0] - b[0] || a[1] - b[1])) {
     const last = ranges[ranges.length - 1]
-    if (last?.[0] === writer && last[1] + last[2] >= clock) last[2] = clock + 1 - last[1]
-    else ranges.push([writer, clock, 1])
+    if (last?.[0] === writer && last[1] + last[2] >= clock) last[2] = Math.max(last[2], clock + length - last[1])
+    else ranges.push([writer, clock, length])
   }
   return ranges
 }
+
+export const rangesOf = (positions: readonly Position[]): Range[] =>
+  joinRanges(positions.map(({ writer, clock }) => [writer, clock, 1]))
 
 const RANGES_PER_PRUNE = 20_000
 

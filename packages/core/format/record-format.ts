@@ -92,7 +92,7 @@ const isText: Check = (value) => typeof value === 'string'
 const listOf = (check: Check) => (value: unknown) => Array.isArray(value) && value.every(check)
 const optional = (check: Check, value: unknown) => value === undefined || check(value)
 const isIds = listOf(isId)
-const isRange: Check = (value) => listOf(isCount)(value) && (value as unknown[]).length === 3
+export const isRange: Check = (value) => listOf(isCount)(value) && (value as unknown[]).length === 3
 const isTag: Check = (value) => Array.isArray(value) && isCount(value[0]) && isText(value[1])
 export const isTexts = listOf(isText)
 const isNames = listOf(isName)

@@ -1,7 +1,7 @@
 import { canonicalJson, type Json } from '../base/json.js'
 import { idOf, type Position } from './ids.js'
 import { UNMEASURED } from './offset.js'
-import { type Evidence, type Fields, SOURCES, type Source } from './record-format.js'
+import { type Evidence, type Fields, type Range, SOURCES, type Source } from './record-format.js'
 
 /** Who is behind a Yjs client id. Shared by all of its records. */
 export interface Author {
@@ -128,11 +128,13 @@ export function compareSaid(a: StoredRecord, b: StoredRecord): number {
 
 /**
  * Consecutive clocks of one writer that become visible together. A clock with no record, or with
- * one that is gone, is a tombstone.
+ * one that is gone, is a tombstone, unless it is elided.
  */
 export interface Commit extends Position {
   readonly size: number
   readonly records: readonly StoredRecord[]
+  /** The clocks whose records are held elsewhere, in order. No commit can be made without saying which those are. */
+  readonly elided: readonly Range[] | undefined
 }
 
 export function countTypes(records: Iterable<StoredRecord>): Record<string, number> {

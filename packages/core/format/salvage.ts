@@ -3,7 +3,8 @@ import { idOf } from './ids.js'
 import { encodeOffsets } from './offset-spans.js'
 import type { Commit } from './record.js'
 import type { Range } from './record-format.js'
-import { encodeUpdate, findEntries, type Run, runsIn, widthOf } from './update-codec.js'
+import { findEntries, type Run, widthOf } from './update-codec.js'
+import { encodeUpdate, runsIn } from './update-encoder.js'
 
 // A stored row has one checksum, and after a compaction it holds the whole space. So that a damaged byte costs only
 // its own commit, a row of several commits also has a check for each entry. Like offsets, the checks are in the

@@ -1,4 +1,4 @@
-import { pushTo } from '../base/groups.js'
+import { countBefore, pushTo } from '../base/groups.js'
 import type { Position, Vector } from '../format/ids.js'
 import type { Range } from '../format/record-format.js'
 
@@ -42,9 +42,10 @@ export class Arrivals {
   /** Tells when a clock that is held arrived. */
   finder(): (position: Position) => number {
     const byWriter = new Map<number, Stretch[]>()
-    for (const stretch of [...this.stretches].reverse()) pushTo(byWriter, stretch.writer, stretch)
+    for (const stretch of this.stretches) pushTo(byWriter, stretch.writer, stretch)
     return ({ writer, clock }) => {
-      const stretch = byWriter.get(writer)?.find((one) => one.clock <= clock) as Stretch
+      const own = byWriter.get(writer) ?? []
+      const stretch = own[countBefore(own, (one) => one.clock <= clock) - 1] as Stretch
       return stretch.arrival + clock - stretch.clock
     }
   }

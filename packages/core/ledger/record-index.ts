@@ -21,9 +21,8 @@ export class RecordIndex {
     }
   }
 
-  /** Drops records that are marked as gone. */
-  sweep(removed: readonly StoredRecord[]): void {
-    this.rebuild(removed, (list) => list.filter((other) => !other.gone))
+  sweep(removed: ReadonlySet<StoredRecord>): void {
+    this.rebuild(removed, (list) => list.filter((other) => !removed.has(other)))
   }
 
   /** For records that were added out of their order of arrival. */
@@ -31,7 +30,7 @@ export class RecordIndex {
     this.rebuild(added, (list) => [...list].sort((a, b) => a.arrival - b.arrival))
   }
 
-  private rebuild(records: readonly StoredRecord[], make: (list: StoredRecord[]) => StoredRecord[]): void {
+  private rebuild(records: Iterable<StoredRecord>, make: (list: StoredRecord[]) => StoredRecord[]): void {
     const swept = new Set<StoredRecord[]>()
     for (const { fields } of records) {
       const groups = this.groupsOf(fields)

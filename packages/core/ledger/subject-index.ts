@@ -24,20 +24,18 @@ export class SubjectIndex {
     return [...found].filter((record) => !record.gone).sort((a, b) => a.arrival - b.arrival)
   }
 
-  /** Lets go of records that are marked as gone. */
-  sweep(removed: readonly StoredRecord[]): void {
+  sweep(removed: ReadonlySet<StoredRecord>): void {
     if (!this.size) return
-    for (const bucket of new Set(removed.flatMap(bucketsOf))) {
-      const left = this.buckets.get(bucket)?.filter((record) => !record.gone)
+    for (const bucket of new Set([...removed].flatMap(bucketsOf))) {
+      const left = this.buckets.get(bucket)?.filter((record) => !removed.has(record))
       if (left?.length) this.buckets.set(bucket, left)
       else this.buckets.delete(bucket)
     }
   }
 
-  /** For when a record has appeared among those already taken in. */
-  reset(): void {
-    this.buckets.clear()
-    this.size = 0
+  /** For a record that has appeared among earlier arrivals. */
+  insert(record: StoredRecord): void {
+    if (record.arrival < this.size) this.add(record)
   }
 
   private add(record: StoredRecord): void {

@@ -60,7 +60,7 @@ export class Writer {
         fail('limit_exceeded', `${what} is over ${limits.recordBytes} bytes; store it in parts.`)
       }
     }
-    const commit = { writer, clock, size, records }
+    const commit = { writer, clock, size, records, elided: undefined }
     if (size > 1 && bytesOf(commit) > limits.commitBytes) {
       fail('limit_exceeded', `The commit is over ${limits.commitBytes} bytes; split it.`)
     }
@@ -73,7 +73,10 @@ export class Writer {
       v: { nonce: this.nonce, ...this.author },
       at: recordedAt,
     })
-    return [{ writer, clock: 0, size: 1, records: [new StoredRecord(writer, 0, JSON.parse(body), body)] }, commit]
+    return [
+      { writer, clock: 0, size: 1, records: [new StoredRecord(writer, 0, JSON.parse(body), body)], elided: undefined },
+      commit,
+    ]
   }
 
   /** A commit of records that need no schema, such as a server's refusals. */

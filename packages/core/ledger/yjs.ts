@@ -1,2 +1,2 @@
 // All that the ledger takes from Yjs. The build puts a private copy behind this module: see prebuild/node.mjs.
-export { ContentAny, createDeleteSetFromStructStore, createID, Doc, findIndexSS, GC, getState, Item } from 'yjs'
+export { ContentAny, createID, Doc, findIndexSS, GC, getState, Item, Skip } from 'yjs'

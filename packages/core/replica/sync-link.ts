@@ -1,5 +1,6 @@
-import type { WaitOptions } from '../base/wait.js'
+import type { Unsubscribe, WaitOptions } from '../base/wait.js'
 import type { Vector } from '../format/ids.js'
+import type { Ask, Found } from '../format/query.js'
 import type { Memory, SyncPoint } from './types.js'
 
 export interface SyncOptions extends WaitOptions {
@@ -17,6 +18,17 @@ export interface SyncLink extends Pick<Memory, 'status' | 'onStatus' | 'connect'
   readonly serverNow?: number | undefined
   /** Set where a deletion may have been lost, and only `merge` can bring back what it took. */
   readonly needsRevival?: boolean
+  /** Whether the server may have history that the ledger lacks, and that a sync would not bring. */
+  readonly isPartial?: boolean
+  /**
+   * Resolves once the ledger has taken in what the server sent in answer. Undefined means that the ledger turned out to
+   * hold the whole space. Rejects with `not_loaded` while no server is in reach. Use it through `fetch.ts`.
+   */
+  ask(ask: Ask, options?: WaitOptions): Promise<Found | undefined>
+  /** Calls `refresh` after each catch-up that has elided something. `sync()` waits for it. */
+  onStale?(refresh: () => Promise<void>): Unsubscribe
+  /** Says that the thread is in use, so that it is among the last to be unloaded. */
+  used?(thread: string): void
   /** Takes the id of any commit that the ledger has, whoever wrote it. */
   saved(commit: string, options?: WaitOptions): Promise<void>
   /** Takes the id of any commit that the ledger has. Rejects with `refused` if the ledger holds its refusal. */

@@ -12,6 +12,7 @@ import {
   RECORD_FORMAT,
   SOURCES,
   StoredRecord,
+  tombstonesAt,
 } from '../../core/index.js'
 import { timeOf } from './dates.js'
 import { JsonNode } from './json-node.js'
@@ -102,12 +103,12 @@ function pieceOf(node: JsonNode): Commit {
     clock + size > limits.clock
   )
     return node.refuse('has an id or a count out of range')
-  if (node.has('deleted')) return { writer, clock, size, records: [] }
+  if (node.has('deleted')) return tombstonesAt([writer, clock, size])
   const body = bodyOf(node)
   try {
     // The value is left out: a ledger reads it again from the body.
     const { f, t } = parseFields(body, id)
-    return { writer, clock, size, records: [new StoredRecord(writer, clock, { f, t }, body)] }
+    return { writer, clock, size, records: [new StoredRecord(writer, clock, { f, t }, body)], elided: undefined }
   } catch (error) {
     return fail('malformed', `Line ${node.source.line}: ${(error as Error).message}`)
   }

@@ -12,6 +12,7 @@ import {
   type Range,
   type StoredRecord,
   strandedIn,
+  tombstonesAt,
 } from '../../core/index.js'
 import { ClockSet } from './clock-set.js'
 import { positionIn, readEntry } from './entries.js'
@@ -32,9 +33,13 @@ export interface ReaderOptions {
   stalled(writer: number): void
 }
 
-const pieceOf = (record: StoredRecord): Commit => ({ ...placeOf(record), size: 1, records: [record] })
+const pieceOf = (record: StoredRecord): Commit => ({
+  ...placeOf(record),
+  size: 1,
+  records: [record],
+  elided: undefined,
+})
 const placeOf = ({ writer, clock }: Position) => ({ writer, clock })
-const tombstonesOf = ([writer, clock, size]: Range): Commit => ({ writer, clock, size, records: [] })
 
 /** Takes a doc's entries into a ledger, in any order, and keeps track of those that it cannot take. */
 export class DocReader {
@@ -120,7 +125,7 @@ export class DocReader {
       if (clock > next) {
         const gap: Range = [writer, next, clock - next]
         for (const range of this.removed.lacking(gap)) skipped.add(range)
-        pieces.push(tombstonesOf(gap))
+        pieces.push(tombstonesAt(gap))
       }
       next = clock + 1
     }
@@ -158,7 +163,7 @@ export class DocReader {
   private piecesOf(writer: number): Commit[] {
     const clock = this.options.ledger.clockOf(writer)
     const records = [...(this.pending.get(writer)?.values() ?? [])].filter((record) => !this.removed.has(record))
-    return records.map(pieceOf).concat(this.removed.from({ writer, clock }).map(tombstonesOf))
+    return records.map(pieceOf).concat(this.removed.from({ writer, clock }).map(tombstonesAt))
   }
 
   /** Lets go of the writer's records that wait no more. Returns those that should take the place of tombstones. */

@@ -11,6 +11,7 @@ import {
   positionOf,
   quote,
   type Range,
+  tombstonesAt,
 } from '../../core/index.js'
 
 // A space is one root Y.Map of strings. A record is under its id, and the removal of records is under
@@ -60,5 +61,5 @@ export function readEntry(key: string, value: unknown): Commit {
   }
   const size = Number.parseInt(count, 36)
   if (!COUNT.test(count) || rest.length || body || clock + size > limits.clock) refuse('is no valid removal')
-  return { writer, clock, size, records: [] }
+  return tombstonesAt([writer, clock, size])
 }

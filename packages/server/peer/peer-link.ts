@@ -67,6 +67,8 @@ export class PeerLink implements SyncLink {
     return this.round(options)
   }
 
+  async ask(): Promise<undefined> {}
+
   connect(): void {}
 
   disconnect(): void {

@@ -1,12 +1,13 @@
-import type { Vector } from '../../core/index.js'
+import type { Ask, Vector } from '../../core/index.js'
 import { type CloseReason, encodeMessage, type Message, type Welcome, wireLimits } from '../../protocol/index.js'
 import type { Admitted, Rejected } from '../admission/admit.js'
 import type { SessionStart } from '../admission/dating.js'
 import type { Rights } from '../admission/rights.js'
 import type { Host } from '../host.js'
+import { answerAsk } from '../room/archive.js'
 import type { Broadcast } from '../room/broadcast.js'
 import type { Member, Room, Task } from '../room/room.js'
-import { answerTo, HEARTBEAT, newsOf } from './pieces.js'
+import { answerTo, HEARTBEAT, newsOf, type Reader, updatesOf } from './pieces.js'
 import { type Lazy, SendQueue } from './send-queue.js'
 import type { Socket } from './socket.js'
 
@@ -30,13 +31,13 @@ export interface FeedOwner {
 /** The sync protocol between one room and one connection that was let in. */
 export class Feed implements Member {
   readonly room: Room
-  /** A y-websocket provider, which knows none of our own messages. */
-  isStock = true
+  reader: Reader = 'stock'
   private readonly sendQueue: SendQueue
   private readonly leftOut = new Set<number>()
   private isOpen = true
   private isFollowing = false
   private isAnswering = false
+  private isFinding = false
   private answerLength = 0
   private pendingTasks = 0
   private pendingBytes = 0
@@ -60,6 +61,7 @@ export class Feed implements Member {
 
   isReadyFor(type: Message['type']): boolean {
     if (type === 'awareness') return true
+    if (type === 'ask' && (this.isFinding || this.sendQueue.length)) return false
     if (type === 'request' && (this.isAnswering || this.sendQueue.length)) return false
     return this.pendingTasks < PENDING_TASKS && this.pendingBytes < PENDING_BYTES
   }
@@ -77,15 +79,25 @@ export class Feed implements Member {
     this.start ??= { since: this.now(), held: vector }
     this.enqueue(() => {
       const { ledger } = this.room
-      const pieces = answerTo(ledger, vector, this.isStock)
+      const pieces = answerTo(ledger, vector, this.reader)
       for (const piece of pieces) this.push(piece)
-      if (this.isStock && !this.isFollowing) this.send({ type: 'request', vector: ledger.vector() })
+      if (this.reader === 'stock' && !this.isFollowing) this.send({ type: 'request', vector: ledger.vector() })
       this.isFollowing = true
       this.isAnswering = false
       this.answerLength = pieces.length
       let lacking = 0
       for (const [writer, clock] of ledger.vector()) lacking += Math.max(0, clock - (vector.get(writer) ?? 0))
       this.owner.charge(Math.min(lacking / RECORDS_PER_MESSAGE, this.host.limits.messagesPerSecond))
+    })
+  }
+
+  find(id: number, ask: Ask): void {
+    this.isFinding = true
+    this.enqueue(() => {
+      const { found, pieces } = answerAsk(this.room.ledger, ask)
+      for (const piece of updatesOf(pieces)) this.push(piece)
+      this.send({ type: 'found', id, found })
+      this.isFinding = false
     })
   }
 
@@ -103,7 +115,7 @@ export class Feed implements Member {
 
   changed(broadcast: Broadcast): void {
     if (!this.isFollowing) return
-    for (const piece of newsOf(broadcast, this, this.room.point.seq, this.isStock)) this.push(piece)
+    for (const piece of newsOf(broadcast, this, this.room.point.seq, this.reader)) this.push(piece)
   }
 
   settled(): void {
@@ -166,7 +178,7 @@ export class Feed implements Member {
   private acknowledge(): void {
     const writers = this.unacknowledged
     this.unacknowledged = undefined
-    if (!writers || this.isStock) return
+    if (!writers || this.reader === 'stock') return
     const { ledger, point } = this.room
     const vector = new Map(writers.map((writer) => [writer, ledger.clockOf(writer)]))
     this.send({ type: 'ack', count: this.uploads, seq: point.seq, vector })

@@ -1,23 +1,31 @@
 import {
   type Commit,
   chunkCommits,
+  elide,
   encodeDated,
   encodeUpdate,
   getOrAdd,
   isDeletion,
   type Ledger,
   type Range,
+  rangesOf,
+  tombstonesAt,
   type Vector,
 } from '../../core/index.js'
 import { encodeMessage, wireLimits } from '../../protocol/index.js'
 import type { Broadcast } from '../room/broadcast.js'
 import type { Lazy } from './send-queue.js'
 
+/** A stock y-websocket provider knows none of our own messages. A partial reader takes history on demand. */
+export type Reader = 'stock' | 'whole' | 'partial'
+
 type Last = { type: 'reply' } | { type: 'update' } | { type: 'changes'; seq: number }
+
+const isDeleting = ({ records }: Commit) => records.some(isDeletion)
 
 /** Writers that erase or prune go last. A device then has the copies of what survives before it loses the originals. */
 function deletersLast(commits: readonly Commit[]): readonly Commit[] {
-  const deleters = new Set(commits.filter(({ records }) => records.some(isDeletion)).map(({ writer }) => writer))
+  const deleters = new Set(commits.filter(isDeleting).map(({ writer }) => writer))
   const deletes = ({ writer }: Commit) => Number(deleters.has(writer))
   return deleters.size ? [...commits].sort((a, b) => deletes(a) - deletes(b)) : commits
 }
@@ -42,19 +50,32 @@ function once(encode: Lazy): Lazy {
   }
 }
 
-/** What a holder of `vector` lacks. A stock provider cannot derive deletes, so it is told them. */
-export function answerTo(ledger: Ledger, vector: Vector, isStock: boolean): Lazy[] {
-  return piecesOf(ledger.since(vector), { type: 'reply' }, isStock ? ledger.deleted(vector) : undefined)
+export const updatesOf = (pieces: readonly Commit[]): Lazy[] =>
+  pieces.length ? piecesOf(pieces, { type: 'update' }) : []
+
+/**
+ * What a holder of `vector` lacks. A stock provider cannot derive deletes, so it is told them. Nor can a partial reader
+ * tell which of its elided clocks an erasure has reached, so it is sent the tombstones.
+ */
+export function answerTo(ledger: Ledger, vector: Vector, reader: Reader): Lazy[] {
+  const commits = ledger.since(vector)
+  if (reader !== 'partial')
+    return piecesOf(commits, { type: 'reply' }, reader === 'stock' ? ledger.deleted(vector) : undefined)
+  const buried = commits.some(isDeleting) ? ledger.deleted(vector).map(tombstonesAt) : []
+  return piecesOf([...commits.map((commit) => elide(commit)), ...buried], { type: 'reply' })
 }
 
-/** Encoded once for all members that are sent the same. */
-export function newsOf(broadcast: Broadcast, member: object, seq: number, isStock: boolean): Lazy[] {
+/** Encoded once for all members that are sent the same. News is never elided. */
+export function newsOf(broadcast: Broadcast, member: object, seq: number, reader: Reader): Lazy[] {
   const commits = broadcast.newsFor(member)
-  const make = () =>
-    isStock ? piecesOf(commits, { type: 'update' }, broadcast.deletes()) : piecesOf(commits, { type: 'changes', seq })
-  if (commits !== broadcast.commits) return commits.length || (isStock && broadcast.removed.length) ? make() : []
-  const kind = isStock ? 'stock' : 'own'
-  return getOrAdd(broadcast.encodings, kind, () => make().map(once))
+  const make = () => {
+    if (reader === 'stock') return piecesOf(commits, { type: 'update' }, broadcast.deletes())
+    const buried = reader === 'partial' ? rangesOf(broadcast.removed).map(tombstonesAt) : []
+    return [...piecesOf(commits, { type: 'changes', seq }), ...updatesOf(buried)]
+  }
+  if (commits !== broadcast.commits)
+    return commits.length || (reader !== 'whole' && broadcast.removed.length) ? make() : []
+  return getOrAdd(broadcast.encodings, reader, () => make().map(once))
 }
 
 const EMPTY_UPDATE = encodeMessage({ type: 'update', update: encodeUpdate([]) })

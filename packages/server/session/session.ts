@@ -48,6 +48,7 @@ export class Session implements SocketListener {
   private presence: SocketPresence | undefined
   private isOpen = true
   private isAuthorizing = false
+  private isPartial = false
   private checkedAt = 0
   private cancelDeadline: (() => void) | undefined
   private readonly inbox: Inbox
@@ -151,13 +152,14 @@ export class Session implements SocketListener {
     } else if (this.hasExpired) this.lapse('The token has expired.')
     else if (message.type === 'update' || message.type === 'reply') feed.upload(message.update, rights)
     else if (message.type === 'request') feed.answer(message.vector)
+    else if (message.type === 'ask') feed.find(message.id, message.ask)
     else if (message.type === 'ping') feed.pong(message.id)
     else if (message.type === 'awareness') this.attend(message.update, feed)
     return true
   }
 
   private attend(update: Uint8Array, feed: Feed): void {
-    const caller = () => ({ actor: this.actor, session: this.name, isStock: feed.isStock })
+    const caller = () => ({ actor: this.actor, session: this.name, isStock: feed.reader === 'stock' })
     this.presence ??= new SocketPresence(this.socket, this.host, this.space, caller)
     try {
       this.presence.receive(update)
@@ -171,13 +173,14 @@ export class Session implements SocketListener {
     return expiresAt !== undefined && this.host.clock.now() >= expiresAt
   }
 
-  private greet({ protocol, document, token, session }: Hello): void {
+  private greet({ protocol, document, token, session, history }: Hello): void {
     if (protocol !== PROTOCOL_VERSION || document !== MAIN_DOCUMENT) {
       this.close('unsupportedVersion', `This server speaks protocol ${PROTOCOL_VERSION}, for the main document only.`)
       return
     }
     this.credentials = { ...this.credentials, token: token || this.credentials.token }
     this.name ??= session
+    if (!this.feed) this.isPartial = history === 'on-demand'
     this.authorize(true)
     if (this.feed) this.inbox.charge(HELLO_COST, 0)
   }
@@ -236,10 +239,11 @@ export class Session implements SocketListener {
     }
     if (!saidHello) return
     const grant = this.rights?.grant
-    this.feed.isStock = false
+    this.feed.reader = this.isPartial ? 'partial' : 'whole'
     this.feed.welcome(() => ({
       protocol: PROTOCOL_VERSION,
       actor: grant?.actor,
+      answers: true,
       relay: !grant || !!grant.relay,
       expiresInMs: grant?.expiresAt === undefined ? undefined : Math.max(0, grant.expiresAt - host.clock.now()),
     }))

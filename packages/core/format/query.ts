@@ -1,0 +1,62 @@
+import { isObject } from '../base/json.js'
+import { HISTORY_TYPES } from './elision.js'
+import { isName } from './ids.js'
+import type { StoredRecord } from './record.js'
+import { isRange, type Range } from './record-format.js'
+
+/** The most that one question may name, or ask to be told of. */
+export const QUERY_LIMIT = 5_000
+
+/** The records of one topic, such as a thread, newest first by `orderOf`. Those that tie with the last come too. */
+export interface TopicQuery {
+  readonly of: 'topic'
+  readonly topic: string
+  readonly types: readonly string[]
+  /** Only those of a lower order. */
+  readonly before?: number | undefined
+  readonly count: number
+}
+
+/** The records that may have a subject in these buckets, in any order. `more` says that there are over `count`. */
+export interface SubjectsQuery {
+  readonly of: 'subjects'
+  readonly buckets: readonly number[]
+  readonly count: number
+}
+
+/** Asks which history records there are. A ledger that holds them all and a store's index give the same answer. */
+export type Query = TopicQuery | SubjectsQuery
+
+/** What a partial replica asks its server: a query, perhaps with the records that it finds, or the records in `ranges`. */
+export interface Ask {
+  readonly query?: Query | undefined
+  readonly withRecords?: boolean | undefined
+  readonly ranges?: readonly Range[] | undefined
+}
+
+export interface Found {
+  readonly ids: readonly string[]
+  /** Whether the query's `count` has left some out. */
+  readonly more: boolean
+}
+
+/** Places a record in its topic: by its Lamport time where it has one, as a thread's nodes do, or else by when it was said. */
+export function orderOf({ value, saidAt }: StoredRecord): number {
+  return isObject(value) && Number.isSafeInteger(value.n) ? (value.n as number) : saidAt
+}
+
+const isList = (list: unknown, fits: (item: never) => boolean) =>
+  Array.isArray(list) && list.length <= QUERY_LIMIT && (list as never[]).every(fits)
+
+export function isAsk({ query, ranges = [] }: Record<string, unknown>): boolean {
+  return (query === undefined || isQuery(query)) && isList(ranges, isRange)
+}
+
+function isQuery(query: unknown): boolean {
+  if (!isObject(query)) return false
+  const { of, count, topic, types, before = 0, buckets } = query as Record<string, unknown>
+  if (!Number.isSafeInteger(count) || (count as number) < 1 || (count as number) > QUERY_LIMIT) return false
+  if (of === 'subjects') return isList(buckets, Number.isSafeInteger)
+  const hasTypes = isList(types, (type) => HISTORY_TYPES.has(type))
+  return of === 'topic' && isName(topic) && hasTypes && Number.isSafeInteger(before)
+}

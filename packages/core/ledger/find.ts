@@ -1,0 +1,24 @@
+import { isHistory } from '../format/elision.js'
+import { type Found, orderOf, type Query, type TopicQuery } from '../format/query.js'
+import { compareIds, type StoredRecord } from '../format/record.js'
+import type { Ledger } from './ledger.js'
+
+const foundOf = (records: readonly StoredRecord[], count: number): Found => ({
+  ids: records.slice(0, count).map(({ id }) => id),
+  more: records.length > count,
+})
+
+function findInTopic(ledger: Ledger, { types, topic, before = Infinity, count }: TopicQuery): Found {
+  const records = [...new Set(types)]
+    .flatMap((type) => ledger.records(type, topic))
+    .filter((record) => orderOf(record) < before)
+    .sort((a, b) => orderOf(b) - orderOf(a) || compareIds(b, a))
+  const last = records[count - 1]
+  return foundOf(records, last ? records.filter((record) => orderOf(record) >= orderOf(last)).length : count)
+}
+
+/** Answers from the records that a ledger holds. */
+export function findIn(ledger: Ledger, query: Query): Found {
+  if (query.of === 'topic') return findInTopic(ledger, query)
+  return foundOf(ledger.inBuckets(query.buckets).filter(isHistory), query.count)
+}

@@ -1,0 +1,199 @@
+import { getOrAdd } from '../base/groups.js'
+import { groupCommits } from '../format/commits.js'
+import { EMPTY_COMMIT, type Position, positionOf, type Vector } from '../format/ids.js'
+import { type Author, type Commit, compareIds, type StoredRecord } from '../format/record.js'
+import type { Range, SystemValues } from '../format/record-format.js'
+import { encodeDated } from '../format/update-encoder.js'
+import { Arrivals } from './arrivals.js'
+import { Cursor } from './cursor.js'
+import { EraseMarkers } from './erase-markers.js'
+import { RecordDoc } from './record-doc.js'
+import { type Groups, RecordIndex } from './record-index.js'
+import { Reissues } from './reissues.js'
+import { SubjectIndex } from './subject-index.js'
+
+const NONE: readonly StoredRecord[] = []
+const NO_GROUPS: Groups = new Map()
+
+/**
+ * What a ledger holds, and the ways to read it. Its methods say nothing of how it holds records. A list that one returns
+ * is in order of arrival and only grows: any other change puts a new list in its place. Its public fields are for `core`
+ * alone.
+ */
+export class Holdings {
+  protected readonly store = new RecordDoc()
+  protected readonly index = new RecordIndex()
+  protected readonly bySubject = new SubjectIndex()
+  protected readonly arrivals = new Arrivals()
+  private readonly authors = new Map<number, Author>()
+  readonly markers = new EraseMarkers()
+  readonly reissues = new Reissues()
+  readonly clockOf = this.store.clockOf
+  /** Clocks held, tombstones and elided ones included. A record's `arrival` is the size just before it. */
+  size = 0
+  /** Counts the calls that removed, revived, loaded or unloaded a record. */
+  revision = 0
+  waiting: readonly Commit[] = []
+
+  /** From now on. With `unread`, its holder has yet to take in what is already here. */
+  cursor(unread = false): Cursor {
+    return new Cursor(this, unread)
+  }
+
+  /** The Y.Doc that holds the records. Read it, but never apply an update to it or change it. */
+  get doc() {
+    return this.store.doc
+  }
+
+  get tombstones(): number {
+    return this.store.tombstones
+  }
+
+  /** How many clocks are elided. While any is, a history record that is not here may be elsewhere. */
+  get elided(): number {
+    return this.store.elided
+  }
+
+  /** The elided clocks among these, or else all of them. */
+  elidedIn(ranges: readonly Range[] = Array.from(this.vector(), ([writer, end]) => [writer, 0, end])): Range[] {
+    return this.store.elidedIn(ranges)
+  }
+
+  isElided({ writer, clock }: Position): boolean {
+    return this.store.elidedIn([[writer, clock, 1]]).length > 0
+  }
+
+  /** A piece for each record in the range, and for each stretch of tombstones or of elided clocks. */
+  pieces(range: Range): Commit[] {
+    return this.store.pieces(range)
+  }
+
+  get(id: string): StoredRecord | undefined {
+    return this.store.get(id)
+  }
+
+  within(range: Range): StoredRecord[] {
+    return this.store.records(range)
+  }
+
+  allRecords(): StoredRecord[] {
+    return this.store.allRecords()
+  }
+
+  /** The tombstones that `vector` covers. */
+  deleted(vector: Vector): Range[] {
+    return this.store.deleted(vector)
+  }
+
+  scopeNames(): string[] {
+    return [...this.index.scopes.keys()]
+  }
+
+  keys(scope: string): Groups {
+    return this.index.scopes.get(scope) ?? NO_GROUPS
+  }
+
+  claims(scope: string, key: string): readonly StoredRecord[] {
+    return this.keys(scope).get(key) ?? NONE
+  }
+
+  /** Keys whose value can change with time alone. It may list some that no longer can. */
+  keysWithWindows(scope: string): Iterable<string> {
+    return this.index.windowed.get(scope) ?? []
+  }
+
+  /** Records other than claims. */
+  topics(type: string): Groups {
+    return this.index.types.get(type) ?? NO_GROUPS
+  }
+
+  records(type: string, topic = ''): readonly StoredRecord[] {
+    return this.topics(type).get(topic) ?? NONE
+  }
+
+  /** Of every topic. */
+  recordsOf(type: string): StoredRecord[] {
+    return [...this.topics(type).values()].flat()
+  }
+
+  /** Records that may have a subject in these buckets. Subjects share buckets, so the caller must check each. */
+  inBuckets(buckets: readonly number[]): StoredRecord[] {
+    return this.bySubject.within(buckets, this)
+  }
+
+  /** Each writer's last marker that matches any of the subjects. */
+  erasuresAbout(subjects: readonly string[]): StoredRecord[] {
+    return this.markers.latestAbout(subjects)
+  }
+
+  /** Whether the record or commit has arrived. It may be elided, or may since have been removed. */
+  has(id: string): boolean {
+    const { writer, clock } = positionOf(id)
+    return id === EMPTY_COMMIT || clock < this.clockOf(writer)
+  }
+
+  /** The record, or else a copy of it that is held. */
+  find(id: string): StoredRecord | undefined {
+    const held = this.store.get(id)
+    if (held) return held
+    // Of several copies, every replica picks the same.
+    const copies = this.reissues.ofRecord(id).flatMap((copy) => this.store.get(copy) ?? [])
+    return copies.sort(compareIds)[0]
+  }
+
+  holds(vector: Vector): boolean {
+    return [...vector].every(([writer, clock]) => clock <= this.clockOf(writer))
+  }
+
+  /** The state vector, now or as it was at an earlier `size`. */
+  vector(size = this.size): Map<number, number> {
+    const vector = this.store.vector()
+    for (const [writer, clock] of this.arrivals.since(size, this.size).reverse()) {
+      if (clock) vector.set(writer, clock)
+      else vector.delete(writer)
+    }
+    return vector
+  }
+
+  /** The greatest `size` at which the ledger had nothing beyond `vector`, at a cost that follows what came after. */
+  sizeWithin(vector: Vector): number {
+    let beyond = this.size
+    for (const [writer, clock] of vector) beyond -= Math.min(clock, this.clockOf(writer))
+    return this.arrivals.firstBeyond(vector, beyond, this.size)
+  }
+
+  /** The records that arrived since the ledger had this `size`, at a cost that follows their number. */
+  arrivedSince(size: number): StoredRecord[] {
+    return this.arrivals.since(size, this.size).flatMap((range) => this.within(range))
+  }
+
+  authorOf(writer: number): Author {
+    return getOrAdd(this.authors, writer, () => ({}))
+  }
+
+  /** The refusal of the commit with this id, if it was refused. */
+  refusalOf(commit: string): SystemValues['refusal'] | undefined {
+    return this.records('refusal', commit)[0]?.value as SystemValues['refusal'] | undefined
+  }
+
+  /** The commits that a holder of `vector` lacks. */
+  since(vector: Vector = new Map()): Commit[] {
+    const from = (writer: number) => vector.get(writer) ?? 0
+    return groupCommits(
+      [...this.store.vector().keys()].flatMap((writer) => this.pieces([writer, from(writer), Infinity])),
+      from,
+    ).ready
+  }
+
+  /** Pieces that wait for earlier ones, by writer and clock. It is the same list until they change. */
+  behindGaps(): readonly Commit[] {
+    return this.waiting
+  }
+
+  /** One update with all that is held, and all that waits. It can replace every stored update. */
+  encodeAll(encode = encodeDated): Uint8Array {
+    return encode([...this.since(), ...this.waiting.filter((piece) => !piece.records.some(this.isErased))])
+  }
+
+  readonly isErased = (record: StoredRecord): boolean => this.markers.kills(record)
+}
