@@ -8,6 +8,7 @@ import {
   positionOf,
   type Range,
   rangesOf,
+  StoredRecord,
 } from '../../core/index.js'
 
 /** One answer stops after about this much. Whoever asked for more asks again. */
@@ -19,12 +20,16 @@ export interface Answer {
   readonly pieces: Commit[]
 }
 
+/** A ledger marks its own records as gone before that is on disk. */
+const copyOf = ({ writer, clock, fields, body, id, offset }: StoredRecord) =>
+  Object.assign(new StoredRecord(writer, clock, fields, body, id), { offset })
+
 function piecesIn(ledger: Ledger, ranges: readonly Range[]): Commit[] {
   const pieces: Commit[] = []
   let bytes = 0
   for (const range of ranges) {
     for (const piece of ledger.pieces(range)) {
-      pieces.push(piece)
+      pieces.push({ ...piece, records: piece.records.map(copyOf) })
       bytes += bytesOf(piece)
       if (bytes > ANSWER_BYTES) return pieces
     }

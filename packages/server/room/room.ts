@@ -1,9 +1,10 @@
-import { asError, type Cursor, type FactweaveError, Ledger, type SyncPoint } from '../../core/index.js'
+import { type Ask, asError, type Cursor, type FactweaveError, Ledger, type SyncPoint } from '../../core/index.js'
 import { type Admitted, admit, type Rejected, type Upload } from '../admission/admit.js'
 import { dateStoredMarkers } from '../admission/dating.js'
 import { SERVER_ACTOR } from '../auth/grant.js'
 import type { Host } from '../host.js'
 import type { Entry, Log } from '../store/store.js'
+import { type Answer, answerAsk } from './archive.js'
 import { Broadcast } from './broadcast.js'
 import { dueForCompaction, entryFor, follow, type Progress, rolledBack, START } from './space-log.js'
 
@@ -72,6 +73,14 @@ export class Room {
   enqueue(task: Task): void {
     this.queue.push(task)
     this.running ??= this.run()
+  }
+
+  /**
+   * Answers in order with the room's tasks. It may give only the first part of the ranges, so ask again for the rest.
+   * The records are the caller's own, as of that moment.
+   */
+  ask(ask: Ask): Promise<Answer> {
+    return new Promise((resolve, failed) => this.enqueue({ done: () => resolve(answerAsk(this.ledger, ask)), failed }))
   }
 
   /** Catches up with what other processes wrote. */
