@@ -1,6 +1,7 @@
 import { isObject } from '../base/json.js'
 import { HISTORY_TYPES } from './elision.js'
 import { isName } from './ids.js'
+import { isPlace } from './listing.js'
 import type { StoredRecord } from './record.js'
 import { isRange, type Range } from './record-format.js'
 
@@ -24,8 +25,24 @@ export interface SubjectsQuery {
   readonly count: number
 }
 
+/**
+ * Threads by `placeOf`, ascending. The answer is the `recordsNamedBy` the listing of each, thread after thread. A thread
+ * is any topic, other than the empty one, with a record of the `LISTED_TYPES`.
+ */
+export interface ThreadsQuery {
+  readonly of: 'threads'
+  /** Only those that are archived, or only those that are not. Default: both. */
+  readonly archived?: boolean | undefined
+  /** Only those of a greater place. */
+  readonly after?: string | undefined
+  /** Only those with these ids. */
+  readonly only?: readonly string[] | undefined
+  /** How many threads. */
+  readonly count: number
+}
+
 /** Asks which history records there are. A ledger that holds them all and a store's index give the same answer. */
-export type Query = TopicQuery | SubjectsQuery
+export type Query = TopicQuery | SubjectsQuery | ThreadsQuery
 
 /** What a partial replica asks its server: a query, perhaps with the records that it finds, or the records in `ranges`. */
 export interface Ask {
@@ -52,11 +69,15 @@ export function isAsk({ query, ranges = [] }: Record<string, unknown>): boolean 
   return (query === undefined || isQuery(query)) && isList(ranges, isRange)
 }
 
+const isThreadsQuery = ({ archived = false, after, only = [] }: Record<string, unknown>) =>
+  typeof archived === 'boolean' && (after === undefined || isPlace(after)) && isList(only, isName)
+
 function isQuery(query: unknown): boolean {
   if (!isObject(query)) return false
   const { of, count, topic, types, before = 0, buckets } = query as Record<string, unknown>
   if (!Number.isSafeInteger(count) || (count as number) < 1 || (count as number) > QUERY_LIMIT) return false
   if (of === 'subjects') return isList(buckets, Number.isSafeInteger)
+  if (of === 'threads') return isThreadsQuery(query)
   const hasTypes = isList(types, (type) => HISTORY_TYPES.has(type))
   return of === 'topic' && isName(topic) && hasTypes && Number.isSafeInteger(before)
 }
