@@ -1,5 +1,7 @@
 import { fail, type Random, randomText } from '../../core/index.js'
 import type { Hint, Log, Revocation, SpaceLog, Store } from './store.js'
+import { withIndex } from './store-index.js'
+import { wholeIndex } from './whole-index.js'
 
 export interface MemoryStore extends Store {
   /** Another handle on the same data, as a second process, or this one after a restart, would have. */
@@ -18,6 +20,8 @@ export function memoryStore({ random, now = Date.now }: { random?: Random; now?:
     const { seq, updates } = logs.get(space) ?? { seq: 0, updates: [] }
     return { ...era, seq, updates: seq > afterSeq ? updates.slice(afterSeq - seq) : [] }
   }
+
+  let last: Promise<unknown> = Promise.resolve()
 
   const reopen = (): MemoryStore => {
     let isOpen = true
@@ -74,7 +78,19 @@ export function memoryStore({ random, now = Date.now }: { random?: Random; now?:
         for (const [listener, owner] of hearers) if (owner === store) hearers.delete(listener)
       },
     }
-    return store
+    const index = wholeIndex({
+      read: (space) => read(space, 0),
+      replace(log) {
+        logs.set(log.space, log)
+        tell({ type: 'space', space: log.space, seq: log.seq })
+      },
+      inTurn(work) {
+        const result = last.then(() => use(work))
+        last = result.catch(() => {})
+        return result
+      },
+    })
+    return withIndex(store, index)
   }
   return reopen()
 }
