@@ -85,7 +85,7 @@ export function memoryStore({ random, now = Date.now }: { random?: Random; now?:
         tell({ type: 'space', space: log.space, seq: log.seq })
       },
       inTurn(work) {
-        const result = last.then(() => use(work))
+        const result = last.then(() => use(() => {})).then(work)
         last = result.catch(() => {})
         return result
       },

@@ -1,11 +1,14 @@
 import {
   bytesOf,
   type Commit,
+  decodeUpdate,
   elide,
   encodeDated,
   findIn,
+  groupCommits,
   joinRanges,
   Ledger,
+  parseRuns,
   type Range,
   rangesOutside,
   seal,
@@ -47,7 +50,11 @@ export function wholeIndex(logs: Logs): StoreIndex {
         const ledger = ledgerOf(space)
         const all = joinRanges(ranges).flatMap((range) => ledger.pieces(range))
         let bytes = 0
-        const pieces = all.filter((piece) => (bytes += bytesOf(piece)) - bytesOf(piece) < maxBytes)
+        const pieces = all.filter((piece) => {
+          const fits = bytes < maxBytes
+          bytes += bytesOf(piece)
+          return fits
+        })
         return { pieces, rest: joinRanges(all.slice(pieces.length).map(rangeOf)) }
       }),
   })
@@ -64,7 +71,7 @@ export function wholeIndex(logs: Logs): StoreIndex {
         if (!effects) return news
         const { commits, dead = [], redated = [] } = effects
         const rewrite = (update: Uint8Array) => {
-          const { ready, waiting } = new Ledger(() => {}).inspect(unseal(update))
+          const { ready, waiting } = groupCommits(parseRuns(decodeUpdate(unseal(update))), () => 0)
           for (const record of [...ready, ...waiting].flatMap(({ records }) => records)) {
             if (!rangesOutside([[record.writer, record.clock, 1]], dead.map(tombstonesAt)).length)
               record.gone = 'pruned'
