@@ -172,6 +172,10 @@ export class DeviceLink extends SyncState implements SyncLink {
     return explainTimeout(server, wait)
   }
 
+  get isOnDemand(): boolean {
+    return this.options.history === 'on-demand'
+  }
+
   get isPartial(): boolean {
     return this.ledger.elided > 0 || !!this.server?.connection.options.history
   }

@@ -15,4 +15,5 @@ export { EVERY_KEY, filterOf, type KeyFilter, narrowWith, shownElsewhere, toolsU
 export { keysLeftOut, MOST_MISSES, renderKeys } from './render/render.js'
 export { checkBudget, counterOf } from './render/tokens.js'
 export { prunableRecords } from './retention.js'
+export { fetchTail } from './tail/fetch-tail.js'
 export { recordsOfCommit } from './turn/demands.js'

@@ -1,5 +1,6 @@
 export { compareUsage, type UsageOptions, type UsageReport } from './diagnostics/compare-usage.js'
 export { explainMiss, type Miss } from './diagnostics/explain-miss.js'
+export { loadThread } from './load-thread.js'
 export type {
   AttachmentPart,
   Message,

@@ -10,6 +10,7 @@ import {
   firstIdOf,
   type Memory,
   quote,
+  type Replica,
   randomText,
   replicaOf,
   type Schema,
@@ -106,10 +107,20 @@ export function openThread<S extends Schema, T extends Schema = Schema>(
   options: ThreadOptions<T> = {},
 ): Thread<S, T> {
   const replica = replicaOf(memory)
-  const { ledger } = replica
   checkName(id, 'A thread id')
-  const { shared: others = [] } = checkObject(options, "openThread's options, such as { shared },")
-  checkSpelling(options, ['shared', 'schema'])
+  checkSpelling(checkObject(options, "openThread's options, such as { shared },"), ['shared', 'schema'])
+  if (replica.link.isOnDemand && replica.ledger.elided)
+    fail('not_loaded', 'This memory loads its history on demand. Use `await loadThread(memory, id)`, not openThread.')
+  return handleOn(replica, id, options)
+}
+
+export function handleOn<S extends Schema, T extends Schema>(
+  replica: Replica,
+  id: string,
+  options: ThreadOptions<T>,
+): Thread<S, T> {
+  const { ledger } = replica
+  const { shared: others = [] } = options
   if (!Array.isArray(others)) fail('invalid_argument', 'shared must be a list of memories.')
   const own = options.schema && replica.scoped(threadScope(id), options.schema)
   const shared = others.map((other) => sharedLayer(replicaOf(other), ledger))

@@ -157,6 +157,11 @@ export interface ThreadOptions<T extends Schema = Schema> {
   schema?: T | undefined
 }
 
+export interface LoadThreadOptions<T extends Schema = Schema> extends ThreadOptions<T>, WaitOptions {
+  /** Says that the id has never been used, so no server is asked, and it works offline. */
+  isNew?: boolean | undefined
+}
+
 /** A handle on one branch of a conversation. Its functions need no `this`. */
 export interface Thread<S extends Schema = Schema, T extends Schema = Schema> {
   readonly id: string

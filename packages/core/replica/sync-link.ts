@@ -20,6 +20,8 @@ export interface SyncLink extends Pick<Memory, 'status' | 'onStatus' | 'connect'
   readonly needsRevival?: boolean
   /** Whether the server may have history that the ledger lacks, and that a sync would not bring. */
   readonly isPartial?: boolean
+  /** Whether it was opened with `history: 'on-demand'`. Any other link that is partial has yet to finish syncing. */
+  readonly isOnDemand?: boolean
   /**
    * Resolves once the ledger has taken in what the server sent in answer. Undefined means that the ledger turned out to
    * hold the whole space. Rejects with `not_loaded` while no server is in reach. Use it through `fetch.ts`.
