@@ -185,8 +185,8 @@ export class DeviceLink extends SyncState implements SyncLink {
     if (!server) throw unreachable()
     const [check, end] = server.asks.begin(ask, () => !!server.uploader)
     const isWhole = () => !!server.uploader && !this.ledger.elided
-    const wait = this.wait('history from the server', () => (isWhole() ? null : check()), options)
-    return (await wait.finally(end)) ?? undefined
+    const wait = this.wait('history from the server', () => (isWhole() ? false : check()), options)
+    return (await wait.finally(end)) || undefined
   }
 
   connect(): void {
