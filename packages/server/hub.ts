@@ -119,14 +119,16 @@ export class Hub implements Host {
   }
 
   async open<S extends Schema>(options: PeerOptions<S>): Promise<Memory<S>> {
-    checkSpelling(options, ['grant', 'actor', 'source', 'session', 'timeoutMs'])
-    const { space, grant, actor = grant?.actor ?? 'server' } = options
+    checkSpelling(options, ['grant', 'actor', 'source', 'session', 'history', 'timeoutMs'])
+    const { space, grant, actor = grant?.actor ?? 'server', history = 'all' } = options
+    if (history !== 'all' && history !== 'on-demand')
+      fail('invalid_argument', `history is ${quote(String(history))}; give "all" or "on-demand".`)
     const askedAt = this.clock.now()
     await this.checkAccess(space, grant)
     if (checkName(actor, 'An actor') === SERVER_ACTOR || (grant && actor !== grant.actor))
       fail('invalid_argument', `The actor ${quote(actor)} is ${grant ? "not the grant's" : 'reserved'}.`)
     const peer = this.rooms.peer(space, actor)
-    const link = new PeerLink(peer, () => this.links.delete(link))
+    const link = new PeerLink(peer, () => this.links.delete(link), history === 'all')
     this.links.add(link)
     try {
       // As for a token from the app's hook: a revocation from now on applies to it.

@@ -9,7 +9,8 @@ const POLL_MS = 5_000
 
 interface Resident {
   readonly room: Room
-  readonly peers: Map<string, { peer: Peer; usedAt: number }>
+  /** By actor. One that has diverged stays for its open handles, under a key of its own. */
+  readonly peers: Map<string | Peer, { peer: Peer; usedAt: number; sweptAt: number }>
   usedAt: number
 }
 
@@ -44,10 +45,12 @@ export class Rooms {
 
   peer(space: string, actor: string): Peer {
     const { room, peers, usedAt } = this.resident(space)
-    const known = peers.get(actor)?.peer
-    const peer = known && room.members.has(known) ? known : new Peer(room, actor, this.host)
+    let known = peers.get(actor)
+    if (known?.peer.hasDiverged) peers.set(known.peer, known)
+    if (known && (known.peer.hasDiverged || !room.members.has(known.peer))) known = undefined
+    const peer = known?.peer ?? new Peer(room, actor, this.host)
     room.members.add(peer)
-    peers.set(actor, { peer, usedAt })
+    peers.set(actor, { peer, usedAt, sweptAt: known?.sweptAt ?? usedAt })
     return peer
   }
 
@@ -64,6 +67,10 @@ export class Rooms {
     for (const [space, resident] of this.residents) {
       const { room, peers } = resident
       for (const [actor, entry] of peers) {
+        if (now - entry.sweptAt >= idleMs) {
+          entry.sweptAt = now
+          entry.peer.sweep()
+        }
         if (!entry.peer.isIdle) entry.usedAt = now
         else if (now - entry.usedAt >= idleMs) {
           entry.peer.stop()

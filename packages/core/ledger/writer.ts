@@ -32,6 +32,11 @@ export class Writer {
   rename(actor: string): void {
     if (actor === this.author.actor) return
     this.author.actor = actor
+    this.restart()
+  }
+
+  /** Later commits go under a new id. */
+  restart(): void {
     this.next = -1
   }
 

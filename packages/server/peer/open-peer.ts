@@ -35,6 +35,8 @@ export interface PeerOptions<S extends Schema = Schema> extends WaitOptions {
   source?: Source | undefined
   session?: string | undefined
   now?: (() => number) | undefined
+  /** `all`, the default, loads every message before `open` resolves. With `on-demand`, each is fetched when it is needed. */
+  history?: 'all' | 'on-demand' | undefined
   /** Limits the handle to a caller's rights: a write beyond them throws `forbidden`, and writes nothing. */
   grant?: Grant | undefined
 }

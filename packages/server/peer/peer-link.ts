@@ -1,6 +1,10 @@
 import {
+  type Ask,
   Emitter,
+  type Found,
   fail,
+  isHistory,
+  LOCAL,
   type Position,
   positionOf,
   type Status,
@@ -8,7 +12,9 @@ import {
   type SyncPoint,
   type Unsubscribe,
   type WaitOptions,
+  within,
 } from '../../core/index.js'
+import { Need } from './mirror.js'
 import type { Peer } from './peer.js'
 
 /** One handle's share of a peer. The server's disk is its only disk, so saved means synced. */
@@ -18,15 +24,30 @@ export class PeerLink implements SyncLink {
   private readonly statuses: Emitter<Status>
   /** What to undo at close, as the peer's ledger outlives the handle. */
   private readonly stops = new Set<Unsubscribe>()
+  private readonly need = new Need()
+  private readonly refreshes = new Set<Promise<void>>()
   private readonly peer: Peer
   private readonly onClosed: () => void
 
-  constructor(peer: Peer, onClosed: () => void) {
+  constructor(peer: Peer, onClosed: () => void, isWhole = false) {
     this.peer = peer
     this.onClosed = onClosed
     peer.handles++
     this.statuses = new Emitter(peer.ledger.report)
     this.own(peer.onStatus((status) => this.statuses.emit(status)))
+    this.need.isWhole = isWhole
+    peer.mirror.hold(this.need)
+    if (isWhole) return
+    this.own(
+      peer.ledger.subscribe(({ commits, origin }) => {
+        if (origin !== LOCAL) return
+        for (const { records } of commits) for (const record of records) if (isHistory(record)) this.used(record.topic)
+      }),
+    )
+  }
+
+  get isPartial(): boolean {
+    return !this.need.isWhole || this.peer.ledger.elided > 0
   }
 
   get status(): Status {
@@ -63,11 +84,33 @@ export class PeerLink implements SyncLink {
   }
 
   async sync(options?: WaitOptions): Promise<SyncPoint> {
-    if (this.closedStatus) fail('closed', 'This memory is closed.')
-    return this.round(options)
+    this.assertOpen()
+    const point = await this.round(options)
+    const { mirror, ledger } = this.peer
+    if (this.need.isWhole && ledger.elided) await within('the history', mirror.loadAll(), options)
+    if (this.refreshes.size) await within('the history', Promise.all(this.refreshes), options)
+    return point
   }
 
-  async ask(): Promise<undefined> {}
+  async ask(ask: Ask, options?: WaitOptions): Promise<Found> {
+    this.assertOpen()
+    return within('history from the store', this.peer.mirror.ask(ask, this.need), options)
+  }
+
+  onStale(refresh: () => Promise<void>): Unsubscribe {
+    const { mirror, ledger } = this.peer
+    const run = () => {
+      const running = refresh()
+        .catch((error) => void (this.closedStatus || ledger.report(error)))
+        .finally(() => this.refreshes.delete(running))
+      this.refreshes.add(running)
+    }
+    return this.own(mirror.elisions.subscribe(run))
+  }
+
+  used(thread: string): void {
+    this.need.topics.add(thread)
+  }
 
   connect(): void {}
 
@@ -90,8 +133,13 @@ export class PeerLink implements SyncLink {
       if (this.closedStatus.unsent) await this.round()
     } finally {
       peer.handles--
+      peer.mirror.release(this.need)
       this.onClosed()
     }
+  }
+
+  private assertOpen(): void {
+    if (this.closedStatus) fail('closed', 'This memory is closed.')
   }
 
   private round(options?: WaitOptions): Promise<SyncPoint> {

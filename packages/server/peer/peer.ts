@@ -1,13 +1,20 @@
 import {
   type Applied,
+  asError,
   type Commit,
+  covers,
   encodeDated,
   type FactweaveError,
+  giveUp,
   idOf,
+  isContent,
   isDeletion,
+  isWrittenHere,
   LOCAL,
   Outbox,
   offsetOf,
+  type Position,
+  reissueStranded,
   type Status,
   type StoredRecord,
   type SyncPoint,
@@ -18,8 +25,8 @@ import type { Admitted, Rejected } from '../admission/admit.js'
 import type { Host } from '../host.js'
 import type { Broadcast } from '../room/broadcast.js'
 import type { Member, Room } from '../room/room.js'
+import { Mirror } from './mirror.js'
 
-const FROM_ROOM = Symbol('room')
 /** A record that looks older than this when it lands was timed by another clock than the server's. */
 const LONGEST_COMMIT_MS = 1000
 const FIRST_RETRY_MS = 100
@@ -32,7 +39,10 @@ const LAST_RETRY_MS = 5_000
 export class Peer extends SyncState implements Member {
   readonly room: Room
   readonly writer: Writer
+  readonly mirror: Mirror
   handles = 0
+  /** Set once it holds what a restore has taken from the store, and cannot put that back. New handles must not share it. */
+  hasDiverged = false
   /** Rounds with the room are numbered: the last that began, that succeeded and that failed. */
   readonly rounds = { begun: 0, succeeded: 0, failed: 0 }
   protected readonly outbox = new Outbox()
@@ -42,6 +52,8 @@ export class Peer extends SyncState implements Member {
   private coveredAt: number | undefined
   /** The ids of guarded commits that the store has yet to decide. */
   private readonly swaps = new Set<string>()
+  /** The ids of its commits that can never be sent. Their copies carry their receipts. */
+  private readonly stranded = new Set<string>()
   private isFollowing = false
   private isWanted = false
   private isInRound = false
@@ -54,6 +66,7 @@ export class Peer extends SyncState implements Member {
     this.room = room
     this.host = host
     this.writer = host.writerOf(room.space, actor)
+    this.mirror = new Mirror(room, this.ledger)
   }
 
   /** Nothing would be lost by forgetting it. */
@@ -70,12 +83,16 @@ export class Peer extends SyncState implements Member {
 
   changed({ commits }: Broadcast): void {
     if (!this.isFollowing) return
-    this.take(commits.filter(({ writer, clock, size }) => clock + size > this.ledger.clockOf(writer)))
+    const news = commits.filter(({ writer, clock, size }) => clock + size > this.ledger.clockOf(writer))
+    this.outbox.acknowledge(news)
+    this.mirror.take(news)
+    if (this.mirror.hasGaps) this.requestRound()
   }
 
   settled(): void {
     const { point, confirmedAt } = this.room
-    if (!this.isFollowing || (confirmedAt === this.coveredAt && point.seq === this.covered?.seq)) return
+    if (!this.isFollowing || this.mirror.hasGaps) return
+    if (confirmedAt === this.coveredAt && point.seq === this.covered?.seq) return
     this.covered = point
     this.coveredAt = confirmedAt
     this.touch()
@@ -87,10 +104,17 @@ export class Peer extends SyncState implements Member {
     else this.requestRound()
   }
 
+  sweep(): void {
+    if (this.isFollowing && !this.hasDiverged && !this.outbox.commits.size) this.mirror.sweep()
+  }
+
   stop(): void {
     this.cancelRetry?.()
     this.room.members.delete(this)
   }
+
+  override isUnsent = (position: Position): boolean =>
+    !covers(this.outbox.vector, position) && !this.stranded.has(idOf(position.writer, position.clock))
 
   /** A copy would escape the compare-and-swap. */
   mayReissue({ commit }: StoredRecord): boolean {
@@ -131,11 +155,6 @@ export class Peer extends SyncState implements Member {
     }
   }
 
-  private take(commits: readonly Commit[]): void {
-    this.outbox.acknowledge(commits)
-    if (commits.length) this.ledger.merge([encodeDated(commits)], FROM_ROOM)
-  }
-
   private round(): void {
     const { room, rounds, isFollowing } = this
     const number = ++rounds.begun
@@ -150,19 +169,28 @@ export class Peer extends SyncState implements Member {
       done: (outcome) => {
         // Only a restore can open a gap between a peer and its room. Sending anything else again would never end.
         if (outcome && 'reason' in outcome && this.isFollowing) return this.fail(number, outcome.error)
-        this.retryMs = FIRST_RETRY_MS
-        if (this.finish(sent, outcome)) {
-          rounds.succeeded = number
-          this.lastError = undefined
-          this.covered = room.point
-          this.coveredAt = room.confirmedAt
-          this.touch()
-        } else this.isWanted = true
-        this.isInRound = false
-        if (this.isWanted) this.round()
+        const isLevel = this.finish(sent, outcome)
+        if (!this.mirror.hasGaps) return this.conclude(number, isLevel)
+        this.mirror.fillGaps().then(
+          () => this.conclude(number, isLevel),
+          (cause) => this.fail(number, asError(cause, 'storage_failed', 'The store failed')),
+        )
       },
       failed: (error) => this.fail(number, error),
     })
+  }
+
+  private conclude(number: number, isLevel: boolean): void {
+    this.retryMs = FIRST_RETRY_MS
+    if (isLevel && this.isFollowing && !this.mirror.hasGaps) {
+      this.rounds.succeeded = number
+      this.lastError = undefined
+      this.covered = this.room.point
+      this.coveredAt = this.room.confirmedAt
+      this.touch()
+    } else this.isWanted = true
+    this.isInRound = false
+    if (this.isWanted) this.round()
   }
 
   /** False if it takes another round before the room has all that this peer has. */
@@ -173,16 +201,47 @@ export class Peer extends SyncState implements Member {
       outbox.retreat(room.ledger.vector(), ledger)
       outbox.advance(room.ledger.vector())
       this.isFollowing = true
-      const isLevel = !outbox.commits.size
-      this.take(room.ledger.since(ledger.vector()))
-      return isLevel
+      const stranded = this.strand()
+      this.mirror.catchUp()
+      this.writeAgain(stranded)
+      return !outbox.commits.size
     }
     outbox.acknowledge(sent)
     for (const { writer, clock } of sent) this.swaps.delete(idOf(writer, clock))
     const wasRefused = outcome && 'refusals' in outcome && outcome.refusals.length > 0
-    if (wasRefused && sent.some(({ records }) => records.some(isDeletion)))
-      ledger.revive(room.ledger.encodeAll(), FROM_ROOM)
+    if (wasRefused && sent.some(({ records }) => records.some(isDeletion))) this.mirror.revive()
     return true
+  }
+
+  /** Takes out of the outbox what cannot be sent: each writer's commits from its first elided clock on. */
+  private strand(): Commit[] {
+    const { commits } = this.outbox
+    return [...commits].flatMap(([writer, own]) => {
+      const first = own.findIndex(({ elided }) => elided)
+      if (first === 0) commits.delete(writer)
+      return first < 0 ? [] : own.splice(first)
+    })
+  }
+
+  /** This actor's own writes among them go under a new id. The others' are left to their devices. */
+  private writeAgain(stranded: readonly Commit[]): void {
+    if (!stranded.length) return
+    const { ledger, writer } = this
+    this.hasDiverged = true
+    writer.restart()
+    const own = stranded.flatMap(({ records }) => records).filter((record) => isWrittenHere(record) && !record.gone)
+    for (const { commit } of own) this.stranded.add(commit)
+    reissueStranded(
+      ledger,
+      own.filter((record) => this.mayReissue(record)),
+      () => writer,
+    )
+    const news = giveUp(
+      ledger,
+      own.filter((record) => isContent(record) && !this.mayReissue(record)),
+      writer,
+    )
+    if (news) ledger.report(news)
   }
 
   private fail(number: number, lastError: FactweaveError): void {
