@@ -3,6 +3,7 @@ import {
   checkName,
   checkSpelling,
   Emitter,
+  type FactweaveError,
   fail,
   type Memory,
   quote,
@@ -138,6 +139,8 @@ export class Hub implements Host {
       return memory
     } catch (error) {
       link.close().catch(() => {})
+      // The store was restored while it loaded. A new peer starts from what is left.
+      if (peer.hasDiverged && (error as FactweaveError).code === 'not_loaded') return this.open(options)
       throw error
     }
   }

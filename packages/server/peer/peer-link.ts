@@ -86,8 +86,7 @@ export class PeerLink implements SyncLink {
   async sync(options?: WaitOptions): Promise<SyncPoint> {
     this.assertOpen()
     const point = await this.round(options)
-    const { mirror, ledger } = this.peer
-    if (this.need.isWhole && ledger.elided) await within('the history', mirror.loadAll(), options)
+    if (this.need.isWhole && this.peer.ledger.elided) await within('the history', this.loadAll(), options)
     if (this.refreshes.size) await within('the history', Promise.all(this.refreshes), options)
     return point
   }
@@ -140,6 +139,17 @@ export class PeerLink implements SyncLink {
 
   private assertOpen(): void {
     if (this.closedStatus) fail('closed', 'This memory is closed.')
+  }
+
+  /** A restore may come in between, and leave the store without some of it until the peer has healed that. */
+  private async loadAll(): Promise<void> {
+    const { mirror } = this.peer
+    try {
+      await mirror.loadAll()
+    } catch {
+      await this.round()
+      await mirror.loadAll()
+    }
   }
 
   private round(options?: WaitOptions): Promise<SyncPoint> {

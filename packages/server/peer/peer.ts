@@ -173,7 +173,10 @@ export class Peer extends SyncState implements Member {
         if (!this.mirror.hasGaps) return this.conclude(number, isLevel)
         this.mirror.fillGaps().then(
           () => this.conclude(number, isLevel),
-          (cause) => this.fail(number, asError(cause, 'storage_failed', 'The store failed')),
+          (cause) =>
+            this.isFollowing
+              ? this.fail(number, asError(cause, 'storage_failed', 'The store failed'))
+              : this.conclude(number, false),
         )
       },
       failed: (error) => this.fail(number, error),
