@@ -1,11 +1,9 @@
 import {
   type Applied,
-  type Ask,
   asError,
   type Commit,
   carriersOf,
   FactweaveError,
-  type Found,
   fail,
   failureOf,
   hasArrived,
@@ -32,10 +30,12 @@ import { Bookmark } from './disk/bookmark.js'
 import { Disk, FROM_DISK } from './disk/disk.js'
 import { Recovery } from './disk/recovery.js'
 import { ErrorLog } from './error-log.js'
+import { DeviceHistory } from './history/device-history.js'
+import { policyOf } from './history/policy.js'
+import { rewriteStuck } from './history/stranded.js'
 import { actorInToken, type OpenOptions } from './options.js'
 import { onBrowserWake, type Platform } from './platform.js'
 import { Refusals } from './refusals/refusals.js'
-import { unreachable } from './sync/asks.js'
 import { ServerClock } from './sync/server-clock.js'
 import { ServerSync } from './sync/server-sync.js'
 import { checkSync, checkSynced, explainTimeout, orFull } from './sync/server-waits.js'
@@ -62,6 +62,7 @@ export class DeviceLink extends SyncState implements SyncLink {
   readonly written = new Map<number, number>()
   protected readonly outbox: Outbox | undefined
   private readonly clock: ServerClock
+  private readonly history: DeviceHistory
   private readonly errors: ErrorLog
   private readonly stops: (Unsubscribe | undefined)[] = []
   private closing: Promise<void> | undefined
@@ -73,8 +74,7 @@ export class DeviceLink extends SyncState implements SyncLink {
     const { space, url, auth, session, storage } = options
     const { ledger, refusals, touch: changed } = this
     this.options = options
-    // Another handle may have stored elisions, whatever this one's option.
-    ledger.mayElide = true
+    const policy = options.history === 'on-demand' ? policyOf(options.historyCache) : undefined
     const troubles = () => [this.disk?.failure, this.stall, this.server?.connection.error, this.server?.deferred]
     this.errors = new ErrorLog(troubles, options.onError)
     this.writer = new DeviceWriter(
@@ -89,10 +89,19 @@ export class DeviceLink extends SyncState implements SyncLink {
       const now = () => toMillis((options.now ?? Date.now)(), 'now()')
       const welcomed = (welcome: Welcome) => this.welcomed(welcome)
       const shared = { ledger, refusals, platform, clock, changed, report: ledger.report }
-      const history = options.history === 'on-demand' ? options.history : undefined
-      this.server = new ServerSync({ ...shared, transport, auth, session, history, now, welcomed })
+      const history = policy ? 'on-demand' : 'facts-first'
+      const stuck = (commits: readonly Commit[]) => rewriteStuck(this, commits)
+      this.server = new ServerSync({ ...shared, transport, auth, session, history, now, welcomed, stuck })
     }
     this.outbox = this.server?.outbox
+    this.history = new DeviceHistory({
+      state: this,
+      server: this.server,
+      platform,
+      policy,
+      hasDisk: !!storage,
+      changed,
+    })
     const bookmark = new Bookmark({
       platform,
       clock,
@@ -167,7 +176,8 @@ export class DeviceLink extends SyncState implements SyncLink {
 
   async sync(options?: SyncOptions): Promise<SyncPoint> {
     const server = this.needServer()
-    const check = checkSync(this.ledger, server, this.written, this.recovery)
+    const isSynced = checkSync(this.ledger, server, this.written, this.recovery)
+    const check = () => (this.history.isFetching ? undefined : isSynced())
     const wait = this.wait('the server', options?.onlyWhatFits ? orFull(server, check) : check, options)
     return explainTimeout(server, wait)
   }
@@ -177,17 +187,12 @@ export class DeviceLink extends SyncState implements SyncLink {
   }
 
   get isPartial(): boolean {
-    return this.ledger.elided > 0 || !!this.server?.connection.options.history
+    return this.history.isPartial
   }
 
-  async ask(ask: Ask, options?: WaitOptions): Promise<Found | undefined> {
-    const { server } = this
-    if (!server) throw unreachable()
-    const [check, end] = server.asks.begin(ask, () => !!server.uploader)
-    const isWhole = () => !!server.uploader && !this.ledger.elided
-    const wait = this.wait('history from the server', () => (isWhole() ? false : check()), options)
-    return (await wait.finally(end)) || undefined
-  }
+  ask: DeviceHistory['ask'] = (ask, options) => this.history.ask(ask, options)
+  onStale: DeviceHistory['onStale'] = (refresh) => this.history.onStale(refresh)
+  used: DeviceHistory['used'] = (topic) => this.history.used(topic)
 
   connect(): void {
     if (!this.isClosed) this.server?.connection.start()
@@ -220,6 +225,7 @@ export class DeviceLink extends SyncState implements SyncLink {
     const canSave = disk && !disk.failure
     if (server && !canSave && !isDiscarding && this.holdsOnlyCopy) await this.deliver(server)
     server?.flush(true)
+    this.history.stop()
     this.disconnect()
     this.bookmark.finish()
     const closed = disk?.pass().then(() => {
@@ -271,7 +277,8 @@ export class DeviceLink extends SyncState implements SyncLink {
   protected readStatus(): Status {
     const { server, disk, written } = this
     const isOurs = (writer: number) => written.has(writer) || !server?.isForeign(writer)
-    const live = server?.uploader ? 'connected' : server ? CONNECTIONS[server.connection.state] : 'local'
+    const live =
+      server?.uploader && !server.isFilling ? 'connected' : server ? CONNECTIONS[server.connection.state] : 'local'
     return {
       connection: this.isClosed ? 'closed' : live,
       unsaved: disk?.count ?? 0,
@@ -303,6 +310,7 @@ export class DeviceLink extends SyncState implements SyncLink {
     this.disk?.applied(applied)
     this.server?.queue(unsent)
     this.refusals.applied(applied)
+    this.history.applied(applied)
   }
 
   protected override get isSettled(): boolean {
@@ -320,6 +328,7 @@ export class DeviceLink extends SyncState implements SyncLink {
 
   protected flush(): void {
     this.server?.flush()
+    this.history.flush()
     this.disk?.flush()
   }
 

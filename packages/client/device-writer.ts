@@ -35,6 +35,11 @@ export class DeviceWriter extends Writer {
     this.second.rename(actor)
   }
 
+  override retire(ids: ReadonlySet<number>): void {
+    super.retire(ids)
+    this.second.retire(ids)
+  }
+
   override draft(ledger: Ledger, index: number, fields: Fields): StoredRecord {
     if (index === 0) this.isOvertaking = isDeletion({ type: fields.t }) && this.mayBeStuck
     return this.isOvertaking ? this.second.draft(ledger, index, fields) : super.draft(ledger, index, fields)

@@ -12,6 +12,7 @@ import {
   type Storage,
   type WaitOptions,
 } from '../core/index.js'
+import type { HistoryCache } from './history/policy.js'
 
 /**
  * A token, or a function that fetches one. It is called for each connection, and again before a token expires.
@@ -33,6 +34,8 @@ export interface OpenOptions<S extends Schema = Schema> extends WaitOptions {
   storage?: Storage | undefined
   /** With `on-demand`, facts sync as ever, and a conversation is fetched when `loadThread` asks for it. Default: `all`. */
   history?: 'all' | 'on-demand' | undefined
+  /** With `history: 'on-demand'`: how much of it this device keeps. */
+  historyCache?: HistoryCache | undefined
   /** Who writes. Default: the actor that the token names. */
   actor?: string | undefined
   session?: string | undefined
@@ -65,6 +68,7 @@ export function checkOptions(options: OpenOptions): void {
     'auth',
     'storage',
     'history',
+    'historyCache',
     'actor',
     'session',
     'onError',
@@ -77,6 +81,7 @@ export function checkOptions(options: OpenOptions): void {
   if (session !== undefined) checkName(session, 'session')
   need(source === undefined || SOURCES.includes(source), 'a source of "stated", "observed" or "inferred"')
   need([undefined, 'all', 'on-demand'].includes(options.history), 'a history of "all" or "on-demand"')
+  need(!options.historyCache || options.history === 'on-demand', 'history: "on-demand" with a historyCache')
   need(storage === undefined || storage?.open, 'a storage such as indexedDbStorage() or fileStorage(dir)')
   need(['undefined', 'string', 'function'].includes(typeof auth), 'a token or a function as auth')
   for (const name of ['now', 'onError', 'onWake', 'WebSocket'] as const)

@@ -1,6 +1,7 @@
 export { type Counters, countWrites, type WriteCounter } from './counters.js'
 export { type ClearOptions, clearDevice } from './device.js'
 export { type HandoffOptions, handoff } from './handoff.js'
+export type { HistoryCache } from './history/policy.js'
 export { type Presence, presence } from './live/presence.js'
 export { openMemory } from './open-memory.js'
 export type { Auth, OpenOptions } from './options.js'

@@ -26,8 +26,11 @@ export interface Hello {
   document: string
   token?: string | undefined
   session?: string | undefined
-  /** Asks to be sent history as elided clocks. It counts only in a connection's first hello. */
-  history?: 'on-demand' | undefined
+  /**
+   * Asks to be sent history as elided clocks: always, or with `facts-first` where there is much of it, which the client
+   * then fetches. It counts only in a connection's first hello.
+   */
+  history?: 'on-demand' | 'facts-first' | undefined
 }
 
 export interface Welcome {

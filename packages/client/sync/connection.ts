@@ -3,6 +3,7 @@ import {
   CLOSE,
   decodeMessage,
   encodeMessage,
+  type Hello,
   isFatalClose,
   MAIN_DOCUMENT,
   type Message,
@@ -37,7 +38,7 @@ export interface ConnectionOptions {
   report: Report
   auth?: Auth | undefined
   session?: string | undefined
-  history?: 'on-demand' | undefined
+  history?: Hello['history']
 }
 
 const CONNECT_MS = 10_000

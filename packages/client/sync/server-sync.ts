@@ -9,8 +9,8 @@ import {
   type Vector,
 } from '../../core/index.js'
 import type { Message, Welcome } from '../../protocol/index.js'
+import { Asks } from '../history/asks.js'
 import type { Refusals } from '../refusals/refusals.js'
-import { Asks } from './asks.js'
 import { Connection, type ConnectionOptions, type Speaker } from './connection.js'
 import { checkTurn, failHandshake } from './handshake.js'
 import type { ServerClock } from './server-clock.js'
@@ -24,6 +24,8 @@ export interface ServerSyncOptions extends ConnectionOptions {
   clock: ServerClock
   now(): number
   welcomed(welcome: Welcome): void
+  /** These commits cannot be sent, as the server lacks a clock that is elided here. */
+  stuck(commits: readonly Commit[]): void
   changed(): void
 }
 
@@ -36,6 +38,8 @@ export class ServerSync implements Speaker {
   coveredAt: number | undefined
   /** False while records have arrived that `covered` may not yet reach, or a refusal may be on its way. */
   isSettled = true
+  /** Set while this socket has yet to bring elided records that the device is to hold, or could not ask for later. */
+  isFilling = false
   /** The ids of the last ping sent, and the last answered. They go on counting across sockets. */
   pinged = 0
   ponged = 0
@@ -127,6 +131,13 @@ export class ServerSync implements Speaker {
     return this.pinged
   }
 
+  /** The pong tells how far the device has now come. */
+  filled(): void {
+    if (!this.isFilling) return
+    this.isFilling = false
+    this.ping()
+  }
+
   probe(): number {
     if (this.welcome) this.ping()
     return this.uploader?.bytesInFlight ?? 0
@@ -135,6 +146,7 @@ export class ServerSync implements Speaker {
   entered(): void {
     this.welcome = this.uploader = this.reviving = undefined
     this.fetched = []
+    this.isFilling = false
     this.askedAt.clear()
     this.asks.socketEnded()
     this.askedAt.set(0, this.options.platform.now())
@@ -172,7 +184,7 @@ export class ServerSync implements Speaker {
         if (this.uploader?.isIdle) this.connection.succeeded()
     }
     if (this.uploader?.isIdle) this.connection.isFull = false
-    if (this.welcome && this.uploader && 'seq' in message && message.type !== 'welcome') {
+    if (this.welcome && this.uploader && !this.isFilling && 'seq' in message && message.type !== 'welcome') {
       const { epoch } = this.welcome
       if (message.seq !== this.covered?.seq) this.covered = { seq: message.seq, epoch }
       this.coveredAt = this.options.now()
@@ -222,6 +234,18 @@ export class ServerSync implements Speaker {
     if (this.options.refusals.toRevive.size) ledger.revive(update, FROM_SERVER, true)
   }
 
+  /** Call it when an answer has ended. */
+  private checkElisions(): void {
+    const { ledger, history } = this.options
+    if (this.welcome?.answers) this.isFilling ||= history !== 'on-demand' && ledger.elided > 0
+    else if (this.uploader) this.filled()
+    else if (ledger.elided) {
+      // The first release answers no question, so it is asked for the whole space.
+      this.isFilling = true
+      this.connection.send({ type: 'request', vector: new Map() })
+    }
+  }
+
   private answered(): void {
     if (this.reviving) {
       this.fetched.push(...this.reviving)
@@ -230,9 +254,12 @@ export class ServerSync implements Speaker {
       if (isWhole) this.options.refusals.markRevived(this.reviving)
     }
     this.reviving = undefined
+    this.checkElisions()
     if (this.uploader || !this.welcome) return
     if (!this.options.ledger.holds(this.welcomed)) failHandshake()
     this.outbox.advance(this.welcomed)
+    const stuck = this.outbox.takeStuck()
+    if (stuck.length) this.options.stuck(stuck)
     this.uploader = new Uploader(this.outbox, (update) => this.connection.send({ type: 'update', update }))
     const backlogs = [...this.outbox.commits].flatMap(([writer, commits]) => (this.isForeign(writer) ? [] : [commits]))
     this.uploader.begin(backlogs, this.connection.isFull)

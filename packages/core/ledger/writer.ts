@@ -40,6 +40,11 @@ export class Writer {
     this.next = -1
   }
 
+  /** If its id is among these, later commits go under a new one. */
+  retire(ids: ReadonlySet<number>): void {
+    if (ids.has(this.id)) this.next = -1
+  }
+
   /** Makes the record at `index` of the next commit. Nothing is used up before `finish`. */
   draft(ledger: Ledger, index: number, fields: Fields): StoredRecord {
     // Reusing a clock would fork the id for good, so any surprise means a new one.

@@ -6,10 +6,23 @@ import { compareIds, type StoredRecord } from '../format/record.js'
 // A message or a journal entry names the nodes around it: by clock where it shares their writer, and otherwise by id.
 const LINKS = ['up', 'join', 'instead'] as const
 
-export function linksIn({ value, writer }: StoredRecord, field: (typeof LINKS)[number]): string[] {
-  const refs = isObject(value) ? value[field] : undefined
+function idsOf(refs: unknown, { writer }: StoredRecord): string[] {
   if (!Array.isArray(refs)) return []
   return refs.map((ref) => (Number.isSafeInteger(ref) ? idOf(writer, ref) : ref)).filter(isId)
+}
+
+export function linksIn(record: StoredRecord, field: (typeof LINKS)[number]): string[] {
+  return isObject(record.value) ? idsOf(record.value[field], record) : []
+}
+
+/** The pieces and summaries without which a journal entry, or a piece, cannot be read. */
+export function namedBy(record: StoredRecord): string[] {
+  const { type, value } = record
+  if (type === 'piece') return idsOf(value, record)
+  if (type !== 'journal' || !isObject(value)) return []
+  const { blocks, summaries } = isObject(value.base) ? value.base : { blocks: [], summaries: [] }
+  const seen = Array.isArray(value.seen) ? undefined : value.seen
+  return [blocks, summaries, [value.add, value.aside, seen]].flatMap((refs) => idsOf(refs, record))
 }
 
 /** The record's value, naming other records by the ids that they have now. */

@@ -1,20 +1,38 @@
+import { fail } from '../base/errors.js'
 import type { WaitOptions } from '../base/wait.js'
 import { rangesOf } from '../format/commits.js'
 import { positionOf } from '../format/ids.js'
 import { type Found, QUERY_LIMIT, type Query } from '../format/query.js'
 import type { Range } from '../format/record-format.js'
 import { findIn } from '../ledger/find.js'
-import type { Replica } from './replica.js'
+import type { Ledger } from '../ledger/ledger.js'
+import type { SyncLink } from './sync-link.js'
 
-/** Resolves once none of these clocks is elided. Rejects with `not_loaded` if one is, and no server is in reach. */
-export async function fetchRanges(replica: Replica, ranges: readonly Range[], options?: WaitOptions): Promise<void> {
-  const { ledger, link } = replica
-  // A server may send only the first part of a large request.
-  for (let left = ledger.elidedIn(ranges); left.length; left = ledger.elidedIn(left))
-    await link.ask({ ranges: left.slice(0, QUERY_LIMIT) }, options)
+/** A replica, or as much of one as fetching needs. */
+export interface Fetcher {
+  readonly ledger: Ledger
+  readonly link: Pick<SyncLink, 'ask' | 'isPartial'>
 }
 
-export const fetchRecords = (replica: Replica, ids: readonly string[], options?: WaitOptions): Promise<void> =>
+const clocksIn = (ranges: readonly Range[]) => ranges.reduce((sum, range) => sum + range[2], 0)
+
+/** Resolves once none of these clocks is elided. Rejects with `not_loaded` if one is, and no server is in reach. */
+export async function fetchRanges(replica: Fetcher, ranges: readonly Range[], options?: WaitOptions): Promise<void> {
+  const { ledger, link } = replica
+  // A server may send only the first part of a large request.
+  for (let left = ledger.elidedIn(ranges); left.length; ) {
+    await link.ask({ ranges: left.slice(0, QUERY_LIMIT) }, options)
+    const asked = clocksIn(left)
+    left = ledger.elidedIn(left)
+    if (clocksIn(left) === asked)
+      fail(
+        'missing_records',
+        'A restore of the server has lost that part of the history. A device that holds it brings it back.',
+      )
+  }
+}
+
+export const fetchRecords = (replica: Fetcher, ids: readonly string[], options?: WaitOptions): Promise<void> =>
   fetchRanges(replica, rangesOf(ids.map(positionOf)), options)
 
 /**
@@ -22,7 +40,7 @@ export const fetchRecords = (replica: Replica, ids: readonly string[], options?:
  * them yet, which saves a round trip. Rejects with `not_loaded` if it takes a server, and none is in reach.
  */
 export async function fetchFound(
-  replica: Replica,
+  replica: Fetcher,
   query: Query,
   options: WaitOptions & { isCold?: boolean } = {},
 ): Promise<Found> {

@@ -1,5 +1,5 @@
 import { pushTo } from '../base/groups.js'
-import type { Vector } from '../format/ids.js'
+import type { Position, Vector } from '../format/ids.js'
 import type { Commit } from '../format/record.js'
 import type { Ledger } from '../ledger/ledger.js'
 
@@ -12,11 +12,14 @@ export class Outbox {
   /** By writer, in order. No list is empty. */
   readonly commits = new Map<number, Commit[]>()
 
+  /** By writer, the first clock that cannot be sent, as one that the server lacks is elided here. */
+  readonly stuck = new Map<number, number>()
+
   lacks = ({ writer, clock, size }: Commit): boolean => clock + size > (this.vector.get(writer) ?? 0)
 
   /** Keeps those that the server lacks, and returns them. */
   add(commits: readonly Commit[]): Commit[] {
-    const unsent = commits.filter(this.lacks)
+    const unsent = commits.filter((commit) => this.lacks(commit) && !this.isStuck(commit))
     for (const commit of unsent) pushTo(this.commits, commit.writer, commit)
     return unsent
   }
@@ -44,7 +47,23 @@ export class Outbox {
       Array.from(this.vector, ([writer, clock]) => [writer, Math.min(clock, vector.get(writer) ?? 0)]),
     )
     this.commits.clear()
+    this.stuck.clear()
     this.add(ledger.since(this.vector))
+  }
+
+  isStuck({ writer, clock }: Position): boolean {
+    return clock >= (this.stuck.get(writer) ?? Number.POSITIVE_INFINITY)
+  }
+
+  /** Takes out the commits that cannot be sent, until the next `retreat`. Call it once all that the server has is known. */
+  takeStuck(): Commit[] {
+    return [...this.commits].flatMap(([writer, own]) => {
+      const first = own.find(({ elided }) => elided)
+      if (!first) return []
+      this.stuck.set(writer, first.clock)
+      if (first === own[0]) this.commits.delete(writer)
+      return own.splice(own.indexOf(first))
+    })
   }
 
   /** A writer's first record is no write of the app's, and does not count. */

@@ -97,7 +97,7 @@ export abstract class SyncState implements OwnWrites {
     positionOf(commit)
     const checkStanding = () => {
       assertStanding(this.ledger, commit)
-      const point = check(carriersOf(this.ledger, commit).map(positionOf).find(this.isUnsent))
+      const point = check(this.sendable(carriersOf(this.ledger, commit).map(positionOf)).find(this.isUnsent))
       return this.withdrawn.has(commit) ? undefined : point
     }
     return this.wait(`${commit} to reach the server`, checkStanding, options)
@@ -109,6 +109,14 @@ export abstract class SyncState implements OwnWrites {
   protected end(): void {
     this.hasEnded = true
     this.waits.emit()
+  }
+
+  /** What is stuck behind an elided clock reaches the server only as a copy. */
+  private sendable(carriers: Position[]): Position[] {
+    const free = carriers.filter((carrier) => !(this.outbox?.isStuck(carrier) && this.isUnsent(carrier)))
+    if (carriers.length && !free.length)
+      fail('missing_records', 'A restore of the server has lost that write, and this device cannot send it again.')
+    return free
   }
 
   private guard(applied: Applied): void {

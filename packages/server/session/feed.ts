@@ -21,6 +21,9 @@ const RETRY_DEFERRED_MS = 60_000
 /** In the rate limit, sending this many records costs as much as one message, up to a second's worth. */
 const RECORDS_PER_MESSAGE = 10
 
+/** A device that is to hold all history, and lacks more records than this, gets the facts first. */
+const FACTS_FIRST = 2_000
+
 export interface FeedOwner {
   close(reason: CloseReason, detail: string): void
   /** The feed may be ready for more. */
@@ -32,6 +35,7 @@ export interface FeedOwner {
 export class Feed implements Member {
   readonly room: Room
   reader: Reader = 'stock'
+  wantsFactsFirst = false
   private readonly sendQueue: SendQueue
   private readonly leftOut = new Set<number>()
   private isOpen = true
@@ -79,14 +83,14 @@ export class Feed implements Member {
     this.start ??= { since: this.now(), held: vector }
     this.enqueue(() => {
       const { ledger } = this.room
-      const pieces = answerTo(ledger, vector, this.reader)
+      let lacking = 0
+      for (const [writer, clock] of ledger.vector()) lacking += Math.max(0, clock - (vector.get(writer) ?? 0))
+      const pieces = answerTo(ledger, vector, this.wantsFactsFirst && lacking > FACTS_FIRST ? 'partial' : this.reader)
       for (const piece of pieces) this.push(piece)
       if (this.reader === 'stock' && !this.isFollowing) this.send({ type: 'request', vector: ledger.vector() })
       this.isFollowing = true
       this.isAnswering = false
       this.answerLength = pieces.length
-      let lacking = 0
-      for (const [writer, clock] of ledger.vector()) lacking += Math.max(0, clock - (vector.get(writer) ?? 0))
       this.owner.charge(Math.min(lacking / RECORDS_PER_MESSAGE, this.host.limits.messagesPerSecond))
     })
   }

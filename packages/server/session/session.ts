@@ -48,7 +48,7 @@ export class Session implements SocketListener {
   private presence: SocketPresence | undefined
   private isOpen = true
   private isAuthorizing = false
-  private isPartial = false
+  private history: Hello['history']
   private checkedAt = 0
   private cancelDeadline: (() => void) | undefined
   private readonly inbox: Inbox
@@ -180,7 +180,7 @@ export class Session implements SocketListener {
     }
     this.credentials = { ...this.credentials, token: token || this.credentials.token }
     this.name ??= session
-    if (!this.feed) this.isPartial = history === 'on-demand'
+    if (!this.feed) this.history = history
     this.authorize(true)
     if (this.feed) this.inbox.charge(HELLO_COST, 0)
   }
@@ -239,7 +239,8 @@ export class Session implements SocketListener {
     }
     if (!saidHello) return
     const grant = this.rights?.grant
-    this.feed.reader = this.isPartial ? 'partial' : 'whole'
+    this.feed.reader = this.history === 'on-demand' ? 'partial' : 'whole'
+    this.feed.wantsFactsFirst = this.history === 'facts-first'
     this.feed.welcome(() => ({
       protocol: PROTOCOL_VERSION,
       actor: grant?.actor,

@@ -1,5 +1,5 @@
 import { type Ask, FactweaveError, type Found } from '../../core/index.js'
-import type { Connection } from './connection.js'
+import type { Connection } from '../sync/connection.js'
 
 /** The questions about history that one device has put to its server. */
 export class Asks {
