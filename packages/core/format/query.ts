@@ -1,6 +1,6 @@
 import { isObject } from '../base/json.js'
 import { HISTORY_TYPES } from './elision.js'
-import { isName } from './ids.js'
+import { isName, type Position } from './ids.js'
 import { isPlace } from './listing.js'
 import type { StoredRecord } from './record.js'
 import { isRange, type Range } from './record-format.js'
@@ -15,6 +15,8 @@ export interface TopicQuery {
   readonly types: readonly string[]
   /** Only those of a lower order. */
   readonly before?: number | undefined
+  /** Asks for `Found.rest`. */
+  readonly sums?: boolean | undefined
   readonly count: number
 }
 
@@ -55,6 +57,18 @@ export interface Found {
   readonly ids: readonly string[]
   /** Whether the query's `count` has left some out. */
   readonly more: boolean
+  /**
+   * With `sums`: the `checksumOf` those that were left out. An index keeps the total of each topic and type, and takes
+   * from it the records that are no older than the page.
+   */
+  readonly rest?: number | undefined
+}
+
+export const CHECKSUM_MODULUS = 2 ** 31
+
+/** Tells whether two sets of records are the same, unless by design. It is a plain sum, so a database can keep it. */
+export function checksumOf(records: readonly Position[], start = 0): number {
+  return records.reduce((sum, { writer, clock }) => (sum + writer + clock + 1) % CHECKSUM_MODULUS, start)
 }
 
 /** Places a record in its topic: by its Lamport time where it has one, as a thread's nodes do, or else by when it was said. */

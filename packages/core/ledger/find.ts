@@ -1,6 +1,6 @@
 import { isHistory } from '../format/elision.js'
 import { recordsNamedBy } from '../format/listing.js'
-import { type Found, orderOf, type Query, type ThreadsQuery, type TopicQuery } from '../format/query.js'
+import { checksumOf, type Found, orderOf, type Query, type ThreadsQuery, type TopicQuery } from '../format/query.js'
 import { compareIds, type StoredRecord } from '../format/record.js'
 import type { Ledger } from './ledger.js'
 import { threadsIn } from './listings.js'
@@ -10,13 +10,14 @@ const foundOf = (records: readonly StoredRecord[], count: number): Found => ({
   more: records.length > count,
 })
 
-function findInTopic(ledger: Ledger, { types, topic, before = Infinity, count }: TopicQuery): Found {
+function findInTopic(ledger: Ledger, { types, topic, before = Infinity, count, sums }: TopicQuery): Found {
   const records = [...new Set(types)]
     .flatMap((type) => ledger.records(type, topic))
     .filter((record) => orderOf(record) < before)
     .sort((a, b) => orderOf(b) - orderOf(a) || compareIds(b, a))
   const last = records[count - 1]
-  return foundOf(records, last ? records.filter((record) => orderOf(record) >= orderOf(last)).length : count)
+  const found = foundOf(records, last ? records.filter((record) => orderOf(record) >= orderOf(last)).length : count)
+  return sums ? { ...found, rest: checksumOf(records.slice(found.ids.length)) } : found
 }
 
 function findThreads(ledger: Ledger, query: ThreadsQuery): Found {
