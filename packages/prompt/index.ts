@@ -2,6 +2,16 @@
 
 export { messageOf } from './conversation/nodes.js'
 export { questionOf } from './conversation/question.js'
+export { detailsOf } from './list/info.js'
+export {
+  checkPageQuery,
+  describeThreads,
+  heldPage,
+  loadPage,
+  type Page,
+  type PageQuery,
+  recentThreads,
+} from './list/pages.js'
 export { describeCalls } from './messages/call-subjects.js'
 export { jsonText, partsOf, partText, questionIn } from './messages/message.js'
 export * from './messages/record-types.js'

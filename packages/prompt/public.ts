@@ -1,5 +1,6 @@
 export { compareUsage, type UsageOptions, type UsageReport } from './diagnostics/compare-usage.js'
 export { explainMiss, type Miss } from './diagnostics/explain-miss.js'
+export { listThreads, loadThreads, type ThreadInfo } from './list/pages.js'
 export { loadThread } from './load-thread.js'
 export type {
   AttachmentPart,
@@ -23,5 +24,5 @@ export { fromAnthropic, fromGemini, fromOpenAI } from './providers/replies.js'
 export { toText } from './providers/text.js'
 export { type Rendered, type RenderOptions, render } from './render/render.js'
 export { type CountTokens, estimateTokens } from './render/tokens.js'
-export { listThreads, openThread, type ThreadInfo } from './thread.js'
+export { openThread } from './thread.js'
 export type * from './types.js'

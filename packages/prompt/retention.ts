@@ -1,4 +1,4 @@
-import { type Pin, type StoredRecord, threadScope, writtenAt } from '../core/index.js'
+import { type Pin, type StoredRecord, THREAD_INFO, threadScope, writtenAt } from '../core/index.js'
 import { nodeOf } from './conversation/nodes.js'
 import { entryOf, piecesNamedBy } from './journal/entry.js'
 import { pieceOf } from './journal/pieces.js'
@@ -17,12 +17,15 @@ export function prunableRecords(view: Pin, policy: ThreadRetention, serverNow = 
   const { ledger } = view
   const prunable: (readonly StoredRecord[])[] = []
   const named = new Set<string>()
-  for (const id of new Set([MESSAGE, JOURNAL, SUMMARY].flatMap((type) => [...ledger.topics(type).keys()]))) {
+  for (const id of new Set(
+    [MESSAGE, JOURNAL, SUMMARY, THREAD_INFO].flatMap((type) => [...ledger.topics(type).keys()]),
+  )) {
     const entries = ledger.records(JOURNAL, id)
     const all = [
       entries,
       ledger.records(MESSAGE, id),
       ledger.records(SUMMARY, id),
+      ledger.records(THREAD_INFO, id),
       ...ledger.keys(threadScope(id)).values(),
     ].flat()
     const isIdleSince = (time: number) => all.every((record) => writtenAt(record, view.asOf, serverNow) < time)

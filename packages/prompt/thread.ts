@@ -3,11 +3,9 @@ import {
   checkObject,
   checkSpelling,
   compareSaid,
-  compareText,
   createMemory,
   Emitter,
   fail,
-  firstIdOf,
   type Memory,
   quote,
   type Replica,
@@ -16,6 +14,7 @@ import {
   type Schema,
   type StoredRecord,
   subjectsOfThread,
+  THREAD_INFO,
   type Transaction,
   threadScope,
 } from '../core/index.js'
@@ -25,6 +24,7 @@ import { erasuresOf, failErased, Pending, Question, questionOf } from './convers
 import { summaryOf } from './conversation/summaries.js'
 import { Tree } from './conversation/tree.js'
 import { sharedLayer, threadLayer, userLayer } from './journal/layers.js'
+import { detailsOf, setInfo } from './list/info.js'
 import { subjectsOfCalls } from './messages/call-subjects.js'
 import { checkMessage } from './messages/check-message.js'
 import { type Message, questionIn, subjectsIn, type ThreadMessage } from './messages/message.js'
@@ -163,6 +163,10 @@ export function handleOn<S extends Schema, T extends Schema>(
       if (summaries?.of !== records) summaries = { of: records, list: records.flatMap((one) => summaryOf(one) ?? []) }
       return summaries.list
     },
+    get info() {
+      return detailsOf(ledger, id)
+    },
+    setInfo: (changes, given) => setInfo(replica, id, changes, given),
     get facts() {
       return (
         facts ?? fail('invalid_argument', 'This thread has no facts of its own. Give openThread a schema for them.')
@@ -200,7 +204,8 @@ export function handleOn<S extends Schema, T extends Schema>(
     prepare: (given) => prepare(state, given) as Promise<unknown> as Promise<Turn<S>>,
     compact: (given) => compact(state, given),
     subscribe(listener) {
-      const isOurs = ({ type, topic }: StoredRecord) => topic === id && [MESSAGE, JOURNAL, SUMMARY].includes(type)
+      const isOurs = ({ type, topic }: StoredRecord) =>
+        topic === id && [MESSAGE, JOURNAL, SUMMARY, THREAD_INFO].includes(type)
       const stop = ledger.subscribe(({ commits, removed, revived }) => {
         if ([removed, revived, ...commits.map(({ records }) => records)].some((records) => records.some(isOurs)))
           listener()
@@ -212,27 +217,4 @@ export function handleOn<S extends Schema, T extends Schema>(
       }
     },
   }
-}
-
-export interface ThreadInfo {
-  readonly id: string
-  /** On all branches. 0 where the app keeps them. */
-  readonly messageCount: number
-  /** When its last message was said, or else its last turn prepared. Epoch milliseconds. */
-  readonly updatedAt: number
-}
-
-/** The threads of a memory, the most recent first. */
-export function listThreads(memory: { readonly space: string }): ThreadInfo[] {
-  const { ledger } = replicaOf(memory)
-  const ids = new Set([...ledger.topics(MESSAGE).keys(), ...ledger.topics(JOURNAL).keys()])
-  return Array.from(ids, (id) => {
-    const messages = ledger.records(MESSAGE, id)
-    const dated = messages.length ? messages : ledger.records(JOURNAL, id)
-    return {
-      id,
-      messageCount: new Set(messages.map(firstIdOf)).size,
-      updatedAt: dated.reduce((last, { saidAt }) => Math.max(last, saidAt), -Infinity),
-    }
-  }).sort((a, b) => b.updatedAt - a.updatedAt || compareText(a.id, b.id))
 }

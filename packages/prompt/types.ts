@@ -1,4 +1,5 @@
 import type {
+  Json,
   Memory,
   Receipt,
   Schema,
@@ -150,6 +151,51 @@ export interface CompactOptions extends WaitOptions {
   messages?: readonly Message[] | undefined
 }
 
+/** A field that is not set is left out. */
+export interface ThreadDetails {
+  readonly title?: string | undefined
+  readonly archived?: boolean | undefined
+  readonly pinned?: boolean | undefined
+  readonly metadata?: Readonly<Record<string, Json>> | undefined
+}
+
+/** `null` clears a field, or one key of `metadata`. */
+export interface ThreadChanges {
+  title?: string | null | undefined
+  archived?: boolean | null | undefined
+  pinned?: boolean | null | undefined
+  metadata?: Readonly<Record<string, Json | undefined>> | null | undefined
+}
+
+export interface SetInfoOptions {
+  /** The ids of the messages that the title or the metadata repeat. Erasing any of them erases those too. */
+  madeFrom?: readonly string[] | undefined
+}
+
+export interface LoadThreadsOptions extends WaitOptions {
+  /** Default 50, and at most 1,000. */
+  limit?: number | undefined
+  /** The `next` of the page before. */
+  after?: string | undefined
+  /** Lists the archived threads instead of the others. */
+  archived?: boolean | undefined
+}
+
+export interface ListedThread extends ThreadDetails {
+  readonly id: string
+  /** When its last message was said; with none, when its last turn was prepared or its info set. Epoch milliseconds. */
+  readonly updatedAt: number
+  readonly lastMessage?: ThreadMessage | undefined
+}
+
+export interface ThreadPage {
+  readonly threads: readonly ListedThread[]
+  /** Give it as `after` for the next page. Undefined on the last. */
+  readonly next: string | undefined
+  /** No server answered, so this is only what the device holds. */
+  readonly mayBeIncomplete: boolean
+}
+
 export interface ThreadOptions<T extends Schema = Schema> {
   /** Memories of other spaces, such as the agent's own, the most widely shared first. They are only read. */
   shared?: readonly { readonly space: string }[] | undefined
@@ -171,6 +217,10 @@ export interface Thread<S extends Schema = Schema, T extends Schema = Schema> {
   readonly summaries: readonly Summary[]
   /** The facts of this thread alone. It needs `schema` in `openThread`. */
   readonly facts: Memory<T>
+  /** Its title and the like, which the model is never shown. */
+  readonly info: ThreadDetails
+  /** Changes the fields that are given, and leaves the others as they are. */
+  setInfo(changes: ThreadChanges, options?: SetInfoOptions): Receipt
   append(message: Message, options?: AppendOptions<S>): Appended
   /** Starts a branch on which the message has other content. The original stays on its own branch. */
   edit(messageId: string, content: Message['content'], options?: AppendOptions<S>): Appended
@@ -184,6 +234,6 @@ export interface Thread<S extends Schema = Schema, T extends Schema = Schema> {
   prepare(options?: PrepareOptions): Promise<Turn<S>>
   /** Has older messages summarized. Resolves to undefined if there is nothing new to summarize. */
   compact(options: CompactOptions): Promise<Summary | undefined>
-  /** Calls the listener when `messages` or `summaries` may have changed. */
+  /** Calls the listener when `messages`, `summaries` or `info` may have changed. */
   subscribe(listener: () => void): Unsubscribe
 }

@@ -1,4 +1,4 @@
-import { isObject } from '../base/json.js'
+import { compareText, isObject } from '../base/json.js'
 import { hashText, isName } from './ids.js'
 import type { StoredRecord } from './record.js'
 
@@ -24,6 +24,9 @@ export interface Listing {
   readonly fields: readonly FieldInForce[]
 }
 
+/** Bounds the work that a faulty writer can cause. The first by name stay. */
+const MOST_FIELDS = 256
+
 function withField(fields: Listing['fields'], { id, type, value }: StoredRecord): Listing['fields'] {
   if (type !== THREAD_INFO || !isObject(value)) return fields
   const { field, n, to } = value
@@ -31,6 +34,8 @@ function withField(fields: Listing['fields'], { id, type, value }: StoredRecord)
   const rival = fields.find((other) => other.field === field)
   if (rival && (rival.n > n || (rival.n === n && rival.id >= id))) return fields
   return [...fields.filter((other) => other !== rival), { field, id, n, isTrue: to === true }]
+    .sort((a, b) => compareText(a.field, b.field))
+    .slice(0, MOST_FIELDS)
 }
 
 /**

@@ -180,4 +180,5 @@ export function parseFields(body: string, id: string): Fields {
 }
 
 /** What a user would miss. The rest is bookkeeping, or is made again from these. */
-export const isContent = ({ type }: { type: string }) => type === 'claim' || type === 'message' || type === 'note'
+export const isContent = ({ type }: { type: string }) =>
+  type === 'claim' || type === 'message' || type === 'note' || type === 'thread'

@@ -4,7 +4,7 @@ import type { ThreadsQuery } from '../format/query.js'
 import type { StoredRecord } from '../format/record.js'
 import type { Ledger } from './ledger.js'
 
-export interface ListedThread {
+export interface PlacedThread {
   readonly id: string
   readonly listing: Listing
   readonly place: string
@@ -14,14 +14,14 @@ interface Folded {
   readonly info: readonly StoredRecord[] | undefined
   infoCount: number
   datedCount: number
-  listed: ListedThread | undefined
+  listed: PlacedThread | undefined
 }
 
 /** By the list that dates a thread. A ledger's lists only grow, so each record is read once. */
 const folded = new WeakMap<readonly StoredRecord[], Folded>()
 
 /** A thread as the records that a ledger holds show it. It is the same object until that changes. */
-export function listedIn(ledger: Ledger, id: string): ListedThread | undefined {
+export function listedIn(ledger: Ledger, id: string): PlacedThread | undefined {
   const lists = LISTED_TYPES.map((type) => ledger.topics(type).get(id))
   const dated = lists.reduce((last, list) => list ?? last)
   if (!dated) return undefined

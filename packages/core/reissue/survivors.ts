@@ -1,3 +1,4 @@
+import { THREAD_INFO } from '../format/listing.js'
 import type { StoredRecord } from '../format/record.js'
 import { isContent } from '../format/record-format.js'
 import { subjects, subjectsOfThread, threadScope } from '../format/subjects.js'
@@ -6,7 +7,14 @@ import type { Ledger } from '../ledger/ledger.js'
 import { type EraseOrder, isFromUser } from './order.js'
 
 /** A guess may echo what was erased, so none survives. A message's role says more than its source. */
-const isFirstHand = (record: StoredRecord) => isContent(record) && (record.type === 'message' || record.rank > 0)
+const isFirstHand = (record: StoredRecord) =>
+  isContent(record) && record.type !== THREAD_INFO && (record.type === 'message' || record.rank > 0)
+
+/** A title may repeat its thread. So info survives only if it names nothing beyond the messages that do. */
+function infoOf(survivors: readonly StoredRecord[], later: readonly StoredRecord[]): StoredRecord[] {
+  const alive = new Set(survivors.flatMap(({ type, fields }) => (type === 'message' && fields.about) || []))
+  return later.filter(({ fields }) => fields.about?.every((subject) => alive.has(subject)))
+}
 
 /** What another record would name in `about` if it repeated this one. */
 export function namesOf(record: StoredRecord): string[] {
@@ -45,8 +53,10 @@ export function saidAfterErasure(ledger: Ledger, order: EraseOrder, killed: read
         subject === subjects.everything || (!own.includes(subject) && (dead.has(subject) || mayBeDead(subject))),
     )
   }
-  return [...later]
-    .filter((record) => !repeatsDead(record))
+  const survivors = [...later].filter((record) => !repeatsDead(record))
+  const laterInfo = killed.filter((record) => record.type === THREAD_INFO && isLater(record))
+  return survivors
+    .concat(infoOf(survivors, laterInfo))
     .flatMap((record) => (record.quote && isLater(record.quote, record) ? [record, record.quote] : record))
     .concat(requoted)
 }
@@ -79,7 +89,7 @@ export function marksToKeep(
 
 /**
  * A thread is pruned whole, as idle. So if a message of it is left, it was resumed where the pruner could not see
- * that, and its messages, summaries and own facts are wanted after all.
+ * that, and its messages, summaries, info and own facts are wanted after all.
  */
 export function ofResumedThreads(
   ledger: Ledger,
@@ -90,7 +100,7 @@ export function ofResumedThreads(
   const resumed = new Set([...threads].filter((id) => ledger.records('message', id).some(resumes)))
   const scopes = new Set([...resumed].map(threadScope))
   const belongs = ({ type, topic }: StoredRecord) =>
-    type === 'claim' ? scopes.has(topic) : (type === 'message' || type === 'summary') && resumed.has(topic)
+    type === 'claim' ? scopes.has(topic) : ['message', 'summary', THREAD_INFO].includes(type) && resumed.has(topic)
   const isKept = (record: StoredRecord | undefined) => record?.gone === 'pruned' && !ledger.isErased(record)
   return pruned
     .filter((record) => belongs(record) && isKept(record))

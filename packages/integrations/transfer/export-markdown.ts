@@ -1,5 +1,5 @@
 import { compareSaid, type Json, type Pin, pendingNotes, type StoredRecord } from '../../core/index.js'
-import { MESSAGE, messageOf, textOf } from '../../prompt/index.js'
+import { detailsOf, MESSAGE, messageOf, textOf } from '../../prompt/index.js'
 
 /** Stored text stays text: it cannot start a heading, a link or a tag. */
 const inline = (text: string) =>
@@ -41,7 +41,8 @@ export function exportMarkdown(space: string, view: Pin): string {
     const lines = messages
       .filter(textOf)
       .map((message) => `- **${message.role}** (${dayOf(message.saidAt)}): ${inline(textOf(message))}`)
-    return `### ${inline(id)}\n\n${lines.join('\n')}`
+    const { title } = detailsOf(view.replica.ledger, id)
+    return `### ${inline(title ? `${title} (${id})` : id)}\n\n${lines.join('\n')}`
   })
   const sections = [
     section('Facts', facts, '\n'),

@@ -43,7 +43,8 @@ function speaksForAnother(ledger: Ledger, record: StoredRecord, rights: Rights):
   if ((!was && !wasIn) || rights.erasesAnything) return false
   const actorOf = (writer: number) => ledger.authorOf(writer).actor
   const own = actorOf(record.writer) ?? rights.grant.actor
-  const isOfThread = record.type === 'claim' ? !!record.topic : ['message', 'summary', 'quote'].includes(record.type)
+  const isOfThread =
+    record.type === 'claim' ? !!record.topic : ['message', 'summary', 'quote', 'thread', 'chunk'].includes(record.type)
   return [...(was ?? []), ...(wasIn ?? [])].some((id) => {
     const actor = actorOf(positionOf(id).writer) ?? own
     return actor !== own && !(isOfThread && ledger.has(id) && !ledger.get(id))
