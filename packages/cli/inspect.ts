@@ -125,9 +125,10 @@ export async function inspect(options: InspectFlags): Promise<void> {
   const showFrom = async (open: (schema: Schema) => Promise<Memory>) =>
     closing(await openWithSchema(declared, open), async (memory) => show(memory, options))
   if (url !== undefined) return showFrom((schema) => openSynced({ ...options, url, space }, { schema }))
+  const history = options.history && options.key === undefined ? 'all' : 'on-demand'
   const showIn = (store: Store) =>
     closing(new Hub({ store, auth: false }), (hub) =>
-      showFrom((schema) => hub.open({ schema, space, timeoutMs: timeout })),
+      showFrom((schema) => hub.open({ schema, space, history, timeoutMs: timeout })),
     )
   await readingPastDamage(options, showIn, async (remains) => showIn(await storeOf(remains, space)))
 }

@@ -8,15 +8,22 @@ const READER = 'factweave:http-reader'
 /** The writer where auth is off. */
 const ANONYMOUS = 'http'
 
+/** A request has only the history that it fetches, unless it asks for all. */
+type Opening = Pick<PeerOptions, 'history' | 'timeoutMs'>
+
 /** Opening catches up with the store, and so with every node. */
 async function lend<T>(
   { hub, space, signal }: Call,
-  { ops, ...options }: Pick<PeerOptions, 'actor' | 'grant' | 'timeoutMs'> & { ops?: ReadonlyMap<string, string> },
+  {
+    ops,
+    history = 'on-demand',
+    ...options
+  }: Opening & Pick<PeerOptions, 'actor' | 'grant'> & { ops?: ReadonlyMap<string, string> },
   work: (memory: Memory) => Promise<T>,
 ): Promise<T> {
   const memory = await openWithSchema(
     hub.schemaOf(space),
-    (schema) => hub.open({ ...options, schema, space, signal }),
+    (schema) => hub.open({ ...options, history, schema, space, signal }),
     ops,
   )
   try {
@@ -30,16 +37,16 @@ async function lend<T>(
 /** Whoever may open a space may read all of it, so all readers share one replica, and its search index. */
 export function reading<T>(
   call: Call,
-  timeoutMs: number,
+  options: Opening,
   work: (memory: Memory, point: SyncPoint) => Promise<T>,
 ): Promise<T> {
-  return lend(call, { actor: READER, timeoutMs }, (memory) => work(memory, memory.status.covered as SyncPoint))
+  return lend(call, { ...options, actor: READER }, (memory) => work(memory, memory.status.covered as SyncPoint))
 }
 
 /** Under the caller's grant, which the server checks at each commit. */
 export function writing<T>(
   call: Call,
-  options: { timeoutMs: number; ops?: ReadonlyMap<string, string> },
+  options: Opening & { ops?: ReadonlyMap<string, string> },
   work: (memory: Memory) => Promise<T>,
 ): Promise<T> {
   return lend(call, { ...options, grant: call.grant, actor: call.grant?.actor ?? ANONYMOUS }, work)

@@ -41,7 +41,7 @@ export const factsRoute = defineRoute(
   ({ key: only, prefix, explain, asOf, knownAt, version, limit, cursor = '', timeoutMs }, call) => {
     if (version !== undefined && (asOf ?? knownAt) !== undefined)
       fail('invalid_argument', 'A version holds its own times. Leave out asOf and knownAt.')
-    return reading(call, timeoutMs, async (memory, point) => {
+    return reading(call, { timeoutMs }, async (memory, point) => {
       const wait = { signal: call.signal, timeoutMs }
       const view = pinOf(version === undefined ? memory.pin({ asOf, knownAt }) : await memory.at(version, wait))
       const keys = [...new Set(only ?? view.keys())].filter((key) => key.startsWith(prefix) && key > cursor).sort()
@@ -101,7 +101,10 @@ export const historyRoute = defineRoute(
     }),
   },
   ({ timeoutMs, ...options }, call) =>
-    reading(call, timeoutMs, async (memory, point) => ({ ...audit(memory, options), ...point })),
+    reading(call, { timeoutMs, history: options.key === undefined ? 'all' : 'on-demand' }, async (memory, point) => ({
+      ...audit(memory, options),
+      ...point,
+    })),
 )
 
 export const packRoute = defineRoute(
@@ -140,7 +143,7 @@ export const packRoute = defineRoute(
     const { timeoutMs } = options
     const handed = handoff === undefined ? [] : (await hub.admit({ space, handoff, grant, signal, timeoutMs })).after
     const demand = { after: [after, handed].flat(), minSeq: epoch === undefined ? seq : { seq, epoch } }
-    const { omitted, ...packed } = await reading(call, timeoutMs, (memory) =>
+    const { omitted, ...packed } = await reading(call, { timeoutMs, history: 'all' }, (memory) =>
       pack(memory, { ...options, ...demand, signal }),
     )
     return { ...packed, omitted: omitted.slice(0, MOST_OMITTED), omittedCount: omitted.length }

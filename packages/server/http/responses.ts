@@ -22,6 +22,7 @@ const STATUS: Partial<Record<ErrorCode, number>> = {
   aborted: 499,
   closed: 503,
   storage_failed: 503,
+  not_loaded: 503,
   connection_failed: 503,
   callback_failed: 503,
   timeout: 504,

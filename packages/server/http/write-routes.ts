@@ -141,7 +141,7 @@ export const eraseRoute = defineRoute(
     }),
   },
   ({ timeoutMs, dryRun, citedMessages, citingFacts, ...target }, call) =>
-    writing(call, { timeoutMs }, async (memory) => {
+    writing(call, { timeoutMs, history: 'all' }, async (memory) => {
       const { receipt, keys, records } = erase(memory, target as EraseTarget, { dryRun, citedMessages, citingFacts })
       return { ...(receipt && (await onDisk(receipt, { signal: call.signal, timeoutMs }))), keys, records }
     }),

@@ -46,6 +46,10 @@ export class PeerLink implements SyncLink {
     )
   }
 
+  get isOnDemand(): boolean {
+    return !this.need.isWhole
+  }
+
   get isPartial(): boolean {
     return !this.need.isWhole || this.peer.ledger.elided > 0
   }
