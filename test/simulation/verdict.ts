@@ -123,12 +123,13 @@ function checkFates(world, stored) {
       `the erasure ${id} is not in force`,
     )
   const ofWholeSpace = erasures.filter(({ target }) => target === 'space')
+  const fateAtEnd = (write) => fateOf(world.servers.restores ? { ...write, safeFrom: undefined } : write, erasures)
   const shown = writes.filter((write) => (write.mark || write.weight) && timesShown(first, write))
   // A limited grant's copies of a pruned thread are refused, and its own erasure can take them before their retry.
   const keepers = shown.filter(({ tab }) => !erasures.some((one) => one.isForbidden && one.tab.disk === tab.disk))
   for (const write of writes.filter(({ mark, weight }) => mark || weight)) {
     const { mark = `the call of ${write.weight} laps`, tries, tab, times = 1 } = write
-    const fate = fateOf(world.servers.restores ? { ...write, safeFrom: undefined } : write, erasures)
+    const fate = fateAtEnd(write)
     const count = timesShown(first, write)
     check(count <= times, 'once', `${mark} shows ${count} times`)
     // The release names a message by its id alone, so its copies of one are reached only if the eraser holds them.
@@ -158,6 +159,8 @@ function checkFates(world, stored) {
     check(!misplaced, 'order', `${misplaced?.mark} comes before its question`)
   }
   for (const { mark, key, quotes } of shown.filter((write) => shown.includes(write.quotes))) {
+    // An erasure that may have taken the message may have taken its quote, though another device saved the message.
+    if (fateAtEnd(quotes) === 'may go') continue
     const copies = first.api.history(first.memory, key).filter(({ value }) => value === mark)
     check(
       copies.some(({ evidence }) => evidence.quote === quotes.mark),
