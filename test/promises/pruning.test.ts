@@ -77,6 +77,24 @@ test('but a thread that was erased after the prune stays erased', async () => {
   expect([said(phone), said(worker)]).toEqual([[], []])
 })
 
+test('a resumed thread that meets a prune and an older erasure at once keeps all that was said after the erasure', async () => {
+  const { phone, worker, url, token } = await setUp()
+  const eraser = await device({ url, auth: await token({ erase: true }) })
+  await syncAll(eraser)
+  eraser.disconnect()
+  erase(eraser, { space: 'u1' })
+  await sleep(300)
+  await threadOf(phone).append({ role: 'user', content: 'Q3' }).receipt.synced()
+  phone.disconnect()
+  threadOf(phone).append({ role: 'assistant', content: 'A3' })
+  await (await prune(worker, { threadsBefore: Date.now() + 1000 })).receipt.synced()
+  eraser.connect()
+  await eraser.sync()
+  phone.connect()
+  await syncAll(phone, worker)
+  for (const memory of [phone, worker]) expect(said(memory)).toEqual(['Q3', 'A3'])
+})
+
 test('a clock in 2001 does not make a thread look idle, or history look old', async () => {
   const { url, server } = await startServer()
   const behind = Date.UTC(2001, 0, 1) - Date.now()

@@ -57,9 +57,11 @@ export function rescue(ledger: Ledger, { removed, start }: Pick<Applied, 'remove
     records.filter((record, index) => test(record.type === 'quote' ? (records[index - 1] as StoredRecord) : record))
 
   const isWanted = (record: StoredRecord) => by.answersFor(record) && needsCopy(record)
-  const later = saidAfterErasure(ledger, order, erased)
+  // A prune and an erasure may arrive together. What both took comes back only if neither was meant to take it.
+  const spared = saidAfterErasure(ledger, order, erased.concat(pruned.filter(ledger.isErased)))
+  const later = select(spared, ({ gone }) => gone !== 'pruned')
   const survivors = select(later, isWanted)
-  const resumed = select(ofResumedThreads(ledger, pruned, by.answersFor), needsCopy)
+  const resumed = select(ofResumedThreads(ledger, pruned, spared, by.answersFor), needsCopy)
   const commits = reissue(
     ledger,
     survivors.concat(resumed, marksToKeep(ledger, order, erased, later).filter(isWanted)),

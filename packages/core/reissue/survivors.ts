@@ -89,19 +89,23 @@ export function marksToKeep(
 
 /**
  * A thread is pruned whole, as idle. So if a message of it is left, it was resumed where the pruner could not see
- * that, and its messages, summaries, info and own facts are wanted after all.
+ * that, and its messages, summaries, info and own facts are wanted after all. `spared` are the records that outlast an erasure.
  */
 export function ofResumedThreads(
   ledger: Ledger,
   pruned: readonly StoredRecord[],
+  spared: readonly StoredRecord[],
   resumes: (message: StoredRecord) => boolean,
 ): StoredRecord[] {
   const threads = new Set(pruned.filter(({ type }) => type === 'message').map(({ topic }) => topic))
-  const resumed = new Set([...threads].filter((id) => ledger.records('message', id).some(resumes)))
+  const returning = spared.filter(({ type, gone }) => type === 'message' && gone === 'erased')
+  const leftIn = (id: string) => returning.filter(({ topic }) => topic === id).concat(ledger.records('message', id))
+  const resumed = new Set([...threads].filter((id) => leftIn(id).some(resumes)))
   const scopes = new Set([...resumed].map(threadScope))
   const belongs = ({ type, topic }: StoredRecord) =>
     type === 'claim' ? scopes.has(topic) : ['message', 'summary', THREAD_INFO].includes(type) && resumed.has(topic)
-  const isKept = (record: StoredRecord | undefined) => record?.gone === 'pruned' && !ledger.isErased(record)
+  const later = new Set(spared)
+  const isKept = (record: StoredRecord) => record.gone === 'pruned' && (later.has(record) || !ledger.isErased(record))
   return pruned
     .filter((record) => belongs(record) && isKept(record))
     .flatMap((record) => (record.quote && isKept(record.quote) ? [record, record.quote] : record))
