@@ -140,3 +140,44 @@ test('a refused commit is no success because an erasure had a part of it written
   phone.connect()
   await expect(receipt.synced()).rejects.toThrow(withCode('refused'))
 })
+
+test.each([
+  ['stored', {}],
+  ['refused', { threads: false }],
+])('a retried clear takes a %s reply to a question from before its first try', async (_, limited) => {
+  const { phone, reopen, laptop } = await setUp(limited)
+  await openThread(laptop, 'chat').append({ role: 'user', content: 'Is Atlantis far?' }).receipt.synced()
+  await phone.sync()
+  const clear = erase(phone, { space: 'u1' }).receipt
+  await expect(clear.synced()).rejects.toThrow(withCode('refused'))
+  await phone.sync()
+  openThread(phone, 'chat').append({ role: 'assistant', content: 'Atlantis is far.' })
+  openThread(phone, 'chat').append({ role: 'user', content: 'Q2' })
+  openThread(phone, 'chat').append({ role: 'assistant', content: 'A2' })
+  for (const content of ['Hello', 'Anyone?']) openThread(phone, 'other').append({ role: 'assistant', content })
+
+  const reloaded = await reopen()
+  await retryRefused(reloaded, clear.id)
+  for (const { id } of await refusedWrites(reloaded)) await retryRefused(reloaded, id)
+  await syncAll(reloaded, laptop)
+  expect(reloaded.errors).toContainEqual(withCode('erased'))
+  for (const memory of [reloaded, laptop]) {
+    expect([said(memory), openThread(memory, 'other').messages.length]).toEqual([['Q2', 'A2'], 2])
+    expect(Buffer.from(memory.changes()).toString()).not.toContain('Atlantis')
+  }
+})
+
+test('and a fact that quotes a message from before its first try', async () => {
+  const { phone, reopen, laptop } = await setUp({})
+  const { id } = openThread(phone, 'chat').append({ role: 'user', content: 'I live in Atlantis' })
+  await phone.sync()
+  const clear = erase(phone, { space: 'u1' }).receipt
+  await expect(clear.synced()).rejects.toThrow(withCode('refused'))
+  await phone.sync()
+  phone.set('city', 'Atlantis', { evidence: { messages: [id], quote: 'I live in Atlantis' } })
+
+  const reloaded = await reopen()
+  await retryRefused(reloaded, clear.id)
+  await syncAll(reloaded, laptop)
+  for (const memory of [reloaded, laptop]) expect(Buffer.from(memory.changes()).toString()).not.toContain('Atlantis')
+})

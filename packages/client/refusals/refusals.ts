@@ -64,7 +64,10 @@ export class Refusals {
       this.copies.set(record.id, record)
       this.unnoted.add(record.id)
     }
-    if (refused.length || commits.some(({ records }) => records.some((record) => record.type === 'erase'))) this.drop()
+    if (refused.length || commits.some(({ records }) => records.some((record) => record.type === 'erase'))) {
+      this.sift(removed)
+      this.isDirty = true
+    }
     for (const commit of new Set(refused.flatMap((record) => (isUnasked(record) ? [] : record.commit)))) {
       const error = failureOf(this.ledger, commit)
       if (error) this.ledger.report(error)
@@ -89,8 +92,8 @@ export class Refusals {
   }
 
   /** Drops the copies that are erased, and those of a dismissed commit. */
-  drop(commit?: string): void {
-    if (commit) this.dismissed.add(commit)
+  drop(commit: string): void {
+    this.dismissed.add(commit)
     this.sift()
     this.isDirty = true
   }
@@ -145,8 +148,8 @@ export class Refusals {
     this.ledger.report(new FactweaveError('limit_exceeded', `${message} Retry or dismiss them sooner.`))
   }
 
-  /** An erasure takes a copy as it would the record, unless that was said after it. */
-  private sift(): void {
+  /** An erasure takes a copy as it would the record, unless that was said after it. It may answer or cite what was just `removed`. */
+  private sift(removed: readonly StoredRecord[] = []): void {
     const { ledger, copies } = this
     for (const record of copies.values()) {
       if (this.dismissed.has(record.commit)) copies.delete(record.id)
@@ -154,7 +157,7 @@ export class Refusals {
       if (quoting?.fields.ev) quoting.quote = record
     }
     const killed = [...copies.values()].filter(ledger.isErased)
-    const order = new EraseOrder(ledger, copies.values(), Infinity)
+    const order = new EraseOrder(ledger, [...copies.values(), ...removed], Infinity)
     const spared = new Set(saidAfterErasure(ledger, order, killed))
     const taken = killed.filter((record) => !spared.has(record))
     for (const record of taken) {

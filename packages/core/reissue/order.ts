@@ -1,6 +1,6 @@
 import { getOrAdd, pushTo } from '../base/groups.js'
 import { isObject } from '../base/json.js'
-import { covers, frontierCovers, idOf, positionOf, type Vector, vectorOf } from '../format/ids.js'
+import { covers, frontierCovers, idOf, type Position, positionOf, type Vector, vectorOf } from '../format/ids.js'
 import { firstIdOf, type StoredRecord } from '../format/record.js'
 import type { SystemValues } from '../format/record-format.js'
 import { withdraws } from '../format/subjects.js'
@@ -60,12 +60,18 @@ export class EraseOrder {
 
   private judge(marker: StoredRecord, record: StoredRecord): boolean {
     if (this.wasSeenBy(marker, record) || record.fields.restores) return false
-    // Its writer knew of the erasure, perhaps as a first try that was refused. What a copy saw, it saw only when it was made.
     const [first, own] = [originOf(marker), originOf(record)]
-    if (own.writer === first.writer || (own === record && frontierCovers(record.fields.saw ?? [], first))) return true
+    // What a copy saw, it saw only when it was made.
+    const knewOf = (erasure: Position) =>
+      (own.writer === erasure.writer && own.clock > erasure.clock) ||
+      (own === record && frontierCovers(record.fields.saw ?? [], erasure))
+    if (knewOf(marker)) return true
+    // To know of a first try shows only when it was written. Once that was refused, it could repeat what had come back.
+    const isLate = knewOf(first)
     if (record.type === 'message' && !isFromUser(record) && linksIn(record, 'up').length) {
       const question = this.questionOf(record)
-      return !!question && this.isAfter(marker, question)
+      if (!question) return false
+      return (isFromUser(question) || isLate) && this.isAfter(marker, question)
     }
     // To withdraw a claim, its writer must have come after it.
     if (withdraws(record) && this.withdrawsLater(marker, record)) return true
@@ -76,6 +82,7 @@ export class EraseOrder {
     const isLater = (sources: StoredRecord[]) =>
       sources.length ? sources.some((one) => isOwnWords(one) && this.isAfter(marker, one)) : this.isNew(marker)
     if (!cited.every(isLater)) return false
+    if (isLate) return true
     // A time that lies ahead of its own recording was read from another clock, whose offset is not known.
     if (readAt > at || (said > at && !cited.some((sources) => sources.length))) return false
     return Math.min(at, said, readAt) + record.offset.low > marker.saidAt + marker.offset.high
@@ -107,17 +114,21 @@ export class EraseOrder {
     })
   }
 
-  /** The last user message before a reply. Where nodes are missing it may be an earlier one, which errs safely. */
+  /**
+   * The last user message before a reply, or else the thread's first message. Where nodes are missing it may be an
+   * earlier one, which errs safely.
+   */
   private questionOf(reply: StoredRecord): StoredRecord | undefined {
     const visited = new Set<StoredRecord>()
     let at: StoredRecord | undefined = reply
-    while (at && !isFromUser(at) && !visited.has(at) && !this.questions.has(at)) {
+    const isStart = (node: StoredRecord) => isFromUser(node) || !linksIn(node, 'up').length
+    while (at && !isStart(at) && !visited.has(at) && !this.questions.has(at)) {
       visited.add(at)
       at = linksIn(at, 'up')
         .map((id) => this.removed.get(id) ?? this.ledger.find(id))
         .find(Boolean)
     }
-    const question = at && (isFromUser(at) ? at : this.questions.get(at))
+    const question = at && (isStart(at) ? at : this.questions.get(at))
     for (const step of visited) this.questions.set(step, question)
     return question
   }
