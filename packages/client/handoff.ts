@@ -22,8 +22,10 @@ export function handoff(memory: AnyMemory, { maxLength = 6000 }: HandoffOptions 
   const last = new Map(written)
   const unsent = [...server.outbox.commits].flatMap(([writer, commits]) => {
     if (server.isForeign(writer) && !written.has(writer)) return []
-    last.set(writer, (commits[commits.length - 1] as Commit).clock)
-    return commits
+    // What a restored server has lost may be elided here. To the server that is a gap, for which it rejects the whole.
+    const gap = commits.findIndex(({ elided }) => elided?.length)
+    if (gap < 0) last.set(writer, (commits[commits.length - 1] as Commit).clock)
+    return gap < 0 ? commits : commits.slice(0, gap)
   })
   // A failure that is known here was reported here, and must not fail every later request.
   const after = Array.from(last, ([writer, clock]) => idOf(writer, clock)).filter((id) => !failureOf(ledger, id))

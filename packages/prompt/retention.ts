@@ -11,7 +11,7 @@ export interface ThreadRetention {
   threadsBefore?: number | undefined
 }
 
-/** The records that a policy lets go, with the pieces that no remaining journal names. */
+/** The records that a policy lets go, with the pieces that no remaining journal names. No clock may be elided. */
 export function prunableRecords(view: Pin, policy: ThreadRetention, serverNow = view.asOf): StoredRecord[] {
   const { journalsBefore = Number.NEGATIVE_INFINITY, threadsBefore = Number.NEGATIVE_INFINITY } = policy
   const { ledger } = view

@@ -5,6 +5,7 @@ import {
   fail,
   isObject,
   type Pin,
+  positionOf,
   quote,
   type StoredRecord,
 } from '../../core/index.js'
@@ -42,15 +43,14 @@ export function outdatedClaims(
 ): StoredRecord[] {
   const current = new Set(inputs.map((input) => input.fingerprint))
   const { ledger } = view.replica
+  const isKnown = (id: string) => ledger.has(id) && !ledger.isElided(positionOf(id))
   return keysMatching(view, writes)
     .flatMap((key) => headsOf(view.state(key)))
     .filter((claim) => {
       if ((claim.op !== 'set' && claim.op !== 'add') || current.has(fingerprintOf(claim) ?? '')) return false
       const run = runBehind(view, claim)
       // A replica that is behind in records, time or version must leave alone what it cannot yet explain.
-      return (
-        run?.name === name && run.version <= version && run.since <= view.asOf && run.read.every((id) => ledger.has(id))
-      )
+      return run?.name === name && run.version <= version && run.since <= view.asOf && run.read.every(isKnown)
     })
 }
 

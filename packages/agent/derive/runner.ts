@@ -102,8 +102,8 @@ export function startDerivations<S extends Schema>(
       due.delete(next[0])
       return update(...next).catch((cause) => report(next[0], cause))
     },
-    applied({ commits, removed, revived }) {
-      const records = [...removed, ...revived, ...commits.flatMap((arrived) => arrived.records)]
+    applied({ commits, removed, revived, loaded }) {
+      const records = [...removed, ...revived, ...commits.concat(loaded).flatMap((arrived) => arrived.records)]
       const refused = removed.filter((record) => record.gone === 'refused' && writers.has(record.writer))
       for (const [name, derivation] of active) {
         if (refused.some((record) => isWorkOf(name, derivation, record))) {

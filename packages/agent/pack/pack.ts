@@ -6,6 +6,7 @@ import {
   type DemandOptions,
   demandOf,
   fail,
+  fetchCommits,
   replicaOf,
   type Status,
 } from '../../core/index.js'
@@ -76,6 +77,9 @@ export async function pack(memory: AnyMemory, options: PackOptions = {}): Promis
   const limit = budget === Number.POSITIVE_INFINITY ? 0 : MOST_HITS
   const found = search(memory, query, { limit, filter, embed, signal, timeoutMs })
   const hits = Array.isArray(found) ? found : await found
+
+  // A demanded message is shown too.
+  await fetchCommits(replica, demand.commits, { signal, timeoutMs })
 
   assertNotRefused(replica, demand)
   const view = replica.pin()

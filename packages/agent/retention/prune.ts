@@ -4,6 +4,7 @@ import {
   countTypes,
   fail,
   inferSchema,
+  loadHistory,
   type Memory,
   NOTE,
   noteOf,
@@ -94,13 +95,16 @@ export async function prune<S extends Schema>(
     onlyWhatFits: true,
   }
   if (memory.status.connection !== 'local') await memory.sync(wait)
+  // A thread goes whole or not at all, and a piece goes only if no journal names it.
+  if (journalsBefore !== undefined || threadsBefore !== undefined)
+    await loadHistory(memory, { signal: wait.signal, timeoutMs: wait.timeoutMs })
   const [settled, present] = [storedPart(replica, start), storedPart(replica, replica.pin())]
   const serverNow = replica.link.serverNow ?? Date.now()
   const doomed = new Set([
     ...(claimsBefore === undefined ? [] : replacedClaims(replica, settled, claimsBefore, serverNow)),
     ...(notesBefore === undefined ? [] : consolidatedNotes(settled, notesBefore, serverNow)),
     // Whether a thread is idle depends on the newest records, so this one reads the present.
-    ...prunableRecords(present, { journalsBefore, threadsBefore }, serverNow),
+    ...(replica.ledger.elided ? [] : prunableRecords(present, { journalsBefore, threadsBefore }, serverNow)),
   ])
   const receipt = doomed.size && !options.dryRun ? replica.commit((draft) => stagePrune(draft, [...doomed])) : undefined
   return { receipt, records: countTypes(doomed) }

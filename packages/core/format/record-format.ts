@@ -67,6 +67,9 @@ export const retryToken = (original: string | undefined) => `retry:${original}`
 /** Consecutive records of one writer: its id, the first clock, and how many. */
 export type Range = readonly [writer: number, clock: number, length: number]
 
+/** Subjects, by their buckets and their salted hashes. */
+export type Tags = readonly (readonly [bucket: number, tag: string])[]
+
 /** The value of each type of record that the ledger itself acts on. */
 export interface SystemValues {
   writer: { nonce: string; actor?: string; session?: string }
@@ -75,9 +78,22 @@ export interface SystemValues {
   /** `seen` is the frontier of other writers' records that its own writer held, and so erased knowingly. */
   erase: {
     salt: string
-    tags: readonly (readonly [bucket: number, tag: string])[]
+    tags: Tags
     all?: true
     seen?: readonly string[]
+    /** Set where its writer lacked history. The server then completes it. */
+    rest?: {
+      /** The claims that cite its messages go too. */
+      citing?: true
+      /** The bare ids of messages that it erases in one thread, and that its writer did not hold. */
+      unheld?: Tags
+      /** The bare ids that its claims cite, of messages that are to go with them. */
+      cited?: Tags
+    }
+    /** The marker that the server completes with this one. */
+    completes?: string
+    /** Messages that went with that marker. These tags kill nothing. */
+    names?: Tags
   }
   /** With `erases`, it is the part of an erasure that no subject could single out. With `echoes` too, a replica wrote it unasked. */
   prune: { ranges: readonly Range[]; erases?: true; echoes?: true }
@@ -142,10 +158,16 @@ function fits(name: string, value: unknown): boolean {
   }
 }
 
+function isMarker({ salt, tags, seen, rest = {}, completes, names }: Record<string, unknown>): boolean {
+  const isTags = listOf(isTag)
+  const hasTags = isTags(tags) && isObject(rest) && [names, rest.unheld, rest.cited].every((one) => optional(isTags, one))
+  return isName(salt) && hasTags && optional(isIds, seen) && optional(isId, completes)
+}
+
 const SYSTEM_CHECKS = new Map<string, (value: Record<string, unknown>) => boolean>([
   ['writer', (value) => isName(value.nonce) && optional(isName, value.actor) && optional(isName, value.session)],
   ['binding', (value) => isCount(value.writer) && isName(value.actor)],
-  ['erase', (value) => isName(value.salt) && listOf(isTag)(value.tags) && optional(isIds, value.seen)],
+  ['erase', isMarker],
   ['prune', (value) => listOf(isRange)(value.ranges)],
   ['refusal', (value) => isRange(value.range) && isName(value.code) && isText(value.message)],
 ])

@@ -3,7 +3,7 @@
 import { isObject } from '../base/json.js'
 import type { StoredRecord } from '../format/record.js'
 import { subjects, subjectsOfThread, threadNamedBy, threadScope, withdraws } from '../format/subjects.js'
-import { bucketOf } from './erase-markers.js'
+import { bucketOf, completedBy } from './erase-markers.js'
 import type { Ledger } from './ledger.js'
 
 /** The id of a message or a note, by which evidence cites it. */
@@ -17,6 +17,9 @@ export function citedAs({ type, value }: StoredRecord): string | undefined {
 export function recordsCitedAs(ledger: Ledger, id: string): StoredRecord[] {
   return ledger.inBuckets([bucketOf(subjects.message(id))]).filter((record) => citedAs(record) === id)
 }
+
+export const messagesCitedAs = (ledger: Ledger, id: string): StoredRecord[] =>
+  recordsCitedAs(ledger, id).filter(({ type }) => type === 'message')
 
 const NONE: readonly string[] = []
 const lists = new WeakMap<readonly string[], { subjects: Set<string>; threads: string[] }>()
@@ -45,6 +48,18 @@ export function placesOf(record: StoredRecord, id: string): string[] {
   })
 }
 
+/** What the record tells of the message that it means, best first. */
+function cluesIn(record: StoredRecord, near: string | undefined): ((message: StoredRecord) => boolean)[] {
+  const named = aboutOf(record).threads
+  const words = record.type === 'quote' ? record.value : record.evidence?.quote
+  const clues: ReturnType<typeof cluesIn> = []
+  if (named.length) clues.push(({ topic }) => named.includes(topic))
+  if (typeof words === 'string') clues.push(({ value }) => JSON.stringify(value).includes(JSON.stringify(words).slice(1, -1)))
+  if (near !== undefined || record.topic.startsWith(threadScope('')))
+    clues.push(({ topic }) => topic === near || threadScope(topic) === record.topic)
+  return clues
+}
+
 /**
  * The threads whose message with this id the record repeats or cites: several where it could be any of them, and
  * none where nothing tells. `near` is a thread that its writer was in, and `gone` a message that has just left.
@@ -59,18 +74,22 @@ export function threadsMeant(
   if (record.type === 'message' && citedAs(record) === id) return [record.topic]
   const placed = placesOf(record, id)
   if (placed.length) return placed
-  const named = aboutOf(record).threads
-  const words = record.type === 'quote' ? record.value : record.evidence?.quote
-  const clues: ((message: StoredRecord) => boolean)[] = [
-    ({ commit }) => commit === record.commit,
-    ({ topic }) => named.includes(topic),
-    ({ value }) => typeof words === 'string' && JSON.stringify(value).includes(JSON.stringify(words).slice(1, -1)),
-    ({ topic }) => topic === near || threadScope(topic) === record.topic,
-  ]
-  let messages = recordsCitedAs(ledger, id).filter(({ type }) => type === 'message')
+  let messages = messagesCitedAs(ledger, id)
   if (gone) messages.push(gone)
-  for (const fits of clues) if (messages.length > 1 && messages.some(fits)) messages = messages.filter(fits)
-  return messages.length ? [...new Set(messages.map(({ topic }) => topic))] : named
+  for (const fits of [({ commit }: StoredRecord) => commit === record.commit, ...cluesIn(record, near)])
+    if (messages.length > 1 && messages.some(fits)) messages = messages.filter(fits)
+  return messages.length ? [...new Set(messages.map(({ topic }) => topic))] : aboutOf(record).threads
+}
+
+/** Whether the record may mean another message with this id than those held: one that is elided, and fits it better. */
+export function mayMeanElided(ledger: Ledger, record: StoredRecord, id: string, near?: string): boolean {
+  if (!ledger.elided || citedAs(record) === id || placesOf(record, id).length) return false
+  const [index, size] = record.fields.c ?? [0, 1]
+  const isWhole = !ledger.elidedIn([[record.writer, record.clock - index, size]]).length
+  const clues = cluesIn(record, near)
+  return !messagesCitedAs(ledger, id).some(
+    (message) => message.commit === record.commit || (isWhole && clues.every((fits) => fits(message))),
+  )
 }
 
 /** The records whose evidence names the thread's message, or may. */
@@ -102,7 +121,8 @@ export function erasersOf(ledger: Ledger, cited: Citation): StoredRecord[] {
   const { id, threads } = cited
   const markers = ledger.markers.naming(subjectsSinglingOut(cited))
   const isMeant = ({ type, topic }: StoredRecord) => type !== 'message' || !threads.length || threads.includes(topic)
-  return markers.length && recordsCitedAs(ledger, id).some(isMeant) ? [] : markers
+  if (!markers.length || recordsCitedAs(ledger, id).some(isMeant)) return []
+  return markers.concat(markers.flatMap((marker) => ledger.get(completedBy(marker) ?? '') ?? []))
 }
 
 /** For `about`, on a record that holds the words of these messages. */

@@ -1,7 +1,7 @@
 import { pushTo } from '../base/groups.js'
 import { hashText, vectorOf } from '../format/ids.js'
 import type { StoredRecord } from '../format/record.js'
-import { SYSTEM_TYPES, type SystemValues } from '../format/record-format.js'
+import { SYSTEM_TYPES, type SystemValues, type Tags } from '../format/record-format.js'
 import { subjects, subjectsOf } from '../format/subjects.js'
 
 type Marker = SystemValues['erase']
@@ -13,12 +13,19 @@ export function bucketOf(subject: string): number {
   return hash >>> 16
 }
 
+export const tagsOf = (named: readonly string[], salt: string): Tags =>
+  named.map((subject) => [bucketOf(subject), hashText(salt + subject)])
+
 /** The value of a marker. It names its subjects only by salted tags. */
 export function markerFor(erased: readonly string[], salt: string): Marker {
   const named = erased.filter((subject) => subject !== subjects.everything)
-  const tags = named.map((subject) => [bucketOf(subject), hashText(salt + subject)] as const)
+  const tags = tagsOf(named, salt)
   return named.length < erased.length ? { salt, tags, all: true } : { salt, tags }
 }
+
+/** The id of the marker that the server completed with this one, if it did. */
+export const completedBy = ({ type, value }: StoredRecord): string | undefined =>
+  type === 'erase' ? (value as Marker).completes : undefined
 
 /** Markers that match the same records. */
 class Matches {
@@ -46,9 +53,14 @@ export class EraseMarkers {
   private readonly known = new Map<string, Matches>()
   /** Hashes of the names of what a marker took from this replica without naming it. */
   private readonly unnamed = new Map<StoredRecord, Set<string>>()
+  /** The markers that have `names`, as if those were their tags. */
+  private namers: EraseMarkers | undefined
 
-  add(marker: StoredRecord): void {
-    const { salt, tags, all } = marker.value as Marker
+  add(marker: StoredRecord, { salt, tags, all, names } = marker.value as Marker): void {
+    if (names) {
+      this.namers ??= new EraseMarkers()
+      this.namers.add(marker, { salt, tags: names })
+    }
     this.all.add(marker)
     if (all) this.total.add(marker)
     for (const [bucket, tag] of tags) pushTo(this.buckets, bucket, { marker, salt, tag })
@@ -61,6 +73,7 @@ export class EraseMarkers {
     this.total = new Matches()
     this.buckets.clear()
     this.known.clear()
+    this.namers = undefined
     for (const marker of left) this.add(marker)
   }
 
@@ -79,7 +92,8 @@ export class EraseMarkers {
 
   /** The markers that have a tag for one of the subjects. To erase everything is not to name it. */
   naming(named: readonly string[]): StoredRecord[] {
-    return this.matchesOf(named).flatMap((matches) => (matches === this.total ? [] : matches.markers))
+    const tagging = this.matchesOf(named).flatMap((matches) => (matches === this.total ? [] : matches.markers))
+    return tagging.concat(this.namers?.naming(named) ?? [])
   }
 
   /** Notes that the markers took a record with these names, though they may not match what repeats it. */

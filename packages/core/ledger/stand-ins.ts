@@ -1,5 +1,6 @@
 // A ledger that is kept only in an app's Y.Doc holds tombstones in the place of records that the doc has lost.
 // Another replica would take those for removals, so they must not leave it.
+import { fail } from '../base/errors.js'
 import type { Vector } from '../format/ids.js'
 import type { Commit } from '../format/record.js'
 import type { Ledger } from './ledger.js'
@@ -20,5 +21,9 @@ export function hasStandIns(ledger: Ledger): boolean {
 /** The ledger's `since`, for another replica: it leaves a gap where records are lost. */
 export function commitsToShare(ledger: Ledger, vector?: Vector): Commit[] {
   const isStandIn = checks.get(ledger)
-  return ledger.since(vector).filter((commit) => !isStandIn?.(commit))
+  const commits = ledger.since(vector).filter((commit) => !isStandIn?.(commit))
+  // Whoever merged them would count the elided clocks as had, and never ask for them.
+  if (commits.some(({ elided }) => elided?.length))
+    fail('not_loaded', 'These changes hold history that is not on this device. `await loadHistory(memory)` first.')
+  return commits
 }

@@ -5,14 +5,18 @@ import { firstIdOf, type StoredRecord } from '../format/record.js'
 import type { SystemValues } from '../format/record-format.js'
 import { withdraws } from '../format/subjects.js'
 import { citedAs, placesOf, recordsCitedAs } from '../ledger/citations.js'
+import { completedBy } from '../ledger/erase-markers.js'
 import type { Ledger } from '../ledger/ledger.js'
 import { linksIn } from './references.js'
 
 export const isFromUser = ({ type, value }: StoredRecord) =>
   type === 'message' && isObject(value) && value.role === 'user'
 
-/** Where a record was first written, if it is a copy. */
-const originOf = (record: StoredRecord) => (record.fields.was ? positionOf(firstIdOf(record)) : record)
+/** Where a record was first written, if it is a copy. What completes an erasure counts as a copy of it. */
+function originOf(record: StoredRecord) {
+  const first = record.fields.was ? firstIdOf(record) : completedBy(record)
+  return first ? positionOf(first) : record
+}
 
 /** Tells whether a record came before or after an erasure that its writer had not seen. */
 export class EraseOrder {

@@ -2,7 +2,7 @@ import { fail, quote } from '../base/errors.js'
 import { canonical, type Json, sameJson } from '../base/json.js'
 import { checkName, frontierOf, randomText } from '../format/ids.js'
 import type { StoredRecord } from '../format/record.js'
-import { RECORD_FORMAT } from '../format/record-format.js'
+import { RECORD_FORMAT, type SystemValues } from '../format/record-format.js'
 import { markerFor } from '../ledger/erase-markers.js'
 import { reachOf } from '../ledger/erase-reach.js'
 import type { Declaration, Rewriter, Schema } from '../schema/declaration.js'
@@ -27,9 +27,11 @@ export interface ClaimPlan {
 }
 
 // These keep a retraction of a long history, and the erasure of a long thread, within the size of a record.
-const TAGS_PER_MARKER = 10_000
+export const TAGS_PER_MARKER = 10_000
 const WRITERS_PER_MARKER = 10_000
 const IDS_PER_RETRACTION = 20_000
+/** The writers that came last. What the others wrote is told from a later erasure by its time. */
+const WRITERS_OF_ELISIONS = 100
 /** Placing a line of a text costs about as much as looking at this many claims. */
 const STEPS_PER_LINE = 10
 
@@ -163,16 +165,20 @@ export class Draft extends StateReader {
   }
 
   /** Stages a marker that erases the subjects, and what derives from them. Records staged after it in this commit have seen it. */
-  erase(subjects: readonly string[]): void {
+  erase(subjects: readonly string[], restFor?: (salt: string) => SystemValues['erase']['rest']): void {
     if (!Array.isArray(subjects)) fail('invalid_argument', 'An erasure is a commit of its own: call memory.erase(key).')
     const { ledger } = this.basis
     const { writer } = this.staging
     const { subjects: all, records } = reachOf(ledger, subjects)
     const own = this.staging.draft({ f: RECORD_FORMAT, t: 'erase' }).writer
-    const seen = frontierOf(records.filter((record) => record.writer !== own)).slice(-WRITERS_PER_MARKER)
+    // What is elided was said before the erasure too, whatever its writer's clock says.
+    const ends = ledger.elided ? [...ledger.vector()].slice(-WRITERS_OF_ELISIONS) : []
+    const known = [...records, ...ends.map(([writer, end]) => ({ writer, clock: end - 1 }))]
+    const seen = frontierOf(known.filter((record) => record.writer !== own)).slice(-WRITERS_PER_MARKER)
     for (let start = 0; start < all.length; start += TAGS_PER_MARKER) {
       const marker = markerFor(all.slice(start, start + TAGS_PER_MARKER), randomText(writer.random))
-      this.record('erase', seen.length ? { ...marker, seen } : marker)
+      const rest = start ? undefined : restFor?.(marker.salt)
+      this.record('erase', { ...marker, ...(seen.length > 0 && { seen }), ...(rest && { rest }) })
     }
   }
 

@@ -11,6 +11,7 @@ import {
   erasersOf,
   subjectsPlacing,
   subjectsRepeating,
+  mayMeanElided,
   threadsMeant,
 } from '../ledger/citations.js'
 import { EraseMarkers } from '../ledger/erase-markers.js'
@@ -213,7 +214,10 @@ export class Staging {
     const { message, basis } = this
     const threadsOf = (id: string) => {
       if (message && citedAs(message) === id) return [message.topic]
-      return thread === undefined ? threadsMeant(basis.ledger, record, id, message?.topic) : [thread]
+      if (thread !== undefined) return [thread]
+      // Left without a place, it is placed when it is erased, by whoever has the history.
+      const isInDoubt = mayMeanElided(basis.ledger, record, id, message?.topic)
+      return isInDoubt ? [] : threadsMeant(basis.ledger, record, id, message?.topic)
     }
     const cited = (evidence.messages ?? []).map((id) => ({ id, threads: threadsOf(id) }))
     const placing = subjectsPlacing(record, cited)

@@ -1,6 +1,6 @@
 import { mkdir, realpath } from 'node:fs/promises'
 import { join } from 'node:path'
-import {
+import {type Ledger, type StoredRecord, 
   type AnyMemory,
   asError,
   Emitter,
@@ -17,6 +17,15 @@ import { identityOf, listFiles, ownFolderIn } from './disk.js'
 import { formatState, loadState, saveState } from './folder-state.js'
 import { type FolderEvent, Reconciler } from './reconciler.js'
 import { Watcher } from './watcher.js'
+
+/** The last clocks may be elided, or tombstones. */
+function lastHeld(ledger: Ledger): StoredRecord | undefined {
+  const { start: size } = ledger.cursor()
+  for (let count = 1; ; count *= 2) {
+    const last = ledger.arrivedSince(Math.max(0, size - count)).pop()
+    if (last || count >= size) return last
+  }
+}
 
 export interface FolderOptions {
   /** Go on until `signal` aborts. Default: one pass. */
@@ -83,7 +92,7 @@ async function keepInSync(replica: Replica, root: string, stateDir: string, opti
     announce(events)
     if (identity && formatState(state) !== saved) {
       // The state names versions, so their records reach the disk first.
-      const [last] = ledger.arrivedSince(Math.max(0, ledger.cursor().start - 1))
+      const last = lastHeld(ledger)
       if (last) await durable(replica.receipt(last.commit), { signal })
       await saveState(stateDir, state)
       saved = formatState(state)

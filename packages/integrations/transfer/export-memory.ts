@@ -13,6 +13,8 @@ export interface ExportOptions {
 /** The whole space, with keys that the schema does not declare. */
 export function exportMemory(memory: AnyMemory, { format = 'jsonl', allowMissing }: ExportOptions = {}): string {
   const { options, ledger, schema, scope } = replicaOf(memory)
+  if (ledger.elided)
+    fail('not_loaded', 'An export needs history that is not on this device. `await loadHistory(memory)` first.')
   if (format === 'jsonl' && !allowMissing && hasStandIns(ledger))
     fail('missing_records', 'The doc has lost records. Bind a peer that has them, or give them up with allowMissing.')
   if (format === 'jsonl') return `${exportLines(memory.space, ledger).join('\n')}\n`

@@ -1,4 +1,4 @@
-import { type AnyMemory, fail, quote, replicaOf } from '../../core/index.js'
+import { type AnyMemory, fail, loadHistory, quote, replicaOf } from '../../core/index.js'
 import { Allowance } from './allowance.js'
 import { decodeText } from './decode.js'
 import { isMarkdown, jsonFormatOf } from './detect.js'
@@ -37,11 +37,14 @@ export async function importMemory(
     markdown: () => readMarkdownFile(text, name),
     json: () => readObjectFile(nodes, target.schema),
   }
+  const plan = format === 'factweave' ? undefined : readers[format]()
+  // Only the history can tell which of the file's messages are here already, and what its erasures would take.
+  if (target.ledger.elided && (!plan || plan.items.some(({ op }) => op === 'say')))
+    await loadHistory(memory, { signal: options.signal, timeoutMs: options.timeoutMs })
   const rehearsal = new Rehearsal(target)
-  const outcome =
-    format === 'factweave'
-      ? writeExport(rehearsal, exported ?? nodes, options)
-      : await writePlan(rehearsal, readers[format](), format === 'json', options, allowance)
+  const outcome = plan
+    ? await writePlan(rehearsal, plan, format === 'json', options, allowance)
+    : writeExport(rehearsal, exported ?? nodes, options)
   if (options.signal?.aborted) fail('aborted', 'The import was stopped. Nothing was written.')
   rehearsal.vet()
   if (!dryRun) await rehearsal.perform(options)

@@ -19,6 +19,7 @@ export class Rehearsal {
   constructor(target: Replica) {
     this.target = target
     this.ledger = new Ledger(target.ledger.report)
+    this.ledger.mayElide = true
     this.ledger.merge([encodeUpdate(target.ledger.since())])
     this.start = this.ledger.vector()
   }

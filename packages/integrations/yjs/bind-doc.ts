@@ -69,6 +69,7 @@ export function bindDoc(memory: AnyMemory, doc: SharedDoc, options: BindOptions 
   assertOwner(replica)
   replica.assertOpen()
   if (replica.options.vet) fail('forbidden', 'A memory opened under a grant cannot be bound: a doc has no grants.')
+  if (link.isOnDemand) fail('invalid_argument', "A doc holds the whole space. Open the memory with `history: 'all'`.")
   checkArguments(doc, options)
   const earlier = bound.get(ledger)
   if (earlier?.docs.has(doc)) fail('invalid_argument', 'This memory is already bound to this doc.')

@@ -148,14 +148,16 @@ export class Binding {
     return this.ledger.has(key) ? !!this.ledger.get(key) : !reader.isStalled(position.writer)
   }
 
-  private ledgerChanged({ commits, removed, revived, origin }: Applied): void {
+  private ledgerChanged({ commits, removed, revived, loaded, origin }: Applied): void {
     const { writer } = this
     for (const commit of commits) this.heard.set(commit.writer, commit.clock + commit.size)
     writer.offer(commits, origin === LOCAL || origin === MERGED)
+    writer.offer(loaded, false)
     for (const record of removed) writer.bury(record)
     for (const { id } of revived) writer.restore(id)
     if (origin === LOCAL && commits.some(({ records }) => records.some(erasesAll))) writer.discardDamaged()
     // A gap can close from another side, and a marker can match a record that waits behind one.
+    this.hasLedgerMoved ||= loaded.length > 0
     this.hasLedgerMoved ||= commits.some(
       (commit) => this.reader.isStalled(commit.writer) || commit.records.some(({ type }) => type === 'erase'),
     )

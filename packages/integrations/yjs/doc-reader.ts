@@ -138,7 +138,8 @@ export class DocReader {
     const { ledger, skipped } = this.options
     const { writer, clock } = position
     if (ledger.get(idOf(writer, clock))) return false
-    return this.removed.has(position) || (clock < ledger.clockOf(writer) && !skipped.has(position))
+    if (this.removed.has(position)) return true
+    return clock < ledger.clockOf(writer) && !skipped.has(position) && !ledger.isElided(position)
   }
 
   /** For the doc's entry that says so. What it covers is no longer merely lost. */
@@ -188,7 +189,7 @@ export class DocReader {
       else if (this.isRemoved(record) || ledger.isErased(record) || (isQuote && buried.has(clock - 1))) {
         buried.add(clock)
         bury(record)
-      } else if (hasArrived && isWhole(record)) returning.set(clock, record)
+      } else if (hasArrived && !ledger.isElided(record) && isWhole(record)) returning.set(clock, record)
       else continue
       pending.delete(clock)
     }

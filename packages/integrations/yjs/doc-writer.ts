@@ -1,4 +1,4 @@
-import { type Commit, idOf, type Ledger, type Position, pushTo, type Range, rangesOf } from '../../core/index.js'
+import { type Commit, elisionAt, rangesOutside, idOf, type Ledger, type Position, pushTo, type Range, rangesOf } from '../../core/index.js'
 import type { ClockSet } from './clock-set.js'
 import type { DocReader } from './doc-reader.js'
 import { readEntry, removalKeyOf, valueFor } from './entries.js'
@@ -17,14 +17,14 @@ export interface WriterOptions {
 /** What to set under each key. Undefined deletes it. */
 export type Edits = Map<string, string | undefined>
 
-function tombstonesIn({ writer, clock, size, records }: Commit): Range[] {
+function tombstonesIn({ writer, clock, size, records, elided }: Commit): Range[] {
   const ranges: Range[] = []
   let next = clock
   for (const at of [...records.filter(({ gone }) => !gone).map((record) => record.clock), clock + size]) {
     if (at > next) ranges.push([writer, next, at - next])
     next = at + 1
   }
-  return ranges
+  return elided ? rangesOutside(ranges, elided.map(elisionAt)) : ranges
 }
 
 function isReadable(key: string, value: unknown): boolean {

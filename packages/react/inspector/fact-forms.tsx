@@ -1,7 +1,7 @@
 /** @jsxImportSource preact */
 import type { ComponentChildren } from 'preact'
 import { useLayoutEffect, useRef, useState } from 'preact/hooks'
-import { erase, type Memory } from '../../core/index.js'
+import { erase, history, type Memory } from '../../core/index.js'
 import { applyEdit } from './edits.js'
 import { counted, valueText } from './words.js'
 
@@ -61,14 +61,16 @@ export function EditForm({ memory, name, attempt, cancel }: FormProps) {
 
 export function EraseForm({ memory, name, attempt, cancel }: FormProps) {
   const [citedMessages, setCitedMessages] = useState(true)
-  const { claim = 0, message = 0 } = erase(memory, { key: name }, { dryRun: true, citedMessages: true }).records
+  const { records, partial } = erase(memory, { key: name }, { dryRun: true, citedMessages: true })
+  const { claim = 0, message = 0 } = records
+  const mayCiteMore = partial && history(memory, name).some(({ evidence }) => evidence?.messages?.length)
   return (
     <Form cancel={cancel} submit={() => attempt(() => erase(memory, { key: name }, { citedMessages }))}>
       <p>Delete {counted(claim, 'claim')} from every device and from history? This cannot be undone.</p>
-      {message > 0 && (
+      {(message > 0 || mayCiteMore) && (
         <label>
           <input type="checkbox" checked={citedMessages} onChange={() => setCitedMessages(!citedMessages)} />
-          Also the {counted(message, 'message')} that it came from. Other mentions stay.
+          Also the {partial ? 'messages' : counted(message, 'message')} that it came from. Other mentions stay.
         </label>
       )}
       <button type="submit" class="danger">

@@ -1,6 +1,6 @@
 /** @jsxImportSource preact */
 import { useState } from 'preact/hooks'
-import { type AuditEntry, audit, type Memory, pinOf } from '../../core/index.js'
+import { type AuditEntry, auditHeld, type Memory, pinOf, replicaOf } from '../../core/index.js'
 import type { Deliveries } from './deliveries.js'
 import { FactRow } from './fact-row.js'
 import { authorText, counted, timeText } from './words.js'
@@ -11,7 +11,7 @@ const ROWS_BEFORE_FILTER = 10
 
 /** The last commit with claims at each instant, oldest first. */
 function momentsOf(memory: Memory): AuditEntry[] {
-  const commits = audit(memory, { limit: MOST_COMMITS }).entries.filter(({ claims }) => claims.length)
+  const commits = auditHeld(replicaOf(memory), { limit: MOST_COMMITS }).entries.filter(({ claims }) => claims.length)
   return commits.filter((commit, index) => commit.recordedAt !== commits[index - 1]?.recordedAt).reverse()
 }
 

@@ -15,6 +15,7 @@ import {
   pushTo,
   type Random,
   refusalFields,
+  restOfErasure,
   type Schema,
   type StoredRecord,
   type Writer,
@@ -137,7 +138,7 @@ class Admission {
       if (refusal) {
         this.issue([{ ...commit, records: [] }], refusalFields(commit, refusal.code, refusal.message))
         this.result.refusals.push({ commit: idOf(commit.writer, commit.clock), code: refusal.code })
-      } else this.add([commit], this.result.accepted)
+      } else this.accept(commit)
     }
     return undefined
   }
@@ -162,6 +163,13 @@ class Admission {
       return seen.clock < (seen.writer === writer ? clock + size : this.space.ledger.clockOf(seen.writer))
     }
     return records.some(({ fields }) => fields.saw?.every(isPast) === false)
+  }
+
+  private accept(commit: Commit): void {
+    const { ledger, writer, now } = this.space
+    const rest = !this.rights || this.rights.erasesAnything ? restOfErasure(ledger, commit) : undefined
+    this.add([commit], this.result.accepted)
+    for (const commits of rest?.(writer, now) ?? []) this.add(commits, this.result.issued)
   }
 
   private issue(tombstones: Commit[], fields: Omit<Fields, 'f' | 'at'>): void {

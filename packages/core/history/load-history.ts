@@ -1,0 +1,51 @@
+import { checkFields } from '../base/arguments.js'
+import { fail } from '../base/errors.js'
+import type { WaitOptions } from '../base/wait.js'
+import { idOf, positionOf } from '../format/ids.js'
+import type { Range } from '../format/record-format.js'
+import type { Ledger } from '../ledger/ledger.js'
+import { fetchRanges } from '../replica/fetch.js'
+import { replicaOf } from '../replica/memory.js'
+import type { Replica } from '../replica/replica.js'
+import type { AnyMemory } from '../replica/types.js'
+
+/** Whether it lacks history that no sync will bring. */
+export const isUnloaded = ({ link, ledger }: Replica): boolean => !!link.isOnDemand && ledger.elided > 0
+
+/** For a synchronous call whose answer could depend on history. `advice` names the call to use instead. */
+export function assertLoaded(replica: Replica, advice: string): void {
+  if (isUnloaded(replica)) fail('not_loaded', `This memory loads its history on demand, and lacks some. ${advice}`)
+}
+
+/**
+ * Fetches all the history that the memory lacks, as of its last sync. Use it before the next `await`, as a disk budget
+ * may unload it again. `timeoutMs` is for each answer of the server.
+ */
+export async function loadHistory(memory: AnyMemory, options: WaitOptions = {}): Promise<void> {
+  const replica = replicaOf(memory)
+  checkFields(options, ['signal', 'timeoutMs'], "loadHistory()'s options")
+  replica.assertOpen()
+  // A reconnect on the way may elide what is new.
+  while (replica.ledger.elided) await fetchRanges(replica, replica.ledger.elidedIn(), options)
+}
+
+/** The clock that tells the commit's size, if that is elided, or else the whole commit. */
+function nextOf(ledger: Ledger, commit: string): Range[] {
+  const { writer, clock } = positionOf(commit)
+  for (let next = clock; next < ledger.clockOf(writer); next++) {
+    if (ledger.isElided({ writer, clock: next })) return [[writer, next, 1]]
+    const record = ledger.get(idOf(writer, next))
+    if (record) return record.commit === commit ? [[writer, clock, record.fields.c?.[1] ?? 1]] : []
+  }
+  return []
+}
+
+/** Has the ledger hold all that is left of these commits. */
+export async function fetchCommits(replica: Replica, commits: readonly string[], options?: WaitOptions): Promise<void> {
+  const { ledger } = replica
+  while (ledger.elided) {
+    const lacking = ledger.elidedIn(commits.flatMap((commit) => nextOf(ledger, commit)))
+    if (!lacking.length) return
+    await fetchRanges(replica, lacking, options)
+  }
+}
