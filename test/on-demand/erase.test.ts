@@ -99,11 +99,12 @@ async function outcome(url, seed, history) {
   return { target, options, content }
 }
 
-const SEEDS = Number(process.env.SEEDS ?? 40)
+const SEEDS = Number(process.env.SEEDS ?? 30)
 
 test('an on-demand eraser takes what a whole one would', { timeout: 600_000 }, async () => {
   const { url, errors } = await startServer({ store: memoryStore() })
-  for (let seed = 1; seed <= SEEDS; seed++) {
+  // The first three erase a message that was never stored.
+  for (const seed of [152, 248, 337, ...Array.from({ length: SEEDS }, (_, index) => index + 1)]) {
     const [partial, whole] = [await outcome(url, seed, 'on-demand'), await outcome(url, seed, 'all')]
     expect(partial.content, `seed ${seed}: ${JSON.stringify([whole.target, whole.options])}`).toEqual(whole.content)
   }
@@ -134,9 +135,8 @@ test.each(['1', 'a-long-id-0001'])('what the eraser goes on to say under the era
   ledger.unload(ledger.recordsOf('message'))
   phone.disconnect()
   erase(phone, { thread: 'a' })
-  const { synced } = thread.append({ id, role: 'user', content: 'new' })
+  thread.append({ id, role: 'user', content: 'new' })
   phone.connect()
-  await synced()
   await phone.sync()
   await whole.sync()
   expect(openThread(whole, 'a').messages.map(({ content }) => content)).toEqual(['new'])

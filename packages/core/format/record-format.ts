@@ -85,8 +85,10 @@ export interface SystemValues {
     rest?: {
       /** The claims that cite its messages go too. */
       citing?: true
-      /** The bare ids of messages that it erases in one thread, and that its writer did not hold. */
+      /** What names by its bare id the one message that it erases, if its writer did not hold that. */
       unheld?: Tags
+      /** That id is long enough to be taken as generated. */
+      unique?: true
       /** The bare ids that its claims cite, of messages that are to go with them. */
       cited?: Tags
     }
@@ -160,7 +162,8 @@ function fits(name: string, value: unknown): boolean {
 
 function isMarker({ salt, tags, seen, rest = {}, completes, names }: Record<string, unknown>): boolean {
   const isTags = listOf(isTag)
-  const hasTags = isTags(tags) && isObject(rest) && [names, rest.unheld, rest.cited].every((one) => optional(isTags, one))
+  const hasTags =
+    isTags(tags) && isObject(rest) && [names, rest.unheld, rest.cited].every((one) => optional(isTags, one))
   return isName(salt) && hasTags && optional(isIds, seen) && optional(isId, completes)
 }
 

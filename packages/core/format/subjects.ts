@@ -48,6 +48,8 @@ export function subjectsOfThread(thread: string) {
 export const threadNamedBy = (subject: string): string | undefined =>
   /^[tT]:/.test(subject) ? subject.slice(2) : undefined
 
+export const bareIdIn = (subject: string): string | undefined => (/^[gc]:/.test(subject) ? subject.slice(2) : undefined)
+
 /** Erasing the message that said "forget it" must not bring the fact back, so such a claim counts as citing none. */
 export const withdraws = ({ op }: StoredRecord): boolean => op === 'retract' || op === 'remove'
 

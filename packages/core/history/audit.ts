@@ -5,12 +5,12 @@ import { countTypes, type StoredRecord } from '../format/record.js'
 import type { Cursor } from '../ledger/cursor.js'
 import type { Ledger } from '../ledger/ledger.js'
 import { replicaOf } from '../replica/memory.js'
-import { assertLoaded } from './load-history.js'
 import type { Replica } from '../replica/replica.js'
 import type { Memory } from '../replica/types.js'
 import type { Schema } from '../schema/declaration.js'
 import { describeClaim } from '../schema/explain.js'
 import type { Claim } from '../schema/reader.js'
+import { assertLoaded } from './load-history.js'
 
 /** One commit. */
 export interface AuditEntry {

@@ -1,19 +1,29 @@
 // The server's part of an erasure whose writer lacked history.
 
-import { hashText, randomText } from '../format/ids.js'
 import { rangesToPrune } from '../format/commits.js'
+import { hashText } from '../format/ids.js'
 import { offsetOf } from '../format/offset.js'
 import { type Commit, firstIdOf, type StoredRecord } from '../format/record.js'
 import type { SystemValues, Tags } from '../format/record-format.js'
-import { subjects, subjectsOfThread, subjectsOf, threadNamedBy } from '../format/subjects.js'
+import { bareIdIn, subjects, subjectsOf, subjectsOfThread, threadNamedBy } from '../format/subjects.js'
 import { citedAs, messagesCitedAs } from '../ledger/citations.js'
 import { bucketOf, EraseMarkers, tagsOf } from '../ledger/erase-markers.js'
 import { reachOf } from '../ledger/erase-reach.js'
-import { EraseOrder } from '../reissue/order.js'
 import type { Ledger } from '../ledger/ledger.js'
 import type { Writer } from '../ledger/writer.js'
+import { EraseOrder } from '../reissue/order.js'
 import { TAGS_PER_MARKER } from '../replica/draft.js'
-import { byBareId, citedBy, joined, marking, namedByAClear, ofMessage, type Plan, settle, unplaced } from './erase-plan.js'
+import {
+  byBareId,
+  citedBy,
+  joined,
+  marking,
+  namedByAClear,
+  ofMessage,
+  type Plan,
+  settle,
+  unplaced,
+} from './erase-plan.js'
 
 type Marker = SystemValues['erase']
 
@@ -55,12 +65,9 @@ class Unfinished {
   /** The bare ids that the tags stand for, of those that some record here names. */
   idsIn(tags: Tags = [], citers: readonly StoredRecord[] = []): string[] {
     const wanted = new Set(tags.map(([, tag]) => tag))
-    const prefix = subjects.message('')
-    const named = this.ledger.inBuckets(bucketsIn(tags)).flatMap(subjectsOf)
-    const cited = tags.length ? citers.flatMap(({ fields }) => fields.ev?.messages ?? []).map(subjects.message) : []
-    return [...new Set([...named, ...cited])]
-      .filter((subject) => subject.startsWith(prefix) && wanted.has(hashText(this.value.salt + subject)))
-      .map((subject) => subject.slice(prefix.length))
+    const named = tags.length ? this.ledger.inBuckets(bucketsIn(tags)).concat(citers).flatMap(subjectsOf) : []
+    const isWanted = (id: string) => wanted.has(hashText(this.value.salt + subjects.message(id)))
+    return [...new Set(named.flatMap((subject) => bareIdIn(subject) ?? []))].filter(isWanted)
   }
 }
 
@@ -118,23 +125,31 @@ function planRest(erasure: Unfinished): Plan & { names: string[] } {
  * writer lacked history, it returns what to call just after, which writes the commits that complete it. Add
  * each lot before taking the next.
  */
-export function restOfErasure(ledger: Ledger, { records }: Commit): ((writer: Writer, now: number) => Iterable<Commit[]>) | undefined {
+export function restOfErasure(
+  ledger: Ledger,
+  { records }: Commit,
+): ((writer: Writer, now: number) => Iterable<Commit[]>) | undefined {
   if (!records.some(({ type, value }) => type === 'erase' && (value as Marker).rest)) return undefined
   const erasure = new Unfinished(
     ledger,
     records.filter(({ type }) => type === 'erase'),
   )
   const plan = planRest(erasure)
-  const [killed, named] = [plan.subjects, plan.names].map((all) => [...new Set(all)].filter((one) => !erasure.names(one))) as [string[], string[]]
+  const newAmong = (all: readonly string[]) => [...new Set(all)].filter((subject) => !erasure.names(subject))
+  const [killed, named] = [newAmong(plan.subjects), newAmong(plan.names)]
   const { first, value } = erasure
+  const { salt, seen, rest: { unheld = [], unique } = {} } = value
+  // A generated id that nothing here names is not known, but its tags are.
+  const unknown = unique && !erasure.idsIn(unheld).length ? unheld : []
+  const [tags, names] = [[...unknown, ...tagsOf(killed, salt)], tagsOf(named, salt)]
   return function* (writer, now) {
-    for (let start = 0; start < Math.max(killed.length, named.length); start += TAGS_PER_MARKER / 2) {
-      const salt = randomText(writer.random)
-      const [tags, names] = [killed, named].map((all) => tagsOf(all.slice(start, start + TAGS_PER_MARKER / 2), salt))
-      const v = { salt, tags, names, completes: firstIdOf(first), ...(value.seen && { seen: value.seen }) }
+    for (let start = 0; start < Math.max(tags.length, names.length); start += TAGS_PER_MARKER / 2) {
+      const lotOf = (all: Tags) => all.slice(start, start + TAGS_PER_MARKER / 2)
+      const v = { salt, tags: lotOf(tags), names: lotOf(names), completes: firstIdOf(first), ...(seen && { seen }) }
       const commits = writer.write(ledger, now, [{ t: 'erase', v, said: first.saidAt }])
       // It is dated as the erasure is, so that the same records count as said after it.
-      for (const marker of commits[commits.length - 1]?.records ?? []) marker.offset = offsetOf(first.offset.low, first.offset.high)
+      for (const marker of commits[commits.length - 1]?.records ?? [])
+        marker.offset = offsetOf(first.offset.low, first.offset.high)
       yield commits
     }
     for (const ranges of rangesToPrune(plan.strays.filter(({ gone }) => !gone)))

@@ -3,18 +3,28 @@ import { fail } from '../base/errors.js'
 import { isObject } from '../base/json.js'
 import { checkName } from '../format/ids.js'
 import { countTypes } from '../format/record.js'
-import { subjects } from '../format/subjects.js'
-import { messagesCitedAs } from '../ledger/citations.js'
-import { tagsOf } from '../ledger/erase-markers.js'
 import type { SystemValues } from '../format/record-format.js'
+import { subjects } from '../format/subjects.js'
+import { messagesCitedAs, UNIQUE_ID_LENGTH } from '../ledger/citations.js'
+import { tagsOf } from '../ledger/erase-markers.js'
 import { reachOf } from '../ledger/erase-reach.js'
 import type { Ledger } from '../ledger/ledger.js'
-import { byBareId, citedBy, joined, marking, namedByAClear, ofMessage, ofThread, type Plan, settle } from './erase-plan.js'
 import { replicaOf, subjectsToErase } from '../replica/memory.js'
 import type { Replica } from '../replica/replica.js'
 import type { Memory, Receipt } from '../replica/types.js'
 import type { Schema } from '../schema/declaration.js'
 import type { KeyOf } from '../schema/key-types.js'
+import {
+  byBareId,
+  citedBy,
+  joined,
+  marking,
+  namedByAClear,
+  ofMessage,
+  ofThread,
+  type Plan,
+  settle,
+} from './erase-plan.js'
 import { stagePrune } from './prunable.js'
 
 export type EraseTarget<S extends Schema = Schema> =
@@ -75,9 +85,11 @@ function planFor(replica: Replica, target: EraseTarget, { citedMessages, citingF
 function restOf(ledger: Ledger, target: EraseTarget, options: EraseOptions, { cited = [] }: Plan) {
   const isOfOne = 'thread' in target && 'message' in target
   const isHeld = isOfOne && messagesCitedAs(ledger, target.message).some(({ topic }) => topic === target.thread)
+  const unheld = isOfOne && !isHeld && target.message
   return (salt: string): SystemValues['erase']['rest'] => ({
     ...('thread' in target && options.citingFacts && { citing: true }),
-    ...(isOfOne && !isHeld && { unheld: tagsOf([subjects.message(target.message)], salt) }),
+    ...(unheld && { unheld: tagsOf(byBareId(unheld, options.citingFacts), salt) }),
+    ...(unheld && unheld.length >= UNIQUE_ID_LENGTH && { unique: true }),
     ...(cited.length > 0 && { cited: tagsOf(cited.map(subjects.message), salt) }),
   })
 }

@@ -54,7 +54,8 @@ function cluesIn(record: StoredRecord, near: string | undefined): ((message: Sto
   const words = record.type === 'quote' ? record.value : record.evidence?.quote
   const clues: ReturnType<typeof cluesIn> = []
   if (named.length) clues.push(({ topic }) => named.includes(topic))
-  if (typeof words === 'string') clues.push(({ value }) => JSON.stringify(value).includes(JSON.stringify(words).slice(1, -1)))
+  if (typeof words === 'string')
+    clues.push(({ value }) => JSON.stringify(value).includes(JSON.stringify(words).slice(1, -1)))
   if (near !== undefined || record.topic.startsWith(threadScope('')))
     clues.push(({ topic }) => topic === near || threadScope(topic) === record.topic)
   return clues

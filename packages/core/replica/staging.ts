@@ -9,9 +9,9 @@ import {
   type Citation,
   citedAs,
   erasersOf,
+  mayMeanElided,
   subjectsPlacing,
   subjectsRepeating,
-  mayMeanElided,
   threadsMeant,
 } from '../ledger/citations.js'
 import { EraseMarkers } from '../ledger/erase-markers.js'

@@ -1,13 +1,15 @@
 import { mkdir, realpath } from 'node:fs/promises'
 import { join } from 'node:path'
-import {type Ledger, type StoredRecord, 
+import {
   type AnyMemory,
   asError,
   Emitter,
   fail,
   hashText,
+  type Ledger,
   type Replica,
   type Source,
+  type StoredRecord,
   waitUntil,
 } from '../../core/index.js'
 import { makeFolder, withLock } from '../../storage/index.js'

@@ -1,4 +1,14 @@
-import { type Commit, elisionAt, rangesOutside, idOf, type Ledger, type Position, pushTo, type Range, rangesOf } from '../../core/index.js'
+import {
+  type Commit,
+  elisionAt,
+  idOf,
+  type Ledger,
+  type Position,
+  pushTo,
+  type Range,
+  rangesOf,
+  rangesOutside,
+} from '../../core/index.js'
 import type { ClockSet } from './clock-set.js'
 import type { DocReader } from './doc-reader.js'
 import { readEntry, removalKeyOf, valueFor } from './entries.js'

@@ -26,7 +26,8 @@ function objectionToErase(ledger: Ledger, marker: SystemValues['erase'], rights:
     if (!unproven.size) break
     unproven.delete(hashText(marker.salt + subject))
   }
-  if (marker.all || marker.rest?.cited || unproven.size) return 'A limited grant may erase only stored keys that it may write.'
+  if (marker.all || marker.rest?.cited || unproven.size)
+    return 'A limited grant may erase only stored keys that it may write.'
   return undefined
 }
 
