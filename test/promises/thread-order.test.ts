@@ -1,3 +1,4 @@
+import { erase } from 'factweave'
 import { openThread } from 'factweave/prompt'
 import { expect, test } from 'vitest'
 import { call, chat, contents, device, extend, reply, result, user } from '../prompt/support.js'
@@ -45,6 +46,29 @@ test('a handle whose request got no reply takes the common order, and its next t
     expect([turn.rebase, extend(turn, theirs)]).toEqual(['history', true])
   phone.append(reply('At last'))
   expect((await chat(phone, 'Next')).rebase).toBeUndefined()
+})
+
+test('a reply stays after its question when a message that has lost all before it finds a new place', () => {
+  for (let seed = 1; seed <= 8; seed++) {
+    const random = seeded(seed)
+    const devices = [0, 1, 2].map(() => device({ random }))
+    const [phone, laptop, tablet] = devices.map((memory) => openThread(memory, 'chat'))
+    const erased = [user('x'), reply('y'), user('z')].map((message) => phone.append(message).id)
+    for (const message of [user('Q1'), reply('A1')]) phone.append(message)
+    for (const message of erased) erase(devices[0], { thread: 'chat', message })
+    for (const message of [user('Q2'), reply('A2')]) laptop.append(message)
+    exchange(devices[1], devices[2])
+    for (const message of [user('Q3'), reply('A3')]) laptop.append(message)
+    tablet.append(user('Q4'))
+    exchange(devices[0], devices[1])
+    phone.append(user('Q5'))
+    exchange(...devices)
+    for (const thread of [phone, laptop, tablet]) {
+      expect(contents(thread).join(), `seed ${seed}`).toMatch(/Q3.*A3/)
+      expect(contents(thread)).toEqual(contents(phone))
+      expect(contents(thread)).toHaveLength(8)
+    }
+  }
 })
 
 test('whatever devices wrote apart, every handle shows one order after each sync, with every message once', async () => {

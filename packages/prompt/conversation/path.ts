@@ -53,11 +53,24 @@ export class Path {
     const path = at === this.end ? this : new Path(tree)
     for (const node of added.reverse()) {
       // A message that was written again can put on the path what a later node had taken for late.
-      for (const joined of tree.messageNodes(node.join)) if (!path.nodes.has(joined)) path.add(joined, true)
+      for (const joined of tree.messageNodes(node.join)) path.join(joined)
       path.add(node, false)
     }
     path.end = end
     return path
+  }
+
+  /** What it goes on from comes first. That may have left the path since, as a node that lost its parent can move. */
+  private join(node: Node): void {
+    const { tree, nodes } = this
+    const isShown = ({ message }: Node) => !!message && tree.messages.get(message.id)?.some((one) => nodes.has(one))
+    const run: Node[] = []
+    for (let at: Node | undefined = node; at && !nodes.has(at) && (at === node || !isShown(at)); ) {
+      if (at.message) run.push(at)
+      const parent = tree.parentOf(at)
+      at = parent && at.up.includes(parent.record.id) ? parent : undefined
+    }
+    for (const one of run.reverse()) this.add(one, true)
   }
 
   private add(node: Node, joined: boolean): void {
