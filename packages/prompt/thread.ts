@@ -21,7 +21,7 @@ import {
 import { Branch } from './conversation/branch.js'
 import { encodeLinks, encodeMessage, type Node, nodeOf } from './conversation/nodes.js'
 import { erasuresOf, failErased, Pending, Question, questionOf } from './conversation/question.js'
-import { summaryOf } from './conversation/summaries.js'
+import { summaryOf } from './conversation/summary-value.js'
 import { Tree } from './conversation/tree.js'
 import { sharedLayer, threadLayer, userLayer } from './journal/layers.js'
 import { detailsOf, setInfo } from './list/info.js'
@@ -30,6 +30,7 @@ import { checkMessage } from './messages/check-message.js'
 import { type Message, questionIn, subjectsIn, type ThreadMessage } from './messages/message.js'
 import { JOURNAL, MESSAGE, SUMMARY } from './messages/record-types.js'
 import { nextPosition } from './messages/refs.js'
+import { PAGE, Tail } from './tail/tail.js'
 import { compact } from './turn/compact.js'
 import { prepare } from './turn/prepare.js'
 import type { ThreadState } from './turn/thread-state.js'
@@ -86,8 +87,10 @@ function append<S extends Schema>(thread: ThreadState, given: Message, options: 
 }
 
 /** Where the last reply starts: a reply is all that follows a user message, tool steps included. */
-function lastReplyOf(messages: readonly ThreadMessage[]): string {
+function lastReplyOf(messages: readonly ThreadMessage[], branch: Branch): string {
   const start = questionIn(messages) + 1
+  const { top } = branch.tree
+  if (!start && (branch.isUnloaded || (top && top.message?.role !== 'user'))) branch.failUnloaded('The last question')
   return messages[start]?.id ?? fail('not_found', 'There is no reply to regenerate. To retry a request, prepare again.')
 }
 
@@ -111,14 +114,13 @@ export function openThread<S extends Schema, T extends Schema = Schema>(
   checkSpelling(checkObject(options, "openThread's options, such as { shared },"), ['shared', 'schema'])
   if (replica.link.isOnDemand && replica.ledger.elided)
     fail('not_loaded', 'This memory loads its history on demand. Use `await loadThread(memory, id)`, not openThread.')
-  return handleOn(replica, id, options)
+  const state = stateOf(replica, id, options, !!replica.link.isOnDemand)
+  state.tail?.takeAsWhole()
+  return handleOn(state)
 }
 
-export function handleOn<S extends Schema, T extends Schema>(
-  replica: Replica,
-  id: string,
-  options: ThreadOptions<T>,
-): Thread<S, T> {
+/** With `isPartial`, the handle fetches what it lacks. */
+export function stateOf(replica: Replica, id: string, options: ThreadOptions, isPartial: boolean): ThreadState {
   const { ledger } = replica
   const { shared: others = [] } = options
   if (!Array.isArray(others)) fail('invalid_argument', 'shared must be a list of memories.')
@@ -128,9 +130,18 @@ export function handleOn<S extends Schema, T extends Schema>(
   if (twice) fail('invalid_argument', `The space ${quote(twice.replica.options.space)} is in \`shared\` twice.`)
   const branch = new Branch(new Tree(ledger, id))
   const layers = [...shared, userLayer(replica), ...(own ? [threadLayer(own)] : [])]
-  const state: ThreadState = { id, replica, branch, layers, pending: new Pending(), window: {} }
+  const tail = isPartial ? new Tail(replica, branch) : undefined
+  return { id, replica, branch, tail, layers, pending: new Pending(), window: {} }
+}
+
+export function handleOn<S extends Schema, T extends Schema>(state: ThreadState): Thread<S, T> {
+  const { id, replica, branch, tail, layers } = state
+  const { ledger } = replica
+  const { tree } = branch
+  const own = layers.find(({ level }) => level === 'thread')?.replica
   // A handle picks its branch when it opens, not when it is first used.
   branch.read()
+  tail?.open()
 
   const facts = own && createMemory<T>(own)
   const moves = new Emitter<void>(ledger.report)
@@ -142,7 +153,9 @@ export function handleOn<S extends Schema, T extends Schema>(
     const read = branch.read()
     if (shown?.of !== read) {
       const late = read.late.flatMap((node) => node.message ?? [])
-      shown = { of: read, list: stableMessages(read.path.messages.concat(late)) }
+      // Nothing is known of what is beside the top, so it only holds the others up.
+      const all = read.path.messages.concat(late)
+      shown = { of: read, list: stableMessages(tree.top?.message ? all.slice(1) : all) }
     }
     return shown.list
   }
@@ -157,6 +170,17 @@ export function handleOn<S extends Schema, T extends Schema>(
     id,
     get messages() {
       return messages()
+    },
+    get hasEarlier() {
+      return branch.isUnloaded || !!tree.top
+    },
+    async loadEarlier(given = {}) {
+      const { count = PAGE, signal, timeoutMs } = checkObject(given, "loadEarlier's options, such as { count },")
+      checkSpelling(given, ['count', 'timeoutMs'])
+      if (!(count >= 1 && (Number.isInteger(count) || count === Infinity)))
+        fail('invalid_argument', 'count must be a whole number, 1 or more, or Infinity.')
+      replica.link.used?.(id)
+      await tail?.loadEarlier(count, { signal, timeoutMs })
     },
     get summaries() {
       const records = stableRecords([...ledger.records(SUMMARY, id)].sort(compareSaid))
@@ -188,7 +212,7 @@ export function handleOn<S extends Schema, T extends Schema>(
         throw error
       }
     },
-    regenerate(messageId = lastReplyOf(messages())) {
+    regenerate(messageId = lastReplyOf(messages(), branch)) {
       const node = onThisBranch(messageId)
       if (node.message?.role !== 'assistant')
         fail('invalid_argument', `${quote(messageId)} is not an assistant message. Use edit.`)
@@ -206,14 +230,13 @@ export function handleOn<S extends Schema, T extends Schema>(
     subscribe(listener) {
       const isOurs = ({ type, topic }: StoredRecord) =>
         topic === id && [MESSAGE, JOURNAL, SUMMARY, THREAD_INFO].includes(type)
-      const stop = ledger.subscribe(({ commits, removed, revived }) => {
-        if ([removed, revived, ...commits.map(({ records }) => records)].some((records) => records.some(isOurs)))
-          listener()
+      const stop = ledger.subscribe(({ commits, removed, revived, loaded, unloaded }) => {
+        const lists = [removed, revived, ...commits.concat(loaded).map(({ records }) => records)]
+        if (unloaded.length || lists.some((records) => records.some(isOurs))) listener()
       })
-      const stopMoves = moves.subscribe(listener)
+      const stops = [stop, moves.subscribe(listener), tail?.subscribe(listener)]
       return () => {
-        stop()
-        stopMoves()
+        for (const end of stops) end?.()
       }
     },
   }

@@ -35,7 +35,7 @@ export interface Section {
 export interface SectionContext {
   readonly view: View
   readonly threadId: string
-  /** The whole path as it was said, with no summary and no memory. */
+  /** The path as it was said, with no summary and no memory. It lacks summarized messages that are not loaded. */
   readonly messages: readonly Message[]
   readonly signal: AbortSignal | undefined
 }
@@ -100,7 +100,7 @@ export interface Turn<S extends Schema = Schema> {
   readonly tools: readonly ToolDefinition[]
   readonly system: readonly SystemBlock[]
   readonly messages: readonly TurnMessage[]
-  /** The whole path as it was said, with no summary and no memory. */
+  /** The path as it was said, with no summary and no memory. It lacks summarized messages that are not loaded. */
   readonly conversation: readonly Message[]
   /** What the model is told. Give it as `basedOn` to the writes that come of this turn. */
   readonly view: View<S>
@@ -213,7 +213,9 @@ export interface Thread<S extends Schema = Schema, T extends Schema = Schema> {
   readonly id: string
   /** This branch, then what arrived late from other devices. The same array until it changes. */
   readonly messages: readonly ThreadMessage[]
-  /** Every summary of the thread, on any branch, oldest first. */
+  /** Whether the branch has messages before these that `loadEarlier` would bring. */
+  readonly hasEarlier: boolean
+  /** Every summary of the thread that is loaded, on any branch, oldest first. */
   readonly summaries: readonly Summary[]
   /** The facts of this thread alone. It needs `schema` in `openThread`. */
   readonly facts: Memory<T>
@@ -230,6 +232,8 @@ export interface Thread<S extends Schema = Schema, T extends Schema = Schema> {
   siblings(messageId: string): ThreadMessage[]
   /** Moves this handle to the latest branch through the message. */
   checkout(messageId: string): void
+  /** Adds at least `count` earlier messages to `messages`, if there are that many. Default 50. `Infinity` loads all. */
+  loadEarlier(options?: WaitOptions & { count?: number | undefined }): Promise<void>
   /** Builds the next request. For the same head message it builds the same one again. */
   prepare(options?: PrepareOptions): Promise<Turn<S>>
   /** Has older messages summarized. Resolves to undefined if there is nothing new to summarize. */

@@ -1,10 +1,12 @@
 import { fail, quote } from '../../core/index.js'
 import { type Message, partsOf } from '../messages/message.js'
 import { lateMessages } from './late-messages.js'
-import { compareNodes, type Links, type Node } from './nodes.js'
+import { compareNodes, type Links, type Node, nodeOf } from './nodes.js'
 import { Path, type Stop } from './path.js'
+import { erasuresOf } from './question.js'
 import { commonHead, follows, takesIn } from './rejoin.js'
 import { callsOf, openCalls } from './tool-pairs.js'
+import { topAbove } from './top.js'
 import { NAMED_ANCESTORS, type Tree } from './tree.js'
 
 /** Where a handle is in its thread. It follows its branch, and moves to the one that all devices show if that holds all of it. */
@@ -20,6 +22,8 @@ export class Branch {
   private wrote: Node | undefined
   /** This handle's last request, and whether it failed to go on from the one before. */
   private request: { readonly node: Node; readonly isReordered: boolean } | undefined
+  /** Set while its head, or what was before a head that is gone, is elided. It then keeps its place, and shows nothing. */
+  private isAway = false
   private path: Path
   private cached: { version: number; head: Node | undefined; path: Path; late: readonly Node[] } | undefined
   /** The tree's `irregularChanges` when the path last ended at its tip with nothing late. Nothing is late until the next. */
@@ -30,13 +34,23 @@ export class Branch {
     this.path = new Path(tree)
   }
 
+  /** The Lamport time of its head, once it has been read. */
+  get time(): number | undefined {
+    return this.head?.n
+  }
+
+  get isUnloaded(): boolean {
+    this.advance()
+    return this.isAway
+  }
+
   /** The path, and the messages that will join it at the next node. The same object until either may have changed. */
   read(): { readonly path: Path; readonly late: readonly Node[] } {
     const { tree } = this
     const head = this.advance()
     if (this.cached?.version !== tree.version || this.cached.head !== head) {
       this.path = this.path.to(head)
-      this.cached = { version: tree.version, head, path: this.path, late: this.findLate() }
+      this.cached = { version: tree.version, head, path: this.path, late: this.isAway ? [] : this.findLate() }
     }
     return this.cached
   }
@@ -45,10 +59,12 @@ export class Branch {
   linksFor(message?: Message): Links {
     const head = this.advance()
     const { tree, fork } = this
+    if (this.isAway) this.failUnloaded('The end of this branch')
     const isAnswer = !!message && message.role !== 'user'
     const parent = isAnswer ? this.placeOfAnswer(message, head) : head
     const up: string[] = []
     for (let at = parent; at && up.length < NAMED_ANCESTORS; at = tree.parentOf(at)) up.push(at.record.id)
+    if (tree.top && up[up.length - 1] === tree.top.record.id) up.push(...tree.top.up.slice(0, NAMED_ANCESTORS - up.length))
     // Each step of a reply names its question, so that it keeps its place if the steps before it are erased.
     const question = message?.role !== 'user' && parent && tree.questionAbove(parent)
     if (question && !up.includes(question)) up.push(question)
@@ -113,6 +129,9 @@ export class Branch {
   /** The message on this branch, or else on any. */
   find(messageId: string): Node {
     const nodes = this.tree.refresh().messages.get(messageId)
+    const { top } = this.tree
+    if (nodes ? nodes.some(({ record }) => record === top?.record) : top || this.isUnloaded)
+      this.failUnloaded(`The message ${quote(String(messageId))}`)
     if (!nodes) fail('not_found', `This thread has no message ${quote(String(messageId))}.`)
     return nodes.find((node) => this.holds(node)) ?? (nodes[0] as Node)
   }
@@ -130,6 +149,11 @@ export class Branch {
     const queue = [...tree.childrenOf(parent)]
     for (const next of queue) if (!next.message) queue.push(...tree.childrenOf(next))
     return queue.filter((next) => next.message?.role === node.message?.role).sort(compareNodes)
+  }
+
+  failUnloaded(what: string): never {
+    const thread = quote(this.tree.threadId)
+    return fail('not_loaded', `${what} is not in the loaded part of the thread ${thread}. Await thread.loadEarlier() first.`)
   }
 
   /** An answer follows its request or its call, though another device's user has spoken since. That message is then late. */
@@ -173,6 +197,8 @@ export class Branch {
       this.place(staged, undefined, staged.message ? undefined : staged)
       this.wrote = staged
     }
+    this.isAway = (!!tree.top || tree.ledger.elided > 0) && !this.keepHead()
+    if (this.isAway) return undefined
     let from = tree.survivorOf(this.head)
     // With its head removed it keeps to what is left of its fork. Only if nothing is, does it take the branch that it left.
     if (!this.fork && from !== this.head) from = tree.latestUnder(from, this.head?.instead)
@@ -183,6 +209,28 @@ export class Branch {
     const isInLoop = this.head === this.wrote && this.wrote?.message?.role === 'tool'
     if (isNews && !this.fork && !isInLoop) this.head = commonHead(tree, this.head)
     return this.head
+  }
+
+  /** Where what came before the head has been unloaded, the tree starts at what is left. False if nothing is. */
+  private keepHead(): boolean {
+    const { tree, head } = this
+    if (!head || tree.nodes.get(head.record.id) === head) return true
+    const ids = [head.record.id, ...head.up].map(tree.currentId)
+    const id = ids.find((one) => tree.ledger.get(one) || tree.isElided(one))
+    const record = id === undefined ? undefined : tree.ledger.get(id)
+    const node = record && nodeOf(record)
+    if (node) {
+      if (!tree.nodes.has(record.id)) tree.startAt(topAbove(tree, node, Number.POSITIVE_INFINITY).top, tree.cut)
+      // One that was unloaded comes back as another object.
+      if (record.id === head.record.id) this.head = node
+      if (record.id === this.wrote?.record.id) this.wrote = node
+      return tree.nodes.has(record.id)
+    }
+    if (id !== undefined) return false
+    if (!tree.top || tree.survivorOf(head)) return true
+    const isErasedWhole = erasuresOf(tree).some(({ arrival }) => arrival > head.record.arrival)
+    if (isErasedWhole) tree.startAt(undefined, undefined)
+    return isErasedWhole
   }
 
   private findLate(): Node[] {

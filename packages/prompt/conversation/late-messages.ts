@@ -24,10 +24,13 @@ function withoutOpenCalls(run: readonly Node[]): Node[] {
 export function lateMessages(tree: Tree, path: readonly Node[], leaving: readonly string[]): Node[] {
   if (!tree.hasBranches) return []
   let late: Node[] = []
+  // A cut vouches for what is before it, of which the tree may hold too little to tell.
+  const { cutNode } = tree
+  const floor = cutNode && path.includes(cutNode) ? cutNode.n : 0
   // A branch keeps its rivals out only while it could join, and a message that joins can end that. The rivals must
   // come now, or a retry would find them late and differ from its request.
   for (;;) {
-    const more = besidePath(tree, path.concat(late), leaving)
+    const more = besidePath(tree, path.concat(late), leaving).filter(({ n }) => n >= floor)
     if (!more.length) return late
     late = late.concat(more)
   }

@@ -20,8 +20,8 @@ export interface Stop {
 }
 
 /** The ids of the records that a node names as its parent or joins, and that have been removed. */
-export const lostBy = (tree: Tree, { up, join }: Node): string[] =>
-  [...up.slice(0, 1), ...join].filter((id) => !tree.nodes.has(id))
+export const lostBy = (tree: Tree, { record, up, join }: Node): string[] =>
+  record === tree.top?.record ? [] : [...up.slice(0, 1), ...join].filter((id) => !tree.nodes.has(id))
 
 /**
  * The way from the root of a tree to one node. It goes on at the cost of the new nodes, and its lists grow in

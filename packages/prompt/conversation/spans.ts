@@ -1,12 +1,12 @@
 import { memoize } from '../../core/index.js'
-import { Digest } from '../messages/digest.js'
+import { Digest, type DigestState } from '../messages/digest.js'
 import type { Said } from './path.js'
 
 /** Finds and digests runs of messages by their keys. It remembers how far it has read, as a path only grows. */
 class Spans {
   private readonly said: readonly Said[]
   private readonly searched = new Map<string, number>()
-  private readonly digests = new Map<string, string>()
+  private readonly digests = new Map<string, DigestState>()
   /** For each start, the digest that was last taken from there. A later summary mostly goes on from an earlier one. */
   private readonly running = new Map<number, { readonly digest: Digest; readonly to: number }>()
 
@@ -23,7 +23,7 @@ class Spans {
   }
 
   /** Of the keys from `from` up to `to`, with spaces between. Both must lie within the messages. */
-  digestOf(from: number, to: number): string {
+  stateOf(from: number, to: number): DigestState {
     const name = `${from} ${to}`
     const known = this.digests.get(name)
     if (known) return known
@@ -31,8 +31,8 @@ class Spans {
     const { digest, to: start } = last && last.to <= to ? last : { digest: new Digest(), to: from }
     for (let at = start; at < to; at++) digest.add(at > from ? ' ' : '').add((this.said[at] as Said).key)
     this.running.set(from, { digest, to })
-    this.digests.set(name, digest.text)
-    return digest.text
+    this.digests.set(name, digest.state)
+    return digest.state
   }
 }
 

@@ -1,20 +1,12 @@
-import { compareIds, isName, isObject, type Ledger, memoize, type StoredRecord } from '../../core/index.js'
+import { compareIds, type Ledger, type StoredRecord } from '../../core/index.js'
+import { Digest } from '../messages/digest.js'
 import type { Message } from '../messages/message.js'
 import { SUMMARY } from '../messages/record-types.js'
 import { inertLines } from '../render/escape.js'
-import type { Summary } from '../types.js'
+import type { Gap } from './cut.js'
 import type { Said } from './path.js'
 import { spansOf } from './spans.js'
-
-/** A summary's record. It fits any path that has the same messages in a row, from the one whose key is `first`. */
-export interface SummaryValue {
-  readonly text: string
-  readonly messages: readonly string[]
-  /** How many messages it covers, where they are too many to list. `messages` is then the first and the last. */
-  readonly count?: number
-  readonly first: string
-  readonly digest: string
-}
+import { countOf, summaryValueOf } from './summary-value.js'
 
 /** A summary in place: it stands in for the messages from `from` up to `to`. */
 export interface Overlay {
@@ -24,47 +16,51 @@ export interface Overlay {
   readonly to: number
 }
 
-function decode({ type, value }: StoredRecord): SummaryValue | undefined {
-  if (type !== SUMMARY || !isObject(value)) return undefined
-  const { text, messages, count = 1 } = value as Record<string, unknown>
-  const isWhole = typeof text === 'string' && Array.isArray(messages) && messages.every(isName)
-  return isWhole && Number.isSafeInteger(count) && (count as number) > 0
-    ? (value as unknown as SummaryValue)
-    : undefined
+/** The messages of a path, perhaps without its oldest part. */
+export interface Sayings {
+  readonly said: readonly Said[]
+  readonly gap?: Gap | undefined
 }
 
-const summaryValueOf = /* @__PURE__ */ memoize(decode)
+/** Of the keys from `from` up to `to`. Those that start at the gap take it in, and must reach past the cut. */
+export function digestOf({ said, gap }: Sayings, from: number, to: number, isOverGap = from === gap?.at): Digest {
+  if (!gap || !isOverGap) return new Digest(spansOf(said).stateOf(from, to))
+  const digest = new Digest(gap.cut.state)
+  for (const { key } of said.slice(gap.end, to)) digest.add(' ').add(key)
+  return digest
+}
 
-export function summaryOf(record: StoredRecord): Summary | undefined {
+/** Where a summary would be, if it fits. Undefined if its first message is not here, or the gap hides its end. */
+export function placeOf(record: StoredRecord, { said, gap }: Sayings): Overlay | undefined {
   const value = summaryValueOf(record)
-  return value && { id: record.id, text: value.text, messages: value.messages }
+  if (!value) return undefined
+  const isOverGap = value.first === gap?.cut.first
+  const from = isOverGap ? gap.at : spansOf(said).placeOf(value.first)
+  const to = from + countOf(record) - (isOverGap ? gap.size : 0)
+  const isHidden = isOverGap ? to < gap.end : !!gap?.size && from < gap.at && gap.at < to
+  return from < said.length && !isHidden ? { record, text: value.text, from, to } : undefined
 }
+
+export const spansGap = ({ record }: Overlay, gap: Gap | undefined): boolean =>
+  summaryValueOf(record)?.first === gap?.cut.first
 
 /** Of the summaries that fit the path before `end`, the widest that do not overlap, in the path's order. */
-export function overlaysOf(records: readonly StoredRecord[], said: readonly Said[], end = said.length): Overlay[] {
-  const spans = spansOf(said)
-  const fitting: Overlay[] = []
-  for (const record of records) {
-    const value = summaryValueOf(record)
-    if (!value) continue
-    const from = spans.placeOf(value.first)
-    const to = from + (value.count ?? value.messages.length)
-    if (from < end && to <= end) fitting.push({ record, text: value.text, from, to })
-  }
-  fitting.sort((a, b) => b.to - b.from - (a.to - a.from) || compareIds(a.record, b.record))
+export function overlaysOf(records: readonly StoredRecord[], sayings: Sayings, end = sayings.said.length): Overlay[] {
+  const fitting = records.flatMap((record) => placeOf(record, sayings) ?? []).filter(({ from, to }) => from < end && to <= end)
+  fitting.sort((a, b) => countOf(b.record) - countOf(a.record) || compareIds(a.record, b.record))
+  const isTrue = (next: Overlay) =>
+    summaryValueOf(next.record)?.digest === digestOf(sayings, next.from, next.to, spansGap(next, sayings.gap)).text
   const chosen: Overlay[] = []
-  for (const next of fitting) {
-    const isFree = chosen.every(({ from, to }) => to <= next.from || next.to <= from)
-    if (isFree && summaryValueOf(next.record)?.digest === spans.digestOf(next.from, next.to)) chosen.push(next)
-  }
+  for (const next of fitting)
+    if (chosen.every(({ from, to }) => to <= next.from || next.to <= from) && isTrue(next)) chosen.push(next)
   return chosen.sort((a, b) => a.from - b.from)
 }
 
-export const bestOverlays = (ledger: Ledger, threadId: string, said: readonly Said[]): Overlay[] =>
-  overlaysOf(ledger.records(SUMMARY, threadId), said)
+export const bestOverlays = (ledger: Ledger, threadId: string, sayings: Sayings): Overlay[] =>
+  overlaysOf(ledger.records(SUMMARY, threadId), sayings)
 
-export const coverageOf = (overlays: readonly Overlay[]): number =>
-  overlays.reduce((sum, { from, to }) => sum + to - from, 0)
+export const coverageOf = (summaries: readonly Pick<Overlay, 'record'>[]): number =>
+  summaries.reduce((sum, { record }) => sum + countOf(record), 0)
 
 /** The messages from `from` up to `to`, with each overlay in the place of those that it covers. */
 export function withOverlays(

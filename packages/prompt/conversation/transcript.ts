@@ -4,13 +4,17 @@ import { checkMessage } from '../messages/check-message.js'
 import { digest } from '../messages/digest.js'
 import { type Message, type Part, partsOf, partText } from '../messages/message.js'
 import type { Branch } from './branch.js'
-import { compareNodes, type Links, type Node } from './nodes.js'
-import { lostBy, type Said } from './path.js'
+import type { Gap } from './cut.js'
+import { compareNodes, type Links, type Node, nodeOf } from './nodes.js'
+import { lostBy, type Path, type Said } from './path.js'
+import { spansOf } from './spans.js'
 import type { Tree } from './tree.js'
 
 /** A conversation and its journal, whoever stores the messages. Its lists may grow with the thread, save `messages`. */
 export interface Transcript {
   readonly said: readonly Said[]
+  /** Set where the thread is read from a cut on. Places in a transcript do not count what that leaves out. */
+  readonly gap?: Gap | undefined
   /** Those of `said`, in a list that can be given to the app. */
   readonly messages: readonly Message[]
   /** Each entry, with the number of messages that now precede it. */
@@ -26,15 +30,32 @@ export interface Transcript {
   expect?(node: Node): void
 }
 
+/** How many messages of the whole path come before a place that is past any gap. */
+export const countAt = ({ gap }: Transcript, place: number): number => place + (gap?.size ?? 0)
+
+const saidOf = ({ message, record }: Node): Said => ({ message: message as Message, key: firstIdOf(record), joined: true })
+
+/** The gap in a path that passes the tree's cut, and the messages that come before the gap and the path lacks. */
+function gapIn({ cut, ledger }: Tree, path: Path): { gap: Gap; kept: Said[] } | undefined {
+  const end = cut ? spansOf(path.said).placeOf(cut.node) + 1 : Number.POSITIVE_INFINITY
+  if (!cut || end > path.said.length || end > cut.count) return undefined
+  const keys = cut.kept.slice(0, cut.count - end)
+  const kept = keys.flatMap((key) => ledger.find(key) ?? []).flatMap((record) => nodeOf(record) ?? [])
+  if (kept.length < keys.length || !kept.every(({ message }) => message)) return undefined
+  const gap = { cut, at: cut.kept.length, size: cut.count - end - kept.length, end: end + kept.length }
+  return { gap, kept: kept.map(saidOf) }
+}
+
 export function storedTranscript(branch: Branch): Transcript {
   const { path, late } = branch.read()
-  const joining = late.map(
-    ({ message, record }): Said => ({ message: message as Message, key: firstIdOf(record), joined: true }),
-  )
+  const { gap, kept = [] } = gapIn(branch.tree, path) ?? {}
+  const joining = late.map(saidOf)
+  const messagesOf = (said: readonly Said[]) => said.map(({ message }) => message)
   return {
-    said: joining.length ? path.said.concat(joining) : path.said,
-    messages: path.messages.concat(late.flatMap(({ message }) => message ?? [])),
-    entries: path.entries,
+    said: kept.length || joining.length ? kept.concat(path.said, joining) : path.said,
+    gap,
+    messages: messagesOf(kept).concat(path.messages, messagesOf(joining)),
+    entries: kept.length ? path.entries.map(({ entry, after }) => ({ entry, after: after + kept.length })) : path.entries,
     lost: path.lost,
     isRewritten: false,
     anchor: undefined,

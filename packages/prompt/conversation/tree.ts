@@ -1,11 +1,15 @@
-import { firstIdOf, type Ledger, pushTo, type StoredRecord } from '../../core/index.js'
+import { firstIdOf, type Ledger, orderOf, positionOf, pushTo, type StoredRecord } from '../../core/index.js'
 import { entryOf } from '../journal/entry.js'
 import { JOURNAL, MESSAGE } from '../messages/record-types.js'
+import type { Cut } from './cut.js'
 import { compareNodes, type Node, nodeOf, relink } from './nodes.js'
 
 const NONE: readonly Node[] = []
 
-/** The messages and journal entries of one thread. In its methods, `undefined` is the root. */
+/**
+ * The messages and journal entries of one thread, or those under its `top`. In its methods, `undefined` is the root.
+ * An elided node has not been removed, so whatever hangs on it stays outside.
+ */
 export class Tree {
   readonly ledger: Ledger
   readonly threadId: string
@@ -29,6 +33,13 @@ export class Tree {
   readonly messages = new Map<string, Node[]>()
   /** The entries of apps that keep their own messages, by the digest of the conversation before them. */
   readonly anchored = new Map<string, Node[]>()
+  /** Set where the tree starts at a node, and not at the thread's root. */
+  top: Node | undefined
+  /** Set where the nodes before it may not all be here. */
+  cut: Cut | undefined
+  /** The nodes that are held and hang on one that is elided, or that is not under the top. */
+  readonly outside = new Map<string, Node>()
+  private revision = 0
   private readonly parents = new Map<Node, Node | undefined>()
   private readonly children = new Map<Node | undefined, Node[]>()
   private read: { list: readonly StoredRecord[]; count: number }[] = []
@@ -45,10 +56,38 @@ export class Tree {
     this.threadId = threadId
   }
 
+  get cutNode(): Node | undefined {
+    return this.cut && this.nodes.get(this.currentId(this.cut.node))
+  }
+
+  /** The nodes that are held, and have no place in it yet. */
+  get unplaced(): Node[] {
+    return [...this.waiting, ...this.outside.values()]
+  }
+
+  /** Whether it is the entry of an app that keeps its own messages. */
+  isAnchored({ message, record }: Node): boolean {
+    return !message && entryOf(record)?.anchor !== undefined
+  }
+
+  startAt(top: Node | undefined, cut: Cut | undefined): this {
+    if (top !== this.top || cut !== this.cut) this.clear()
+    this.top = top
+    this.cut = cut
+    return this.refresh()
+  }
+
+  isElided(id: string): boolean {
+    return this.ledger.elided > 0 && this.ledger.isElided(positionOf(id))
+  }
+
   /** Takes in what has arrived, or starts over if a record has left, or has come after nodes were placed without it. */
   refresh(): this {
     const lists = [MESSAGE, JOURNAL].map((type) => this.ledger.records(type, this.threadId))
     if (this.read.some(({ list, count }, index) => count && list !== lists[index])) this.clear()
+    // An elided clock may have become a tombstone.
+    if (this.outside.size && this.revision !== this.ledger.revision) this.clear()
+    this.revision = this.ledger.revision
     const fresh = lists.flatMap((list, index) => list.slice(this.read[index]?.count ?? 0))
     if (!fresh.length && !this.waiting.length) return this
     // Nodes that were placed without a message may name it by its earlier id.
@@ -57,7 +96,8 @@ export class Tree {
     this.hasCopies ||= bringsCopies
     this.read = lists.map((list) => ({ list, count: list.length }))
     const counts = (record: StoredRecord) =>
-      record.type === MESSAGE ? this.currentId(record.id) === record.id : entryOf(record)
+      orderOf(record) >= (this.top?.n ?? 0) &&
+      (record.type === MESSAGE ? this.currentId(record.id) === record.id : entryOf(record))
     const candidates = this.waiting.concat(fresh.filter(counts).flatMap((record) => nodeOf(record) ?? []))
     if (this.hasCopies) for (const node of candidates) relink(node, this.currentId)
     const held = new Set<string>()
@@ -70,7 +110,10 @@ export class Tree {
       return waits
     })
     for (const [id, { n }] of ready) if (this.missed.has(id) || n < this.orphanTime) return this.clear().refresh()
-    for (const node of ready.values()) this.add(node)
+    for (const [id, node] of ready) {
+      if (this.reaches(node)) this.add(node)
+      else this.outside.set(id, node)
+    }
     return this
   }
 
@@ -126,10 +169,21 @@ export class Tree {
   }
 
   /** Of a message that was written again, perhaps by two replicas, one record counts. */
-  private readonly currentId = (id: string): string => {
+  readonly currentId = (id: string): string => {
     const held = this.ledger.get(id)
     const current = this.ledger.find(held ? firstIdOf(held) : id)
     return current?.topic === this.threadId && current.type === MESSAGE ? current.id : id
+  }
+
+  /** Whether the node has the place here that it has in the whole thread. */
+  private reaches(node: Node): boolean {
+    const { top, ledger, nodes } = this
+    if (node.record.id === top?.record.id || !(top || ledger.elided)) return true
+    const isAway = (id: string) =>
+      !nodes.has(id) && (this.isElided(id) || this.outside.has(id) || (!!top && !!ledger.get(id)))
+    const parent = node.up.find((id) => nodes.has(id) || isAway(id))
+    if (node.join.some(isAway)) return false
+    return parent === undefined ? !top || !!this.ancestorOf(node) : nodes.has(parent)
   }
 
   private ancestorOf(node: Node): Node | undefined {
@@ -184,6 +238,7 @@ export class Tree {
 
   private clear(): this {
     for (const map of [this.nodes, this.messages, this.anchored, this.parents, this.children, this.missed]) map.clear()
+    this.outside.clear()
     this.version++
     this.generation++
     this.irregularChanges++

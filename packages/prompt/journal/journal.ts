@@ -1,6 +1,6 @@
 import { type Ledger, positionOf, type Range, rangesIn, type StoredRecord } from '../../core/index.js'
 import { type Overlay, overlaysOf } from '../conversation/summaries.js'
-import type { Transcript } from '../conversation/transcript.js'
+import { countAt, type Transcript } from '../conversation/transcript.js'
 import { type CountTokens, countOnce } from '../render/tokens.js'
 import type { RebaseCause } from '../types.js'
 import type { Base, Entry } from './entry.js'
@@ -47,11 +47,17 @@ function causeOfLoss(ledger: Ledger, id: string): RebaseCause {
   return isNamedBy('prune') ? 'pruning' : isNamedBy('refusal') ? 'missing_records' : 'erasure'
 }
 
-/** The journal; or why the requests that it stood for can no longer be repeated; or undefined before the first one. */
-export function readJournal(ledger: Ledger, transcript: Transcript): Journal | RebaseCause | undefined {
-  const { entries, said, lost } = transcript
+/** Where the last snapshot is, or -1. */
+export function lastBaseIn(entries: Transcript['entries']): number {
   let start = entries.length - 1
   while (start >= 0 && !entries[start]?.entry.base) start--
+  return start
+}
+
+/** The journal; or why the requests that it stood for can no longer be repeated; or undefined before the first one. */
+export function readJournal(ledger: Ledger, transcript: Transcript): Journal | RebaseCause | undefined {
+  const { entries, lost } = transcript
+  const start = lastBaseIn(entries)
   const first = entries[start]
   const base = first?.entry.base
   if (!first || !base) return lost.length ? causeOfLoss(ledger, lost[0] as string) : undefined
@@ -75,9 +81,9 @@ export function readJournal(ledger: Ledger, transcript: Transcript): Journal | R
   missing ??= base.summaries.find((id) => !ledger.get(id))
   if (missing) return causeOfLoss(ledger, missing)
   const last = turns[turns.length - 1] as JournalTurn
-  if (last.after !== last.entry.messages)
+  if (countAt(transcript, last.after) !== last.entry.messages)
     return lost.length ? causeOfLoss(ledger, lost[lost.length - 1] as string) : 'erasure'
-  return { base, blocks, overlays: overlaysOf(summaries, said, first.after), turns, last, seen }
+  return { base, blocks, overlays: overlaysOf(summaries, transcript, first.after), turns, last, seen }
 }
 
 /** Applies one block, and returns the lines that it makes obsolete. */

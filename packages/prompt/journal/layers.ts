@@ -64,6 +64,15 @@ export function tagsOf(layer: Layer, key: string): Pick<Line, 'id' | 'about' | '
   return { id, about: [foreignPrefix(layer) + subject], saw: saw.length ? saw : undefined }
 }
 
+/** The subjects of these records that stand for something in the layer's space which a marker there names. */
+export function erasedElsewhere(layer: Layer, records: readonly StoredRecord[]): string[] {
+  const other = layer.replica.ledger
+  if (!layer.space || !other.records('erase').length) return []
+  const prefix = foreignPrefix(layer)
+  const foreign = records.flatMap(({ fields: { about = [] } }) => about.filter((one) => one.startsWith(prefix)))
+  return [...new Set(foreign)].filter((subject) => other.erasuresAbout([subject.slice(prefix.length)]).length)
+}
+
 const checked = new WeakMap<Ledger, WeakMap<Ledger, { markers: number; cursor: Cursor }>>()
 
 /** A marker acts only in its own space. This erases, here, the pieces that repeat what a shared memory has erased. */

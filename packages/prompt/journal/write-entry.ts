@@ -1,6 +1,6 @@
 import { type Pin, type Replica, type StoredRecord, subjects } from '../../core/index.js'
 import { encodeLinks, type Node, nodeOf } from '../conversation/nodes.js'
-import type { Transcript } from '../conversation/transcript.js'
+import { countAt, type Transcript } from '../conversation/transcript.js'
 import { JOURNAL } from '../messages/record-types.js'
 import { nextPosition } from '../messages/refs.js'
 import type { PinnedLayer } from './changes.js'
@@ -34,7 +34,7 @@ export function writeEntry(
       const pieces = new PieceWriter(draft)
       const clocks = clocksSince(seen, vectors, from)
       const fields = {
-        messages: transcript.said.length,
+        messages: countAt(transcript, transcript.said.length),
         anchor: transcript.anchor,
         base: base && { ...base, blocks: base.blocks.map((lines) => pieces.write(lines)) },
         changes: pieces.write(changes),

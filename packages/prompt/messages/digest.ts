@@ -1,7 +1,19 @@
+export type DigestState = readonly [low: number, high: number]
+
 /** Two 32-bit lanes of a multiplicative hash. It finds equal text quickly, and is no defence against a forger. */
 export class Digest {
-  private low = 0x811c9dc5 | 0
-  private high = 0x9e3779b9 | 0
+  private low: number
+  private high: number
+
+  constructor([low, high]: DigestState = [0x811c9dc5 | 0, 0x9e3779b9 | 0]) {
+    this.low = low
+    this.high = high
+  }
+
+  /** From this, another digest can go on. */
+  get state(): DigestState {
+    return [this.low, this.high]
+  }
 
   add(text: string): this {
     let { low, high } = this

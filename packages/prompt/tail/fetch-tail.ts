@@ -1,33 +1,33 @@
-import { fetchFound, fetchRecords, orderOf, QUERY_LIMIT, type Replica, type WaitOptions } from '../../core/index.js'
-import { entryOf, piecesNamedBy } from '../journal/entry.js'
-import { pieceOf } from '../journal/pieces.js'
+import { type Replica, type WaitOptions } from '../../core/index.js'
+import { Branch } from '../conversation/branch.js'
+import { compareNodes } from '../conversation/nodes.js'
+import { storedTranscript } from '../conversation/transcript.js'
+import { Tree } from '../conversation/tree.js'
 import { fetchListings } from '../list/pages.js'
-import { JOURNAL, MESSAGE, SUMMARY } from '../messages/record-types.js'
+import { fetchUnder, journalIn } from './needs.js'
+import { failOffline, Tail, unlessOffline } from './tail.js'
+import { entryOf } from '../journal/entry.js'
 
-/** Has the ledger hold what a turn in the thread needs. Rejects with `not_loaded` if no server is in reach. */
-export async function fetchTail(replica: Replica, topic: string, options: WaitOptions = {}): Promise<void> {
-  const { ledger } = replica
-  await fetchListings(replica, [topic], options)
-  for (const types of [[MESSAGE, JOURNAL], [SUMMARY]]) {
-    for (let before: number | undefined; ; ) {
-      const { ids, more } = await fetchFound(
-        replica,
-        { of: 'topic', topic, types, before, count: QUERY_LIMIT },
-        options,
-      )
-      if (!more) break
-      before = Math.min(...ids.flatMap((id) => ledger.get(id) ?? []).map(orderOf))
-    }
-  }
-  const seen = new Set<string>()
-  let ids = ledger
-    .records(JOURNAL, topic)
-    .flatMap((record) => entryOf(record) ?? [])
-    .flatMap(piecesNamedBy)
-  while (ids.length) {
-    for (const id of ids) seen.add(id)
-    await fetchRecords(replica, ids, options)
-    const pieces = ids.flatMap((id) => ledger.get(id) ?? []).map(pieceOf)
-    ids = [...new Set(pieces.filter(Array.isArray).flat())].filter((id) => !seen.has(id))
-  }
+/** The journals that the next turn is likely to read: that of the stored messages, and the last of the app's own. */
+function journalsOf(branch: Branch): string[] {
+  const { tree } = branch
+  const last = [...tree.anchored.values()].flat().sort(compareNodes).pop()
+  const own = tree.pathTo(last).flatMap(({ record }) => entryOf(record) ?? [])
+  return [...journalIn(storedTranscript(branch).entries), ...journalIn(own.map((entry) => ({ entry, after: 0 })))]
+}
+
+/** Fetches the last page of a thread, its info, and what a turn needs. False if no server was in reach for all of it. */
+export async function fillTail(replica: Replica, branch: Branch, tail: Tail, options: WaitOptions): Promise<boolean> {
+  const results = await Promise.all([
+    unlessOffline(fetchListings(replica, [branch.tree.threadId], options)),
+    tail.load(options).then((isOnline) => isOnline && unlessOffline(fetchUnder(replica, journalsOf(branch), options))),
+  ])
+  return results.every(Boolean)
+}
+
+/** Has the ledger hold what `loadThread` would fetch. Rejects with `not_loaded` if no server is in reach. */
+export async function fetchTail(replica: Replica, threadId: string, options: WaitOptions = {}): Promise<void> {
+  if (!replica.link.isPartial) return
+  const branch = new Branch(new Tree(replica.ledger, threadId))
+  if (!(await fillTail(replica, branch, new Tail(replica, branch), options))) failOffline(threadId, 'The thread')
 }

@@ -14,13 +14,14 @@ import { decide } from './decide.js'
 import { readInput, type TurnInput } from './read-input.js'
 import { runHooks } from './run-hooks.js'
 import { type ThreadState, transcriptOf } from './thread-state.js'
+import { whenLoaded } from './when-loaded.js'
 
 const MOST_ATTEMPTS = 100
 
 /** Waits for the writes demanded, then reads, decides, runs the app's hooks, writes the journal and assembles the turn. */
 export async function prepare(thread: ThreadState, options: PrepareOptions = {}): Promise<Turn> {
   checkPrepareOptions(options)
-  const { instructions = '', contextWindow, countTokens, messages, signal } = options
+  const { instructions = '', contextWindow, countTokens, messages, signal, timeoutMs } = options
   const count = counterOf(countTokens)
   const tools = toolsUnder(checkTools(options.tools), options.filter)
   const setting = { threadId: thread.id, instructions, tools, count, contextWindow }
@@ -35,8 +36,10 @@ export async function prepare(thread: ThreadState, options: PrepareOptions = {})
   const question = stored.length ? new Question(branch.tree, stored) : undefined
   let { summarize } = options
   for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
-    question?.assertStands()
-    const turn = await tryTurn(readInput(thread, options, setting, commits))
+    const turn = await whenLoaded(thread, { messages, signal, timeoutMs }, () => {
+      question?.assertStands()
+      return tryTurn(readInput(thread, options, setting, commits))
+    })
     if (!turn) continue
     if (!summarize || (turn.pressure?.ratio ?? 0) <= 1) return turn
     if (!(await compact(thread, { summarize, messages, signal }))) return turn
@@ -71,8 +74,12 @@ function watchThread({ branch, layers }: ThreadState): () => boolean {
     return [branch.tree.version, path.stops[path.stops.length - 1]?.node.record.id, late.length].join()
   }
   const before = read()
-  const cursors = layers.map(({ replica }) => replica.ledger.cursor())
-  return () => read() !== before || cursors.some(({ isRevised }) => isRevised)
+  const checks = layers.map(({ replica: { ledger, link } }) => {
+    const [cursor, { tombstones }, { isPartial }] = [ledger.cursor(), ledger, link]
+    // Other threads may be loaded and unloaded all the while.
+    return () => cursor.isRevised && (!isPartial || ledger.tombstones !== tombstones)
+  })
+  return () => read() !== before || checks.some((hasLost) => hasLost())
 }
 
 /** The last turn again, with the view that it had if this replica holds that. */

@@ -44,7 +44,7 @@ export function readInput(
   const transcript = transcriptOf(thread, options.messages)
   const [open] = openCalls(transcript.messages).calls
   if (open) fail('invalid_argument', `The tool call ${quote(open.id)} has no result yet. Add its result, then prepare.`)
-  const overlays = bestOverlays(thread.replica.ledger, thread.id, transcript.said)
+  const overlays = bestOverlays(thread.replica.ledger, thread.id, transcript)
   const shared = thread.layers.flatMap(({ level, prefix }) => (level === 'shared' ? prefix : []))
   const fingerprint = {
     setup: digest([setting.instructions, ...shared].join('\0')),

@@ -4,6 +4,7 @@ import type { Pending } from '../conversation/question.js'
 import { ownTranscript, storedTranscript, type Transcript } from '../conversation/transcript.js'
 import { carryErasures, type Layer } from '../journal/layers.js'
 import type { Message } from '../messages/message.js'
+import type { Tail } from '../tail/tail.js'
 import type { PrepareOptions } from '../types.js'
 
 /** What a handle knows of its thread. */
@@ -11,6 +12,8 @@ export interface ThreadState {
   readonly id: string
   readonly replica: Replica
   readonly branch: Branch
+  /** Set where part of the thread may be elided. */
+  readonly tail: Tail | undefined
   readonly pending: Pending
   /** As last given to `prepare`. */
   window: Pick<PrepareOptions, 'contextWindow' | 'countTokens'>
