@@ -64,7 +64,8 @@ export class Branch {
     const parent = isAnswer ? this.placeOfAnswer(message, head) : head
     const up: string[] = []
     for (let at = parent; at && up.length < NAMED_ANCESTORS; at = tree.parentOf(at)) up.push(at.record.id)
-    if (tree.top && up[up.length - 1] === tree.top.record.id) up.push(...tree.top.up.slice(0, NAMED_ANCESTORS - up.length))
+    if (tree.top && up[up.length - 1] === tree.top.record.id)
+      up.push(...tree.top.up.slice(0, NAMED_ANCESTORS - up.length))
     // Each step of a reply names its question, so that it keeps its place if the steps before it are erased.
     const question = message?.role !== 'user' && parent && tree.questionAbove(parent)
     if (question && !up.includes(question)) up.push(question)
@@ -153,7 +154,10 @@ export class Branch {
 
   failUnloaded(what: string): never {
     const thread = quote(this.tree.threadId)
-    return fail('not_loaded', `${what} is not in the loaded part of the thread ${thread}. Await thread.loadEarlier() first.`)
+    return fail(
+      'not_loaded',
+      `${what} is not in the loaded part of the thread ${thread}. Await thread.loadEarlier() first.`,
+    )
   }
 
   /** An answer follows its request or its call, though another device's user has spoken since. That message is then late. */

@@ -46,7 +46,9 @@ export const spansGap = ({ record }: Overlay, gap: Gap | undefined): boolean =>
 
 /** Of the summaries that fit the path before `end`, the widest that do not overlap, in the path's order. */
 export function overlaysOf(records: readonly StoredRecord[], sayings: Sayings, end = sayings.said.length): Overlay[] {
-  const fitting = records.flatMap((record) => placeOf(record, sayings) ?? []).filter(({ from, to }) => from < end && to <= end)
+  const fitting = records
+    .flatMap((record) => placeOf(record, sayings) ?? [])
+    .filter(({ from, to }) => from < end && to <= end)
   fitting.sort((a, b) => countOf(b.record) - countOf(a.record) || compareIds(a.record, b.record))
   const isTrue = (next: Overlay) =>
     summaryValueOf(next.record)?.digest === digestOf(sayings, next.from, next.to, spansGap(next, sayings.gap)).text

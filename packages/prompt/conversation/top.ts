@@ -62,7 +62,8 @@ export function crossingOf(tree: Tree, cut: Node): number | undefined {
     if (node.n < cut.n || node === cut || tree.isAnchored(node)) continue
     const parent = tree.parentOf(node)
     if (parent !== cut && (parent?.n ?? 0) <= cut.n) lowest = Math.min(lowest, parent?.n ?? 0)
-    if (node.join.length) for (const { n } of tree.messageNodes(node.join)) if (n <= cut.n) lowest = Math.min(lowest, n - 1)
+    if (node.join.length)
+      for (const { n } of tree.messageNodes(node.join)) if (n <= cut.n) lowest = Math.min(lowest, n - 1)
   }
   for (const node of tree.outside.values()) if (node.n >= cut.n && !tree.isAnchored(node)) return 0
   return Number.isFinite(lowest) ? lowest : undefined

@@ -33,7 +33,11 @@ export interface Transcript {
 /** How many messages of the whole path come before a place that is past any gap. */
 export const countAt = ({ gap }: Transcript, place: number): number => place + (gap?.size ?? 0)
 
-const saidOf = ({ message, record }: Node): Said => ({ message: message as Message, key: firstIdOf(record), joined: true })
+const saidOf = ({ message, record }: Node): Said => ({
+  message: message as Message,
+  key: firstIdOf(record),
+  joined: true,
+})
 
 /** The gap in a path that passes the tree's cut, and the messages that come before the gap and the path lacks. */
 function gapIn({ cut, ledger }: Tree, path: Path): { gap: Gap; kept: Said[] } | undefined {
@@ -55,7 +59,9 @@ export function storedTranscript(branch: Branch): Transcript {
     said: kept.length || joining.length ? kept.concat(path.said, joining) : path.said,
     gap,
     messages: messagesOf(kept).concat(path.messages, messagesOf(joining)),
-    entries: kept.length ? path.entries.map(({ entry, after }) => ({ entry, after: after + kept.length })) : path.entries,
+    entries: kept.length
+      ? path.entries.map(({ entry, after }) => ({ entry, after: after + kept.length }))
+      : path.entries,
     lost: path.lost,
     isRewritten: false,
     anchor: undefined,

@@ -1,4 +1,4 @@
-import { firstIdOf, type Ledger, orderOf, positionOf, pushTo, type StoredRecord } from '../../core/index.js'
+import { type Cursor, firstIdOf, type Ledger, orderOf, positionOf, pushTo, type StoredRecord } from '../../core/index.js'
 import { entryOf } from '../journal/entry.js'
 import { JOURNAL, MESSAGE } from '../messages/record-types.js'
 import type { Cut } from './cut.js'
@@ -39,7 +39,7 @@ export class Tree {
   cut: Cut | undefined
   /** The nodes that are held and hang on one that is elided, or that is not under the top. */
   readonly outside = new Map<string, Node>()
-  private revision = 0
+  private readonly cursor: Cursor
   private readonly parents = new Map<Node, Node | undefined>()
   private readonly children = new Map<Node | undefined, Node[]>()
   private read: { list: readonly StoredRecord[]; count: number }[] = []
@@ -54,6 +54,7 @@ export class Tree {
   constructor(ledger: Ledger, threadId: string) {
     this.ledger = ledger
     this.threadId = threadId
+    this.cursor = ledger.cursor()
   }
 
   get cutNode(): Node | undefined {
@@ -86,8 +87,7 @@ export class Tree {
     const lists = [MESSAGE, JOURNAL].map((type) => this.ledger.records(type, this.threadId))
     if (this.read.some(({ list, count }, index) => count && list !== lists[index])) this.clear()
     // An elided clock may have become a tombstone.
-    if (this.outside.size && this.revision !== this.ledger.revision) this.clear()
-    this.revision = this.ledger.revision
+    if (this.cursor.isRevised && !this.cursor.advance() && this.outside.size) this.clear()
     const fresh = lists.flatMap((list, index) => list.slice(this.read[index]?.count ?? 0))
     if (!fresh.length && !this.waiting.length) return this
     // Nodes that were placed without a message may name it by its earlier id.

@@ -2,10 +2,11 @@ import { type Ledger, memoize, type Replica, type Unsubscribe } from '../../core
 
 const DELETIONS = ['erase', 'prune', 'refusal']
 
-/** Counts what can change a thread without a sign among the records that are held of it. */
+/** Counts the changes that elided clocks, brought a deletion, or removed or revived a record that was held. */
 export const changesOf = /* @__PURE__ */ memoize((ledger: Ledger) => {
-  const counts = { elisions: 0, deletions: 0 }
-  ledger.subscribe(({ commits, unloaded }) => {
+  const counts = { elisions: 0, deletions: 0, removals: 0 }
+  ledger.subscribe(({ commits, unloaded, removed, revived }) => {
+    if (removed.length || revived.length) counts.removals++
     if (unloaded.length || commits.some(({ elided }) => elided)) counts.elisions++
     if (commits.some(({ records }) => records.some(({ type }) => DELETIONS.includes(type)))) counts.deletions++
   })

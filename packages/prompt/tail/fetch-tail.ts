@@ -1,12 +1,12 @@
-import { type Replica, type WaitOptions } from '../../core/index.js'
+import type { Replica, WaitOptions } from '../../core/index.js'
 import { Branch } from '../conversation/branch.js'
 import { compareNodes } from '../conversation/nodes.js'
 import { storedTranscript } from '../conversation/transcript.js'
 import { Tree } from '../conversation/tree.js'
+import { entryOf } from '../journal/entry.js'
 import { fetchListings } from '../list/pages.js'
 import { fetchUnder, journalIn } from './needs.js'
 import { failOffline, Tail, unlessOffline } from './tail.js'
-import { entryOf } from '../journal/entry.js'
 
 /** The journals that the next turn is likely to read: that of the stored messages, and the last of the app's own. */
 function journalsOf(branch: Branch): string[] {

@@ -1,6 +1,14 @@
 // What a turn needs beyond what is held. Each answer errs towards fetching more.
 
-import { fetchRecords, isId, type Ledger, namedBy, positionOf, type Replica, type WaitOptions } from '../../core/index.js'
+import {
+  fetchRecords,
+  isId,
+  type Ledger,
+  namedBy,
+  positionOf,
+  type Replica,
+  type WaitOptions,
+} from '../../core/index.js'
 import type { Branch } from '../conversation/branch.js'
 import type { Gap } from '../conversation/cut.js'
 import { bestOverlays, coverageOf, overlaysOf, placeOf, spansGap } from '../conversation/summaries.js'

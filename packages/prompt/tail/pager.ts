@@ -45,7 +45,11 @@ export class Pager {
       const before = Number.isFinite(this.reached) ? this.reached : undefined
       const isCold = this.held(-Infinity, this.reached).length * 2 < count
       const asked = unsent()
-      const found = await fetchFound(replica, { of: 'topic', topic, types, before, count, sums }, { ...options, isCold })
+      const found = await fetchFound(
+        replica,
+        { of: 'topic', topic, types, before, count, sums },
+        { ...options, isCold },
+      )
       const orders = found.ids.flatMap((id) => replica.ledger.get(id) ?? []).map(orderOf)
       const reached = found.more ? orders.reduce((a, b) => Math.min(a, b), this.reached) : -Infinity
       const own = asked.filter((record) => orderOf(record) < reached)
@@ -65,7 +69,9 @@ export class Pager {
   /** Whether the records below `floor` have this checksum, and all the others are held. */
   hasOnly(floor: number, below: number): boolean {
     const { reached, rest } = this
-    return rest !== undefined && checksumOf(this.held(reached, floor), rest) === checksumOf(this.held(floor, reached), below)
+    return (
+      rest !== undefined && checksumOf(this.held(reached, floor), rest) === checksumOf(this.held(floor, reached), below)
+    )
   }
 
   /** Fetches all from `floor` on, and then tells as `hasOnly` does. `guess` is how many records that may take. */

@@ -3,9 +3,9 @@ import {
   Emitter,
   FactweaveError,
   fail,
-  quote,
   fetchRecords,
   orderOf,
+  quote,
   type Replica,
   type Unsubscribe,
   type WaitOptions,
@@ -36,7 +36,10 @@ export const unlessOffline = (work: Promise<unknown>): Promise<boolean> =>
   )
 
 export const failOffline = (threadId: string, what: string): never =>
-  fail('not_loaded', `${what} ${quote(threadId)} is not on this device, and could not be fetched. Ask again once it is online.`)
+  fail(
+    'not_loaded',
+    `${what} ${quote(threadId)} is not on this device, and could not be fetched. Ask again once it is online.`,
+  )
 
 /** Chooses how much of a thread a handle's tree holds, and fetches that. */
 export class Tail {
@@ -190,14 +193,18 @@ export class Tail {
     let checked = this.now()
     await Promise.all([nodes.next(PAGE * 2 + 2), summaries.next(1)])
     // The first answer waits for the catch-up, and is later than it.
-    if (!this.checked) checked = { ...checked, elisions: this.now().elisions, size: ledger.size }
+    if (!this.checked) checked = { ...checked, elisions: this.now().elisions, size: ledger.cursor().start }
     this.checked = undefined
     const isHeld = !ledger.elided || (nodes.isDone && summaries.isDone)
     if (isWhole || isHeld || !(await this.fetchFromCut(nodes, summaries, options))) {
       await Promise.all([nodes.fetchAll(), summaries.fetchAll()])
       tree.startAt(undefined, undefined)
       // A node may name one that is of no thread, or that was removed unbeknown to this device.
-      await fetchRecords(replica, [...tree.outside.values()].flatMap(({ up, join }) => [...up, ...join]), options)
+      await fetchRecords(
+        replica,
+        [...tree.outside.values()].flatMap(({ up, join }) => [...up, ...join]),
+        options,
+      )
     }
     this.checked = checked
   }
@@ -259,7 +266,7 @@ export class Tail {
     const { ledger } = replica
     const { elisions, deletions } = changesOf(ledger)
     const isAhead = ['erase', 'prune'].some((type) => ledger.records(type).some((one) => isUnsent(replica, one)))
-    return { elisions, deletions: isAhead ? -1 : deletions, size: ledger.size }
+    return { elisions, deletions: isAhead ? -1 : deletions, size: ledger.cursor().start }
   }
 
   /** One load at a time. */

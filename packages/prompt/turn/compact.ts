@@ -2,27 +2,27 @@ import { callWithin, fail, type StoredRecord, subjects, subjectsOfThread } from 
 import type { Said } from '../conversation/path.js'
 import {
   bestOverlays,
+  digestOf,
   isOverlay,
   type Overlay,
-  digestOf,
   spansGap,
   summaryMessage,
   withOverlays,
 } from '../conversation/summaries.js'
 import { type SummaryValue, summaryOf, summaryValueOf } from '../conversation/summary-value.js'
-import { countAt, type Transcript } from '../conversation/transcript.js'
-import { elidedUnder } from '../tail/needs.js'
-import { planCut } from './plan-cut.js'
-import { whenLoaded } from './when-loaded.js'
 import { callsOf, openCalls } from '../conversation/tool-pairs.js'
+import { countAt, type Transcript } from '../conversation/transcript.js'
 import { type Message, subjectsIn } from '../messages/message.js'
 import { SUMMARY } from '../messages/record-types.js'
 import { counterOf } from '../render/tokens.js'
+import { elidedUnder } from '../tail/needs.js'
 import type { CompactOptions, Summary } from '../types.js'
 import { HIGH_PRESSURE, messageTokens } from './assemble.js'
 import { checkWindow } from './check-options.js'
+import { planCut } from './plan-cut.js'
 import { subjectsBehind } from './summary-sources.js'
 import { catchUpOnErasures, type ThreadState, transcriptOf } from './thread-state.js'
+import { whenLoaded } from './when-loaded.js'
 
 const DEFAULT_KEEP = 4
 /** Code units of the sources that one summary lists. Past them, any erasure in the space deletes it. */

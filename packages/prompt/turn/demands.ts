@@ -10,7 +10,8 @@ function leftOf(ledger: Ledger, commit: string): StoredRecord[] {
   const { writer, clock } = positionOf(commit)
   for (let next = clock; next < ledger.clockOf(writer); next++) {
     const record = ledger.get(idOf(writer, next))
-    if (!record && ledger.isElided({ writer, clock: next })) next += (ledger.elidedIn([[writer, next, 2 ** 32]])[0]?.[2] ?? 1) - 1
+    if (!record && ledger.isElided({ writer, clock: next }))
+      next += (ledger.elidedIn([[writer, next, 2 ** 32]])[0]?.[2] ?? 1) - 1
     if (record) return record.commit === commit ? ledger.within([writer, clock, record.fields.c?.[1] ?? 1]) : []
   }
   return []

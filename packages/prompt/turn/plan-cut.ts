@@ -86,7 +86,10 @@ export function planCut(
     count: countAt(transcript, end),
     state: digestOf(transcript, from, end).state,
     kept,
-    below: [MESSAGE, JOURNAL].reduce((sum, type) => sumBetween(ledger.records(type, id), start, node.n, sum), earlier?.below ?? 0),
+    below: [MESSAGE, JOURNAL].reduce(
+      (sum, type) => sumBetween(ledger.records(type, id), start, node.n, sum),
+      earlier?.below ?? 0,
+    ),
     since,
     older: sumBetween(summaries, after, since, earlier?.older),
     bare: isBare(tree, node) || undefined,

@@ -6,6 +6,7 @@ import { writeEntry } from '../journal/write-entry.js'
 import { checkTools } from '../messages/check-message.js'
 import { setFilter, toolsUnder } from '../render/filter.js'
 import { counterOf } from '../render/tokens.js'
+import { changesOf } from '../tail/changes.js'
 import type { PrepareOptions, Turn } from '../types.js'
 import { assemble } from './assemble.js'
 import { checkPrepareOptions } from './check-options.js'
@@ -75,9 +76,11 @@ function watchThread({ branch, layers }: ThreadState): () => boolean {
   }
   const before = read()
   const checks = layers.map(({ replica: { ledger, link } }) => {
-    const [cursor, { tombstones }, { isPartial }] = [ledger.cursor(), ledger, link]
+    const cursor = ledger.cursor()
     // Other threads may be loaded and unloaded all the while.
-    return () => cursor.isRevised && (!isPartial || ledger.tombstones !== tombstones)
+    const counts = link.isPartial ? changesOf(ledger) : undefined
+    const before = counts?.removals
+    return () => (counts ? counts.removals !== before : cursor.isRevised)
   })
   return () => read() !== before || checks.some((hasLost) => hasLost())
 }

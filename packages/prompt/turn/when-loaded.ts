@@ -47,7 +47,10 @@ async function loadThenRun<T>(thread: ThreadState, tail: Tail, demand: Demand, r
     await Promise.all([
       fetchUnder(replica, journal, options),
       unlessOffline(fetchUnder(replica, wanted, options)),
-      buckets.length && unlessOffline(fetchFound(replica, { of: 'subjects', buckets, count: QUERY_LIMIT }, options)).then((isDone) => isDone || asked.delete(thread)),
+      buckets.length &&
+        unlessOffline(fetchFound(replica, { of: 'subjects', buckets, count: QUERY_LIMIT }, options)).then(
+          (isDone) => isDone || asked.delete(thread),
+        ),
     ])
   }
   return failOffline(id, 'What this needs of the thread')
