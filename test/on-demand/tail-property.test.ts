@@ -144,7 +144,8 @@ async function play(seed: number) {
       const record = recent([...heldOf(whole)].sort((a, b) => orderOf(a) - orderOf(b)))
       const kind = below(4)
       if (kind === 0) erase(whole, { key: `pref.k${below(6)}` })
-      else if (kind === 1) replicaOf(whole).commit((draft) => stagePrune(draft, [pick([record, recent(heldOf(whole, 'journal'))])]))
+      else if (kind === 1)
+        replicaOf(whole).commit((draft) => stagePrune(draft, [pick([record, recent(heldOf(whole, 'journal'))])]))
       else erase(whole, { thread: 't', message: record.value.id })
       forgetHandles()
     },

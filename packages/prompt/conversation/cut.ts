@@ -41,7 +41,12 @@ function decode(summary: StoredRecord): Cut | undefined {
   if (!isId(node) || !Array.isArray(kept) || !kept.every(isId) || !Array.isArray(state) || state.length !== 2)
     return undefined
   if (![floor, count, below, since, older, ...state].every(Number.isSafeInteger)) return undefined
-  const cut = { ...(value.cut as unknown as CutValue), summary, first: value.first, covered: value.count ?? value.messages.length }
+  const cut = {
+    ...(value.cut as unknown as CutValue),
+    summary,
+    first: value.first,
+    covered: value.count ?? value.messages.length,
+  }
   return kept.length < cut.count && cut.count <= kept.length + cut.covered ? cut : undefined
 }
 

@@ -1,4 +1,12 @@
-import { type Cursor, firstIdOf, type Ledger, orderOf, positionOf, pushTo, type StoredRecord } from '../../core/index.js'
+import {
+  type Cursor,
+  firstIdOf,
+  type Ledger,
+  orderOf,
+  positionOf,
+  pushTo,
+  type StoredRecord,
+} from '../../core/index.js'
 import { entryOf } from '../journal/entry.js'
 import { JOURNAL, MESSAGE } from '../messages/record-types.js'
 import type { Cut } from './cut.js'

@@ -78,7 +78,8 @@ export function planCut(
   const summaries = ledger.records(SUMMARY, id)
   const after = earlier?.since ?? Number.NEGATIVE_INFINITY
   const rivals = summaries.filter((summary) => orderOf(summary) >= after && mayBeUsed(summary))
-  const since = rivals.reduce((least, summary) => Math.min(least, orderOf(summary)), Math.floor(replica.now()))
+  const next = summaries.reduce((most, summary) => Math.max(most, orderOf(summary) + 1), Math.max(after, 0))
+  const since = rivals.reduce((least, one) => Math.min(least, orderOf(one)), Math.min(next, Math.floor(replica.now())))
   if (since < after) return undefined
   return {
     node: (said[end - 1] as Said).key,
