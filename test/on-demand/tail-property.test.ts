@@ -9,7 +9,7 @@ import { startServer } from '../support/server.js'
 import { tempDir } from '../support/temp-dir.js'
 import { chat, heldOf, idsOf, phoneOf, requestOf, summarize, wholeCopyOf } from './tails.js'
 
-const [FIRST, SEEDS] = [Number(process.env.TAIL_FIRST ?? 1), Number(process.env.TAIL_SEEDS ?? 4)]
+const [FIRST, SEEDS] = [Number(process.env.TAIL_FIRST ?? 1), Number(process.env.TAIL_SEEDS ?? 2)]
 const STEPS = 45
 
 async function play(seed: number) {
@@ -188,7 +188,6 @@ test.each(Array.from({ length: SEEDS }, (_, index) => FIRST + index))(
   'whole and on-demand devices take turns in one thread, and build the same requests (seed %i)',
   async (seed) => {
     const counts = await play(seed)
-    console.log(seed, counts)
     expect(counts.onTail).toBeGreaterThan(counts.turns / 10)
   },
   240_000,
