@@ -11,6 +11,7 @@ const SUITES = {
   cache: { file: 'cache/run.ts' },
   recall: { file: 'recall/run.ts' },
   growth: { file: 'growth/run.ts' },
+  lifetime: { file: 'lifetime/run.ts', onlyIfNamed: true },
   soak: { file: 'server/soak.mjs', onlyIfNamed: true },
 }
 
