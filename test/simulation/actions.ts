@@ -2,6 +2,7 @@ import { act, follow, ledgerOf, THREADS, timesShown, write } from './acts.js'
 import { today } from './builds.js'
 import { SPACE } from './cluster.js'
 import { callTool, compact, converse } from './conversation.js'
+import { threadOn } from './partial.js'
 
 function addItem(world, tab, options) {
   const mark = world.unique('item')
@@ -104,10 +105,10 @@ export const work = {
   ],
   eraseMore: [
     2,
-    (world, tab) => {
+    async (world, tab) => {
       if (!world.erasesMore) return
       const thread = world.random.pick(THREADS)
-      const message = world.random.pick(tab.api.openThread(tab.memory, thread).messages)?.id
+      const message = world.random.pick((await threadOn(world, tab, thread))?.messages ?? [])?.id
       const roll = world.random()
       if (roll < 0.3) erase(world, tab, 'space', { space: SPACE })
       // The release cannot tell one thread's message from another's of the same id.
@@ -146,6 +147,8 @@ export const work = {
     1,
     (world, tab) => {
       const other = world.random.pick(world.tabs)
+      // A device that lacks history has no whole changes to give.
+      if (ledgerOf(tab).elided) return
       if (!other.memory || (other.actor !== tab.actor && world.hasAuth)) return
       // What goes by hand from one device to another is untimed.
       for (const erasure of world.erasures)

@@ -1,4 +1,5 @@
 // The record of what people did, which the reference model judges, and of what each receipt then said.
+import { positionOf } from '../../packages/core/index.js'
 
 export const ledgerOf = ({ api, memory }) => api.replicaOf(memory).ledger
 
@@ -75,7 +76,7 @@ function checkSuccess(world, tab, write) {
   const wasTold = write.tries.some(({ failure }) => failure === 'erased') || tab.disk.toldOfErasure > write.turn
   const isExplained = wasTold || world.erasures.some(isLater) || world.prunes.some(isLater)
   // A message from another branch is held back while a tool call is open, so the ledger is asked.
-  const isThere = write.thread ? ledgerOf(tab).find(write.id) : timesShown(tab, write)
+  const isThere = write.thread ? ledgerOf(tab).find(write.id) || ledgerOf(tab).isElided(positionOf(write.id)) : timesShown(tab, write)
   world.check(isExplained || isThere, 'true receipts', `${write.mark} is called synced, and is gone`)
 }
 

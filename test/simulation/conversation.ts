@@ -1,5 +1,6 @@
 import { positionOf } from '../../packages/core/index.js'
-import { act, follow, ledgerOf, THREADS, timesShown, write } from './acts.js'
+import { act, follow, ledgerOf, timesShown, write } from './acts.js'
+import { ifInReach, threadOn } from './partial.js'
 
 const startsWith = (list: unknown[], start: unknown[]) => start.every((item, index) => list[index] === item)
 
@@ -74,12 +75,19 @@ function checkPrefix(world, tab, { thread, id }, turn) {
   })
 }
 
+async function prepare(world, tab, thread, question) {
+  const turn = await ifInReach(world, thread.prepare({ ...contextOf(tab), timeoutMs: Number.POSITIVE_INFINITY }))
+  if (turn) checkPrefix(world, tab, question, turn)
+  return turn
+}
+
 /** One turn of a shared thread. Sometimes the model is slow, and other things happen before its reply. */
 export async function converse(world, tab) {
   const { api, memory } = tab
-  const thread = api.openThread(memory, world.random.pick(THREADS))
+  const thread = await threadOn(world, tab)
+  if (!thread) return
   const question = ask(world, tab, thread)
-  checkPrefix(world, tab, question, await thread.prepare(contextOf(tab)))
+  if (!(await prepare(world, tab, thread, question))) return
   const reply = async () => tab.memory === memory && answer(world, tab, thread, question)
   if (api.isRelease || world.random.chance(0.7)) await reply()
   else world.time.after(world.random.int(5000), () => world.background(reply))
@@ -90,7 +98,8 @@ export async function callTool(world, tab) {
   const { api, memory } = tab
   const calls = world.writes.filter(({ weight }) => weight).length
   if (api.isRelease || tab.actor === 'agent' || calls > 15) return
-  const thread = api.openThread(memory, world.random.pick(THREADS))
+  const thread = await threadOn(world, tab)
+  if (!thread) return
   const agent = api.createAgent(memory)
   const laps = act(world, tab, { key: 'laps', weight: 8 ** calls, times: 2 })
   world.writes.push(laps)
@@ -98,8 +107,11 @@ export async function callTool(world, tab) {
   const call = { type: 'tool-call', id: 'remember:0', name: 'remember', input }
   for (let round = 0; round < 2; round++) {
     const question = ask(world, tab, thread, input.quote)
-    const turn = await thread.prepare(contextOf(tab))
-    checkPrefix(world, tab, question, turn)
+    const turn = await prepare(world, tab, thread, question)
+    if (!turn) {
+      laps.times = round
+      return
+    }
     thread.append({ role: 'assistant', content: [call] })
     await agent.run(call, turn)
     thread.append({ role: 'tool', content: [await agent.run(call, turn)] })
@@ -111,7 +123,8 @@ export async function callTool(world, tab) {
 }
 
 /** The summary repeats every word, so it must go with any of them. */
-export async function compact(world, { api, memory }) {
+export async function compact(world, tab) {
   const summarize = (messages) => JSON.stringify(messages.map(({ content }) => content))
-  if (await api.openThread(memory, world.random.pick(THREADS)).compact({ summarize, keep: 1 })) world.summaries++
+  const thread = await threadOn(world, tab)
+  if (thread && (await ifInReach(world, thread.compact({ summarize, keep: 1 })))) world.summaries++
 }

@@ -37,6 +37,7 @@ function createWorld(seed: number, log?: (line: string) => void) {
     mayRestore: random.chance(0.4),
     failureRate: random.pick([0, 0.02, 0.1]),
     hasRelease: random.chance(0.3),
+    hasPartial: seed % 5 < 2,
     hasPresence: seed % 4 === 3,
     erasesMore: random.chance(0.7),
     quota: random.chance(0.2) ? 2000 + random.int(20_000) : undefined,
@@ -57,7 +58,8 @@ function createWorld(seed: number, log?: (line: string) => void) {
     background(task: () => Promise<unknown>) {
       task().catch(({ name, code, stack }) => {
         // After a restore, a writer that names no actor has to wait before a limited grant may claim it.
-        const isExpected = INTERRUPTIONS.includes(code) || (code === 'forbidden' && mayStayApart(world))
+        const isOutOfReach = world.hasPartial && (code === 'not_loaded' || (code === 'missing_records' && world.servers.restores))
+        const isExpected = INTERRUPTIONS.includes(code) || isOutOfReach || (code === 'forbidden' && mayStayApart(world))
         world.check(name === 'FactweaveError' && isExpected, 'errors', stack)
       })
     },
@@ -68,9 +70,9 @@ function createWorld(seed: number, log?: (line: string) => void) {
   const browser = machine()
   world.tabs = [
     { name: 'tab 1', disk: browser, actor: 'user' },
-    { name: 'tab 2', disk: browser, actor: 'user' },
-    { name: 'phone', disk: machine(), actor: 'user' },
-    { name: 'agent', disk: machine(), actor: 'agent' },
+    { name: 'tab 2', disk: browser, actor: 'user', isPartial: world.hasPartial && seed % 2 === 0 },
+    { name: 'phone', disk: machine(), actor: 'user', isPartial: world.hasPartial },
+    { name: 'agent', disk: machine(), actor: 'agent', isPartial: world.hasPartial && seed % 3 === 0 },
     ...(world.hasRelease ? [{ name: 'old phone', disk: machine(), actor: 'user', api: released }] : []),
   ].map((device) => tab(world, { api: today, isNamed: device.actor === 'agent' || random.chance(0.5), ...device }))
   return world

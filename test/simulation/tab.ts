@@ -1,20 +1,22 @@
 import { faultyGate, mortalClock, SPACE } from './cluster.js'
 import { route } from './network.js'
+import { onDemand } from './partial.js'
 import { attend } from './presence.js'
 
 /** Errors that the injected faults explain. Any other fails the seed. */
-function isExplained({ hasAuth, servers, quota }, { code }) {
+function isExplained({ hasAuth, hasPartial, servers, quota }, { code }) {
   if (code === 'limit_exceeded') return !!quota
   // Only a restore can take an erasure from the server, and only under a limited grant do writes wait for its return.
-  if (code === 'missing_records') return hasAuth && servers.restores > 0
+  // It can also take history that a partial device has unloaded.
+  if (code === 'missing_records') return (hasAuth || hasPartial) && servers.restores > 0
   return ['storage_failed', 'connection_failed', 'refused', 'erased'].includes(code)
 }
 
 /** One process on a device: a real client that can crash, and start again on the same disk. */
-export function tab(world, { name, disk, actor, api, isNamed }) {
+export function tab(world, { name, disk, actor, api, isNamed, isPartial }) {
   const { time, random } = world
   const now = () => time.now() + disk.systemSkewMs + disk.appSkewMs
-  const self = { name, disk, actor, api, now, suspendedUntil: 0, wake() {}, start, crash() {}, token, reinstate }
+  const self = { name, disk, actor, api, isPartial, now, suspendedUntil: 0, wake() {}, start, crash() {}, token, reinstate }
 
   function token(lastsMs: number) {
     return `${actor} ${time.now() + lastsMs} ${time.now() < self.suspendedUntil ? 'suspended' : ''}`
@@ -44,6 +46,7 @@ export function tab(world, { name, disk, actor, api, isNamed }) {
         auth: world.hasAuth ? () => token(5000 + random.int(60_000)) : undefined,
         actor: isNamed ? actor : undefined,
         now,
+        ...(isPartial && onDemand(world)),
         onWake(wake) {
           self.wake = wake
           return () => {}

@@ -2,6 +2,7 @@ import { idOf } from '../../packages/core/index.js'
 import { fateOf, mayBePruned, mayLeaveHistory, misplacedIn } from '../model/reference-fates.js'
 import { retryAll } from './actions.js'
 import { ledgerOf, THREADS, timesShown } from './acts.js'
+import { checkSameRequest, saidOn } from './partial.js'
 import { checkPresence } from './presence.js'
 
 /** What must be true of every replica at every moment. */
@@ -40,7 +41,10 @@ export async function judge(world) {
   if (world.hasPresence) await checkPresence(world)
   for (const tab of tabs) await time.until(tab.crash())
   for (const tab of tabs) await time.until(tab.start())
+  // The second tab may have unloaded history from the disk that they share.
+  if (ledgerOf(tabs[0]).elided) await time.until(tabs[0].memory.sync())
   await checkEnd(world)
+  if (world.hasPartial && !mayStayApart(world)) await checkSameRequest(world, tabs[2], tabs[0])
 }
 
 /** Whatever else a full space holds up, an erasure gets through. */
@@ -57,14 +61,14 @@ async function checkFullSpace(world) {
 
 async function checkEnd(world) {
   const stored = await world.servers.stored()
-  checkConvergence(world, stored)
+  await checkConvergence(world, stored)
   checkFates(world, stored)
 }
 
-/** Only its own actor may bring back what a restore lost, and that actor's device may have lost it too. */
-export const mayStayApart = ({ hasAuth, servers }) => hasAuth && servers.restores > 0
+/** Only its own actor may bring back what a restore lost, and that actor's device may have lost or unloaded it too. */
+export const mayStayApart = ({ hasAuth, hasPartial, servers }) => (hasAuth || hasPartial) && servers.restores > 0
 
-function checkConvergence(world, stored) {
+async function checkConvergence(world, stored) {
   const { tabs, check } = world
   const [first] = tabs
   const isVouchedFor = (writer: number) =>
@@ -72,24 +76,28 @@ function checkConvergence(world, stored) {
   // A device keeps to a refusal that a restore has lost, though the server may since have let the write in.
   const isDisputed = (commit: string) =>
     !stored.ledger.refusalOf(commit) && tabs.some((tab) => ledgerOf(tab).refusalOf(commit))
-  const recordsOf = (ledger) =>
-    ledger.store
-      .allRecords()
+  /** What a partial device has as elided counts as held, and must be alive on the server. */
+  const elidedOn = ({ isPartial, ...tab }) =>
+    (isPartial ? ledgerOf(tab).elidedIn() : []).flatMap(([writer, clock, length]) =>
+      Array.from({ length }, (_, index) => idOf(writer, clock + index)).map((id) => stored.ledger.get(id) ?? { id, writer }),
+    )
+  const recordsOf = (ledger, elided = []) =>
+    [...ledger.store.allRecords(), ...elided]
       .filter(({ id, writer, commit }) => stored.ledger.has(id) && isVouchedFor(writer) && !isDisputed(commit))
       .map(({ id }) => id)
       .sort()
       .join()
   const factsOf = ({ api, memory }) => api.render(memory.pin()).text
-  const saidOn = ({ api, memory }) => JSON.stringify(THREADS.map((id) => api.openThread(memory, id).messages))
   for (const tab of tabs) {
     const { name, memory } = tab
     const ledger = ledgerOf(tab)
-    check(recordsOf(ledger) === recordsOf(stored.ledger), 'convergence', `${name} and the server hold other records`)
+    check(recordsOf(ledger, elidedOn(tab)) === recordsOf(stored.ledger), 'convergence', `${name} and the server hold other records`)
     check(memory.status.unsaved === 0, 'convergence', `${name} has unsaved commits`)
     if (mayStayApart(world)) continue
     check(stored.ledger.holds(ledger.vector()) && !memory.status.unsent, 'convergence', `${name} has unsent commits`)
     check(factsOf(tab) === factsOf(first), 'convergence', `${name} renders other bytes`)
-    check(tab.api.isRelease || saidOn(tab) === saidOn(first), 'convergence', `${name} shows another conversation`)
+    const isSame = tab.api.isRelease || (await saidOn(world, tab)) === (await saidOn(world, first))
+    check(isSame, 'convergence', `${name} shows another conversation`)
   }
 }
 
