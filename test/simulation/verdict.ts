@@ -85,13 +85,13 @@ async function checkConvergence(world, stored) {
     [...ledger.store.allRecords(), ...elided]
       .filter(({ id, writer, commit }) => stored.ledger.has(id) && isVouchedFor(writer) && !isDisputed(commit))
       .map(({ id }) => id)
-      .sort()
-      .join()
   const factsOf = ({ api, memory }) => api.render(memory.pin()).text
   for (const tab of tabs) {
     const { name, memory } = tab
     const ledger = ledgerOf(tab)
-    check(recordsOf(ledger, elidedOn(tab)) === recordsOf(stored.ledger), 'convergence', `${name} and the server hold other records`)
+    const [ours, theirs] = [recordsOf(ledger, elidedOn(tab)), recordsOf(stored.ledger)]
+    const [extra, lacking] = [ours.filter((id) => !theirs.includes(id)), theirs.filter((id) => !ours.includes(id))]
+    check(!extra.length && !lacking.length, 'convergence', `Beside the server, ${name} has [${extra}] and lacks [${lacking}]`)
     check(memory.status.unsaved === 0, 'convergence', `${name} has unsaved commits`)
     if (mayStayApart(world)) continue
     check(stored.ledger.holds(ledger.vector()) && !memory.status.unsent, 'convergence', `${name} has unsent commits`)
