@@ -71,7 +71,8 @@ export type Message =
   | { type: 'changes'; seq: number; update: Uint8Array }
   /** A heartbeat and a barrier: the pong follows the answers to all earlier messages, and all changes up to then. */
   | { type: 'ping'; id: number }
-  | { type: 'pong'; id: number; seq: number; now?: number | undefined }
+  /** By the count of `tombstones`, a partial reader can tell that it has missed some. */
+  | { type: 'pong'; id: number; seq: number; now?: number | undefined; tombstones?: number | undefined }
   /** A question about history. Any records that answer it come as updates, and then `found` ends the answer. */
   | { type: 'ask'; id: number; ask: Ask }
   | { type: 'found'; id: number; found: Found }
@@ -155,6 +156,7 @@ export function encodeMessage(message: Exclude<Message, { type: 'ignored' }>): U
     case 'pong':
       write(MESSAGE_TYPES.pong, message.id, message.seq)
       if (message.now !== undefined) write(message.now)
+      if (message.tombstones !== undefined) write(message.tombstones)
   }
   return encoding.toUint8Array(encoder)
 }
@@ -209,8 +211,9 @@ function readMessage(decoder: decoding.Decoder): Message {
     case MESSAGE_TYPES.ping:
       return { type: 'ping', id: readNumber(decoder) }
     case MESSAGE_TYPES.pong: {
-      const pong = { type: 'pong', id: readNumber(decoder), seq: readNumber(decoder) } as const
-      return decoding.hasContent(decoder) ? { ...pong, now: readNumber(decoder) } : pong
+      const [id, seq] = [readNumber(decoder), readNumber(decoder)]
+      const readOptional = () => (decoding.hasContent(decoder) ? readNumber(decoder) : undefined)
+      return { type: 'pong', id, seq, now: readOptional(), tombstones: readOptional() }
     }
     default:
       return { type: 'ignored' }

@@ -76,7 +76,9 @@ function checkSuccess(world, tab, write) {
   const wasTold = write.tries.some(({ failure }) => failure === 'erased') || tab.disk.toldOfErasure > write.turn
   const isExplained = wasTold || world.erasures.some(isLater) || world.prunes.some(isLater)
   // A message from another branch is held back while a tool call is open, so the ledger is asked.
-  const isThere = write.thread ? ledgerOf(tab).find(write.id) || ledgerOf(tab).isElided(positionOf(write.id)) : timesShown(tab, write)
+  const isThere = write.thread
+    ? ledgerOf(tab).find(write.id) || ledgerOf(tab).isElided(positionOf(write.id))
+    : timesShown(tab, write)
   world.check(isExplained || isThere, 'true receipts', `${write.mark} is called synced, and is gone`)
 }
 

@@ -50,7 +50,8 @@ function checkPrefix(world, tab, { thread, id }, turn) {
   const before = world.turns.findLast((one) => one.thread === thread && hasArrived(one) && startsWith(said, one.said))
   const isExtension = !!before && startsWith(bytes, before.bytes)
   if (before && !isExtension) {
-    const hasCause = turn.rebase && (world.erasures.length || world.prunes.length || world.summaries)
+    const hasCause =
+      turn.rebase && (world.erasures.length || world.prunes.length || world.summaries || world.wasHistoryLost)
     // With the whole journal gone, there is no earlier request to name a cause against.
     const startsOver =
       world.prunes.length || world.erasures.some(({ target }) => ['space', `thread ${thread}`].includes(target))

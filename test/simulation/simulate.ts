@@ -58,7 +58,8 @@ function createWorld(seed: number, log?: (line: string) => void) {
     background(task: () => Promise<unknown>) {
       task().catch(({ name, code, stack }) => {
         // After a restore, a writer that names no actor has to wait before a limited grant may claim it.
-        const isOutOfReach = world.hasPartial && (code === 'not_loaded' || (code === 'missing_records' && world.servers.restores))
+        const isOutOfReach =
+          world.hasPartial && (code === 'not_loaded' || (code === 'missing_records' && world.servers.restores))
         const isExpected = INTERRUPTIONS.includes(code) || isOutOfReach || (code === 'forbidden' && mayStayApart(world))
         world.check(name === 'FactweaveError' && isExpected, 'errors', stack)
       })

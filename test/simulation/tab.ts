@@ -16,7 +16,20 @@ function isExplained({ hasAuth, hasPartial, servers, quota }, { code }) {
 export function tab(world, { name, disk, actor, api, isNamed, isPartial }) {
   const { time, random } = world
   const now = () => time.now() + disk.systemSkewMs + disk.appSkewMs
-  const self = { name, disk, actor, api, isPartial, now, suspendedUntil: 0, wake() {}, start, crash() {}, token, reinstate }
+  const self = {
+    name,
+    disk,
+    actor,
+    api,
+    isPartial,
+    now,
+    suspendedUntil: 0,
+    wake() {},
+    start,
+    crash() {},
+    token,
+    reinstate,
+  }
 
   function token(lastsMs: number) {
     return `${actor} ${time.now() + lastsMs} ${time.now() < self.suspendedUntil ? 'suspended' : ''}`
@@ -54,6 +67,7 @@ export function tab(world, { name, disk, actor, api, isNamed, isPartial }) {
         onError(error) {
           world.log(`  ${name} is told: ${error.code}`)
           world.wasThreadRefused ||= error.code === 'refused' && error.message.includes('threads')
+          world.wasHistoryLost ||= error.code === 'missing_records' && error.message.includes('no longer holds')
           if (error.code === 'erased') disk.toldOfErasure = ++world.turn
           if (isAlive) world.check(isExplained(world, error), 'errors', `${name}: ${error.stack}`)
         },

@@ -79,7 +79,9 @@ async function checkConvergence(world, stored) {
   /** What a partial device has as elided counts as held, and must be alive on the server. */
   const elidedOn = ({ isPartial, ...tab }) =>
     (isPartial ? ledgerOf(tab).elidedIn() : []).flatMap(([writer, clock, length]) =>
-      Array.from({ length }, (_, index) => idOf(writer, clock + index)).map((id) => stored.ledger.get(id) ?? { id, writer }),
+      Array.from({ length }, (_, index) => idOf(writer, clock + index)).map(
+        (id) => stored.ledger.get(id) ?? { id, writer },
+      ),
     )
   const recordsOf = (ledger, elided = []) =>
     [...ledger.store.allRecords(), ...elided]
@@ -91,7 +93,11 @@ async function checkConvergence(world, stored) {
     const ledger = ledgerOf(tab)
     const [ours, theirs] = [recordsOf(ledger, elidedOn(tab)), recordsOf(stored.ledger)]
     const [extra, lacking] = [ours.filter((id) => !theirs.includes(id)), theirs.filter((id) => !ours.includes(id))]
-    check(!extra.length && !lacking.length, 'convergence', `Beside the server, ${name} has [${extra}] and lacks [${lacking}]`)
+    check(
+      !extra.length && !lacking.length,
+      'convergence',
+      `Beside the server, ${name} has [${extra}] and lacks [${lacking}]`,
+    )
     check(memory.status.unsaved === 0, 'convergence', `${name} has unsaved commits`)
     if (mayStayApart(world)) continue
     check(stored.ledger.holds(ledger.vector()) && !memory.status.unsent, 'convergence', `${name} has unsent commits`)

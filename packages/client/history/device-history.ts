@@ -156,11 +156,12 @@ export class DeviceHistory {
     this.cancelTrim = platform.after(QUIET_MS, () => this.trim(policy), true)
   }
 
-  /** Only while the server is there to give it back. */
+  /** Only while the server has all that the device has. If a prune crosses an unsent message, the device must bring back its thread. */
   private trim({ bytes }: Policy): void {
     const { server, state } = this.options
     this.cancelTrim = undefined
     if (this.openAsks || !server?.uploader || !server.welcome?.answers || !server.isSettled) return
+    if (server.outbox.commits.size) return
     const { keptBytes, excess } = fitToBudget(this.ledger, bytes, {
       used: [...this.usedTopics],
       isUnsent: state.isUnsent,

@@ -57,6 +57,7 @@ export class ServerSync implements Speaker {
   private fetched: string[] = []
   /** Whether a deletion has been queued since a full space was last tried. It does not wait out the back-off. */
   private mayMakeRoom = false
+  private comparedTombstones = 0
 
   constructor(options: ServerSyncOptions) {
     this.options = options
@@ -181,6 +182,7 @@ export class ServerSync implements Speaker {
       case 'pong':
         this.timed(message.id, message.now)
         this.ponged = message.id
+        this.checkTombstones(message.tombstones)
         if (this.uploader?.isIdle) this.connection.succeeded()
     }
     if (this.uploader?.isIdle) this.connection.isFull = false
@@ -232,6 +234,14 @@ export class ServerSync implements Speaker {
     this.outbox.advance(decodeUpdate(update).map((run) => [run.writer, endOfRun(run)] as const))
     ledger.merge([update], FROM_SERVER)
     if (this.options.refusals.toRevive.size) ledger.revive(update, FROM_SERVER, true)
+  }
+
+  /** A socket or a process that ends just after an erasure can miss which elided clocks that took. */
+  private checkTombstones(count = 0): void {
+    const { ledger, refusals } = this.options
+    if (ledger.elided && ledger.tombstones < count && count !== this.comparedTombstones)
+      refusals.reviveFor(`${count} tombstones`)
+    this.comparedTombstones = count
   }
 
   /** Call it when an answer has ended. */

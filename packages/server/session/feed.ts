@@ -108,7 +108,8 @@ export class Feed implements Member {
   pong(id: number): void {
     this.enqueue(() => {
       const { seq } = this.room.point
-      this.push(() => encodeMessage({ type: 'pong', id, seq, now: this.now() }))
+      const tombstones = this.reader === 'partial' ? this.room.ledger.tombstones : undefined
+      this.push(() => encodeMessage({ type: 'pong', id, seq, now: this.now(), tombstones }))
     })
   }
 

@@ -74,7 +74,11 @@ async function measure(spaces, name: string) {
         const { open, turn } = await medians(['open', 'turn'], ROUNDS, async (step) =>
           step === 'open' ? alone('coldOpen', disk) : { ms: await alone('coldTurn', url, thread) },
         )
-        const [search, erasure, whole] = [await server.run('search'), await alone('erase', url), await alone('wholeDevice', url)]
+        const [search, erasure, whole] = [
+          await server.run('search'),
+          await alone('erase', url),
+          await alone('wholeDevice', url),
+        ]
         const [hold, actor] = [await server.run('longestHold'), await server.run('furtherActors')]
         return { bytes, openMs: open.ms, openHeap: open.megabytes, turn: turn.ms, search, erasure, whole, hold, actor }
       }),
@@ -123,7 +127,10 @@ try {
       rows.push(...measured)
       if (flags.json) continue
       const head = [measured[0].name, ...SIZES.map((size) => `${format(size)} messages`), 'ratio', 'at most']
-      printTable(head, measured.map(({ work, values, ratio, target }) => [work, ...values, ratio, target]))
+      printTable(
+        head,
+        measured.map(({ work, values, ratio, target }) => [work, ...values, ratio, target]),
+      )
     }
   }
   if (flags.json) console.log(JSON.stringify(rows))
