@@ -160,8 +160,8 @@ export class DeviceHistory {
   private trim({ bytes }: Policy): void {
     const { server, state } = this.options
     this.cancelTrim = undefined
-    if (this.openAsks || !server?.uploader || !server.welcome?.answers || !server.isSettled) return
-    if (server.outbox.commits.size) return
+    if (!server?.uploader || !server.welcome?.answers) return
+    if (this.openAsks || !server.isSettled || state.status.unsent) return this.trimLater()
     const { keptBytes, excess } = fitToBudget(this.ledger, bytes, {
       used: [...this.usedTopics],
       isUnsent: state.isUnsent,
