@@ -156,12 +156,15 @@ export class DeviceHistory {
     this.cancelTrim = platform.after(QUIET_MS, () => this.trim(policy), true)
   }
 
-  /** Only while the server has all that the device has. If a prune crosses an unsent message, the device must bring back its thread. */
+  /** Waits until nothing is unsent: if a prune crosses an unsent message, its device must bring the thread back. */
   private trim({ bytes }: Policy): void {
     const { server, state } = this.options
     this.cancelTrim = undefined
     if (!server?.uploader || !server.welcome?.answers) return
-    if (this.openAsks || !server.isSettled || state.status.unsent) return this.trimLater()
+    if (this.openAsks || !server.isSettled || state.status.unsent) {
+      this.trimLater()
+      return
+    }
     const { keptBytes, excess } = fitToBudget(this.ledger, bytes, {
       used: [...this.usedTopics],
       isUnsent: state.isUnsent,
