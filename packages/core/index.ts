@@ -11,6 +11,7 @@ export { checkSpelling } from './base/spelling.js'
 export { toMillis } from './base/time.js'
 export { LONGEST_TIMER_MS, startTimer } from './base/timer.js'
 export { bounded, callWithin, closing, waitUntil, within } from './base/wait.js'
+export * from './format/chunks.js'
 export {
   bytesOf,
   chunkCommits,
@@ -45,6 +46,7 @@ export { erasersOf, placesOf, recordsCitedAs, recordsCiting } from './ledger/cit
 export type { Cursor } from './ledger/cursor.js'
 export { bucketOf } from './ledger/erase-markers.js'
 export { assertStanding, carriersOf, failureOf, hasArrived } from './ledger/fate.js'
+export { lostChunkOf, orphansIn, urlsIn } from './ledger/files.js'
 export { findIn } from './ledger/find.js'
 export { type Applied, Ledger, LOCAL } from './ledger/ledger.js'
 export { listedIn, type PlacedThread, threadsIn } from './ledger/listings.js'

@@ -10,7 +10,6 @@ export {
   loadPage,
   type Page,
   type PageQuery,
-  recentThreads,
 } from './list/pages.js'
 export { describeCalls } from './messages/call-subjects.js'
 export { jsonText, partsOf, partText, questionIn } from './messages/message.js'

@@ -1,11 +1,13 @@
 export { compareUsage, type UsageOptions, type UsageReport } from './diagnostics/compare-usage.js'
 export { explainMiss, type Miss } from './diagnostics/explain-miss.js'
+export { loadFile } from './files/read.js'
 export { listThreads, loadThreads, type ThreadInfo } from './list/pages.js'
 export { loadThread } from './load-thread.js'
 export type {
   AttachmentPart,
   Message,
   Part,
+  StoredFile,
   TextPart,
   ThinkingPart,
   ThreadMessage,

@@ -1,4 +1,4 @@
-import { type Pin, type StoredRecord, THREAD_INFO, threadScope, writtenAt } from '../core/index.js'
+import { CHUNK, orphansIn, type Pin, type StoredRecord, THREAD_INFO, threadScope, writtenAt } from '../core/index.js'
 import { nodeOf } from './conversation/nodes.js'
 import { entryOf, piecesNamedBy } from './journal/entry.js'
 import { pieceOf } from './journal/pieces.js'
@@ -18,7 +18,7 @@ export function prunableRecords(view: Pin, policy: ThreadRetention, serverNow = 
   const prunable: (readonly StoredRecord[])[] = []
   const named = new Set<string>()
   for (const id of new Set(
-    [MESSAGE, JOURNAL, SUMMARY, THREAD_INFO].flatMap((type) => [...ledger.topics(type).keys()]),
+    [MESSAGE, JOURNAL, SUMMARY, THREAD_INFO, CHUNK].flatMap((type) => [...ledger.topics(type).keys()]),
   )) {
     const entries = ledger.records(JOURNAL, id)
     const all = [
@@ -26,8 +26,10 @@ export function prunableRecords(view: Pin, policy: ThreadRetention, serverNow = 
       ledger.records(MESSAGE, id),
       ledger.records(SUMMARY, id),
       ledger.records(THREAD_INFO, id),
+      ledger.records(CHUNK, id),
       ...ledger.keys(threadScope(id)).values(),
     ].flat()
+    prunable.push(orphansIn(ledger, id))
     const isIdleSince = (time: number) => all.every((record) => writtenAt(record, view.asOf, serverNow) < time)
     if (isIdleSince(threadsBefore)) prunable.push(all)
     // An entry that joined late messages is what holds them in their place.

@@ -19,10 +19,12 @@ import {
   threadScope,
 } from '../core/index.js'
 import { Branch } from './conversation/branch.js'
-import { encodeLinks, encodeMessage, type Node, nodeOf } from './conversation/nodes.js'
+import { encodeLinks, type Node, nodeOf } from './conversation/nodes.js'
 import { erasuresOf, failErased, Pending, Question, questionOf } from './conversation/question.js'
 import { summaryOf } from './conversation/summary-value.js'
 import { Tree } from './conversation/tree.js'
+import { withHeldFiles } from './files/read.js'
+import { NewMessage } from './files/write.js'
 import { sharedLayer, threadLayer, userLayer } from './journal/layers.js'
 import { detailsOf, setInfo } from './list/info.js'
 import { subjectsOfCalls } from './messages/call-subjects.js'
@@ -60,9 +62,9 @@ function append<S extends Schema>(thread: ThreadState, given: Message, options: 
   checkSpelling(options, ['facts', 'replyTo'])
   const id = checkMessage(given).id ?? randomText(replica.writer.random)
   const [earlier] = branch.tree.refresh().messages.get(id) ?? []
-  const body = encodeMessage({ ...given, id })
+  const body = new NewMessage({ ...(earlier ? given : withHeldFiles(replica.ledger, given)), id })
   if (earlier?.message) {
-    if (JSON.stringify(body) !== JSON.stringify(encodeMessage(earlier.message)))
+    if (!body.isSameAs(earlier.message))
       fail('invalid_argument', `This thread has another message with the id ${quote(id)}. Give a new id, or use edit.`)
     return { ...earlier.message, receipt: replica.receipt(earlier.record.commit) }
   }
@@ -73,7 +75,7 @@ function append<S extends Schema>(thread: ThreadState, given: Message, options: 
   let node: Node | undefined
   const receipt = replica.commit(
     (draft) => {
-      const value = { ...body, ...encodeLinks(links, nextPosition(draft)) }
+      const value = { ...body.stage(draft, { topic: threadId, about }), ...encodeLinks(links, nextPosition(draft)) }
       node = nodeOf(draft.record(MESSAGE, value, { topic: threadId, about }))
       branch.expect(node as Node)
       return facts?.(draft as unknown as Transaction<S>, node?.message as ThreadMessage)

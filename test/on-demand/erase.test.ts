@@ -123,9 +123,9 @@ async function phoneBeside(ids) {
 
 test('counts that leave out history say so', async () => {
   const { phone } = await phoneBeside(['1', '2'])
-  expect(erase(phone, { thread: 'a' }, { dryRun: true })).toEqual({ keys: [], records: {}, partial: true })
+  expect(erase(phone, { thread: 'a' }, { dryRun: true })).toEqual({ keys: [], records: {}, urls: [], partial: true })
   await loadHistory(phone)
-  expect(erase(phone, { thread: 'a' }, { dryRun: true })).toEqual({ keys: [], records: { message: 2 } })
+  expect(erase(phone, { thread: 'a' }, { dryRun: true })).toEqual({ keys: [], records: { message: 2 }, urls: [] })
 })
 
 test.each(['1', 'a-long-id-0001'])('what the eraser goes on to say under the erased id %s stays', async (id) => {

@@ -13,6 +13,7 @@ import { seeded } from '../support/random.js'
 import { startServer } from '../support/server.js'
 import { tempDir } from '../support/temp-dir.js'
 
+const ON_DEMAND = { history: 'on-demand', historyCache: { threads: 0 } }
 const say = (thread, content, saidAt?) => thread.append({ role: 'user', content }, { saidAt })
 const idsOf = ({ threads }) => threads.map(({ id }) => id)
 const infoOf = (memory, id = 'chat') => openThread(memory, id).info
@@ -171,7 +172,7 @@ test('a device fetches one page, has it offline, and says that there may be more
   openThread(whole, 't0').setInfo({ pinned: true })
   openThread(whole, 't7').setInfo({ archived: true })
   await whole.sync()
-  const phone = await device(url, { history: 'on-demand', storage })
+  const phone = await device(url, { ...ON_DEMAND, storage })
   const page = await loadThreads(phone, { limit: 3 })
   expect(page).toEqual(await loadThreads(whole, { limit: 3 }))
   expect([idsOf(page), page.mayBeIncomplete]).toEqual([['t0', 't8', 't6'], false])
@@ -181,7 +182,7 @@ test('a device fetches one page, has it offline, and says that there may be more
   expect(() => listThreads(phone)).toThrow(withCode('not_loaded', /loadThreads/))
   await phone.close()
 
-  const again = await device(url, { history: 'on-demand', storage })
+  const again = await device(url, { ...ON_DEMAND, storage })
   again.disconnect()
   expect(await loadThreads(again)).toEqual({ threads: page.threads, next: undefined, mayBeIncomplete: true })
   again.connect()
@@ -195,7 +196,7 @@ test.each([1, 2, 3])('a device that was away lists what a whole one does (seed %
   const below = seeded(seed).int
 
   const { url } = await startServer()
-  const [whole, phone] = [await device(url), await device(url, { history: 'on-demand' })]
+  const [whole, phone] = [await device(url), await device(url, { ...ON_DEMAND })]
   for (let round = 0; round < 12; round++) {
     if (below(3)) phone.disconnect()
     for (let step = 0; step < 10; step++) {

@@ -46,7 +46,7 @@ test('replaced claims go on every replica, no value changes, and a view says wha
   expect(history(peer, 'city').map(({ value }) => value)).toEqual(['town 7', 'town 8', 'town 9'])
   expect(history(peer, 'dose')).toHaveLength(10)
   expect(early.lostRecords).toBeGreaterThan(0)
-  expect(await prune(memory, { claimsBefore: 8000 })).toEqual({ receipt: undefined, records: {} })
+  expect(await prune(memory, { claimsBefore: 8000 })).toEqual({ receipt: undefined, records: {}, urls: [] })
 })
 
 test('only consolidated notes go', async () => {

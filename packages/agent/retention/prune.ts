@@ -19,6 +19,7 @@ import {
   stagePrune,
   type Time,
   toMillis,
+  urlsIn,
   type WaitOptions,
   writtenAt,
 } from '../../core/index.js'
@@ -46,6 +47,8 @@ export interface Pruning {
   readonly receipt: Receipt | undefined
   /** How many records go, by type. */
   readonly records: Readonly<Record<string, number>>
+  /** The URLs of their attachments, other than `data:` URLs. What they lead to is the app's to delete. */
+  readonly urls: readonly string[]
 }
 
 const CUT_OFFS = ['claimsBefore', 'notesBefore', 'journalsBefore', 'threadsBefore'] as const
@@ -107,5 +110,5 @@ export async function prune<S extends Schema>(
     ...(replica.ledger.elided ? [] : prunableRecords(present, { journalsBefore, threadsBefore }, serverNow)),
   ])
   const receipt = doomed.size && !options.dryRun ? replica.commit((draft) => stagePrune(draft, [...doomed])) : undefined
-  return { receipt, records: countTypes(doomed) }
+  return { receipt, records: countTypes(doomed), urls: urlsIn(doomed) }
 }

@@ -1,4 +1,13 @@
-import { byteLength, type Ledger, mayElide, namedBy, orderOf, pushTo, type StoredRecord } from '../../core/index.js'
+import {
+  byteLength,
+  isChunk,
+  type Ledger,
+  mayElide,
+  namedBy,
+  orderOf,
+  pushTo,
+  type StoredRecord,
+} from '../../core/index.js'
 
 /** Unloading rewrites the device's log, so it goes this far below the budget at once. */
 const LOW_WATER = 0.75
@@ -54,6 +63,10 @@ export function fitToBudget(
     }
   }
   for (const record of history) if (usage.isUnsent(record)) keep(record)
-  for (const record of topicsByUse(history, usage.used).flat()) if (keptBytes < bytes * LOW_WATER) keep(record)
+  // One file can outweigh all the threads, so files get only the room that is left.
+  const ranked = topicsByUse(history, usage.used)
+    .flat()
+    .sort((a, b) => Number(isChunk(a)) - Number(isChunk(b)))
+  for (const record of ranked) if (keptBytes < bytes * LOW_WATER) keep(record)
   return { keptBytes, excess: history.filter((record) => !kept.has(record)) }
 }

@@ -1,10 +1,13 @@
 import {
   type Applied,
+  CHUNK,
+  commitOf,
   EraseOrder,
   FactweaveError,
   failureOf,
   giveUp,
   idOf,
+  isChunk,
   isContent,
   type Ledger,
   offsetOf,
@@ -64,11 +67,21 @@ export class Refusals {
       this.copies.set(record.id, record)
       this.unnoted.add(record.id)
     }
+    // The server took these, and prunes them now that it has refused their message. A retry needs them.
+    for (const { commit, topic } of refused.filter(({ type }) => type === 'message')) {
+      for (const chunk of [...removed, ...this.ledger.records(CHUNK, topic)]) {
+        if (!isChunk(chunk) || commitOf(chunk) !== commit) continue
+        this.copies.set(chunk.id, chunk)
+        this.unnoted.add(chunk.id)
+      }
+    }
     if (refused.length || commits.some(({ records }) => records.some((record) => record.type === 'erase'))) {
       this.sift(removed)
       this.isDirty = true
     }
-    for (const commit of new Set(refused.flatMap((record) => (isUnasked(record) ? [] : record.commit)))) {
+    for (const commit of new Set(
+      refused.flatMap((record) => (isUnasked(record) || isChunk(record) ? [] : record.commit)),
+    )) {
       const error = failureOf(this.ledger, commit)
       if (error) this.ledger.report(error)
     }
@@ -136,9 +149,10 @@ export class Refusals {
     for (const { body } of this.copies.values()) excess += body.length
     if (excess <= 0) return
     const records = oldestFirst(this.copies.values())
-    const newest = records[records.length - 1]?.commit
+    const newest = commitOf(records[records.length - 1] as StoredRecord)
     const before = this.dismissed.size
-    for (const { id, commit, body } of records) {
+    for (const record of records) {
+      const [{ id, body }, commit] = [record, commitOf(record)]
       if (excess > 0 && commit !== newest) this.dismissed.add(commit)
       if (this.dismissed.has(commit) && this.copies.delete(id)) excess -= body.length
     }
@@ -152,7 +166,7 @@ export class Refusals {
   private sift(removed: readonly StoredRecord[] = []): void {
     const { ledger, copies } = this
     for (const record of copies.values()) {
-      if (this.dismissed.has(record.commit)) copies.delete(record.id)
+      if (this.dismissed.has(commitOf(record))) copies.delete(record.id)
       const quoting = record.type === 'quote' ? copies.get(idOf(record.writer, record.clock - 1)) : undefined
       if (quoting?.fields.ev) quoting.quote = record
     }

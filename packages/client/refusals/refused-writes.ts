@@ -1,7 +1,9 @@
 import {
   type AnyMemory,
   asError,
+  CHUNK,
   type Claim,
+  commitOf,
   describeClaim,
   fail,
   pushTo,
@@ -37,7 +39,7 @@ async function copiesOf(memory: AnyMemory): Promise<Map<string, StoredRecord[]>>
   for (const record of oldestFirst(refusals.copies.values())) {
     record.author = ledger.authorOf(record.writer)
     // A crash can leave a copy whose refusal is yet to arrive again.
-    if (ledger.refusalOf(record.commit)) pushTo(commits, record.commit, record)
+    if (ledger.refusalOf(commitOf(record))) pushTo(commits, commitOf(record), record)
   }
   for (const records of commits.values()) {
     records.forEach((record, index) => {
@@ -57,7 +59,7 @@ export async function refusedWrites(memory: AnyMemory): Promise<RefusedWrite[]> 
   return Array.from(await copiesOf(memory), ([id, records]) => {
     const { code = '', message = '' } = ledger.refusalOf(id) ?? {}
     const claims = records.filter(({ type }) => type === 'claim').map(describeClaim)
-    const otherRecords = records.map(({ type }) => type).filter((type) => type !== 'claim' && type !== 'quote')
+    const otherRecords = records.map(({ type }) => type).filter((type) => !['claim', 'quote', CHUNK].includes(type))
     return { id, code, message, claims, otherRecords }
   })
 }

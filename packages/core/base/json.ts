@@ -16,7 +16,7 @@ export function isObject(value: unknown): value is Record<string, unknown> {
  * A deep, frozen copy with object keys in one order. Throws on whatever JSON would change
  * silently; `what` names the value in the message.
  */
-export function canonical(value: unknown, what = 'The value'): Json {
+export function canonical(value: unknown, what = 'The value', mostNodes: number = limits.recordBytes): Json {
   if (typeof value === 'string') return value
   const parents: unknown[] = []
   const path: (string | number)[] = []
@@ -33,7 +33,7 @@ export function canonical(value: unknown, what = 'The value'): Json {
 
   const copy = (node: unknown): Json => {
     // Shared references can make a small object expand without end.
-    if (++nodes > limits.recordBytes) fail('limit_exceeded', `${what} is over ${limits.recordBytes} bytes.`)
+    if (++nodes > mostNodes) fail('limit_exceeded', `${what} holds over ${mostNodes} values.`)
     if (node === null || typeof node === 'string' || typeof node === 'boolean') return node
     if (typeof node === 'number') return Number.isFinite(node) ? node + 0 : refuse(String(node))
     if (typeof node !== 'object') return refuse(node === undefined ? 'undefined' : `a ${typeof node}`)

@@ -75,7 +75,7 @@ test('a dry run reports what the real one does, and changes nothing', () => {
   const memory = withCitedFacts()
   const before = bytes(memory)
   const plan = erase(memory, { key: 'city' }, { citedMessages: true, dryRun: true })
-  expect(plan).toEqual({ receipt: undefined, keys: ['city'], records: { claim: 1, message: 1, quote: 2 } })
+  expect(plan).toEqual({ receipt: undefined, keys: ['city'], records: { claim: 1, message: 1, quote: 2 }, urls: [] })
   expect(bytes(memory)).toBe(before)
   expect(erase(memory, { key: 'city' }, { citedMessages: true })).toMatchObject({
     keys: plan.keys,

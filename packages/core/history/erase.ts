@@ -8,6 +8,7 @@ import { subjects } from '../format/subjects.js'
 import { messagesCitedAs, UNIQUE_ID_LENGTH } from '../ledger/citations.js'
 import { tagsOf } from '../ledger/erase-markers.js'
 import { reachOf } from '../ledger/erase-reach.js'
+import { urlsIn } from '../ledger/files.js'
 import type { Ledger } from '../ledger/ledger.js'
 import { replicaOf, subjectsToErase } from '../replica/memory.js'
 import type { Replica } from '../replica/replica.js'
@@ -52,11 +53,13 @@ export interface Erasure {
   readonly keys: readonly string[]
   /** How many of this replica's records go, by type. Other replicas also lose those that never reached this one. */
   readonly records: Readonly<Record<string, number>>
-  /** Set where history is not loaded. The erasure takes that too, but `keys` and `records` leave it out. */
+  /** The URLs of the attachments among those, other than `data:` URLs. What they lead to is the app's to delete. */
+  readonly urls: readonly string[]
+  /** Set where history is not loaded. The erasure takes that too, but this report leaves it out. See `loadAndErase`. */
   readonly partial?: true
 }
 
-function planFor(replica: Replica, target: EraseTarget, { citedMessages, citingFacts }: EraseOptions): Plan {
+export function planFor(replica: Replica, target: EraseTarget, { citedMessages, citingFacts }: EraseOptions): Plan {
   const { ledger } = replica
   const planner = { ledger, isPartial: ledger.elided > 0 }
   const named = ['key', 'message', 'thread', 'space'].filter((name) => isObject(target) && name in target)
@@ -114,5 +117,11 @@ export function erase<S extends Schema>(
         draft.erase(erased, hasRest ? restOf(ledger, target, options, plan) : undefined)
         stagePrune(draft, strays, true)
       })
-  return { receipt, keys: [...keys].sort(), records: countTypes(records), ...(isPartial && { partial: true }) }
+  return {
+    receipt,
+    keys: [...keys].sort(),
+    records: countTypes(records),
+    urls: urlsIn(records),
+    ...(isPartial && { partial: true }),
+  }
 }

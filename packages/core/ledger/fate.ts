@@ -1,4 +1,5 @@
 import { FactweaveError } from '../base/errors.js'
+import { lostChunkOf } from './files.js'
 import type { Ledger } from './ledger.js'
 
 /** The commit and every later copy of it: together they hold what its receipt stands for. */
@@ -22,7 +23,10 @@ export function failureOf(ledger: Ledger, commit: string): FactweaveError | unde
   }
   const last = carriers.filter((id) => !ledger.reissues.ofCommit(id).length)
   const refused = last.every((id) => ledger.refusalOf(id)) ? last[0] : !ledger.reissues.isFullyCopied(commit) && commit
-  const refusal = refused ? ledger.refusalOf(refused) : undefined
+  // A released server takes a message though it has refused a chunk of it.
+  const message = ledger.get(commit)
+  const lost = message && lostChunkOf(ledger, message)
+  const refusal = (refused && ledger.refusalOf(refused)) || (lost && ledger.refusalOf(lost)) || undefined
   return refusal && new FactweaveError('refused', `The server refused ${commit} (${refusal.code}): ${refusal.message}`)
 }
 

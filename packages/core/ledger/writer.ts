@@ -1,6 +1,7 @@
 import { fail, quote } from '../base/errors.js'
 import { byteLength } from '../base/json.js'
 import { limits } from '../base/limits.js'
+import { isChunk } from '../format/chunks.js'
 import { bytesOf } from '../format/commits.js'
 import { hashText, type Random, randomText, systemRandom } from '../format/ids.js'
 import { type Author, type Commit, StoredRecord } from '../format/record.js'
@@ -58,8 +59,20 @@ export class Writer {
     return record
   }
 
-  /** Turns drafted records into a commit, after the writer's first record if this is its first. Add them at once. */
+  /**
+   * Turns drafted records into a commit, after the writer's first record if this is its first, and after a commit for
+   * each chunk that opens it. Add them at once.
+   */
   finish(records: readonly StoredRecord[]): Commit[] {
+    if (!isChunk(records[0] as StoredRecord)) return this.seal(records)
+    const end = records.findIndex((record) => !isChunk(record))
+    const groups = (end < 0 ? records : records.slice(0, end)).map((chunk) => [chunk])
+    if (end > 0) groups.push(records.slice(end))
+    for (const { fields } of records) fields.c = undefined
+    return groups.flatMap((group) => this.seal(group))
+  }
+
+  private seal(records: readonly StoredRecord[]): Commit[] {
     const { writer, clock, recordedAt } = records[0] as StoredRecord
     const size = records.length
     for (const record of records) {

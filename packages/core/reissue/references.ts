@@ -1,5 +1,6 @@
 import { neededFirst, pushTo } from '../base/groups.js'
 import { isObject, type Json } from '../base/json.js'
+import { commitOf } from '../format/chunks.js'
 import { idOf, isId } from '../format/ids.js'
 import { compareIds, type StoredRecord } from '../format/record.js'
 
@@ -38,11 +39,11 @@ function referencesOf(record: StoredRecord): string[] {
   return [...record.replaces, ...(record.fields.kept ?? [])]
 }
 
-/** Commit by commit, each after those that it may name. */
+/** Commit by commit, with its chunks, each after those that it may name. */
 export function byCommit(records: readonly StoredRecord[]): StoredRecord[][] {
   const commits = new Map<string, StoredRecord[]>()
   const byId = new Map(records.map((record) => [record.id, record]))
-  for (const record of records) pushTo(commits, record.commit, record)
+  for (const record of records) pushTo(commits, commitOf(record), record)
   const namedBy = (commit: string) =>
     (commits.get(commit) ?? []).flatMap(referencesOf).flatMap((id) => byId.get(id)?.commit ?? [])
   const ordered = neededFirst(commits.keys(), (commit) => namedBy(commit).reverse())

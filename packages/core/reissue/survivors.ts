@@ -1,8 +1,10 @@
+import { isChunk, ownerOf } from '../format/chunks.js'
 import { THREAD_INFO } from '../format/listing.js'
-import type { StoredRecord } from '../format/record.js'
+import { firstIdOf, type StoredRecord } from '../format/record.js'
 import { isContent } from '../format/record-format.js'
 import { subjects, subjectsOfThread, threadScope } from '../format/subjects.js'
 import { citedAs, placesOf } from '../ledger/citations.js'
+import { stands } from '../ledger/files.js'
 import type { Ledger } from '../ledger/ledger.js'
 import { type EraseOrder, isFromUser } from './order.js'
 
@@ -14,6 +16,12 @@ const isFirstHand = (record: StoredRecord) =>
 function infoOf(survivors: readonly StoredRecord[], later: readonly StoredRecord[]): StoredRecord[] {
   const alive = new Set(survivors.flatMap(({ type, fields }) => (type === 'message' && fields.about) || []))
   return later.filter(({ fields }) => fields.about?.every((subject) => alive.has(subject)))
+}
+
+/** Tells whether a record is a chunk of one of the messages. */
+function goesWith(messages: readonly StoredRecord[]): (record: StoredRecord) => boolean {
+  const owners = new Set(messages.map(firstIdOf))
+  return (record) => isChunk(record) && owners.has(ownerOf(record))
 }
 
 /** What another record would name in `about` if it repeated this one. */
@@ -56,7 +64,7 @@ export function saidAfterErasure(ledger: Ledger, order: EraseOrder, killed: read
   const survivors = [...later].filter((record) => !repeatsDead(record))
   const laterInfo = killed.filter((record) => record.type === THREAD_INFO && isLater(record))
   return survivors
-    .concat(infoOf(survivors, laterInfo))
+    .concat(infoOf(survivors, laterInfo), killed.filter(goesWith(survivors)))
     .flatMap((record) => (record.quote && isLater(record.quote, record) ? [record, record.quote] : record))
     .concat(requoted)
 }
@@ -89,7 +97,7 @@ export function marksToKeep(
 
 /**
  * A thread is pruned whole, as idle. So if a message of it is left, it was resumed where the pruner could not see
- * that, and its messages, summaries, info and own facts are wanted after all. `spared` are the records that outlast an erasure.
+ * that, and its messages, files, summaries, info and own facts are wanted after all. `spared` are the records that outlast an erasure.
  */
 export function ofResumedThreads(
   ledger: Ledger,
@@ -97,7 +105,12 @@ export function ofResumedThreads(
   spared: readonly StoredRecord[],
   resumes: (message: StoredRecord) => boolean,
 ): StoredRecord[] {
-  const threads = new Set(pruned.filter(({ type }) => type === 'message').map(({ topic }) => topic))
+  const isOfPruned = goesWith(pruned)
+  // Where a released device has pruned a message, its chunks go later, and it may have been written again by then.
+  const isOwned = (record: StoredRecord) => isOfPruned(record) || (isChunk(record) && stands(ledger, ownerOf(record)))
+  const threads = new Set(
+    pruned.flatMap((record) => (record.type === 'message' || isOwned(record) ? record.topic : [])),
+  )
   const returning = spared.filter(({ type, gone }) => type === 'message' && gone === 'erased')
   const leftIn = (id: string) => returning.filter(({ topic }) => topic === id).concat(ledger.records('message', id))
   const resumed = new Set([...threads].filter((id) => leftIn(id).some(resumes)))
@@ -107,7 +120,7 @@ export function ofResumedThreads(
   const later = new Set(spared)
   const isKept = (record: StoredRecord) => record.gone === 'pruned' && (later.has(record) || !ledger.isErased(record))
   return pruned
-    .filter((record) => belongs(record) && isKept(record))
+    .filter((record) => (belongs(record) || (isOwned(record) && resumed.has(record.topic))) && isKept(record))
     .flatMap((record) => (record.quote && isKept(record.quote) ? [record, record.quote] : record))
 }
 

@@ -3,6 +3,7 @@ import { fail, quote } from '../base/errors.js'
 import { sameJson } from '../base/json.js'
 import { toMillis } from '../base/time.js'
 import { type Unsubscribe, type WaitOptions, waitUntil } from '../base/wait.js'
+import { commitOf } from '../format/chunks.js'
 import { checkName, EMPTY_COMMIT } from '../format/ids.js'
 import type { Commit, StoredRecord } from '../format/record.js'
 import { parseVersion } from '../format/version.js'
@@ -161,7 +162,7 @@ export class Replica extends KeySpace<ReplicaOptions> {
       const isSettled = outranked.has(record.key) || (!record.gone && staging.unrivalled?.has(record))
       if (!isSettled && this.isOutranked(record, current.asOf)) outranked.add(record.key)
     }
-    return this.receipt((records[0] as StoredRecord).id, [...outranked].sort())
+    return this.receipt(commitOf(records[0] as StoredRecord), [...outranked].sort())
   }
 
   receipt(id: string, outranked: readonly string[] = []): Receipt {

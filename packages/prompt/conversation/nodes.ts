@@ -8,6 +8,7 @@ import {
   type Position,
   type StoredRecord,
 } from '../../core/index.js'
+import { fromStoredPart } from '../files/stored-file.js'
 import { flawOf } from '../messages/check-message.js'
 import type { Message, ThreadMessage } from '../messages/message.js'
 import { MESSAGE } from '../messages/record-types.js'
@@ -39,10 +40,13 @@ export function encodeLinks({ n, up, join, instead }: Links, from: Position) {
   return { n, up: refs(up), join: refs(join), instead: refs(instead) }
 }
 
+/** Room for a tool result that is stored as a file. */
+const MOST_VALUES = 4_000_000
+
 /** Parts go as JSON text, since a record's own JSON would sort the keys of a tool's arguments. */
 export function encodeMessage({ id, role, content, extra }: Message) {
   if (typeof content === 'string' && extra === undefined) return { id, role, text: content }
-  canonical({ content, extra }, 'The message')
+  canonical({ content, extra }, 'The message', MOST_VALUES)
   return { id, role, json: JSON.stringify({ content, extra }) }
 }
 
@@ -54,7 +58,9 @@ function decodeMessage(value: Record<string, unknown>, saidAt: number): ThreadMe
     return undefined
   }
   const extra = body?.extra === undefined ? {} : { extra: body.extra }
-  const message = { id: value.id, role: value.role, content: body?.content, ...extra, saidAt }
+  const stored = body?.content
+  const content = value.chunks && Array.isArray(stored) ? Object.freeze(stored.map(fromStoredPart)) : stored
+  const message = { id: value.id, role: value.role, content, ...extra, saidAt }
   return isName(message.id) && !flawOf(message) ? (Object.freeze(message) as ThreadMessage) : undefined
 }
 

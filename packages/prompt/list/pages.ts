@@ -107,11 +107,6 @@ export async function loadPage(replica: Replica, query: PageQuery, options: Wait
   return heldPage(replica, query)
 }
 
-/** The ids of the pinned and then the most recent threads that are not archived. Rejects with `not_loaded` offline. */
-export async function recentThreads(replica: Replica, limit: number, options: WaitOptions = {}): Promise<string[]> {
-  return (await fetchPage(replica, { limit, archived: false }, options)).threads.map(({ id }) => id)
-}
-
 const describerOf = /* @__PURE__ */ memoize((ledger: Ledger) =>
   memoize(({ id, listing: { last } }: PlacedThread): ListedThread => {
     const record = ledger.get(last.id)

@@ -38,6 +38,18 @@ export interface ToolCallPart extends Extensible {
   readonly signature?: string | undefined
 }
 
+/** Content that was too large for its message, and is stored beside it. `loadFile` reads it. */
+export interface StoredFile {
+  readonly id: string
+  /** In bytes; of an attachment, after decoding its base64. */
+  readonly size: number
+  /** Detects damage, and is no defence against a forger. */
+  readonly digest: string
+  readonly chunks: number
+  /** Set for a tool's output that is not text. */
+  readonly isJson?: true | undefined
+}
+
 export interface ToolResultPart extends Extensible {
   readonly type: 'tool-result'
   /** The id of the call. */
@@ -47,14 +59,18 @@ export interface ToolResultPart extends Extensible {
   readonly isError?: boolean | undefined
   /** What the output repeats, as memory tools report it. Erasing any of that erases this message. */
   readonly about?: readonly string[] | undefined
+  /** Set in a stored message, where `output` only stands in for the content. */
+  readonly file?: StoredFile | undefined
 }
 
-/** A reference: the bytes live elsewhere. A small `data:` URL works too. */
+/** A URL where the bytes live, or a `data:` URL of up to 25 MiB. */
 export interface AttachmentPart extends Extensible {
   readonly type: 'attachment'
   readonly url: string
   readonly mediaType: string
   readonly name?: string | undefined
+  /** Set in a stored message, where `url` only stands in for the content. */
+  readonly file?: StoredFile | undefined
 }
 
 /** What has no neutral form, such as a provider's own web search. */

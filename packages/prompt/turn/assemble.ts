@@ -2,6 +2,7 @@ import type { Pin } from '../../core/index.js'
 import { isOverlay, summaryMessage, withOverlays } from '../conversation/summaries.js'
 import { pairTools } from '../conversation/tool-pairs.js'
 import type { Transcript } from '../conversation/transcript.js'
+import { fileOf } from '../files/stored-file.js'
 import type { Journal, Shown } from '../journal/journal.js'
 import { FACT } from '../journal/layers.js'
 import type { Line } from '../journal/pieces.js'
@@ -31,17 +32,21 @@ export const HIGH_PRESSURE = 0.75
 const TOKENS_PER_MESSAGE = 4
 const TOKENS_PER_TOOL_PART = 16
 const TOKENS_PER_ATTACHMENT = 1600
+/** For a tool result that is stored as a file, and is yet to be read. */
+const BYTES_PER_TOKEN = 3
 
 const textOfLines = (lines: readonly Line[] = []) => lines.map((line) => line.text).join('\n')
 const isMemory = (part: Part) => part.type === 'text' && part.memory === true
 const isOnlyMemory = (message: Message | undefined) => !!message && partsOf(message).every(isMemory)
 
+export const disarmedResult = (part: Part): Part =>
+  part.type === 'tool-result' ? { ...part, output: withoutJournalTags(part.output) } : part
+
 /** What a user or a tool says must not pass for what the app knows. A model's own words go back as they came. */
 function disarmed(message: Message): Message {
   if (message.role === 'assistant') return message
   const content = partsOf(message).map((part): Part => {
-    if (part.type === 'tool-result') return { ...part, output: withoutJournalTags(part.output) }
-    if (part.type !== 'text') return part
+    if (part.type !== 'text') return disarmedResult(part)
     const { memory: _, ...said } = part
     return { ...said, text: withoutJournalTags(said.text) }
   })
@@ -96,7 +101,9 @@ export function messageTokens(messages: readonly Message[], count: CountTokens):
   const tokensOf = (part: Part) =>
     part.type === 'attachment'
       ? TOKENS_PER_ATTACHMENT
-      : count(partText(part)) + (part.type.startsWith('tool') ? TOKENS_PER_TOOL_PART : 0)
+      : count(partText(part)) +
+        Math.ceil((fileOf(part)?.size ?? 0) / BYTES_PER_TOKEN) +
+        (part.type.startsWith('tool') ? TOKENS_PER_TOOL_PART : 0)
   return messages.flatMap(partsOf).reduce((sum, part) => sum + tokensOf(part), messages.length * TOKENS_PER_MESSAGE)
 }
 

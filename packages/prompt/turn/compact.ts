@@ -12,6 +12,7 @@ import {
 import { type SummaryValue, summaryOf, summaryValueOf } from '../conversation/summary-value.js'
 import { callsOf, openCalls } from '../conversation/tool-pairs.js'
 import { countAt, type Transcript } from '../conversation/transcript.js'
+import { hasFiles, withFiles } from '../files/read.js'
 import { type Message, subjectsIn } from '../messages/message.js'
 import { SUMMARY } from '../messages/record-types.js'
 import { counterOf } from '../render/tokens.js'
@@ -161,7 +162,8 @@ async function compactPart(thread: ThreadState, options: CompactOptions) {
   const named = ids ? { messages: ids } : { messages: ends, count: countAt(transcript, to) - from }
   const cut = options.messages ? undefined : planCut(thread, transcript, from, to)
   const place = { first: start?.first ?? first.key, digest: digestOf(transcript, from, to).text, cut }
-  const text = await callWithin('summarize', () => options.summarize(input, { signal: options.signal }), options)
+  const whole = input.some(hasFiles) ? await withFiles(replica, input, options) : input
+  const text = await callWithin('summarize', () => options.summarize(whole, { signal: options.signal }), options)
   if (typeof text !== 'string' || !text.trim()) fail('invalid_value', 'summarize must return text that is not empty.')
 
   const value: SummaryValue = { text, ...named, ...place }

@@ -1,6 +1,7 @@
 import { awaitDemand, demandOf, fail, Pin, quote } from '../../core/index.js'
 import { type Node, nodeOf } from '../conversation/nodes.js'
 import { Question } from '../conversation/question.js'
+import { hasFiles, withFiles } from '../files/read.js'
 import { type Journal, readJournal, type Shown, tally } from '../journal/journal.js'
 import { writeEntry } from '../journal/write-entry.js'
 import { checkTools } from '../messages/check-message.js'
@@ -8,7 +9,7 @@ import { setFilter, toolsUnder } from '../render/filter.js'
 import { counterOf } from '../render/tokens.js'
 import { changesOf } from '../tail/changes.js'
 import type { PrepareOptions, Turn } from '../types.js'
-import { assemble } from './assemble.js'
+import { assemble, disarmedResult } from './assemble.js'
 import { checkPrepareOptions } from './check-options.js'
 import { compact } from './compact.js'
 import { decide } from './decide.js'
@@ -41,12 +42,28 @@ export async function prepare(thread: ThreadState, options: PrepareOptions = {})
       question?.assertStands()
       return tryTurn(readInput(thread, options, setting, commits))
     })
-    if (!turn) continue
+    if (!turn || (turn.messages.some(hasFiles) && !(await fillFiles(thread, turn, options)))) continue
     if (!summarize || (turn.pressure?.ratio ?? 0) <= 1) return turn
     if (!(await compact(thread, { summarize, messages, signal }))) return turn
     summarize = undefined
   }
   return fail('stale_read', `The thread ${quote(thread.id)} kept changing while its turn was being built. Try again.`)
+}
+
+/** Puts the content of its files into a turn that has not been given out. False if records went meanwhile. */
+async function fillFiles({ layers, replica }: ThreadState, turn: Turn, options: PrepareOptions): Promise<boolean> {
+  let hasLost = false
+  const stops = layers.map((layer) =>
+    layer.replica.ledger.subscribe(({ removed }) => {
+      hasLost ||= removed.length > 0
+    }),
+  )
+  try {
+    Object.assign(turn, { messages: await withFiles(replica, turn.messages, options, disarmedResult) })
+  } finally {
+    for (const stop of stops) stop()
+  }
+  return !hasLost
 }
 
 /** Gives up if the thread changes, or records go, while the app's hooks run. */

@@ -2,6 +2,7 @@ import {
   byteLength,
   type ErrorCode,
   fitsType,
+  isChunk,
   isDeletion,
   type Ledger,
   limits,
@@ -78,7 +79,7 @@ export function objectionTo(ledger: Ledger, records: readonly StoredRecord[], ru
     const body = record.body || JSON.stringify(record.fields)
     if (body.length * 3 > recordBytes && byteLength(body) > recordBytes)
       return { code: 'limit_exceeded', message: `A record is over this server's ${recordBytes} bytes.`, record }
-    bytes += body.length
+    if (!isChunk(record)) bytes += body.length
     previous = record
   }
   if (bytes > limits.commitBytes)

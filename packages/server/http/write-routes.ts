@@ -2,8 +2,8 @@ import { z } from 'zod'
 import { note } from '../../agent/notes/note.js'
 import {
   type EraseTarget,
-  erase,
   fail,
+  loadAndErase,
   quote,
   type Receipt,
   replicaOf,
@@ -138,11 +138,21 @@ export const eraseRoute = defineRoute(
       ...z.object(stored).partial().shape,
       keys: z.array(z.string()).describe('Keys that lose claims.'),
       records: z.record(z.string(), z.int()).describe('How many records go, by type.'),
+      urls: z
+        .array(z.string())
+        .optional()
+        .describe('The URLs of the attachments that go, if any. Delete what they lead to.'),
     }),
   },
   ({ timeoutMs, dryRun, citedMessages, citingFacts, ...target }, call) =>
     writing(call, { timeoutMs, history: 'all' }, async (memory) => {
-      const { receipt, keys, records } = erase(memory, target as EraseTarget, { dryRun, citedMessages, citingFacts })
-      return { ...(receipt && (await onDisk(receipt, { signal: call.signal, timeoutMs }))), keys, records }
+      const options = { dryRun, citedMessages, citingFacts, signal: call.signal, timeoutMs }
+      const { receipt, keys, records, urls } = await loadAndErase(memory, target as EraseTarget, options)
+      return {
+        ...(receipt && (await onDisk(receipt, { signal: call.signal, timeoutMs }))),
+        keys,
+        records,
+        ...(urls.length > 0 && { urls: [...urls] }),
+      }
     }),
 )
