@@ -3,7 +3,31 @@ import { JOURNAL, MESSAGE } from './messages/record-types.js'
 import { fillTail } from './tail/fetch-tail.js'
 import { failOffline } from './tail/tail.js'
 import { handleOn, stateOf } from './thread.js'
+import type { ThreadState } from './turn/thread-state.js'
 import type { LoadThreadOptions, Thread } from './types.js'
+
+function partialState<T extends Schema>(memory: { readonly space: string }, id: string, options: LoadThreadOptions<T>) {
+  const replica = replicaOf(memory)
+  checkName(id, 'A thread id')
+  checkObject(options, "loadThread's options, such as { shared },")
+  checkSpelling(options, ['shared', 'schema', 'isNew', 'timeoutMs'])
+  return stateOf(replica, id, options, !!replica.link.isPartial)
+}
+
+const isHeld = ({ id, replica }: ThreadState) => [MESSAGE, JOURNAL].some((type) => replica.ledger.records(type, id).length)
+
+/** A handle on what the device holds of a thread. If that is nothing, and the thread is not new, it cannot append yet. */
+export function heldThread<S extends Schema, T extends Schema = Schema>(
+  memory: Memory<S>,
+  id: string,
+  options: LoadThreadOptions<T>,
+): Thread<S, T> {
+  const state = partialState(memory, id, options)
+  if (isHeld(state)) state.tail?.useHeld()
+  else if (options.isNew) state.tail?.takeAsWhole()
+  else state.branch.isBlind = !!state.tail
+  return handleOn(state)
+}
 
 /** Opens a conversation, after fetching what this device lacks of its latest part. */
 export async function loadThread<S extends Schema, T extends Schema = Schema>(
@@ -11,18 +35,12 @@ export async function loadThread<S extends Schema, T extends Schema = Schema>(
   id: string,
   options: LoadThreadOptions<T> = {},
 ): Promise<Thread<S, T>> {
-  const replica = replicaOf(memory)
-  checkName(id, 'A thread id')
-  const { isNew, signal, timeoutMs } = checkObject(options, "loadThread's options, such as { shared },")
-  checkSpelling(options, ['shared', 'schema', 'isNew', 'timeoutMs'])
-  const state = stateOf(replica, id, options, !!replica.link.isPartial)
-  const { tail, branch } = state
-  if (!tail) return handleOn(state)
+  const state = partialState(memory, id, options)
+  const { replica, tail, branch } = state
+  const { isNew, signal, timeoutMs } = options
   replica.link.used?.(id)
-  const holds = (types: string[]) => types.some((type) => replica.ledger.records(type, id).length)
-  if (isNew && holds([MESSAGE, JOURNAL])) tail.useHeld()
-  else if (isNew) tail.takeAsWhole()
-  else if (!(await fillTail(replica, branch, tail, { signal, timeoutMs })) && !holds([MESSAGE, JOURNAL]))
+  if (isNew) return heldThread(memory, id, options)
+  if (tail && !(await fillTail(replica, branch, tail, { signal, timeoutMs })) && !isHeld(state))
     failOffline(id, 'The thread')
   return handleOn(state)
 }

@@ -176,7 +176,14 @@ test('useThread follows another id, and waits for a shared memory that is not op
   openThread(memory, 'a').append({ role: 'user', content: 'Hello' })
   const useChat = ([id, shared]) => useThread(memory, id, { shared: [shared] })
   const { result, rerender } = renderHook(useChat, { initialProps: ['a', undefined], wrapper: StrictMode })
-  expect(result.current).toEqual({ thread: undefined, messages: [] })
+  expect(result.current).toEqual({
+    thread: undefined,
+    messages: [],
+    hasEarlier: false,
+    loadEarlier: expect.any(Function),
+    isLoading: true,
+    error: undefined,
+  })
   rerender(['a', team])
   expect(result.current.messages).toHaveLength(1)
   rerender(['b', team])

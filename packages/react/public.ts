@@ -3,6 +3,6 @@
 export { useConflicts, useFact, useFacts } from './facts.js'
 export { usePresence } from './presence.js'
 export { useStatus } from './status.js'
-export { useMessages, useThread } from './thread.js'
+export { type ThreadView, useMessages, useThread } from './thread.js'
 export { type ThreadList, useThreads } from './thread-list.js'
 export { type Opened, useMemory } from './use-memory.js'

@@ -12,6 +12,8 @@ import { NAMED_ANCESTORS, type Tree } from './tree.js'
 /** Where a handle is in its thread. It follows its branch, and moves to the one that all devices show if that holds all of it. */
 export class Branch {
   readonly tree: Tree
+  /** Set while nothing is known of the thread, not even that it is empty. */
+  isBlind = false
   private head: Node | undefined
   /** Set by a step back, until the next node is written: what that node leaves behind, and the joined messages it keeps. */
   private fork: { leaving: readonly string[]; keeping: readonly string[] } | undefined
@@ -201,7 +203,7 @@ export class Branch {
       this.place(staged, undefined, staged.message ? undefined : staged)
       this.wrote = staged
     }
-    this.isAway = (!!tree.top || tree.ledger.elided > 0) && !this.keepHead()
+    this.isAway = this.isBlind || ((!!tree.top || tree.ledger.elided > 0) && !this.keepHead())
     if (this.isAway) return undefined
     let from = tree.survivorOf(this.head)
     // With its head removed it keeps to what is left of its fork. Only if nothing is, does it take the branch that it left.

@@ -39,7 +39,7 @@ export const budgeted = (lines: readonly Line[]): Line[] => lines.filter((line) 
 
 /** Why a record that a journal names is not here. A tombstone does not say, but prune and refusal records stay. */
 function causeOfLoss(ledger: Ledger, id: string): RebaseCause {
-  if (!ledger.has(id)) return 'missing_records'
+  if (!ledger.has(id) || ledger.isElided(positionOf(id))) return 'missing_records'
   const { writer, clock } = positionOf(id)
   const holds = (range: Range) => range[0] === writer && range[1] <= clock && clock < range[1] + range[2]
   const isNamedBy = (type: string) =>

@@ -195,6 +195,7 @@ export class Tail {
     // The first answer waits for the catch-up, and is later than it.
     if (!this.checked) checked = { ...checked, elisions: this.now().elisions, size: ledger.cursor().start }
     this.checked = undefined
+    this.branch.isBlind = false
     const isHeld = !ledger.elided || (nodes.isDone && summaries.isDone)
     if (isWhole || isHeld || !(await this.fetchFromCut(nodes, summaries, options))) {
       await Promise.all([nodes.fetchAll(), summaries.fetchAll()])

@@ -4,7 +4,7 @@ import type { Message } from '../messages/message.js'
 import { SUMMARY } from '../messages/record-types.js'
 import { elidedUnder, fetchUnder, journalIn, needsEarlier } from '../tail/needs.js'
 import { failOffline, type Tail, unlessOffline } from '../tail/tail.js'
-import { type ThreadState, transcriptOf } from './thread-state.js'
+import { catchUpOnErasures, type ThreadState, transcriptOf } from './thread-state.js'
 
 export interface Demand extends WaitOptions {
   readonly messages?: readonly Message[] | undefined
@@ -14,7 +14,7 @@ export interface Demand extends WaitOptions {
   wants?(): string[]
 }
 
-const MOST_LOADS = 6
+const MOST_LOADS = 10
 
 /** Calls `run` at a moment when all that a turn reads is held: at once, if nothing is ever elided for this handle. */
 export function whenLoaded<T>(thread: ThreadState, demand: Demand, run: () => Promise<T>): Promise<T> {
@@ -30,6 +30,7 @@ async function loadThenRun<T>(thread: ThreadState, tail: Tail, demand: Demand, r
   let isOnline = true
   let hasExtras = false
   for (let loads = 0; loads < MOST_LOADS; loads++) {
+    catchUpOnErasures(thread)
     // Any entry, however old, may be the one that the app's own messages go on from.
     const isWhole = !!messages || !!demand.needsWhole?.()
     const hasLoose = !!messages && [...tree.refresh().outside.values()].some((node) => tree.isAnchored(node))
