@@ -11,6 +11,7 @@ export {
   type Page,
   type PageQuery,
 } from './list/pages.js'
+export { heldThread } from './load-thread.js'
 export { describeCalls } from './messages/call-subjects.js'
 export { jsonText, partsOf, partText, questionIn } from './messages/message.js'
 export * from './messages/record-types.js'
@@ -26,4 +27,3 @@ export { checkBudget, counterOf } from './render/tokens.js'
 export { prunableRecords } from './retention.js'
 export { fetchTail } from './tail/fetch-tail.js'
 export { recordsOfCommit } from './turn/demands.js'
-export { heldThread } from './load-thread.js'

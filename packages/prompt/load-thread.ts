@@ -14,7 +14,8 @@ function partialState<T extends Schema>(memory: { readonly space: string }, id: 
   return stateOf(replica, id, options, !!replica.link.isPartial)
 }
 
-const isHeld = ({ id, replica }: ThreadState) => [MESSAGE, JOURNAL].some((type) => replica.ledger.records(type, id).length)
+const isHeld = ({ id, replica }: ThreadState) =>
+  [MESSAGE, JOURNAL].some((type) => replica.ledger.records(type, id).length)
 
 /** A handle on what the device holds of a thread. If that is nothing, and the thread is not new, it cannot append yet. */
 export function heldThread<S extends Schema, T extends Schema = Schema>(

@@ -1,6 +1,13 @@
 import { useCallback, useEffect, useMemo, useState, useSyncExternalStore } from 'react'
 import { asError, type FactweaveError, fail, type Memory, memoize, replicaOf, type Schema } from '../core/index.js'
-import { heldThread, type LoadThreadOptions, loadThread, openThread, type Thread, type ThreadMessage } from '../prompt/index.js'
+import {
+  heldThread,
+  type LoadThreadOptions,
+  loadThread,
+  openThread,
+  type Thread,
+  type ThreadMessage,
+} from '../prompt/index.js'
 
 type Options<T extends Schema> = Omit<LoadThreadOptions<T>, 'signal' | 'timeoutMs'>
 type UseThreadOptions<T extends Schema> = Omit<Options<T>, 'shared'> & {

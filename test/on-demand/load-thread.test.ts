@@ -154,7 +154,9 @@ describe('what changes before the tail reaches the request', () => {
     await longThread(whole, 3, {}, { shared: [team] })
     team.erase('city')
     const phone = await phoneOf(url)
-    const turn = await expectSameTurn(phone, await loadThread(phone, 't', { shared: [team] }), whole, { shared: [team] })
+    const turn = await expectSameTurn(phone, await loadThread(phone, 't', { shared: [team] }), whole, {
+      shared: [team],
+    })
     expect(turn.rebase).toBe('erasure')
   })
 })
