@@ -98,8 +98,9 @@ export const MESSAGE_TYPES = {
 } as const
 
 function writeVector(encoder: encoding.Encoder, vector: Vector): void {
-  encoding.writeVarUint(encoder, vector.size)
-  for (const [writer, clock] of vector) {
+  const clocks = [...vector]
+  encoding.writeVarUint(encoder, clocks.length)
+  for (const [writer, clock] of clocks) {
     encoding.writeVarUint(encoder, writer)
     encoding.writeVarUint(encoder, clock)
   }

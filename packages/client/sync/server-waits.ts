@@ -7,7 +7,6 @@ import {
   type Position,
   quote,
   type SyncPoint,
-  type Vector,
 } from '../../core/index.js'
 import type { Recovery } from '../disk/recovery.js'
 import type { ServerSync } from './server-sync.js'
@@ -50,7 +49,7 @@ export function checkSynced(ledger: Ledger, server: ServerSync, commit: string, 
 }
 
 /** First all that was unsent at the call is acknowledged. Then a ping, whose pong follows all that the server has. */
-export function checkSync(ledger: Ledger, server: ServerSync, ownWriters: Vector, recovery: Recovery): Check {
+export function checkSync(ledger: Ledger, server: ServerSync, ownWriters: ReadonlyMap<number, number>, recovery: Recovery): Check {
   let socket: unknown
   let unsent: Commit[] = []
   let ping = 0

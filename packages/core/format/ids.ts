@@ -4,7 +4,15 @@ import { fail, quote } from '../base/errors.js'
 import { limits } from '../base/limits.js'
 
 /** How many records of each writer are held: a Yjs state vector. */
-export type Vector = ReadonlyMap<number, number>
+export interface Vector extends Iterable<[writer: number, clock: number]> {
+  get(writer: number): number | undefined
+}
+
+/** A vector in few words: the id of a baseline record, and the clocks that go beyond it. With no baseline, it has them all. */
+export interface Abridged {
+  readonly baseline?: string | undefined
+  readonly vector: Vector
+}
 
 /** Where a record sits: its writer's Yjs client id, and its Yjs clock. */
 export interface Position {
@@ -50,6 +58,12 @@ export function positionOf(id: string): Position {
 export function covers(vector: Vector, { writer, clock }: Position): boolean {
   return clock < (vector.get(writer) ?? 0)
 }
+
+/** Each clock is spelt like the id of its writer's next record. */
+export const spellClocks = (vector: Vector): string[] => Array.from(vector, ([writer, clock]) => idOf(writer, clock))
+
+export const parseClocks = (clocks: readonly string[]): Map<number, number> =>
+  new Map(clocks.map(positionOf).map(({ writer, clock }) => [writer, clock]))
 
 /** The last of each writer. Whoever holds it holds that writer's earlier records too. */
 export function frontierOf(positions: Iterable<Position>): string[] {

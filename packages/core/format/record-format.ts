@@ -73,8 +73,8 @@ export type Tags = readonly (readonly [bucket: number, tag: string])[]
 /** The value of each type of record that the ledger itself acts on. */
 export interface SystemValues {
   writer: { nonce: string; actor?: string; session?: string }
-  /** Names the actor of a writer that did not know it. Only a server writes one. */
-  binding: { writer: number; actor: string }
+  /** Names the actor of a writer that did not know it. Only a server writes one. With `clocks`, it is a baseline. */
+  binding: { writer: number; actor: string; after?: string; clocks?: readonly string[] }
   /** `seen` is the frontier of other writers' records that its own writer held, and so erased knowingly. */
   erase: {
     salt: string

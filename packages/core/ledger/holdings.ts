@@ -1,15 +1,17 @@
 import { getOrAdd } from '../base/groups.js'
 import { groupCommits } from '../format/commits.js'
-import { EMPTY_COMMIT, type Position, positionOf, type Vector } from '../format/ids.js'
+import { type Abridged, EMPTY_COMMIT, type Position, positionOf, type Vector } from '../format/ids.js'
 import { type Author, type Commit, compareIds, type StoredRecord } from '../format/record.js'
 import type { Range, SystemValues } from '../format/record-format.js'
 import { encodeDated } from '../format/update-encoder.js'
 import { Arrivals } from './arrivals.js'
+import { BASELINE, Baselines } from './baselines.js'
 import { Cursor } from './cursor.js'
 import { EraseMarkers } from './erase-markers.js'
 import { RecordDoc } from './record-doc.js'
 import { type Groups, RecordIndex } from './record-index.js'
 import { Reissues } from './reissues.js'
+import { RelativeVector } from './relative-vector.js'
 import { SubjectIndex } from './subject-index.js'
 
 const NONE: readonly StoredRecord[] = []
@@ -26,6 +28,7 @@ export class Holdings {
   protected readonly bySubject = new SubjectIndex()
   protected readonly arrivals = new Arrivals()
   private readonly authors = new Map<number, Author>()
+  private chain: { records: readonly StoredRecord[]; baselines: Baselines } | undefined
   readonly markers = new EraseMarkers()
   readonly reissues = new Reissues()
   readonly clockOf = this.store.clockOf
@@ -142,29 +145,67 @@ export class Holdings {
   }
 
   holds(vector: Vector): boolean {
-    return [...vector].every(([writer, clock]) => clock <= this.clockOf(writer))
+    const clocks = this.isRelative(vector) ? vector.differences : vector
+    return [...clocks].every(([writer, clock]) => clock <= this.clockOf(writer))
   }
 
-  /** The state vector, now or as it was at an earlier `size`. */
+  /** The state vector, now or as it was at an earlier `size`. It costs time for every writer, unlike `vectorAt`. */
   vector(size = this.size): Map<number, number> {
-    const vector = this.store.vector()
-    for (const [writer, clock] of this.arrivals.since(size, this.size).reverse()) {
-      if (clock) vector.set(writer, clock)
-      else vector.delete(writer)
-    }
-    return vector
+    return size < this.size ? new Map(this.vectorAt(size)) : this.store.vector()
   }
 
-  /** The greatest `size` at which the ledger had nothing beyond `vector`, at a cost that follows what came after. */
+  /**
+   * The state vector at `size`, except for these clocks. It, and one from `expand`, cost this ledger's methods only
+   * what has changed since.
+   */
+  vectorAt(size = this.size, except: Iterable<readonly [number, number]> = []): Vector {
+    return new RelativeVector(this, size, new Map(except))
+  }
+
+  abridge(vector: Vector): Abridged {
+    return this.baselines.abridge(new RelativeVector(this, this.size, this.differencesOf(vector)))
+  }
+
+  /** Undefined while the baseline, or a clock that it names, has yet to arrive. */
+  expand(abridged: Abridged): Vector | undefined {
+    return abridged.baseline ? this.baselines.expand(abridged) : abridged.vector
+  }
+
+  /** The latest baseline, and how many writers have moved since. */
+  latestBaseline(): { baseline: string | undefined; moved: number } {
+    return this.baselines.latest
+  }
+
+  /** The clocks that `to` covers and `from` does not. */
+  between(from: Vector, to: Vector = this.vectorAt()): Range[] {
+    const writers = new Set([...this.differencesOf(from).keys(), ...this.differencesOf(to).keys()])
+    return [...writers].flatMap((writer): Range[] => {
+      const clock = from.get(writer) ?? 0
+      const length = (to.get(writer) ?? 0) - clock
+      return length > 0 ? [[writer, clock, length]] : []
+    })
+  }
+
+  /** How many tombstones `vector` covers, at a cost that follows what it lacks. */
+  tombstonesWithin(vector: Vector): number {
+    const beyond = this.tombstones ? this.store.tombstonesIn(this.between(vector)) : []
+    return beyond.reduce((count, range) => count - range[2], this.tombstones)
+  }
+
+  /** The greatest `size` at which the ledger had nothing beyond `vector`. */
   sizeWithin(vector: Vector): number {
-    let beyond = this.size
-    for (const [writer, clock] of vector) beyond -= Math.min(clock, this.clockOf(writer))
-    return this.arrivals.firstBeyond(vector, beyond, this.size)
+    const arrivals = this.between(vector).map(([writer, clock]) => this.arrivals.of({ writer, clock }))
+    return arrivals.reduce((first, arrival) => Math.min(first, arrival), this.size)
+  }
+
+  /** The clocks that arrived since the ledger had this `size`, in order. */
+  clocksSince(size: number): Range[] {
+    return this.arrivals.since(size, this.size)
   }
 
   /** The records that arrived since the ledger had this `size`, at a cost that follows their number. */
   arrivedSince(size: number): StoredRecord[] {
-    return this.arrivals.since(size, this.size).flatMap((range) => this.within(range))
+    return this.clocksSince(size).flatMap((range) => this.within(range))
   }
 
   authorOf(writer: number): Author {
@@ -179,8 +220,9 @@ export class Holdings {
   /** The commits that a holder of `vector` lacks. */
   since(vector: Vector = new Map()): Commit[] {
     const from = (writer: number) => vector.get(writer) ?? 0
+    const writers = [...this.differencesOf(vector).keys()]
     return groupCommits(
-      [...this.store.vector().keys()].flatMap((writer) => this.pieces([writer, from(writer), Infinity])),
+      writers.flatMap((writer) => this.pieces([writer, from(writer), Infinity])),
       from,
     ).ready
   }
@@ -196,4 +238,23 @@ export class Holdings {
   }
 
   readonly isErased = (record: StoredRecord): boolean => this.markers.kills(record)
+
+  private isRelative(vector: Vector): vector is RelativeVector {
+    return vector instanceof RelativeVector && vector.ledger === this
+  }
+
+  /** The vector's clock for each writer where that may not be the ledger's. Do not change it. */
+  private differencesOf(vector: Vector): Map<number, number> {
+    if (this.isRelative(vector)) return vector.differences
+    const differences = new Map<number, number>()
+    for (const writer of this.store.writers()) if (!vector.get(writer)) differences.set(writer, 0)
+    for (const [writer, clock] of vector) if (clock !== this.clockOf(writer)) differences.set(writer, clock)
+    return differences
+  }
+
+  private get baselines(): Baselines {
+    const records = this.records('binding', BASELINE)
+    if (this.chain?.records !== records) this.chain = { records, baselines: new Baselines(this) }
+    return this.chain.baselines.follow(records)
+  }
 }

@@ -120,10 +120,9 @@ export class Ledger extends Holdings {
     const wanted = pieces.flatMap(({ records }) => records).filter(isWanted)
     const records = [...new Map(wanted.map((record) => [record.id, record])).values()]
     if (!records.length) return records
-    const arrivalOf = this.arrivals.finder()
     this.store.put(records)
     for (const record of records) {
-      this.enter(record, arrivalOf(record))
+      this.enter(record, this.arrivals.of(record))
       this.bySubject.insert(record)
       const next = record.fields.ev && this.get(idOf(record.writer, record.clock + 1))
       if (next) this.linkQuote(next)

@@ -86,6 +86,10 @@ export class RecordDoc {
 
   readonly clockOf = (writer: number): number => Y.getState(this.doc.store, writer)
 
+  writers(): Iterable<number> {
+    return this.structs.keys()
+  }
+
   vector(): Map<number, number> {
     return new Map(Array.from(this.structs.keys(), (writer) => [writer, this.clockOf(writer)]))
   }

@@ -1,6 +1,6 @@
 import { fail } from '../base/errors.js'
 import type { Json } from '../base/json.js'
-import { covers, positionOf, type Vector } from '../format/ids.js'
+import { type Abridged, covers, positionOf, type Vector } from '../format/ids.js'
 import type { StoredRecord } from '../format/record.js'
 import { subjects } from '../format/subjects.js'
 import { formatVersion, type Version } from '../format/version.js'
@@ -12,7 +12,15 @@ import { StateReader } from '../schema/state-reader.js'
 import type { KeySpace } from './key-space.js'
 
 /** A view pinned here is a point in the order of arrival, which costs nothing. One from elsewhere is a vector. */
-export type Bound = Omit<Version, 'vector'> & ({ size: number; vector?: Vector } | { size?: undefined; vector: Vector })
+export type Bound = Omit<Version, keyof Abridged> &
+  ({ size: number; vector?: Vector } | { size?: undefined; vector: Vector })
+
+/** The version's bound in this ledger, once that holds all of it. */
+export function boundIn(ledger: Ledger, version: Version): Bound | undefined {
+  const vector = ledger.expand(version)
+  const { asOf, knownAt, tombstones } = version
+  return vector && ledger.holds(vector) ? { vector, asOf, knownAt, tombstones } : undefined
+}
 
 /** The implementation of `View`, with the reads that modules need. */
 export class Pin extends StateReader {
@@ -48,19 +56,19 @@ export class Pin extends StateReader {
   }
 
   get vector(): Vector {
-    this.bound.vector ??= this.replica.ledger.vector(this.bound.size)
+    this.bound.vector ??= this.replica.ledger.vectorAt(this.bound.size)
     return this.bound.vector
   }
 
   get version(): string {
-    return formatVersion({ ...this.bound, vector: this.vector })
+    return formatVersion({ ...this.bound, ...this.ledger.abridge(this.vector) })
   }
 
   get lostRecords(): number {
     const { ledger } = this
     const { revision } = ledger
     if (this.lost.revision !== revision) {
-      const tombstones = ledger.deleted(this.vector).reduce((sum, range) => sum + range[2], 0)
+      const tombstones = ledger.tombstonesWithin(this.vector)
       // A refused erasure gives back what it took, so the tombstones may be fewer, or by chance as many.
       const refused = [...ledger.topics('refusal')].filter(
         ([commit, [refusal]]) => covers(this.vector, positionOf(commit)) && refusal && !covers(this.vector, refusal),

@@ -13,7 +13,7 @@ import type { Schema } from '../schema/declaration.js'
 import { type CommitOptions, Draft } from './draft.js'
 import { guardKeys } from './guards.js'
 import { KeySpace, type KeySpaceOptions } from './key-space.js'
-import { type Bound, Pin } from './pin.js'
+import { boundIn, Pin } from './pin.js'
 import type { Attend } from './presence.js'
 import { checkWriteOptions } from './provenance.js'
 import { Staging } from './staging.js'
@@ -71,20 +71,16 @@ export class Replica extends KeySpace<ReplicaOptions> {
     if (view instanceof Pin && view.replica.ledger === this.ledger) {
       return view.replica === this ? view : new Pin(this, view.bound)
     }
-    const bound: Bound = parseVersion(typeof view === 'string' ? view : view?.version)
-    if (!this.ledger.holds(bound.vector)) {
+    const bound = boundIn(this.ledger, parseVersion(typeof view === 'string' ? view : view?.version))
+    if (!bound) {
       fail('missing_records', 'That view has records that this replica lacks. Await memory.at(version) first.')
     }
     return new Pin(this, bound)
   }
 
   async at(version: string, options?: WaitOptions): Promise<Pin> {
-    const bound = parseVersion(version)
-    return this.waitFor(
-      "the version's records",
-      () => (this.ledger.holds(bound.vector) ? new Pin(this, bound) : undefined),
-      options,
-    )
+    const parsed = parseVersion(version)
+    return new Pin(this, await this.waitFor("the version's records", () => boundIn(this.ledger, parsed), options))
   }
 
   /** Tries `check` at every change of records or status, for 10 s by default, until the memory closes. */

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto'
 import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { z } from 'zod'
-import { fail, isObject, type Ledger, parseVersion } from '../../core/index.js'
+import { boundIn, fail, isObject, type Ledger, parseVersion } from '../../core/index.js'
 import { ifMissing, makeFolder, replaceFile } from '../../storage/index.js'
 import { bytesOf } from './exact-text.js'
 
@@ -42,7 +42,7 @@ export async function loadState(folder: string, ledger: Ledger): Promise<FolderS
     stored = JSON.parse(text ?? '')
     if (isObject(stored) && stored.format === STATE_FORMAT) {
       const { identity, versions, files } = storedType.parse(stored)
-      const held = versions.map((version) => (ledger.holds(parseVersion(version).vector) ? version : undefined))
+      const held = versions.map((version) => (boundIn(ledger, parseVersion(version)) ? version : undefined))
       const bases = files.flatMap(([path, hash, index]) =>
         held[index] ? [[path, { hash, version: held[index] }] as const] : [],
       )

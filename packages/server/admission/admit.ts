@@ -22,6 +22,7 @@ import {
 } from '../../core/index.js'
 import type { Limits } from '../limits.js'
 import { type Authorship, authorshipOf, bindingsIn } from './authorship.js'
+import { isBaselineDue, nextBaseline } from './baselines.js'
 import { dateOnArrival, type SessionStart } from './dating.js'
 import { rescueStored } from './late-markers.js'
 import { type Objection, objectionTo } from './objections.js'
@@ -155,6 +156,10 @@ class Admission {
     for (const fields of prunesOfEchoes(echoesOf(this.space.ledger, { removed, start }))) this.issue([], fields)
   }
 
+  addBaselines(): void {
+    while (isBaselineDue(this.space.ledger)) this.issue([], nextBaseline(this.space.ledger))
+  }
+
   /** A record that claims to have seen markers yet to be written would outlive every later erasure. */
   private looksAhead({ writer, clock, size, records }: Commit): boolean {
     if (!this.rights || this.rights.erasesAnything) return false
@@ -216,5 +221,6 @@ export function admit(space: Space, upload: Upload): Admitted | Rejected {
   admission.vouchForTombstones()
   for (const commit of rescueStored(space.ledger, { ...result, start }, space.random)) result.issued.push(commit)
   admission.eraseEchoes(start)
+  admission.addBaselines()
   return result
 }
