@@ -103,6 +103,7 @@ export class DeviceLink extends SyncState implements SyncLink {
       changed,
     })
     const bookmark = new Bookmark({
+      ledger,
       platform,
       clock,
       server: this.server,

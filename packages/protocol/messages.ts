@@ -31,6 +31,12 @@ export interface Hello {
    * then fetches. It counts only in a connection's first hello.
    */
   history?: 'on-demand' | 'facts-first' | undefined
+  /**
+   * What the client holds: a baseline, and the clocks beyond it. It counts only in a connection's first hello, and stands
+   * for the request, which the client sends only if the welcome does not repeat the baseline.
+   */
+  baseline?: string | undefined
+  clocks?: string[] | undefined
 }
 
 export interface Welcome {
@@ -46,6 +52,8 @@ export interface Welcome {
   now?: number | undefined
   /** Whether the server answers `ask`. Release 0.1.0 does not, and sends the whole space whatever the hello says. */
   answers?: boolean | undefined
+  /** The hello's, if the server holds it. The vector then lists only the clocks beyond it, and the answer follows. */
+  baseline?: string | undefined
 }
 
 export type Message =
@@ -60,7 +68,7 @@ export type Message =
   /** y-websocket's other messages, and any type from a later version. */
   | { type: 'ignored' }
   | { type: 'hello'; hello: Hello }
-  /** Answers each hello. `vector` is what the server has on its disk, as of `seq`. */
+  /** Answers each hello. In the first, `vector` is what the server has on its disk, as of `seq`. */
   | { type: 'welcome'; welcome: Welcome; seq: number; vector: Vector }
   /**
    * The connection's first `count` uploads are dealt with. `vector` is what is on disk for the writers
@@ -189,8 +197,21 @@ function readMessage(decoder: decoding.Decoder): Message {
     case MESSAGE_TYPES.awareness:
       return { type: 'awareness', update: readBytes(decoder) }
     case MESSAGE_TYPES.hello: {
-      const isHello = ({ protocol, document, token = '', session = 'none' }: Record<string, unknown>) =>
-        typeof protocol === 'number' && isName(document) && typeof token === 'string' && isName(session)
+      const isHello = ({
+        protocol,
+        document,
+        token = '',
+        session = 'none',
+        baseline = '0.0',
+        clocks = [],
+      }: Record<string, unknown>) =>
+        typeof protocol === 'number' &&
+        isId(baseline) &&
+        Array.isArray(clocks) &&
+        clocks.every(isId) &&
+        isName(document) &&
+        typeof token === 'string' &&
+        isName(session)
       return { type: 'hello', hello: readObject(decoder, 'handshake', isHello) }
     }
     case MESSAGE_TYPES.welcome: {

@@ -1,3 +1,4 @@
+import { baselineSpacing } from '../../packages/server/admission/baselines.js'
 import { memoryDisk } from '../support/memory-storage.js'
 import { seeded } from '../support/random.js'
 import { virtualTime } from '../support/virtual-time.js'
@@ -84,6 +85,9 @@ export async function simulate(seed: number, log?: (line: string) => void) {
   const world = createWorld(seed, log)
   const { time, random, tabs } = world
   const counts = new Map<string, number>()
+  const spacing = { ...baselineSpacing }
+  // So few writers would never get a baseline.
+  if (seed % 3 === 0) Object.assign(baselineSpacing, { first: 2, later: 2 })
   try {
     await time.until(Promise.all(tabs.map((one) => one.start())))
     for (let step = 0; step < STEPS; step++) {
@@ -103,6 +107,7 @@ export async function simulate(seed: number, log?: (line: string) => void) {
     world.check(false, 'errors', error.stack)
   }
   await time.until(Promise.all(tabs.map((one) => one.crash())))
+  Object.assign(baselineSpacing, spacing)
   const { epoch, seq, text } = await world.servers.stored()
   return {
     world,

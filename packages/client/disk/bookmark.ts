@@ -1,4 +1,12 @@
-import { randomText, type SpaceStorage, type SyncPoint, type Unsubscribe, type Vector } from '../../core/index.js'
+import {
+  type Abridged,
+  type Ledger,
+  randomText,
+  type SpaceStorage,
+  type SyncPoint,
+  type Unsubscribe,
+  type Vector,
+} from '../../core/index.js'
 import type { Platform } from '../platform.js'
 import type { Measure, ServerClock } from '../sync/server-clock.js'
 import type { ServerSync } from '../sync/server-sync.js'
@@ -11,13 +19,17 @@ interface Fields {
   epoch?: string
   seq?: number
   at?: number | undefined
-  /** What the server had at `seq`. The log holds all of it. */
+  /** What the server had at `seq`: a baseline, if there is one, and the clocks beyond it. The log holds all of it. */
+  baseline?: string | undefined
   vector?: [number, number][]
+  /** With a baseline: how many clocks that makes. */
+  sum?: number | undefined
   /** This device's clock, as it was last measured. */
   clock?: Measure | undefined
 }
 
 export interface BookmarkOptions {
+  ledger: Ledger
   platform: Platform
   server: ServerSync | undefined
   clock: ServerClock
@@ -34,14 +46,13 @@ export interface BookmarkOptions {
 const PAUSE_MS = 500
 
 /** Within an epoch the server only gains records, so the greater sum is the later news. */
-const sumOf = (vector: Fields['vector'] = []) => vector.reduce((sum, [, clock]) => sum + clock, 0)
+const sumOf = ({ sum, vector = [] }: Partial<Fields>) => sum ?? vector.reduce((all, [, clock]) => all + clock, 0)
 
 const agree = (old: Measure | undefined, next: Measure | undefined) =>
   !next || (!!old && old.low <= next.high && next.low <= old.high)
 
 /** Remembers, beside the log, what the server was last known to have, so that the status is right offline. */
 export class Bookmark {
-  vector: Vector = new Map()
   /** Whether the bookmark is there, and tells of no server. */
   isUnused = false
   /** Set while writes are held back. */
@@ -52,9 +63,17 @@ export class Bookmark {
   private written: { covered?: SyncPoint; revision?: number; actor?: string | undefined; clock?: Measure | undefined } =
     {}
   private isFinal = false
+  private stored: Abridged = { vector: new Map() }
+  private expanded: Vector | undefined
 
   constructor(options: BookmarkOptions) {
     this.options = options
+  }
+
+  /** What the server had, as last read. Undefined if damage has cost the log a part of the baseline. */
+  get vector(): Vector | undefined {
+    this.expanded ??= this.options.ledger.expand(this.stored)
+    return this.expanded
   }
 
   /** Call it before reading the log, and its result after: the bookmark must not be ahead of what was read. */
@@ -76,10 +95,11 @@ export class Bookmark {
     this.options.clock.recall(bookmark.clock)
     if (bookmark.actor) this.options.remembered(bookmark.actor)
     return () => {
-      const { epoch, seq = 0, at, vector = [] } = bookmark
-      this.vector = new Map(vector)
+      const { epoch, seq = 0, at, baseline, vector = [] } = bookmark
+      this.stored = { baseline, vector: new Map(vector) }
+      this.expanded = undefined
       this.isUnused = !isEmpty && !epoch
-      if (epoch && !isDamaged()) server?.recall({ seq, epoch }, at, vector)
+      if (epoch && !isDamaged()) server?.recall({ seq, epoch }, at, () => this.vector)
     }
   }
 
@@ -98,17 +118,18 @@ export class Bookmark {
 
   /** Call it only while the disk has all that the ledger has. */
   async write(storage: SpaceStorage): Promise<void> {
-    const { server, platform } = this.options
+    const { ledger, server, platform } = this.options
     const { actor } = this
     if (!server?.covered || !this.isDue) return
     const { covered, coveredAt: at } = server
     const { revision } = server.outbox
-    const vector = [...server.outbox.vector]
+    const { baseline, vector } = server.outbox.abridge(ledger)
+    const sent = { baseline, vector: [...vector], sum: baseline ? server.outbox.countSent(ledger) : undefined }
     const clock = this.options.clock.measure
     await changeNote<Fields>(storage, 'sync', ({ log, ...old }) => {
       if (!log || log !== this.log) return undefined
-      const isKnown = old.epoch === covered.epoch && old.actor === actor && sumOf(old.vector) >= sumOf(vector)
-      if (!isKnown) return { log, actor, ...covered, at, vector, clock }
+      const isKnown = old.epoch === covered.epoch && old.actor === actor && sumOf(old) >= sumOf(sent)
+      if (!isKnown) return { log, actor, ...covered, at, ...sent, clock }
       return agree(old.clock, clock) ? undefined : { ...old, log, clock }
     })
     this.written = { covered, revision, actor, clock }

@@ -4,6 +4,7 @@ import {
   FactweaveError,
   isWrittenHere,
   type Ledger,
+  type Position,
   reissueStranded,
   type StoredRecord,
   strandedIn,
@@ -53,9 +54,7 @@ export class Recovery {
 
   /** Stranded commits that the server is not known to have. */
   get unsent(): number {
-    const records = this.stranded
-      .flatMap(([, own]) => own)
-      .filter((record) => !covers(this.options.bookmark.vector, record))
+    const records = this.stranded.flatMap(([, own]) => own).filter((record) => !this.wasSent(record))
     return new Set(records.map(({ commit }) => commit)).size
   }
 
@@ -93,6 +92,11 @@ export class Recovery {
     return this.known.stranded
   }
 
+  private wasSent(position: Position): boolean {
+    const { vector } = this.options.bookmark
+    return !!vector && covers(vector, position)
+  }
+
   /** Whether the gap before these records is there to stay, as far as can be told. */
   private readonly isLost = ([writer, records]: [number, StoredRecord[]]): boolean => {
     const { ledger, server, bookmark } = this.options
@@ -100,7 +104,7 @@ export class Recovery {
     // Whoever used this device before is not spoken for.
     if (server && actor !== undefined && actor !== this.options.writer.author.actor) return false
     if (server?.uploader) return true
-    if (covers(bookmark.vector, { writer, clock: ledger.clockOf(writer) })) return false
+    if (this.wasSent({ writer, clock: ledger.clockOf(writer) }) || (server && !bookmark.vector)) return false
     // The bookmark can be behind, so a server that may have had the write gets one attempt to say.
     if (server && !bookmark.isUnused && !server.connection.error) return false
     return !!this.suspects.get(writer) || records.some(isWrittenHere)

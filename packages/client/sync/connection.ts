@@ -22,10 +22,14 @@ import type { ProviderTransport } from './transport.js'
  */
 export type ConnectionState = 'stopped' | 'opening' | 'open' | 'waiting'
 
+export type Offer = Pick<Hello, 'baseline' | 'clocks'>
+
 /** What speaks over a connection. */
 export interface Speaker {
   /** Whatever was under way on the last socket is over. */
   entered(state: ConnectionState): void
+  /** What the first hello is to say in place of the provider's request, if anything. */
+  offer(): Offer | undefined
   /** A throw drops the connection. */
   received(message: Message): void
   /** Ask the server for a sign of life. Returns how many bytes it must read before it can give one. */
@@ -101,8 +105,10 @@ export class Connection {
       this.options.transport.open({
         opened: () => {
           this.enter('open')
-          this.hello(token)
+          const held = this.speaker.offer()
+          this.hello(token, held)
           this.beat()
+          return !held
         },
         received: (bytes) => this.receive(bytes),
         garbled: (cause) => this.garbled(cause),
@@ -197,12 +203,12 @@ export class Connection {
     this.schedule('token', ms, () => this.withToken((token) => this.hello(token), failed))
   }
 
-  private hello(token: string | undefined): void {
+  private hello(token: string | undefined, held?: Offer): void {
     const { session, history } = this.options
     this.sentToken = !!token
     this.send({
       type: 'hello',
-      hello: { protocol: PROTOCOL_VERSION, document: MAIN_DOCUMENT, token, session, history },
+      hello: { protocol: PROTOCOL_VERSION, document: MAIN_DOCUMENT, token, session, history, ...held },
     })
   }
 

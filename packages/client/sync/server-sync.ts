@@ -6,12 +6,13 @@ import {
   type Ledger,
   Outbox,
   type SyncPoint,
+  spellClocks,
   type Vector,
 } from '../../core/index.js'
 import type { Message, Welcome } from '../../protocol/index.js'
 import { Asks } from '../history/asks.js'
 import type { Refusals } from '../refusals/refusals.js'
-import { Connection, type ConnectionOptions, type Speaker } from './connection.js'
+import { Connection, type ConnectionOptions, type Offer, type Speaker } from './connection.js'
 import { checkTurn, failHandshake } from './handshake.js'
 import type { ServerClock } from './server-clock.js'
 import { deletes, Uploader } from './uploader.js'
@@ -50,6 +51,8 @@ export class ServerSync implements Speaker {
   private deferral: { writer: number; error: FactweaveError } | undefined
   /** When the hello, under 0, and each unanswered ping were sent. */
   private readonly askedAt = new Map<number, number>()
+  /** Whether this socket's hello has stood for its request. */
+  private hasOffered = false
   private welcomed: Vector = new Map()
   /** The refused erasures that the answer now arriving undoes. */
   private reviving: string[] | undefined
@@ -92,10 +95,12 @@ export class ServerSync implements Speaker {
   }
 
   /** Takes what an earlier run, or another tab, had heard from the server. */
-  recall(point: SyncPoint, at: number | undefined, vector: Iterable<[number, number]>): void {
+  recall(point: SyncPoint, at: number | undefined, vector: () => Vector | undefined): void {
     const { covered } = this
     if (this.welcome || (covered && (covered.epoch !== point.epoch || covered.seq > point.seq))) return
-    this.outbox.advance(vector)
+    const stored = vector()
+    if (!stored) return
+    this.outbox.advance(stored)
     if (covered?.seq === point.seq) return
     this.covered = point
     this.coveredAt = at
@@ -155,6 +160,16 @@ export class ServerSync implements Speaker {
     this.options.changed()
   }
 
+  /** The baseline is one that the server is known to have had. Whether it still does is for the welcome to say. */
+  offer(): Offer | undefined {
+    const { ledger } = this.options
+    const { baseline, vector } = this.outbox.abridge(ledger)
+    this.hasOffered = !!baseline
+    if (!baseline) return undefined
+    const unsent = this.outbox.writers.map((writer) => [writer, ledger.clockOf(writer)] as const)
+    return { baseline, clocks: spellClocks(new Map([...vector, ...unsent])) }
+  }
+
   received(message: Message): void {
     if (!this.uploader) checkTurn(message, !!this.welcome)
     switch (message.type) {
@@ -200,7 +215,7 @@ export class ServerSync implements Speaker {
     if (this.askedAt.delete(id) && serverNow !== undefined) this.options.clock.heard(serverNow, askedAt as number)
   }
 
-  private greet(welcome: Welcome, vector: Vector): void {
+  private greet(welcome: Welcome, clocks: Vector): void {
     const before = this.welcome
     this.welcome = welcome
     if (before) {
@@ -208,11 +223,15 @@ export class ServerSync implements Speaker {
       if (before.actor !== welcome.actor || before.relay !== welcome.relay) this.connection.restart()
       return
     }
+    const { ledger } = this.options
+    const { baseline } = welcome
+    const vector = ledger.expand({ baseline, vector: clocks }) ?? failHandshake()
+    if (this.hasOffered && !baseline) this.connection.send({ type: 'request', vector: ledger.vector() })
     if (welcome.epoch !== this.covered?.epoch) this.covered = this.coveredAt = undefined
     this.isSettled = false
     // The rest of the vector counts only after the reply, which may hold refusals of what it covers.
     this.welcomed = vector
-    this.outbox.retreat(vector, this.options.ledger)
+    this.outbox.retreat(vector, ledger)
     for (const commits of this.outbox.commits.values())
       for (const { records } of commits) this.options.clock.redate(records)
     this.ping()

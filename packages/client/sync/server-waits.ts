@@ -49,7 +49,12 @@ export function checkSynced(ledger: Ledger, server: ServerSync, commit: string, 
 }
 
 /** First all that was unsent at the call is acknowledged. Then a ping, whose pong follows all that the server has. */
-export function checkSync(ledger: Ledger, server: ServerSync, ownWriters: ReadonlyMap<number, number>, recovery: Recovery): Check {
+export function checkSync(
+  ledger: Ledger,
+  server: ServerSync,
+  ownWriters: ReadonlyMap<number, number>,
+  recovery: Recovery,
+): Check {
   let socket: unknown
   let unsent: Commit[] = []
   let ping = 0

@@ -3,15 +3,15 @@ import { MESSAGE_TYPES } from '../../protocol/index.js'
 import { WebsocketProvider } from './y-websocket.js'
 
 export interface TransportEvents {
-  /** The transport sends its request for what the ledger lacks right after this returns. */
-  opened(): void
+  /** The transport sends its request for what the ledger lacks right after this returns, unless this returns false. */
+  opened(): boolean
   received(bytes: Uint8Array): void
   /** A frame could not be read. */
   garbled(cause: unknown): void
   closed(code: number, reason: string): void
 }
 
-const { awareness: AWARENESS, queryAwareness: QUERY_AWARENESS } = MESSAGE_TYPES
+const { awareness: AWARENESS, queryAwareness: QUERY_AWARENESS, sync: SYNC } = MESSAGE_TYPES
 
 /**
  * A y-websocket provider on the ledger's Y.Doc. It opens each socket, asks for what the document lacks, dispatches
@@ -22,6 +22,7 @@ export class ProviderTransport {
   readonly provider: WebsocketProvider
   private events: TransportEvents | undefined
   private problem = ''
+  private skipsRequest = false
 
   constructor(ledger: Ledger, url: string, space: string, socketClass: unknown = WebSocket) {
     const provider = new WebsocketProvider(url.replace(/^http/, 'ws'), encodeURIComponent(space), ledger.doc, {
@@ -41,7 +42,9 @@ export class ProviderTransport {
       if (type !== AWARENESS && type !== QUERY_AWARENESS)
         provider.messageHandlers[type] = (_, { arr }) => this.events?.received(arr)
     }
-    provider.on('status', ({ status }) => status === 'connected' && this.events?.opened())
+    provider.on('status', ({ status }) => {
+      this.skipsRequest = status === 'connected' && this.events?.opened() === false
+    })
     provider.on('connection-error', (event) => {
       this.problem = (event as ErrorEvent).message ?? ''
     })
@@ -91,8 +94,9 @@ export class ProviderTransport {
       }
 
       send(bytes: Uint8Array<ArrayBuffer>): void {
+        if (transport.skipsRequest && bytes[0] === SYNC) transport.skipsRequest = false
         // The provider repeats to the server each change of awareness that it hears from there.
-        if (!(this.isReadingAwareness && bytes[0] === AWARENESS)) this.socket.send(bytes)
+        else if (!(this.isReadingAwareness && bytes[0] === AWARENESS)) this.socket.send(bytes)
       }
 
       close(): void {

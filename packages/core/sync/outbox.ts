@@ -1,5 +1,5 @@
 import { pushTo } from '../base/groups.js'
-import type { Position, Vector } from '../format/ids.js'
+import type { Abridged, Position, Vector } from '../format/ids.js'
 import type { Commit } from '../format/record.js'
 import type { Ledger } from '../ledger/ledger.js'
 
@@ -43,9 +43,10 @@ export class Outbox {
 
   /** Forgets whatever is not within `vector`, as after a restore, and looks again for what is missing. */
   retreat(vector: Vector, ledger: Ledger): void {
-    this.vector = new Map(
-      Array.from(this.vector, ([writer, clock]) => [writer, Math.min(clock, vector.get(writer) ?? 0)]),
-    )
+    this.vector.forEach((clock, writer, known) => {
+      const held = vector.get(writer) ?? 0
+      if (held < clock) known.set(writer, held)
+    })
     this.commits.clear()
     this.stuck.clear()
     this.add(ledger.since(this.vector))
@@ -64,6 +65,24 @@ export class Outbox {
       if (first === own[0]) this.commits.delete(writer)
       return own.splice(own.indexOf(first))
     })
+  }
+
+  /** The writers of which the ledger has more than the server is known to have. */
+  get writers(): number[] {
+    return [...new Set([...this.commits.keys(), ...this.stuck.keys()])]
+  }
+
+  /** The part of the ledger that the server is known to have. */
+  abridge(ledger: Ledger): Abridged {
+    const behind = this.writers.map((writer) => [writer, this.vector.get(writer) ?? 0] as const)
+    return ledger.abridge(ledger.vectorAt(ledger.size, behind))
+  }
+
+  /** How many clocks that part has. */
+  countSent(ledger: Ledger): number {
+    let count = ledger.size
+    for (const writer of this.writers) count -= Math.max(0, ledger.clockOf(writer) - (this.vector.get(writer) ?? 0))
+    return count
   }
 
   /** A writer's first record is no write of the app's, and does not count. */

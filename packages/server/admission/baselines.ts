@@ -1,16 +1,19 @@
 import { BASELINE, type Fields, type Ledger, spellClocks } from '../../core/index.js'
 import { SERVER_ACTOR } from '../auth/grant.js'
 
-/** Up to this many writers a space has no baseline, so version 0.1 can read its versions. */
-const WRITERS_BEFORE_FIRST = 256
-/** From then on, a vector lists at most about this many writers beyond its baseline. */
-const WRITERS_BETWEEN = 64
+/** How many writers must have moved before a baseline is written. The simulation lowers them. */
+export const baselineSpacing = {
+  /** A smaller space has no baseline, so version 0.1 can read its versions. */
+  first: 256,
+  /** From then on, a vector lists at most about this many writers beyond its baseline. */
+  later: 64,
+}
 /** Keeps the first baselines of a large space within the size of a record. */
 const WRITERS_PER_RECORD = 20_000
 
 export function isBaselineDue(ledger: Ledger): boolean {
   const { baseline, moved } = ledger.latestBaseline()
-  return moved > (baseline ? WRITERS_BETWEEN : WRITERS_BEFORE_FIRST)
+  return moved > (baseline ? baselineSpacing.later : baselineSpacing.first)
 }
 
 /** It is a binding of a writer that nobody has, as no release erases, prunes or elides a binding, or lets a client write one. */

@@ -1,4 +1,4 @@
-import type { Ask, Vector } from '../../core/index.js'
+import type { Abridged, Ask, Vector } from '../../core/index.js'
 import { type CloseReason, encodeMessage, type Message, type Welcome, wireLimits } from '../../protocol/index.js'
 import type { Admitted, Rejected } from '../admission/admit.js'
 import type { SessionStart } from '../admission/dating.js'
@@ -7,6 +7,7 @@ import type { Host } from '../host.js'
 import { answerAsk } from '../room/archive.js'
 import type { Broadcast } from '../room/broadcast.js'
 import type { Member, Room, Task } from '../room/room.js'
+import { greeting } from './greeting.js'
 import { answerTo, HEARTBEAT, newsOf, type Reader, updatesOf } from './pieces.js'
 import { type Lazy, SendQueue } from './send-queue.js'
 import type { Socket } from './socket.js'
@@ -39,6 +40,7 @@ export class Feed implements Member {
   private readonly sendQueue: SendQueue
   private readonly leftOut = new Set<number>()
   private isOpen = true
+  private isWelcomed = false
   private isFollowing = false
   private isAnswering = false
   private isFinding = false
@@ -70,11 +72,14 @@ export class Feed implements Member {
     return this.pendingTasks < PENDING_TASKS && this.pendingBytes < PENDING_BYTES
   }
 
-  welcome(welcome: () => Omit<Welcome, 'epoch'>): void {
+  welcome(welcome: () => Omit<Welcome, 'epoch'>, held: Abridged | undefined): void {
     this.enqueue(() => {
       const { seq, epoch } = this.room.point
-      const [fields, vector] = [{ ...welcome(), epoch }, this.room.ledger.vector()]
+      const { baseline, vector, request } = greeting(this.room.ledger, held, this.isWelcomed)
+      const fields = { ...welcome(), epoch, baseline }
+      this.isWelcomed = true
       this.push(() => encodeMessage({ type: 'welcome', welcome: { ...fields, now: this.now() }, seq, vector }))
+      if (request) this.answer(request)
     })
   }
 
@@ -83,8 +88,7 @@ export class Feed implements Member {
     this.start ??= { since: this.now(), held: vector }
     this.enqueue(() => {
       const { ledger } = this.room
-      let lacking = 0
-      for (const [writer, clock] of ledger.vector()) lacking += Math.max(0, clock - (vector.get(writer) ?? 0))
+      const lacking = ledger.between(vector).reduce((sum, range) => sum + range[2], 0)
       const pieces = answerTo(ledger, vector, this.wantsFactsFirst && lacking > FACTS_FIRST ? 'partial' : this.reader)
       for (const piece of pieces) this.push(piece)
       if (this.reader === 'stock' && !this.isFollowing) this.send({ type: 'request', vector: ledger.vector() })

@@ -1,4 +1,4 @@
-import { asError, type FactweaveError } from '../../core/index.js'
+import { type Abridged, asError, type FactweaveError, parseClocks } from '../../core/index.js'
 import {
   CLOSE,
   type CloseReason,
@@ -49,6 +49,8 @@ export class Session implements SocketListener {
   private isOpen = true
   private isAuthorizing = false
   private history: Hello['history']
+  /** What the first hello says that the client holds, until it is answered. */
+  private held: Abridged | undefined
   private checkedAt = 0
   private cancelDeadline: (() => void) | undefined
   private readonly inbox: Inbox
@@ -173,7 +175,7 @@ export class Session implements SocketListener {
     return expiresAt !== undefined && this.host.clock.now() >= expiresAt
   }
 
-  private greet({ protocol, document, token, session, history }: Hello): void {
+  private greet({ protocol, document, token, session, history, baseline, clocks = [] }: Hello): void {
     if (protocol !== PROTOCOL_VERSION || document !== MAIN_DOCUMENT) {
       this.close('unsupportedVersion', `This server speaks protocol ${PROTOCOL_VERSION}, for the main document only.`)
       return
@@ -181,6 +183,7 @@ export class Session implements SocketListener {
     this.credentials = { ...this.credentials, token: token || this.credentials.token }
     this.name ??= session
     if (!this.feed) this.history = history
+    if (!this.feed && baseline) this.held = { baseline, vector: parseClocks(clocks) }
     this.authorize(true)
     if (this.feed) this.inbox.charge(HELLO_COST, 0)
   }
@@ -241,12 +244,16 @@ export class Session implements SocketListener {
     const grant = this.rights?.grant
     this.feed.reader = this.history === 'on-demand' ? 'partial' : 'whole'
     this.feed.wantsFactsFirst = this.history === 'facts-first'
-    this.feed.welcome(() => ({
-      protocol: PROTOCOL_VERSION,
-      actor: grant?.actor,
-      answers: true,
-      relay: !grant || !!grant.relay,
-      expiresInMs: grant?.expiresAt === undefined ? undefined : Math.max(0, grant.expiresAt - host.clock.now()),
-    }))
+    this.feed.welcome(
+      () => ({
+        protocol: PROTOCOL_VERSION,
+        actor: grant?.actor,
+        answers: true,
+        relay: !grant || !!grant.relay,
+        expiresInMs: grant?.expiresAt === undefined ? undefined : Math.max(0, grant.expiresAt - host.clock.now()),
+      }),
+      this.held,
+    )
+    this.held = undefined
   }
 }
