@@ -15,6 +15,7 @@ export * from './format/chunks.js'
 export {
   bytesOf,
   chunkCommits,
+  endsOf,
   groupCommits,
   joinRanges,
   parseRuns,

@@ -16,6 +16,9 @@ import { MESSAGE, messageOf, textOf } from '../../prompt/index.js'
 import { type Derivation, type DerivationContext, matchesAny } from './derivation.js'
 import { RUN_FORMAT, type Run, runBehind, runsOf } from './runs.js'
 
+/** Keeps a run over a counter that very many have added to within the size of a record. Its fingerprint covers them all. */
+const WRITERS_PER_RUN = 10_000
+
 /** What one call of a derivation reads. */
 export interface Input {
   /** The same on every replica that holds the same sources. */
@@ -84,7 +87,7 @@ function factInput(view: Pin, name: string, derivation: FactDerivation, keys: st
       fingerprint: hashText(JSON.stringify([name, version, since, read.map(firstIdOf).sort()])),
       run: {
         ...{ format: RUN_FORMAT, name, version, since },
-        ...{ keys: sources, messages: [], read: frontierOf(read), via: [...via].sort() },
+        ...{ keys: sources, messages: [], read: frontierOf(read).slice(-WRITERS_PER_RUN), via: [...via].sort() },
       },
       about: sources.map((key) => subjects.derived(key, view.replica.scope)),
       saidAt,

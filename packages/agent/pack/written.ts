@@ -1,6 +1,8 @@
 import {
   CONSOLIDATED,
   compareIds,
+  type Cursor,
+  getOrAdd,
   idOf,
   type Ledger,
   NOTE,
@@ -23,11 +25,22 @@ export function writtenBy(view: Pin, commits: readonly string[]): StoredRecord[]
     })
 }
 
-/** The commit that was recorded last, by its writer's clock. */
+const latest = new WeakMap<Ledger, { cursor: Cursor; record: StoredRecord | undefined }>()
+
+/** The commit that was recorded last, by its writer's clock. Between calls it looks only at the writers that have moved. */
 export function latestCommit(ledger: Ledger): string[] {
-  const ends = [...ledger.vector()].flatMap(([writer, clock]) => ledger.get(idOf(writer, clock - 1)) ?? [])
-  return ends
-    .sort((a, b) => b.recordedAt - a.recordedAt || compareIds(a, b))
-    .slice(0, 1)
-    .map(({ commit }) => commit)
+  const known = getOrAdd(latest, ledger, () => ({ cursor: ledger.cursor(true), record: undefined }))
+  const { cursor, record: last } = known
+  const lastOf = (writer: number) => ledger.get(idOf(writer, ledger.clockOf(writer) - 1))
+  const start = cursor.start
+  // A writer's clock may go back, and then another's record may be the latest again.
+  const mayBuildOn = cursor.advance() && (!last || (lastOf(last.writer)?.recordedAt ?? -Infinity) >= last.recordedAt)
+  known.record = mayBuildOn && last ? lastOf(last.writer) : undefined
+  for (const [writer] of ledger.clocksSince(mayBuildOn ? start : 0)) {
+    const record = lastOf(writer)
+    if (record && record.type !== 'binding' && (!known.record || isLater(record, known.record))) known.record = record
+  }
+  return known.record ? [known.record.commit] : []
 }
+
+const isLater = (a: StoredRecord, b: StoredRecord) => (b.recordedAt - a.recordedAt || compareIds(a, b)) < 0

@@ -105,6 +105,10 @@ export function groupCommits(pieces: Commit[], clockOf: (writer: number) => numb
   return { ready, waiting }
 }
 
+/** Where each range ends, by writer. */
+export const endsOf = (ranges: readonly Range[]): Map<number, number> =>
+  new Map(ranges.map(([writer, clock, length]) => [writer, clock + length]))
+
 export function bytesOf(commit: Commit): number {
   return commit.records.reduce((sum, record) => sum + byteLength(record.body) + FRAMING_BYTES, 0)
 }

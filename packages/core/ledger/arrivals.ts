@@ -30,6 +30,13 @@ export class Arrivals {
     return ranges.reverse()
   }
 
+  lastWriters(count: number): number[] {
+    const writers = new Set<number>()
+    for (let index = this.stretches.length - 1; index >= 0 && writers.size < count; index--)
+      writers.add((this.stretches[index] as Stretch).writer)
+    return [...writers].reverse()
+  }
+
   /** When a clock that is held arrived. */
   of({ writer, clock }: Position): number {
     const { stretches, byWriter } = this

@@ -203,6 +203,11 @@ export class Holdings {
     return this.arrivals.since(size, this.size)
   }
 
+  /** The writers whose clocks arrived last, the latest at the end. */
+  lastWriters(count: number): number[] {
+    return this.arrivals.lastWriters(count)
+  }
+
   /** The records that arrived since the ledger had this `size`, at a cost that follows their number. */
   arrivedSince(size: number): StoredRecord[] {
     return this.clocksSince(size).flatMap((range) => this.within(range))

@@ -172,8 +172,8 @@ export class Draft extends StateReader {
     const { subjects: all, records } = reachOf(ledger, subjects)
     const own = this.staging.draft({ f: RECORD_FORMAT, t: 'erase' }).writer
     // What is elided was said before the erasure too, whatever its writer's clock says.
-    const ends = ledger.elided ? [...ledger.vector()].slice(-WRITERS_OF_ELISIONS) : []
-    const known = [...records, ...ends.map(([writer, end]) => ({ writer, clock: end - 1 }))]
+    const writers = ledger.elided ? ledger.lastWriters(WRITERS_OF_ELISIONS) : []
+    const known = [...records, ...writers.map((writer) => ({ writer, clock: ledger.clockOf(writer) - 1 }))]
     const seen = frontierOf(known.filter((record) => record.writer !== own)).slice(-WRITERS_PER_MARKER)
     for (let start = 0; start < all.length; start += TAGS_PER_MARKER) {
       const marker = markerFor(all.slice(start, start + TAGS_PER_MARKER), randomText(writer.random))

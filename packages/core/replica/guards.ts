@@ -1,10 +1,15 @@
 import { fail, quote } from '../base/errors.js'
 import { isObject } from '../base/json.js'
-import { checkName, frontierCovers, frontierOf, isId } from '../format/ids.js'
+import { checkName, frontierCovers, frontierOf, hashText, isId } from '../format/ids.js'
 import type { Commit } from '../format/record.js'
 import { subjects } from '../format/subjects.js'
 import type { Ledger } from '../ledger/ledger.js'
 import type { Draft } from './draft.js'
+
+/** Where more have written to a key, its guard holds a digest of their last claims, and not a list. */
+const WRITERS_PER_GUARD = 32
+
+const digestOf = (frontier: string[]) => hashText(frontier.sort().join())
 
 /** Checks `ifUnchanged` here. On a server peer, also stages a guard for each key, for the server to check under its lock. */
 export function guardKeys(draft: Draft, keys: Iterable<string>, stage: boolean): void {
@@ -15,8 +20,10 @@ export function guardKeys(draft: Draft, keys: Iterable<string>, stage: boolean):
       fail('unknown_key', `ifUnchanged names ${quote(key)}, which the schema does not declare.`)
     if (!basis.isCurrentFor(key))
       fail('stale_read', `${quote(key)} has changed since the view that was read. Read it again.`)
-    if (stage)
-      draft.record('guard', { scope, key, seen: frontierOf(basis.claims(key)) }, { about: [subjects.key(key, scope)] })
+    if (!stage) continue
+    const read = frontierOf(basis.claims(key))
+    const seen = read.length > WRITERS_PER_GUARD ? digestOf(read) : read
+    draft.record('guard', { scope, key, seen }, { about: [subjects.key(key, scope)] })
   }
 }
 
@@ -27,7 +34,9 @@ export function guardsHold(ledger: Ledger, commit: Commit): boolean {
     if (type !== 'guard' || guard.fields.wasIn) return true
     if (ledger.isErased(guard)) return false
     const { scope, key, seen }: Record<string, unknown> = isObject(value) ? value : {}
-    if (typeof scope !== 'string' || typeof key !== 'string' || !Array.isArray(seen) || !seen.every(isId)) return false
+    if (typeof scope !== 'string' || typeof key !== 'string') return false
+    if (typeof seen === 'string') return seen === digestOf(frontierOf(ledger.claims(scope, key)))
+    if (!Array.isArray(seen) || !seen.every(isId)) return false
     // A read claim that was since refused was never true, so the write rests on nothing.
     if (seen.some((id) => !ledger.get(id))) return false
     return ledger.claims(scope, key).every((claim) => frontierCovers(seen, claim))

@@ -7,6 +7,7 @@ import { factLines, REMOVED } from './blocks.js'
 import type { Journal, Shown } from './journal.js'
 import { type Layer, tagsOf } from './layers.js'
 import type { Line } from './pieces.js'
+import { lastSeen } from './seen.js'
 
 /** A layer, pinned for one turn. */
 export interface PinnedLayer {
@@ -56,10 +57,8 @@ function isHidden(view: Pin, key: string): boolean {
 
 function keysWrittenSince({ replica, vector }: Pin, before: Vector): Set<string> {
   const keys = new Set<string>()
-  for (const [writer, clock] of vector) {
-    const from = before.get(writer) ?? 0
-    if (clock <= from) continue
-    for (const record of replica.ledger.within([writer, from, clock - from]))
+  for (const range of replica.ledger.between(before, vector)) {
+    for (const record of replica.ledger.within(range))
       if (record.type === 'claim' && record.topic === replica.scope) keys.add(record.key)
   }
   return keys
@@ -84,7 +83,7 @@ function difference(layer: Layer, old: Fact, fact: Fact): Line[] | undefined {
   return text && text.length * 2 < whole ? [{ text, role, sum: sumOf(fact), ...tagsOf(layer, fact.key) }] : undefined
 }
 
-function candidatesOf(pinned: PinnedLayer, catalog: Catalog, journal: Journal, shown: Shown, previous: Pin) {
+function candidatesOf(pinned: PinnedLayer, catalog: Catalog, journal: Journal, shown: Shown, previous: Pin, isHeld: boolean) {
   const { layer, view, admits, demanded } = pinned
   const written = [...keysWrittenSince(view, previous.vector), ...catalog.keysVaryingAt(previous.asOf)]
   const keys = new Set(demanded)
@@ -94,7 +93,7 @@ function candidatesOf(pinned: PinnedLayer, catalog: Catalog, journal: Journal, s
     if (shown.has(layer.prefix + key) || isNews()) keys.add(key)
   }
   // A device that lacks records which the last turn had must not take back what they said.
-  if (!layer.replica.ledger.holds(previous.vector)) return keys
+  if (!isHeld) return keys
   for (const [id, lines] of shown) {
     const key = id.startsWith(layer.prefix) && id.slice(layer.prefix.length)
     if (key && !isShownAs(lines, catalog.get(key))) keys.add(key)
@@ -108,14 +107,14 @@ function candidatesOf(pinned: PinnedLayer, catalog: Catalog, journal: Journal, s
 export function changesOf(pinned: PinnedLayer, journal: Journal, shown: Shown): Change[] {
   const { layer, view } = pinned
   const catalog = catalogOf(view)
-  const vector = journal.seen.get(layer.space) ?? new Map<number, number>()
+  const { vector, isHeld } = lastSeen(journal.seen, layer.space, view.ledger)
   const previous = new Pin(layer.replica, {
     vector,
     asOf: journal.last.entry.asOf,
     knownAt: undefined,
     tombstones: 0,
   })
-  return [...candidatesOf(pinned, catalog, journal, shown, previous)].sort().flatMap((key): Change | [] => {
+  return [...candidatesOf(pinned, catalog, journal, shown, previous, isHeld)].sort().flatMap((key): Change | [] => {
     const told = shown.get(layer.prefix + key)
     const fact = catalog.get(key)
     if (isShownAs(told, fact) || (!fact && isHidden(view, key))) return []

@@ -6,7 +6,7 @@ import { nextPosition } from '../messages/refs.js'
 import type { PinnedLayer } from './changes.js'
 import { type Base, encodeEntry } from './entry.js'
 import { type Line, PieceWriter, storeAhead } from './pieces.js'
-import { clockLines, clocksSince, MOST_INLINE, type Seen } from './seen.js'
+import { clockLines, clocksSince, fitInline, type Seen } from './seen.js'
 
 /** An entry whose text is not yet stored. */
 export interface PlannedEntry {
@@ -26,20 +26,20 @@ export function writeEntry(
   { base, changes, aside, seen }: PlannedEntry,
 ): StoredRecord {
   storeAhead(replica, view, [...(base?.blocks ?? []), changes, aside].flat())
-  const vectors = new Map(layers.map((pinned) => [pinned.layer.space, pinned.view.vector]))
+  const views = new Map(layers.map((pinned) => [pinned.layer.space, pinned.view]))
   let record: StoredRecord | undefined
   replica.commit(
     (draft) => {
       const from = nextPosition(draft)
       const pieces = new PieceWriter(draft)
-      const clocks = clocksSince(seen, vectors, from)
+      const clocks = clocksSince(seen, views, from)
       const fields = {
         messages: countAt(transcript, transcript.said.length),
         anchor: transcript.anchor,
         base: base && { ...base, blocks: base.blocks.map((lines) => pieces.write(lines)) },
         changes: pieces.write(changes),
         aside: pieces.write(aside),
-        seen: clocks.length > MOST_INLINE ? (pieces.write(clockLines(clocks)) as string) : clocks,
+        seen: fitInline(clocks) ? clocks : (pieces.write(clockLines(clocks)) as string),
         asOf: view.asOf,
         tombstones: view.bound.tombstones,
       }

@@ -3,6 +3,7 @@ import { type Node, nodeOf } from '../conversation/nodes.js'
 import { Question } from '../conversation/question.js'
 import { hasFiles, withFiles } from '../files/read.js'
 import { type Journal, readJournal, type Shown, tally } from '../journal/journal.js'
+import { lastSeen } from '../journal/seen.js'
 import { writeEntry } from '../journal/write-entry.js'
 import { checkTools } from '../messages/check-message.js'
 import { setFilter, toolsUnder } from '../render/filter.js'
@@ -106,8 +107,8 @@ function watchThread({ branch, layers }: ThreadState): () => boolean {
 function repeat(input: TurnInput, journal: Journal, shown: Shown): Turn {
   const { replica } = input.thread
   const { asOf, tombstones } = journal.last.entry
-  const vector = journal.seen.get('') ?? new Map<number, number>()
-  const then = replica.ledger.holds(vector) && new Pin(replica, { vector, asOf, knownAt: undefined, tombstones })
+  const { vector, isHeld } = lastSeen(journal.seen, '', replica.ledger)
+  const then = isHeld && new Pin(replica, { vector, asOf, knownAt: undefined, tombstones })
   if (then) setFilter(then, input.options.filter)
   const turn = assemble(input.setting, input.transcript, journal, then || input.view, () => shown)
   return giveOut(input, journal, turn)

@@ -1,4 +1,4 @@
-import type { Abridged, Ledger, Vector } from '../../core/index.js'
+import { type Abridged, endsOf, type Ledger, type Vector } from '../../core/index.js'
 
 export interface Greeting extends Abridged {
   /** What the client holds, if its hello stands for its request. */
@@ -12,6 +12,5 @@ export function greeting(ledger: Ledger, held: Abridged | undefined, isRenewal: 
   if (isRenewal) return { vector: EMPTY }
   const base = held && ledger.expand({ baseline: held.baseline, vector: EMPTY })
   if (!base) return { vector: ledger.vector() }
-  const vector = new Map(ledger.between(base).map(([writer, clock, length]) => [writer, clock + length]))
-  return { baseline: held.baseline, vector, request: ledger.expand(held) }
+  return { baseline: held.baseline, vector: endsOf(ledger.between(base)), request: ledger.expand(held) }
 }
