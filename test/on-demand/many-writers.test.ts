@@ -20,7 +20,10 @@ vi.setConfig({ testTimeout: 60_000 + WRITERS * 5 })
 const PATIENT = { timeoutMs: 30_000 + WRITERS }
 
 /** A store that outlives its servers. */
-const lasting = (store) => new Proxy(store, { get: (_, name) => (name === 'close' ? async () => {} : store[name]?.bind?.(store) ?? store[name]) })
+const lasting = (store) =>
+  new Proxy(store, {
+    get: (_, name) => (name === 'close' ? async () => {} : (store[name]?.bind?.(store) ?? store[name])),
+  })
 
 async function crowdedServer(count = WRITERS) {
   const store = lasting(memoryStore())
@@ -78,7 +81,12 @@ test('pages hold still under a short version, on another node, and while more wr
   expect(second).toMatchObject({ status: 200, version, lostRecords: 0 })
   expect(second.facts.map(({ value }) => value)).toEqual(['old', WRITERS])
 
-  const swap = (key, basedOn) => other.write([{ op: key === 'steps' ? 'increment' : 'set', key, value: key === 'steps' ? 1 : 'swapped' }], { basedOn, ifUnchanged: true, ...PATIENT })
+  const swap = (key, basedOn) =>
+    other.write([{ op: key === 'steps' ? 'increment' : 'set', key, value: key === 'steps' ? 1 : 'swapped' }], {
+      basedOn,
+      ifUnchanged: true,
+      ...PATIENT,
+    })
   expect(await swap('pref.a', version)).toMatchObject({ status: 200 })
   for (const key of ['pref.c', 'steps']) expect(await swap(key, version)).toMatchObject(failure(409, 'stale_read'))
   const packed = await other.post('pack', { minSeq: 1, ...PATIENT })

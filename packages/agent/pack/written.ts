@@ -1,7 +1,7 @@
 import {
   CONSOLIDATED,
-  compareIds,
   type Cursor,
+  compareIds,
   getOrAdd,
   idOf,
   type Ledger,

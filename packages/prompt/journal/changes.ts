@@ -83,7 +83,14 @@ function difference(layer: Layer, old: Fact, fact: Fact): Line[] | undefined {
   return text && text.length * 2 < whole ? [{ text, role, sum: sumOf(fact), ...tagsOf(layer, fact.key) }] : undefined
 }
 
-function candidatesOf(pinned: PinnedLayer, catalog: Catalog, journal: Journal, shown: Shown, previous: Pin, isHeld: boolean) {
+function candidatesOf(
+  pinned: PinnedLayer,
+  catalog: Catalog,
+  journal: Journal,
+  shown: Shown,
+  previous: Pin,
+  isHeld: boolean,
+) {
   const { layer, view, admits, demanded } = pinned
   const written = [...keysWrittenSince(view, previous.vector), ...catalog.keysVaryingAt(previous.asOf)]
   const keys = new Set(demanded)
