@@ -46,7 +46,7 @@ export function reading<T>(
 /** Under the caller's grant, which the server checks at each commit. */
 export function writing<T>(
   call: Call,
-  options: Opening & { ops?: ReadonlyMap<string, string> },
+  options: { timeoutMs: number; ops?: ReadonlyMap<string, string> },
   work: (memory: Memory) => Promise<T>,
 ): Promise<T> {
   return lend(call, { ...options, grant: call.grant, actor: call.grant?.actor ?? ANONYMOUS }, work)

@@ -143,7 +143,7 @@ export const packRoute = defineRoute(
     const { timeoutMs } = options
     const handed = handoff === undefined ? [] : (await hub.admit({ space, handoff, grant, signal, timeoutMs })).after
     const demand = { after: [after, handed].flat(), minSeq: epoch === undefined ? seq : { seq, epoch } }
-    const { omitted, ...packed } = await reading(call, { timeoutMs, history: 'all' }, (memory) =>
+    const { omitted, ...packed } = await reading(call, { timeoutMs }, (memory) =>
       pack(memory, { ...options, ...demand, signal }),
     )
     return { ...packed, omitted: omitted.slice(0, MOST_OMITTED), omittedCount: omitted.length }

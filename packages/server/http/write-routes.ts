@@ -1,13 +1,19 @@
 import { z } from 'zod'
 import { note } from '../../agent/notes/note.js'
 import {
+  bucketOf,
   type EraseTarget,
+  type Evidence,
   fail,
+  fetchFound,
   loadAndErase,
+  type Memory,
+  QUERY_LIMIT,
   quote,
   type Receipt,
   replicaOf,
   type Schema,
+  subjects,
   type Transaction,
   type WaitOptions,
 } from '../../core/index.js'
@@ -57,6 +63,16 @@ function apply(tx: Transaction, one: Write): void {
   else tx[one.op](one.key, one.value, one)
 }
 
+/** A write that cites a message learns its thread, and whether it was erased, from the message itself. */
+async function fetchCited(memory: Memory, citers: readonly { evidence?: Evidence | undefined }[], wait: WaitOptions) {
+  const cited = citers.flatMap(({ evidence }) => evidence?.messages ?? [])
+  const buckets = [...new Set(cited.map(subjects.message).map(bucketOf))]
+  while (buckets.length) {
+    const query = { of: 'subjects', buckets: buckets.splice(0, QUERY_LIMIT), count: QUERY_LIMIT } as const
+    await fetchFound(replicaOf(memory), query, wait)
+  }
+}
+
 async function onDisk(receipt: Receipt, options: WaitOptions) {
   const { seq, epoch } = await receipt.synced(options)
   return { receipt: receipt.id, seq, epoch }
@@ -92,11 +108,13 @@ export const writeRoute = defineRoute(
     if (!options.source && writes.some((one) => !one.source))
       fail('missing_source', 'Give a source, for the commit or for each write: "stated", "observed" or "inferred".')
     return writing(call, { timeoutMs, ops: storedOps(writes) }, async (memory) => {
+      const wait = { signal: call.signal, timeoutMs }
+      await fetchCited(memory, [options, ...writes], wait)
       for (const one of writes) checkKind(replicaOf(memory).schema, one)
       const receipt = memory.commit((tx) => {
         for (const one of writes) apply(tx, one)
       }, options)
-      return { ...(await onDisk(receipt, { signal: call.signal, timeoutMs })), outranked: receipt.outranked }
+      return { ...(await onDisk(receipt, wait)), outranked: receipt.outranked }
     })
   },
 )
@@ -111,8 +129,10 @@ export const notesRoute = defineRoute(
   },
   ({ text, timeoutMs, ...options }, call) =>
     writing(call, { timeoutMs }, async (memory) => {
+      const wait = { signal: call.signal, timeoutMs }
+      await fetchCited(memory, [options], wait)
       const receipt = note(memory, text, options)
-      return { ...(await onDisk(receipt, { signal: call.signal, timeoutMs })), noteId: receipt.noteId }
+      return { ...(await onDisk(receipt, wait)), noteId: receipt.noteId }
     }),
 )
 
@@ -145,7 +165,7 @@ export const eraseRoute = defineRoute(
     }),
   },
   ({ timeoutMs, dryRun, citedMessages, citingFacts, ...target }, call) =>
-    writing(call, { timeoutMs, history: 'all' }, async (memory) => {
+    writing(call, { timeoutMs }, async (memory) => {
       const options = { dryRun, citedMessages, citingFacts, signal: call.signal, timeoutMs }
       const { receipt, keys, records, urls } = await loadAndErase(memory, target as EraseTarget, options)
       return {
