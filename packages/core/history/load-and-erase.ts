@@ -1,6 +1,7 @@
 import { checkFields } from '../base/arguments.js'
 import type { WaitOptions } from '../base/wait.js'
 import { chunksOf } from '../format/chunks.js'
+import { HISTORY_TYPES } from '../format/elision.js'
 import { idOf, type Position, positionOf } from '../format/ids.js'
 import { orderOf, QUERY_LIMIT } from '../format/query.js'
 import type { Range } from '../format/record-format.js'
@@ -47,9 +48,10 @@ async function placesOf(
     .flatMap(([writer, first, length]) => Array.from({ length }, (_, index) => ({ writer, clock: first + index })))
 }
 
-async function fetchMessagesOf(replica: Replica, topic: string, options: WaitOptions): Promise<void> {
+async function fetchThread(replica: Replica, topic: string, options: WaitOptions): Promise<void> {
+  const types = [...HISTORY_TYPES].filter((type) => type !== 'chunk')
   for (let before: number | undefined; ; ) {
-    const query = { of: 'topic', topic, types: ['message'], before, count: QUERY_LIMIT } as const
+    const query = { of: 'topic', topic, types, before, count: QUERY_LIMIT } as const
     const { ids, more } = await fetchFound(replica, query, options)
     const last = ids.flatMap((id) => replica.ledger.get(id) ?? []).pop()
     if (!more || !last) return
@@ -74,7 +76,7 @@ export async function loadAndErase<S extends Schema>(
   // A bad target fails before anything is fetched.
   reached()
   const thread = 'thread' in target && !('message' in target) ? target.thread : undefined
-  if (replica.link.isPartial && thread) await fetchMessagesOf(replica, thread, wait)
+  if (replica.link.isPartial && thread) await fetchThread(replica, thread, wait)
   // A device that has just opened learns what it lacks only from its server.
   else if (replica.link.isPartial) await replica.link.ask({}, wait)
   for (const fetched = new Set<string>(); replica.ledger.elided; ) {
