@@ -1,9 +1,6 @@
 import { checkName, checkObject, checkSpelling, type Memory, replicaOf, type Schema } from '../core/index.js'
-import { JOURNAL, MESSAGE } from './messages/record-types.js'
-import { fillTail } from './tail/fetch-tail.js'
 import { failOffline } from './tail/tail.js'
 import { handleOn, stateOf } from './thread.js'
-import type { ThreadState } from './turn/thread-state.js'
 import type { LoadThreadOptions, Thread } from './types.js'
 
 function partialState<T extends Schema>(memory: { readonly space: string }, id: string, options: LoadThreadOptions<T>) {
@@ -14,9 +11,6 @@ function partialState<T extends Schema>(memory: { readonly space: string }, id: 
   return stateOf(replica, id, options, !!replica.link.isPartial)
 }
 
-const isHeld = ({ id, replica }: ThreadState) =>
-  [MESSAGE, JOURNAL].some((type) => replica.ledger.records(type, id).length)
-
 /** A handle on what the device holds of a thread. If that is nothing, and the thread is not new, it cannot append yet. */
 export function heldThread<S extends Schema, T extends Schema = Schema>(
   memory: Memory<S>,
@@ -24,9 +18,9 @@ export function heldThread<S extends Schema, T extends Schema = Schema>(
   options: LoadThreadOptions<T>,
 ): Thread<S, T> {
   const state = partialState(memory, id, options)
-  if (isHeld(state)) state.tail?.useHeld()
-  else if (options.isNew) state.tail?.takeAsWhole()
-  else state.branch.isBlind = !!state.tail
+  const { tail, branch } = state
+  tail?.useHeld()
+  if (options.isNew && branch.isBlind) tail?.takeAsWhole()
   return handleOn(state)
 }
 
@@ -41,7 +35,6 @@ export async function loadThread<S extends Schema, T extends Schema = Schema>(
   const { isNew, signal, timeoutMs } = options
   replica.link.used?.(id)
   if (isNew) return heldThread(memory, id, options)
-  if (tail && !(await fillTail(replica, branch, tail, { signal, timeoutMs })) && !isHeld(state))
-    failOffline(id, 'The thread')
+  if (tail && !(await tail.fill({ signal, timeoutMs })) && branch.isBlind) failOffline(id, 'The thread')
   return handleOn(state)
 }

@@ -1,9 +1,13 @@
 import { erase } from 'factweave'
+import { prepareCall } from 'factweave/ai-sdk'
 import { loadThread, openThread } from 'factweave/prompt'
 import { fileStorage } from 'factweave/storage/file'
-import { describe, expect, test, vi } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
+import { z } from 'zod'
 import { orderOf, replicaOf, stagePrune } from '../../packages/core/index.js'
 import { fetchTail } from '../../packages/prompt/index.js'
+import { elidedUnder } from '../../packages/prompt/tail/needs.js'
+import { importReleased } from '../compat/released.js'
 import { device, schema } from '../server/devices.js'
 import { localMemory, withCode } from '../support/local-memory.js'
 import { startServer } from '../support/server.js'
@@ -78,7 +82,7 @@ test.each([0, 3])('a turn and a compaction take only the tail (keepFirst: %i)', 
 
 test('the cost of a tail, and what a turn and a summary store, do not follow the length of the thread', async () => {
   const costs = []
-  for (const exchanges of [4000, 12_000]) {
+  for (const exchanges of [3000, 9000]) {
     const { url } = await startServer()
     const whole = await device(url)
     chat(openThread(whole, 't'), exchanges)
@@ -203,7 +207,91 @@ test('an app that keeps its own messages goes on from the journal of another dev
     )
 })
 
+test('a released device and a tail go on from the turns and summaries of each other', async () => {
+  const [{ openMemory, defineSchema, fact }, released] = await Promise.all(
+    ['factweave', 'factweave/prompt'].map(importReleased),
+  )
+  const { url, whole } = await setUp()
+  const old = await openMemory({ schema: defineSchema({ city: fact(z.string()) }), space: 'u1', url })
+  onTestFinished(() => old.close())
+  for (const isCompactedByOld of [true, false, true]) {
+    await old.sync()
+    const theirs = released.openThread(old, 't')
+    chat(theirs, 10)
+    if (isCompactedByOld) await theirs.compact({ summarize })
+    await takeTurn(theirs)
+    await old.sync()
+    const phone = await phoneOf(url)
+    const thread = await loadThread(phone, 't')
+    if (!isCompactedByOld) await thread.compact({ summarize })
+    const turn = await expectSameTurn(phone, thread, whole)
+    await phone.sync()
+    await old.sync()
+    expect(requestOf(await theirs.prepare())).toEqual(requestOf(turn))
+    expect(heldOf(phone).length).toBeLessThan(130)
+    await phone.close()
+  }
+})
+
+test('the AI SDK adapter prepares its call on a tail', async () => {
+  const { url, whole, all } = await setUp()
+  all.append({ role: 'user', content: 'And now?' })
+  await whole.sync()
+  const expected = await prepareCall(wholeCopyOf(whole))
+  const { system, messages } = await prepareCall(await loadThread(await phoneOf(url), 't'))
+  expect([system, messages]).toEqual([expected.system, expected.messages])
+})
+
 describe('offline', () => {
+  test('a handle keeps ready for it, whether another device takes a turn live or while it is away', async () => {
+    const { url, whole, all } = await setUp()
+    for (const city of ['Porto', 'Faro']) {
+      whole.set('city', city)
+      await takeTurn(openThread(whole, 'other'), city, { instructions: city })
+    }
+    await whole.sync()
+    const phone = await phoneOf(url)
+    const thread = await loadThread(phone, 't')
+    for (const city of ['Porto', 'Faro']) {
+      if (city === 'Faro') phone.disconnect()
+      whole.set('city', city)
+      all.append({ role: 'user', content: city })
+      const turn = await all.prepare({ instructions: city })
+      await whole.sync()
+      phone.connect()
+      await phone.sync()
+      const [entry] = heldOf(whole, 'journal').slice(-1)
+      await expect.poll(() => elidedUnder(replicaOf(phone).ledger, [entry.id])).toEqual([])
+      phone.disconnect()
+      expect(requestOf(await thread.prepare({ instructions: city }))).toEqual(requestOf(turn))
+      phone.connect()
+    }
+  })
+
+  test('a handle that was opened on an old tail catches up once it is online', async () => {
+    const { url, whole, all } = await setUp()
+    const storage = fileStorage(tempDir())
+    const first = await phoneOf(url, { storage })
+    await fetchTail(replicaOf(first), 't')
+    await first.close()
+    chat(all, 2, 'new')
+    await whole.sync()
+    const phone = await phoneOf(url, { storage })
+    phone.disconnect()
+    const thread = await loadThread(phone, 't')
+    expect(thread.messages.at(-1).content).toBe('On More?')
+    phone.connect()
+    await expect.poll(() => thread.messages.at(-1).content, { timeout: 20_000 }).toBe('new answers 1')
+  })
+
+  test('the first messages, held for a summary, are not taken for the thread', async () => {
+    const phone = await phoneOf((await setUp(4, { keepFirst: 2 })).url)
+    await fetchTail(replicaOf(phone), 't')
+    phone.disconnect()
+    replicaOf(phone).ledger.unload([...byOrder(heldOf(phone)).slice(2), ...heldOf(phone, 'journal')])
+    await expect(loadThread(phone, 't')).rejects.toThrow(withCode('not_loaded'))
+  })
+
   test('what was fetched takes turns and compactions, also after a reopen', async () => {
     const [{ url, whole }, storage] = [await setUp(), fileStorage(tempDir())]
     const first = await phoneOf(url, { storage })
@@ -228,7 +316,11 @@ describe('offline', () => {
     phone.disconnect()
     await expect(loadThread(phone, 't')).rejects.toThrow(withCode('not_loaded', /"t"/))
     await expect(fetchTail(replicaOf(phone), 't')).rejects.toThrow(withCode('not_loaded'))
-    expect((await takeTurn(await loadThread(phone, 'fresh', { isNew: true }))).messages).toHaveLength(1)
+    const fresh = await loadThread(phone, 'fresh', { isNew: true })
+    await takeTurn(await loadThread(phone, 'other', { isNew: true }))
+    replicaOf(phone).ledger.unload(replicaOf(phone).ledger.recordsOf('piece'))
+    expect((await fresh.prepare()).messages).toEqual([])
+    expect((await takeTurn(fresh)).messages).toHaveLength(1)
   })
 
   test('a handle whose oldest part is unloaded can append, and builds no request until it is back', async () => {

@@ -12,6 +12,9 @@ import { chat, heldOf, idsOf, phoneOf, requestOf, summarize, wholeCopyOf } from 
 const [FIRST, SEEDS] = [Number(process.env.TAIL_FIRST ?? 1), Number(process.env.TAIL_SEEDS ?? 2)]
 const STEPS = 45
 
+/** Offline, a compaction that starts elsewhere than the last one lacks its first messages. */
+const unlessNotLoaded = (error) => expect(error.code).toBe('not_loaded')
+
 async function play(seed: number) {
   const random = seeded(seed)
   const below = random.int
@@ -123,6 +126,24 @@ async function play(seed: number) {
       other.thread ??= await loadThread(other.memory, 't')
       for (let rounds = below(3); rounds >= 0; rounds--) await grow(other)
       one.memory.connect()
+    },
+    async race(one) {
+      const other = pick(devices.filter((next) => next !== one))
+      other.thread ??= await loadThread(other.memory, 't')
+      for (const { thread } of [one, other]) {
+        if (!thread.messages.length) await thread.loadEarlier()
+        await thread.prepare()
+        await settle()
+      }
+      for (const { memory } of [one, other]) memory.disconnect()
+      for (const racer of [one, other]) {
+        chat(racer.thread, below(6), `x${time}`)
+        if (below(2)) await racer.thread.compact({ summarize, keepFirst }).catch(unlessNotLoaded)
+        ask(racer)
+        await racer.thread.prepare()
+        answer(racer)
+      }
+      for (const { memory } of [one, other]) memory.connect()
     },
     async reopen(one) {
       const index = devices.indexOf(one)

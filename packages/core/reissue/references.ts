@@ -16,10 +16,11 @@ export function linksIn(record: StoredRecord, field: (typeof LINKS)[number]): st
   return isObject(record.value) ? idsOf(record.value[field], record) : []
 }
 
-/** The pieces and summaries without which a journal entry, or a piece, cannot be read. */
+/** The records without which a request cannot be built from a journal entry, a piece or a summary. */
 export function namedBy(record: StoredRecord): string[] {
   const { type, value } = record
   if (type === 'piece') return idsOf(value, record)
+  if (type === 'summary' && isObject(value) && isObject(value.cut)) return idsOf(value.cut.kept, record)
   if (type !== 'journal' || !isObject(value)) return []
   const { blocks, summaries } = isObject(value.base) ? value.base : { blocks: [], summaries: [] }
   const seen = Array.isArray(value.seen) ? undefined : value.seen

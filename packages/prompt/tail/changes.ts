@@ -1,4 +1,6 @@
-import { type Ledger, memoize, type Replica, type Unsubscribe } from '../../core/index.js'
+import { getOrAdd, type Ledger, LOCAL, memoize, type Replica, type Unsubscribe } from '../../core/index.js'
+import { JOURNAL } from '../messages/record-types.js'
+import { elidedUnder } from './needs.js'
 
 const DELETIONS = ['erase', 'prune', 'refusal']
 
@@ -14,19 +16,31 @@ export const changesOf = /* @__PURE__ */ memoize((ledger: Ledger) => {
 })
 
 export interface Refreshing {
+  readonly threadId: string
   refresh(): Promise<void>
 }
 
-/** Refreshes a link's handles after each catch-up that has elided something, and keeps none alive that is not followed. */
+/** Keeps a memory's handles ready to go offline, and keeps none alive that is not followed. */
 class OpenTails {
   private readonly followed = new Set<{ tail: Refreshing }>()
   private weak: WeakRef<Refreshing>[] = []
   private sweepAt = 64
 
-  constructor(link: Replica['link']) {
-    link.onStale?.(async () => {
-      const tails = [...this.weak.map((ref) => ref.deref()), ...Array.from(this.followed, ({ tail }) => tail)]
-      await Promise.all(Array.from(new Set(tails), (tail) => tail?.refresh()))
+  constructor({ link, ledger }: Replica) {
+    link.onStale?.(() => this.refresh())
+    // A handle may have been opened offline, on what an earlier catch-up had elided.
+    let { connection } = link.status
+    link.onStatus((status) => {
+      const isBack = status.connection === 'connected' && connection !== 'connected'
+      connection = status.connection
+      if (isBack) this.refresh()
+    })
+    // Another device's turn arrives whole, but may name pieces that are older.
+    ledger.subscribe(({ commits, origin }) => {
+      if (origin === LOCAL || !ledger.elided) return
+      const entries = commits.flatMap(({ records }) => records.filter(({ type }) => type === JOURNAL))
+      const threads = new Set(entries.flatMap(({ id, topic }) => (elidedUnder(ledger, [id]).length ? topic : [])))
+      if (threads.size) this.refresh(threads)
     })
   }
 
@@ -42,6 +56,16 @@ class OpenTails {
     this.followed.add(entry)
     return () => void this.followed.delete(entry)
   }
+
+  private async refresh(threads?: ReadonlySet<string>): Promise<void> {
+    const tails = new Set([
+      ...this.weak.flatMap((ref) => ref.deref() ?? []),
+      ...[...this.followed].map(({ tail }) => tail),
+    ])
+    await Promise.all([...tails].filter(({ threadId }) => threads?.has(threadId) ?? true).map((tail) => tail.refresh()))
+  }
 }
 
-export const openTailsOf = /* @__PURE__ */ memoize((link: Replica['link']) => new OpenTails(link))
+const byLink = new WeakMap<Replica['link'], OpenTails>()
+
+export const openTailsOf = (replica: Replica): OpenTails => getOrAdd(byLink, replica.link, () => new OpenTails(replica))

@@ -1,6 +1,7 @@
 // What a turn needs beyond what is held. Each answer errs towards fetching more.
 
 import {
+  FactweaveError,
   fetchRecords,
   isId,
   type Ledger,
@@ -11,11 +12,13 @@ import {
 } from '../../core/index.js'
 import type { Branch } from '../conversation/branch.js'
 import type { Gap } from '../conversation/cut.js'
+import { compareNodes } from '../conversation/nodes.js'
 import { bestOverlays, coverageOf, overlaysOf, placeOf, spansGap } from '../conversation/summaries.js'
 import { countOf, summaryValueOf } from '../conversation/summary-value.js'
 import { answersIn, resultsOf } from '../conversation/tool-pairs.js'
 import { storedTranscript, type Transcript } from '../conversation/transcript.js'
 import type { Tree } from '../conversation/tree.js'
+import { entryOf } from '../journal/entry.js'
 import { lastBaseIn } from '../journal/journal.js'
 import { SUMMARY } from '../messages/record-types.js'
 
@@ -32,20 +35,35 @@ export function elidedUnder(ledger: Ledger, roots: readonly string[]): string[] 
   return elided
 }
 
-/** One round trip for each level of pieces. */
-export async function fetchUnder(replica: Replica, roots: readonly string[], options: WaitOptions): Promise<void> {
+/** False if a restore of the server has lost some. They then count as records that have yet to arrive. */
+export const fetchUnlessLost = (replica: Replica, ids: readonly string[], options: WaitOptions): Promise<boolean> =>
+  fetchRecords(replica, ids, options).then(
+    () => true,
+    (error) => (error instanceof FactweaveError && error.code === 'missing_records' ? false : Promise.reject(error)),
+  )
+
+/** Takes a round trip for each level of pieces. False if some are lost. */
+export async function fetchUnder(replica: Replica, roots: readonly string[], options: WaitOptions): Promise<boolean> {
   const asked = new Set<string>()
-  for (;;) {
+  for (let isWhole = true; ; ) {
     // What the disk budget unloads again is left to the caller.
     const ids = elidedUnder(replica.ledger, roots).filter((id) => !asked.has(id) && asked.add(id))
-    if (!ids.length) return
-    await fetchRecords(replica, ids, options)
+    if (!ids.length) return isWhole
+    isWhole = (await fetchUnlessLost(replica, ids, options)) && isWhole
   }
 }
 
 /** The entries from which the next request is read. */
 export const journalIn = (entries: Transcript['entries']): string[] =>
   entries.slice(Math.max(0, lastBaseIn(entries))).map(({ entry }) => entry.record.id)
+
+/** The journals that the next turn is likely to read: that of the stored messages, and the last of the app's own. */
+export function journalsOf(branch: Branch): string[] {
+  const { tree } = branch
+  const last = [...tree.anchored.values()].flat().sort(compareNodes).pop()
+  const own = tree.pathTo(last).flatMap(({ record }) => entryOf(record) ?? [])
+  return [...journalIn(storedTranscript(branch).entries), ...journalIn(own.map((entry) => ({ entry, after: 0 })))]
+}
 
 /** The summaries that the last snapshot was taken with. */
 export const summariesIn = ({ entries }: Transcript): readonly string[] =>

@@ -3,7 +3,6 @@ import {
   Emitter,
   FactweaveError,
   fail,
-  fetchRecords,
   orderOf,
   quote,
   type Replica,
@@ -17,9 +16,10 @@ import { compareNodes, type Node, nodeOf } from '../conversation/nodes.js'
 import { crossingOf, heldNodes, topAbove } from '../conversation/top.js'
 import { storedTranscript } from '../conversation/transcript.js'
 import { Tree } from '../conversation/tree.js'
+import { fetchListings } from '../list/pages.js'
 import { JOURNAL, MESSAGE, SUMMARY } from '../messages/record-types.js'
 import { changesOf, openTailsOf } from './changes.js'
-import { needsEarlier, summariesIn } from './needs.js'
+import { fetchUnder, fetchUnlessLost, journalsOf, needsEarlier, summariesIn } from './needs.js'
 import { isUnsent, Pager } from './pager.js'
 
 /** Messages. With their journal entries they are up to twice as many nodes. */
@@ -43,6 +43,7 @@ export const failOffline = (threadId: string, what: string): never =>
 
 /** Chooses how much of a thread a handle's tree holds, and fetches that. */
 export class Tail {
+  readonly threadId: string
   private readonly replica: Replica
   private readonly branch: Branch
   private readonly tree: Tree
@@ -50,12 +51,14 @@ export class Tail {
   /** How things stood when the server last vouched for the tree. */
   private checked: { elisions: number; deletions: number; size: number } | undefined
   private crossing: { version: string; isCrossed: boolean } | undefined
+  private hasHandle = false
   private queue: Promise<unknown> = Promise.resolve()
 
   constructor(replica: Replica, branch: Branch) {
     this.replica = replica
     this.branch = branch
     this.tree = branch.tree
+    this.threadId = branch.tree.threadId
     this.moves = new Emitter(replica.ledger.report)
   }
 
@@ -90,19 +93,21 @@ export class Tail {
 
   /** For a thread of which the server is known to have nothing more. */
   takeAsWhole(): void {
+    this.branch.isBlind = false
     this.checked = this.now()
   }
 
   /** From now on, it keeps up with the server by itself. */
   open(): void {
-    openTailsOf(this.replica.link).add(this)
+    this.hasHandle = true
+    openTailsOf(this.replica).add(this)
   }
 
   subscribe(listener: () => void): Unsubscribe {
-    const { link, ledger } = this.replica
+    const { ledger } = this.replica
     const stops = [
       this.moves.subscribe(listener),
-      openTailsOf(link).follow(this),
+      openTailsOf(this.replica).follow(this),
       ledger.subscribe(({ commits }) => {
         const isOurs = commits.some(({ records }) => records.some(({ topic }) => topic === this.tree.threadId))
         if (isOurs && this.hasStrays) this.refresh()
@@ -114,14 +119,25 @@ export class Tail {
   }
 
   /** It never rejects. A thread that was unloaded stays so until it is used. */
-  refresh(): Promise<void> {
-    const load = async () => {
-      if (this.isStale && !this.branch.isUnloaded) await this.fetch({}, false)
+  async refresh(): Promise<void> {
+    const { link, ledger } = this.replica
+    try {
+      if (!this.branch.isUnloaded) await this.fill({})
+    } catch (cause) {
+      if (!link.isClosed) ledger.report(asError(cause, 'not_loaded', 'A thread could not be brought up to date'))
     }
-    return this.inTurn(load, {}).catch((cause) => {
-      if (!isNotLoaded(cause) && !this.replica.link.isClosed)
-        this.replica.ledger.report(asError(cause, 'not_loaded', 'A thread could not be brought up to date'))
-    })
+  }
+
+  /** Fetches the last page, the thread's info, and all that a turn needs. False if no server was in reach. */
+  async fill(options: WaitOptions): Promise<boolean> {
+    const { replica, branch, threadId } = this
+    const results = await Promise.all([
+      !this.isStale || unlessOffline(fetchListings(replica, [threadId], options)),
+      this.load(options).then(
+        (isOnline) => isOnline && unlessOffline(fetchUnder(replica, journalsOf(branch), options)),
+      ),
+    ])
+    return results.every(Boolean)
   }
 
   /** Fetches the messages and entries that a turn needs, or else all. With no server in reach it makes do, and gives false. */
@@ -161,15 +177,17 @@ export class Tail {
   /** Goes by what is held. It starts as early as that allows, in the latest stretch in which a turn can be taken. */
   useHeld(isWhole = false): void {
     const { tree, branch } = this
-    const isOpen = branch.time !== undefined
+    const isOpen = branch.time !== undefined || (this.hasHandle && !branch.isBlind)
     if (isOpen && (branch.isUnloaded || (!isWhole && !needsEarlier(branch) && !this.hasStrays))) return
     const startAbove = (node: Node) => tree.startAt(topAbove(tree, node, Infinity).top, undefined)
     const cuts = this.cutsUpTo(Infinity)
     const nodes = isOpen ? [tree.top] : cuts.map((cut) => this.nodeAt(cut))
     const start = nodes.find((node) => node)
+    branch.isBlind = false
     if (start) startAbove(start)
-    else if (!isOpen && !tree.startAt(undefined, undefined).latest) {
-      const last = heldNodes(tree).sort(compareNodes).pop()
+    else if (!isOpen) {
+      const last = this.lastBeyondRoot(cuts)
+      branch.isBlind = last === null
       if (last) startAbove(last)
     }
     this.checked = undefined
@@ -178,6 +196,18 @@ export class Tail {
     // The earliest cut leaves the least to trust.
     const cut = cuts.reverse().find((one) => tree.nodes.has(tree.currentId(one.node)) && this.suffices(top, one))
     tree.startAt(top, cut)
+  }
+
+  /**
+   * The latest node, unless the thread is to be read from its root. Null if nothing was loaded: copies reach every
+   * device, and the first messages may be held only for a summary.
+   */
+  private lastBeyondRoot(cuts: readonly Cut[]): Node | null | undefined {
+    const tree = this.tree.startAt(undefined, undefined)
+    const kept = new Set(cuts.flatMap((cut) => cut.kept))
+    const isLoaded = ({ record }: Node) => !tree.ledger.elided || !(record.fields.was || kept.has(record.id))
+    if ([...tree.nodes.values()].some(isLoaded)) return undefined
+    return heldNodes(tree).filter(isLoaded).sort(compareNodes).pop() ?? null
   }
 
   private suffices(top: Node | undefined, cut: Cut): boolean {
@@ -201,7 +231,7 @@ export class Tail {
       await Promise.all([nodes.fetchAll(), summaries.fetchAll()])
       tree.startAt(undefined, undefined)
       // A node may name one that is of no thread, or that was removed unbeknown to this device.
-      await fetchRecords(
+      await fetchUnlessLost(
         replica,
         [...tree.outside.values()].flatMap(({ up, join }) => [...up, ...join]),
         options,
@@ -228,10 +258,10 @@ export class Tail {
       const results = await Promise.all([
         nodes.fetchFrom(cut.floor, cut.below, nodes.reached - cut.floor + 2),
         summaries.fetchFrom(cut.since, cut.older, 1),
-        fetchRecords(replica, cut.kept, options).then(() => true),
+        fetchUnlessLost(replica, cut.kept, options),
       ])
       if (!results.every(Boolean) || !this.startAt(cut, nodes)) continue
-      await fetchRecords(replica, summariesIn(storedTranscript(branch)), options)
+      await fetchUnlessLost(replica, summariesIn(storedTranscript(branch)), options)
       if (!needsEarlier(branch)) return true
     }
   }

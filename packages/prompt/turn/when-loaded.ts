@@ -29,6 +29,7 @@ async function loadThenRun<T>(thread: ThreadState, tail: Tail, demand: Demand, r
   replica.link.used?.(id)
   let isOnline = true
   let hasExtras = false
+  let isLost = false
   for (let loads = 0; loads < MOST_LOADS; loads++) {
     catchUpOnErasures(thread)
     // Any entry, however old, may be the one that the app's own messages go on from.
@@ -40,12 +41,12 @@ async function loadThenRun<T>(thread: ThreadState, tail: Tail, demand: Demand, r
       isOnline = await tail.load(options, isWhole)
       continue
     }
-    const journal = replica.ledger.elided ? journalIn(transcriptOf(thread, messages).entries) : []
+    const journal: string[] = replica.ledger.elided && !isLost ? journalIn(transcriptOf(thread, messages).entries) : []
     const wanted = hasExtras || !isOnline || !replica.ledger.elided ? [] : (demand.wants?.() ?? [])
     const buckets = hasExtras || !isOnline ? [] : bucketsErasedElsewhere(thread)
     if (!buckets.length && !elidedUnder(replica.ledger, journal.concat(wanted)).length) return run()
     hasExtras = true
-    await Promise.all([
+    const [isFound] = await Promise.all([
       fetchUnder(replica, journal, options),
       unlessOffline(fetchUnder(replica, wanted, options)),
       buckets.length &&
@@ -53,6 +54,7 @@ async function loadThenRun<T>(thread: ThreadState, tail: Tail, demand: Demand, r
           (isDone) => isDone || asked.delete(thread),
         ),
     ])
+    isLost ||= !isFound
   }
   return failOffline(id, 'What this needs of the thread')
 }
