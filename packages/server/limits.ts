@@ -8,6 +8,8 @@ export interface Limits {
   messageBytes: number
   /** Stored bytes of one space. Past it, uploads wait on their devices until an erase or a prune makes room. */
   spaceBytes: number
+  /** About how much memory the loaded spaces may take together. Past it, those least recently used are unloaded. */
+  memoryBytes: number
   connections: number
   connectionsPerSpace: number
   /** For each connection. Past either rate the server reads more slowly, and closes nothing. */
@@ -27,6 +29,7 @@ export const defaultLimits: Readonly<Limits> = {
   recordBytes: coreLimits.recordBytes,
   messageBytes: wireLimits.messageBytes,
   spaceBytes: 256 * 1024 * 1024,
+  memoryBytes: 512 * 1024 * 1024,
   connections: 20_000,
   connectionsPerSpace: 2_000,
   messagesPerSecond: 20_000,

@@ -2,10 +2,13 @@ import { checkName, fail } from '../core/index.js'
 import type { Host } from './host.js'
 import { Peer } from './peer/peer.js'
 import { Room } from './room/room.js'
+import { weightOf } from './room/room-ledger.js'
 import type { Hint } from './store/store.js'
 
 /** A room in use reads the store at least this often, in case a hint was lost. */
 const POLL_MS = 5_000
+/** Once over the memory budget, it goes down to this share of it. */
+const LOW_WATER = 0.9
 
 interface Resident {
   readonly room: Room
@@ -19,6 +22,13 @@ export function checkSpace(space: unknown): string {
   const name = checkName(space, 'A space')
   if (/[\p{Cc}\p{Cs}]/u.test(name)) fail('invalid_argument', 'A space may hold no control character or lone surrogate.')
   return name
+}
+
+/** The memory that could be freed. That of a peer with an open handle is the app's to free. */
+function spareIn({ room, peers }: Resident): number {
+  let weight = weightOf(room.ledger)
+  for (const { peer } of peers.values()) if (peer.isIdle) weight += weightOf(peer.ledger)
+  return weight
 }
 
 /** The spaces that are in memory, with their in-process peers. */
@@ -87,16 +97,35 @@ export class Rooms {
         this.residents.delete(space)
       }
     }
+    this.trim()
   }
 
   clear(): void {
     for (const peer of this.peers()) peer.stop()
-    for (const room of this.all()) room.unload()
+    for (const room of this.all()) room.close()
     this.residents.clear()
   }
 
+  /** Keeps the memory budget. The space that was used last stays, however large, or nothing could be served. */
+  private readonly trim = (): void => {
+    const { memoryBytes } = this.host.limits
+    let total = 0
+    for (const resident of this.residents.values()) total += spareIn(resident)
+    if (total <= memoryBytes) return
+    const loaded = [...this.residents.values()].filter(spareIn).sort((a, b) => a.room.usedAt - b.room.usedAt)
+    for (const resident of loaded.slice(0, -1)) {
+      const { room, peers } = resident
+      if (total <= LOW_WATER * memoryBytes) return
+      if (room.isBusy || room.isPinned) continue
+      total -= spareIn(resident)
+      for (const [actor, { peer }] of peers) if (peer.isIdle && peers.delete(actor)) peer.stop()
+      room.doze()
+    }
+  }
+
   private resident(space: string): Resident {
-    const resident = this.residents.get(space) ?? { room: new Room(space, this.host), peers: new Map(), usedAt: 0 }
+    const known = this.residents.get(space)
+    const resident = known ?? { room: new Room(space, this.host, this.trim), peers: new Map(), usedAt: 0 }
     resident.usedAt = this.host.clock.now()
     this.residents.set(space, resident)
     return resident

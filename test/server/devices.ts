@@ -41,6 +41,7 @@ export function author(actor, options = {}) {
   let taken = new Map()
   return Object.assign(memory, {
     ledger,
+    writer,
     /** Writes records that the public API never would. */
     forge: (...records) => ledger.add(writer.write(ledger, 1, records)).commits.at(-1),
     /** An update with all that it has gained since the last call. */

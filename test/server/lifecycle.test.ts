@@ -8,10 +8,11 @@ import { withCode } from '../support/local-memory.js'
 import { startServer } from '../support/server.js'
 import { tempDir } from '../support/temp-dir.js'
 import { author, device, dial, peer, storedEntries } from './devices.js'
+import { faultyStore } from './faulty-store.js'
 import { settle, virtualHub } from './virtual-hub.js'
 
-test('a long log is compacted, with no gap in seq, and another node follows it across that', async () => {
-  const { store, joined } = virtualHub()
+test('a long log with no index is compacted, with no gap in seq, and another node follows it across that', async () => {
+  const { store, joined } = virtualHub({ store: faultyStore(memoryStore(), { hasIndex: false }) })
   const unhinted = { ...store.reopen(), watch: () => () => {} }
   const follower = await peer(virtualHub({ store: unhinted }).hub)
   const sender = await joined()

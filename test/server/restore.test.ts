@@ -69,6 +69,7 @@ test('after a restore, a limited grant cannot claim a writer that names no actor
   const [stated, guessed] = [phone.take(), extractor.take()]
   await (await joined(USER)).upload(stated)
   await store.reopen().restore([])
+  await settle()
 
   for (const update of [stated, encodeUpdate(buried(phone.ledger.since())), guessed])
     expect(await (await joined(AGENT)).upload(update)).toMatchObject({ seq: 0 })

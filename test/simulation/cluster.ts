@@ -1,5 +1,6 @@
 import { Ledger, unseal } from '../../packages/core/index.js'
 import { Hub, memoryStore } from '../../packages/server/index.js'
+import { indexOf, withIndex } from '../../packages/server/store/store-index.js'
 
 export const SPACE = 'u1'
 
@@ -22,8 +23,14 @@ export function faultyGate(world, isAlive: () => boolean) {
   }
 }
 
+/** Unloads the space whenever it can, as other spaces would that need the memory. */
+function doze(node, time) {
+  for (const room of node.hub.rooms.all()) if (!room.isBusy && !room.isPinned) room.doze()
+  time.after(700, () => node.isUp && doze(node, time))
+}
+
 /** Real servers on one store, which can crash, and be restored from a backup. */
-export function cluster(world, { size, auth }) {
+export function cluster(world, { size, auth, hasIndex, hasNoMemory }) {
   const { time, random } = world
   const store = memoryStore({ random, now: time.now })
 
@@ -34,24 +41,35 @@ export function cluster(world, { size, auth }) {
     const isAlive = () => node.isUp
     const gate = faultyGate(world, isAlive)
     const { handle } = node
+    const mayFail = (decided) => {
+      if (random.chance(world.failureRate)) throw new Error('Injected failure of the commit')
+      return decided
+    }
     const faulty = {
       ...handle,
       read: (...args) => gate('read', () => handle.read(...args)),
       write: (space, afterSeq, decide) =>
-        gate('write', () =>
-          handle.write(space, afterSeq, (log) => {
-            const entry = decide(log)
-            if (random.chance(world.failureRate)) throw new Error('Injected failure of the commit')
-            return entry
-          }),
-        ),
+        gate('write', () => handle.write(space, afterSeq, (log) => mayFail(decide(log)))),
       watch: (listener) => handle.watch((hint) => random.chance(world.failureRate) || listener(hint)),
       channel: {
         ...handle.channel,
         send: (message) => random.chance(world.failureRate) || handle.channel.send(message),
       },
     }
+    const index = indexOf(handle)
+    if (hasIndex)
+      withIndex(faulty, {
+        ...index,
+        follow: (...args) => gate('read', () => index.follow(...args)),
+        reader: (space) => ({
+          find: (...args) => gate('find', () => index.reader(space).find(...args)),
+          read: (ranges) => gate('read', () => index.reader(space).read(ranges, random.pick([1, 2000, 2 ** 20]))),
+        }),
+        write: (space, afterSeq, decide) =>
+          gate('write', () => index.write(space, afterSeq, async (...args) => mayFail(await decide(...args)))),
+      })
     node.hub = new Hub({ store: faulty, auth, clock: mortalClock(time, isAlive), random, limits })
+    if (hasNoMemory) doze(node, time)
     return node
   }
 

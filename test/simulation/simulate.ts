@@ -66,7 +66,12 @@ function createWorld(seed: number, log?: (line: string) => void) {
       })
     },
   }
-  world.servers = cluster(world, { size: 1 + random.int(2), auth: world.hasAuth && { authenticate } })
+  world.servers = cluster(world, {
+    size: 1 + random.int(2),
+    auth: world.hasAuth && { authenticate },
+    hasIndex: seed % 5 > 0,
+    hasNoMemory: seed % 3 === 0,
+  })
   const skew = () => random.pick([0, 0, 0, 0, -90_000, 3_600_000, 10 * YEAR_MS, -25 * YEAR_MS])
   const machine = () => Object.assign(memoryDisk(), { systemSkewMs: skew(), appSkewMs: skew() % YEAR_MS })
   const browser = machine()

@@ -120,6 +120,9 @@ function planRest(erasure: Unfinished): Plan & { names: string[] } {
   return { ...plan, subjects: reachOf(ledger, plan.subjects).subjects, names }
 }
 
+export const isUnfinished = ({ records }: Commit): boolean =>
+  records.some(({ type, value }) => type === 'erase' && (value as Marker).rest)
+
 /**
  * Call it just before adding a commit, as it reads what the commit is about to erase. If that is an erasure whose
  * writer lacked history, it returns what to call just after, which writes the commits that complete it. Add
@@ -127,12 +130,12 @@ function planRest(erasure: Unfinished): Plan & { names: string[] } {
  */
 export function restOfErasure(
   ledger: Ledger,
-  { records }: Commit,
+  commit: Commit,
 ): ((writer: Writer, now: number) => Iterable<Commit[]>) | undefined {
-  if (!records.some(({ type, value }) => type === 'erase' && (value as Marker).rest)) return undefined
+  if (!isUnfinished(commit)) return undefined
   const erasure = new Unfinished(
     ledger,
-    records.filter(({ type }) => type === 'erase'),
+    commit.records.filter(({ type }) => type === 'erase'),
   )
   const plan = planRest(erasure)
   const newAmong = (all: readonly string[]) => [...new Set(all)].filter((subject) => !erasure.names(subject))

@@ -15,7 +15,7 @@ export function citedAs({ type, value }: StoredRecord): string | undefined {
 
 /** The messages, of any thread, and the notes that have this id. */
 export function recordsCitedAs(ledger: Ledger, id: string): StoredRecord[] {
-  return ledger.inBuckets([bucketOf(subjects.message(id))]).filter((record) => citedAs(record) === id)
+  return ledger.nearSubjects([subjects.message(id)]).filter((record) => citedAs(record) === id)
 }
 
 export const messagesCitedAs = (ledger: Ledger, id: string): StoredRecord[] =>

@@ -7,7 +7,7 @@ import { encodeDated } from '../format/update-encoder.js'
 import { Arrivals } from './arrivals.js'
 import { BASELINE, Baselines } from './baselines.js'
 import { Cursor } from './cursor.js'
-import { EraseMarkers } from './erase-markers.js'
+import { bucketOf, EraseMarkers } from './erase-markers.js'
 import { RecordDoc } from './record-doc.js'
 import { type Groups, RecordIndex } from './record-index.js'
 import { Reissues } from './reissues.js'
@@ -50,6 +50,12 @@ export class Holdings {
 
   get tombstones(): number {
     return this.store.tombstones
+  }
+
+  /** How many records it holds, and their length together. */
+  get held(): { count: number; length: number } {
+    const { tombstones, elided, length } = this.store
+    return { count: this.size - tombstones - elided, length }
   }
 
   /** How many clocks are elided. While any is, a history record that is not here may be elsewhere. */
@@ -122,6 +128,11 @@ export class Holdings {
   /** Records that may have a subject in these buckets. Subjects share buckets, so the caller must check each. */
   inBuckets(buckets: readonly number[]): StoredRecord[] {
     return this.bySubject.within(buckets, this)
+  }
+
+  /** The same by subject, of those that arrived since the ledger had this `size`. */
+  nearSubjects(subjects: readonly string[], size = 0): StoredRecord[] {
+    return this.inBuckets(subjects.map(bucketOf)).filter(({ arrival }) => arrival >= size)
   }
 
   /** Each writer's last marker that matches any of the subjects. */
@@ -240,6 +251,10 @@ export class Holdings {
   /** One update with all that is held, and all that waits. It can replace every stored update. */
   encodeAll(encode = encodeDated): Uint8Array {
     return encode([...this.since(), ...this.waiting.filter((piece) => !piece.records.some(this.isErased))])
+  }
+
+  killersOf(record: StoredRecord): StoredRecord[] {
+    return this.markers.killersOf(record)
   }
 
   readonly isErased = (record: StoredRecord): boolean => this.markers.kills(record)

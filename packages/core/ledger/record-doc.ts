@@ -81,6 +81,8 @@ export class RecordDoc {
   /** How many of its clocks are tombstones, and how many are elided. */
   tombstones = 0
   elided = 0
+  /** Of its records' bodies. */
+  length = 0
   private readonly map = this.doc.getMap<string>(RECORDS_MAP)
   private readonly structs = this.doc.store.clients as Map<number, Struct[]>
 
@@ -115,10 +117,11 @@ export class RecordDoc {
     if (elided) this.overwrite(elided.map((range) => new Elided(range)))
   }
 
-  remove({ id, writer, clock }: StoredRecord): void {
+  remove(record: StoredRecord): void {
+    const { writer, clock } = record
     const own = this.structs.get(writer) as Struct[]
     own[Y.findIndexSS(own, clock)] = tombstones(writer, clock, 1)
-    this.map._map.delete(id)
+    this.leave(record)
     this.tombstones++
   }
 
@@ -136,7 +139,7 @@ export class RecordDoc {
 
   /** Whatever these clocks hold, they are elided from now on. The ranges must not overlap. */
   elide(ranges: readonly Range[]): void {
-    for (const range of ranges) for (const { id } of this.records(range)) this.map._map.delete(id)
+    for (const range of ranges) for (const record of this.records(range)) this.leave(record)
     this.overwrite(ranges.map((range) => new Elided(range)))
   }
 
@@ -220,6 +223,12 @@ export class RecordDoc {
     const id = Y.createID(record.writer, record.clock)
     const item = new Y.Item(id, null, null, null, null, this.map, record.id, new RecordContent(record) as Content)
     this.map._map.set(record.id, item)
+    this.length += record.body.length
     return item
+  }
+
+  private leave({ id, body }: StoredRecord): void {
+    this.map._map.delete(id)
+    this.length -= body.length
   }
 }

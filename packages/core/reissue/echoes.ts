@@ -6,20 +6,19 @@ import { frontierCovers } from '../format/ids.js'
 import type { StoredRecord } from '../format/record.js'
 import { subjects, subjectsOfThread } from '../format/subjects.js'
 import { citedAs, cites, placesOf, repeats, threadsMeant } from '../ledger/citations.js'
-import { bucketOf } from '../ledger/erase-markers.js'
 import type { Applied, Ledger } from '../ledger/ledger.js'
 import { EraseOrder, isFromUser } from './order.js'
 import { namesOf } from './survivors.js'
 
 /** What names an erased message by its bare id, as the first release does, and would have gone had it named the thread. */
-function unplacedEchoes(ledger: Ledger, message: StoredRecord, killers: readonly StoredRecord[]): StoredRecord[] {
+function unplacedEchoes(ledger: Ledger, { record: message, killers }: Echo, since: number): StoredRecord[] {
   const { topic } = message
   const id = citedAs(message)
   if (!id) return []
   const own = subjectsOfThread(topic)
   const takes = (...named: string[]) => ledger.markers.matchingAbout(named).some((one) => killers.includes(one))
   const naming = ledger
-    .inBuckets([subjects.message(id), subjects.citing(id)].map(bucketOf))
+    .nearSubjects([subjects.message(id), subjects.citing(id)], since)
     .filter((record) => !placesOf(record, id).length)
   return naming.filter(
     (record) =>
@@ -29,10 +28,10 @@ function unplacedEchoes(ledger: Ledger, message: StoredRecord, killers: readonly
   )
 }
 
-function directEchoes(ledger: Ledger, source: StoredRecord, killers: readonly StoredRecord[]): StoredRecord[] {
-  if (source.type === 'message') return unplacedEchoes(ledger, source, killers)
-  return namesOf(source).flatMap((name) =>
-    ledger.inBuckets([bucketOf(name)]).filter(({ fields }) => fields.about?.includes(name)),
+function directEchoes(ledger: Ledger, source: Echo, since: number): StoredRecord[] {
+  if (source.record.type === 'message') return unplacedEchoes(ledger, source, since)
+  return namesOf(source.record).flatMap((name) =>
+    ledger.nearSubjects([name], since).filter(({ fields }) => fields.about?.includes(name)),
   )
 }
 
@@ -65,7 +64,7 @@ export function echoesOf(ledger: Ledger, { removed, start }: Pick<Applied, 'remo
       (record.writer === marker.writer && record.clock > marker.clock) ||
       frontierCovers(record.fields.saw ?? [], marker) ||
       (isFromUser(record) && order.isAfter(marker, record))
-    for (const record of directEchoes(ledger, source, killers)) {
+    for (const record of directEchoes(ledger, { record: source, killers }, wasHeld ? 0 : start)) {
       if (echoes.has(record) || record.arrival < start !== wasHeld) continue
       if (killers.every((marker) => cameAfter(record, marker))) continue
       const echo = { record, killers }

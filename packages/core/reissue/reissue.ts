@@ -8,7 +8,7 @@ import type { Staging } from '../replica/staging.js'
 import { valueWithLinks } from './references.js'
 
 /** A guard was for its own commit, and the next turn writes a journal afresh. */
-const NEVER_COPIED = ['guard', 'journal', 'piece']
+export const NEVER_COPIED = ['guard', 'journal', 'piece']
 
 /**
  * Stages one commit's records again, with their provenance and having seen every marker. What they name is

@@ -8,12 +8,13 @@ import {
   guardsHold,
   idOf,
   isDeletion,
-  type Ledger,
+  isUnfinished,
   parseRuns,
   positionOf,
   prunesOfEchoes,
   pushTo,
   type Random,
+  type Range,
   refusalFields,
   restOfErasure,
   type Schema,
@@ -21,12 +22,17 @@ import {
   type Writer,
 } from '../../core/index.js'
 import type { Limits } from '../limits.js'
+import type { RoomLedger } from '../room/room-ledger.js'
+import type { SpaceReader } from '../store/store-index.js'
 import { type Authorship, authorshipOf, bindingsIn } from './authorship.js'
 import { isBaselineDue, nextBaseline } from './baselines.js'
 import { dateOnArrival, type SessionStart } from './dating.js'
 import { rescueStored } from './late-markers.js'
 import { type Objection, objectionTo } from './objections.js'
+import { Planning } from './planning.js'
+import { Reach } from './reach.js'
 import type { Rights } from './rights.js'
+import type { Steps } from './steps.js'
 import { prunesFor } from './tombstones.js'
 
 export interface Upload {
@@ -43,7 +49,9 @@ export interface Upload {
 }
 
 export interface Space {
-  readonly ledger: Ledger
+  readonly ledger: RoomLedger
+  /** Reads what the ledger has elided. */
+  readonly reader: SpaceReader | undefined
   /** Signs refusals and bindings. */
   readonly writer: Writer
   readonly schema: Schema | undefined
@@ -62,6 +70,8 @@ export interface Admitted {
   /** The server's own records, the tombstones of what it refused, and what it wrote again. */
   readonly issued: Commit[]
   readonly removed: StoredRecord[]
+  /** Elided clocks that died. Few of their records are in `removed`. */
+  buried: readonly Range[]
   readonly refusals: { readonly commit: string; readonly code: string }[]
   leftOut: number
   /** Some of what was left out may be let in later. */
@@ -105,6 +115,7 @@ function inspect(space: Space, upload: Upload): { writers: number[]; ready: Comm
 /** Applies the commits of one upload, writer by writer. */
 class Admission {
   readonly result: Admitted
+  readonly reach: Reach
   private readonly space: Space
   private readonly rights: Rights | undefined
   private readonly swaps: Upload['swaps']
@@ -113,16 +124,26 @@ class Admission {
     this.space = space
     this.rights = rights
     this.swaps = swaps
-    this.result = { writers, accepted: [], issued: [], removed: [], refusals: [], leftOut: 0, isDeferred: false }
+    this.result = {
+      writers,
+      accepted: [],
+      issued: [],
+      removed: [],
+      buried: [],
+      refusals: [],
+      leftOut: 0,
+      isDeferred: false,
+    }
+    this.reach = new Reach(space.ledger, space.reader, this.result.removed)
   }
 
   /** Returns the commits that it left out, and whether they only have to wait. */
-  take(commits: Commit[], authorship: Authorship): { rest: Commit[]; waits: boolean } | undefined {
+  *take(commits: Commit[], authorship: Authorship): Steps<{ rest: Commit[]; waits: boolean } | undefined> {
     if (authorship === 'foreign' || authorship === 'disputed')
       return { rest: commits, waits: authorship === 'disputed' }
     const { ledger, schema, limits } = this.space
     const { rights } = this
-    const rules = { rights, schema, recordBytes: limits.recordBytes }
+    const rules = { rights, schema, recordBytes: limits.recordBytes, examined: this.reach.examined }
     if (authorship === 'unbound')
       this.issue([], { t: 'binding', v: { writer: (commits[0] as Commit).writer, actor: rights?.grant.actor ?? '' } })
 
@@ -139,7 +160,8 @@ class Admission {
       if (refusal) {
         this.issue([{ ...commit, records: [] }], refusalFields(commit, refusal.code, refusal.message))
         this.result.refusals.push({ commit: idOf(commit.writer, commit.clock), code: refusal.code })
-      } else this.accept(commit)
+      } else if (isUnfinished(commit) && (!rights || rights.erasesAnything)) yield* this.complete(commit)
+      else this.add([commit], this.result.accepted)
     }
     return undefined
   }
@@ -151,9 +173,10 @@ class Admission {
   }
 
   /** Call it last, with the ledger's size before the upload. */
-  eraseEchoes(start: number): void {
+  *eraseEchoes(start: number): Steps<void> {
     const { removed } = this.result
-    for (const fields of prunesOfEchoes(echoesOf(this.space.ledger, { removed, start }))) this.issue([], fields)
+    const echoes = yield* this.reach.decide((ledger) => echoesOf(ledger, { removed, start }))
+    for (const fields of prunesOfEchoes(echoes)) this.issue([], fields)
   }
 
   addBaselines(): void {
@@ -170,9 +193,9 @@ class Admission {
     return records.some(({ fields }) => fields.saw?.every(isPast) === false)
   }
 
-  private accept(commit: Commit): void {
-    const { ledger, writer, now } = this.space
-    const rest = !this.rights || this.rights.erasesAnything ? restOfErasure(ledger, commit) : undefined
+  private *complete(commit: Commit): Steps<void> {
+    const { writer, now } = this.space
+    const rest = yield* this.reach.decide((ledger) => restOfErasure(ledger, commit), new Planning(commit))
     this.add([commit], this.result.accepted)
     for (const commits of rest?.(writer, now) ?? []) this.add(commits, this.result.issued)
   }
@@ -183,13 +206,14 @@ class Admission {
   }
 
   private add(commits: Commit[], list: Commit[]): void {
+    this.reach.expect(commits)
     for (const record of this.space.ledger.add(commits).removed) this.result.removed.push(record)
     list.push(...commits)
   }
 }
 
 /** Checks an upload, and applies what may be applied. A rejected one changes nothing. */
-export function admit(space: Space, upload: Upload): Admitted | Rejected {
+export function* admit(space: Space, upload: Upload): Steps<Admitted | Rejected> {
   let inspected: ReturnType<typeof inspect>
   try {
     inspected = inspect(space, upload)
@@ -203,24 +227,29 @@ export function admit(space: Space, upload: Upload): Admitted | Rejected {
   const { start } = space.ledger.cursor()
   dateOnArrival(inspected.ready, space.now, upload.start)
   const admission = new Admission(space, upload, inspected.writers)
-  const { result } = admission
+  const { result, reach } = admission
+  yield* reach.prepare(inspected.ready, rights)
   const claimant = { rights, isHealing: space.isHealing, bindings: bindingsIn(inspected.ready) }
   const take = (commits: Commit[]) =>
     admission.take(commits, authorshipOf(space.ledger, commits[0] as Commit, claimant))
   const byWriter = new Map<number, Commit[]>()
   for (const commit of inspected.ready) pushTo(byWriter, commit.writer, commit)
 
-  for (const first of Array.from(byWriter.values(), take)) {
+  const firsts = []
+  for (const commits of byWriter.values()) firsts.push(yield* take(commits))
+  for (const first of firsts) {
     // What it waited for may have come later in the same upload.
-    const left = first?.waits ? take(first.rest) : first
+    const left = first?.waits ? yield* take(first.rest) : first
     if (!left) continue
     leftOut.add((left.rest[0] as Commit).writer)
     result.leftOut += left.rest.length
     result.isDeferred ||= left.waits
   }
   admission.vouchForTombstones()
-  for (const commit of rescueStored(space.ledger, { ...result, start }, space.random)) result.issued.push(commit)
-  admission.eraseEchoes(start)
+  yield* reach.sweep()
+  for (const commit of yield* rescueStored(reach, { ...result, start }, space.random)) result.issued.push(commit)
+  if (result.removed.length) yield* admission.eraseEchoes(start)
+  result.buried = reach.buried
   admission.addBaselines()
   return result
 }

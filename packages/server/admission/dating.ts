@@ -43,13 +43,13 @@ export function dateOnArrival(commits: readonly Commit[], now: number, start: Se
 
 /**
  * Dates the markers that a release without offsets has stored. One that looks older than this process is taken to be.
- * Returns whether there were any.
+ * Returns them.
  */
-export function dateStoredMarkers(ledger: Ledger, startedAt: number, now: number): boolean {
+export function dateStoredMarkers(ledger: Ledger, startedAt: number, now: number): StoredRecord[] {
   const undated = ledger.records('erase').filter(({ offset }) => offset.high === Infinity)
   for (const marker of undated) {
     const { saidAt } = marker
     marker.offset = offsetOf(-Infinity, (saidAt <= startedAt ? startedAt : now) - saidAt)
   }
-  return undated.length > 0
+  return undated
 }

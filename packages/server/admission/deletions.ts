@@ -31,21 +31,32 @@ function objectionToErase(ledger: Ledger, marker: SystemValues['erase'], rights:
   return undefined
 }
 
-function objectionToPrune(ledger: Ledger, { ranges }: SystemValues['prune'], rights: Rights): string | undefined {
+function objectionToPrune(
+  ledger: Ledger,
+  { ranges }: SystemValues['prune'],
+  rights: Rights,
+  isExamined: boolean,
+): string | undefined {
   // Overlapping ranges could make this check cost many times the size of the space.
   const isHeld =
     ranges.every(([writer, clock, length]) => clock + length <= ledger.clockOf(writer)) &&
     ranges.reduce((sum, range) => sum + range[2], 0) <= ledger.cursor().start
   const isOwn = (record: StoredRecord) => record.type === 'guard' || !rights.objectionTo(record)
-  if (isHeld && ranges.every((range) => ledger.within(range).every(isOwn))) return undefined
+  const isKnown = isHeld && (isExamined || !ledger.elidedIn(ranges).length)
+  if (isKnown && ranges.every((range) => ledger.within(range).every(isOwn))) return undefined
   return 'A limited grant may prune only stored records that it could have written.'
 }
 
 /** Why the grant may not write this erase or prune record. */
-export function objectionToDeletion(ledger: Ledger, record: StoredRecord, rights: Rights): string | undefined {
+export function objectionToDeletion(
+  ledger: Ledger,
+  record: StoredRecord,
+  rights: Rights,
+  isExamined = false,
+): string | undefined {
   if (!rights.grant.erase) return 'The grant lacks the right "erase".'
   if (rights.isUnlimited) return undefined
   return record.type === 'erase'
     ? objectionToErase(ledger, record.value as SystemValues['erase'], rights)
-    : objectionToPrune(ledger, record.value as SystemValues['prune'], rights)
+    : objectionToPrune(ledger, record.value as SystemValues['prune'], rights, isExamined)
 }

@@ -1,7 +1,6 @@
 import {
   type Commit,
   getOrAdd,
-  type Ledger,
   outrunRetractions,
   type Random,
   reissue,
@@ -9,6 +8,8 @@ import {
   type StoredRecord,
   Writer,
 } from '../../core/index.js'
+import type { Reach } from './reach.js'
+import type { Steps } from './steps.js'
 
 interface Change {
   readonly accepted: readonly Commit[]
@@ -16,13 +17,20 @@ interface Change {
   readonly start: number
 }
 
+const onTrial = ({ actor }: StoredRecord) => new Writer({ actor }, () => 0)
+
 /** Writes again, each under its own actor, the records that an upload's erasures, prunes and copies were not meant to undo. */
-export function rescueStored(ledger: Ledger, change: Change, random: Random): Commit[] {
+export function* rescueStored(reach: Reach, change: Change, random: Random): Steps<Commit[]> {
   const writers = new Map<string | undefined, Writer>()
-  const writerFor = ({ actor }: StoredRecord) => {
-    return getOrAdd(writers, actor, () => new Writer({ actor }, random))
+  const inEarnest = ({ actor }: StoredRecord) => getOrAdd(writers, actor, () => new Writer({ actor }, random))
+  let copies: Commit[] = []
+  if (change.removed.length) {
+    const rescued = yield* reach.decide((ledger, isTrial) =>
+      rescue(ledger, change, { answersFor: () => true, writerFor: isTrial ? onTrial : inEarnest }),
+    )
+    copies = rescued.commits
   }
-  const copies = change.removed.length ? rescue(ledger, change, { answersFor: () => true, writerFor }).commits : []
-  const outrun = outrunRetractions(ledger, change.accepted.concat(copies))
-  return outrun.length ? copies.concat(reissue(ledger, outrun, writerFor)) : copies
+  const outrun = outrunRetractions(reach.ledger, change.accepted.concat(copies))
+  if (!outrun.length) return copies
+  return copies.concat(yield* reach.decide((ledger, isTrial) => reissue(ledger, outrun, isTrial ? onTrial : inEarnest)))
 }

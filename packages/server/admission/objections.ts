@@ -27,6 +27,8 @@ export interface Rules {
   readonly rights: Rights | undefined
   readonly schema: Schema | undefined
   readonly recordBytes: number
+  /** The prunes whose elided clocks are known to hold nothing that the grant could not have written. */
+  readonly examined?: ReadonlySet<StoredRecord> | undefined
 }
 
 /** A key or an operation that the schema does not know may come from a later version of the app, and passes. */
@@ -48,14 +50,20 @@ function speaksForAnother(ledger: Ledger, record: StoredRecord, rights: Rights):
     record.type === 'claim' ? !!record.topic : ['message', 'summary', 'quote', 'thread', 'chunk'].includes(record.type)
   return [...(was ?? []), ...(wasIn ?? [])].some((id) => {
     const actor = actorOf(positionOf(id).writer) ?? own
-    return actor !== own && !(isOfThread && ledger.has(id) && !ledger.get(id))
+    return actor !== own && !(isOfThread && ledger.has(id) && !ledger.get(id) && !ledger.isElided(positionOf(id)))
   })
 }
 
-function forbids(ledger: Ledger, record: StoredRecord, previous: StoredRecord | undefined, rights: Rights) {
+function forbids(
+  ledger: Ledger,
+  record: StoredRecord,
+  previous: StoredRecord | undefined,
+  { rights, examined }: Rules,
+) {
+  if (!rights) return undefined
   if (rights.grant.readOnly) return 'The grant is read-only.'
   if (speaksForAnother(ledger, record, rights)) return "The grant may not write another actor's records again."
-  if (isDeletion(record)) return objectionToDeletion(ledger, record, rights)
+  if (isDeletion(record)) return objectionToDeletion(ledger, record, rights, examined?.has(record))
   // These only qualify the commit's other records.
   if (record.type === 'guard' || (record.type === 'quote' && previous?.fields.ev)) return undefined
   // A record's type keeps its meaning in every format.
@@ -66,13 +74,13 @@ function forbids(ledger: Ledger, record: StoredRecord, previous: StoredRecord | 
 
 /** Checks the records of one commit, which need not be encoded yet, against the grant, the schema and the limits. */
 export function objectionTo(ledger: Ledger, records: readonly StoredRecord[], rules: Rules): Objection | undefined {
-  const { rights, schema, recordBytes } = rules
+  const { schema, recordBytes } = rules
   let previous: StoredRecord | undefined
   let bytes = 0
   for (const record of records) {
     if (record.type === 'refusal' || record.type === 'binding')
       return { code: 'forbidden', message: 'Only a server writes refusals and bindings.', record }
-    const message = rights && forbids(ledger, record, previous, rights)
+    const message = forbids(ledger, record, previous, rules)
     if (message) return { code: 'forbidden', message, record }
     if (schema && !fitsSchema(record, schema))
       return { code: 'invalid_value', message: "A value does not fit the server's schema.", record }

@@ -59,7 +59,7 @@ export function admitHandoff(
   const check = () => {
     if (failure) throw failure
     const { ledger } = room
-    if (!isAdmitted || room.isAhead || !after.every((id) => hasArrived(ledger, id))) return undefined
+    if (!isAdmitted || room.isAhead || !room.isLoaded || !after.every((id) => hasArrived(ledger, id))) return undefined
     for (const id of after) assertStanding(ledger, id)
     const dead = discardedOf(ledger, update)
     if (!dead.length) return { ...room.point, after }
@@ -69,7 +69,7 @@ export function admitHandoff(
     return fail('erased', 'A write in the handoff was taken by an erasure that its device had not seen.')
   }
   const follow = (wake: () => void) => {
-    const member: Member = { changed() {}, settled: wake, reset: () => room.poll() }
+    const member: Member = { readsLedger: true, changed() {}, settled: wake, reset: () => room.poll() }
     room.members.add(member)
     room.enqueue({
       upload: { update, rights: grant && new Rights(grant), leftOut: new Set() },

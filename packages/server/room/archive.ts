@@ -10,15 +10,22 @@ import {
   rangesOf,
   StoredRecord,
 } from '../../core/index.js'
+import type { SpaceReader } from '../store/store-index.js'
+import { pieceOf } from './room-ledger.js'
 
 /** One answer stops after about this much. Whoever asked for more asks again. */
-const ANSWER_BYTES = 2 * 1024 * 1024
+const ANSWER_BYTES = 512 * 1024
+
+const NOTHING: Found = { ids: [], more: false }
 
 export interface Answer {
   readonly found: Found
   /** Records and tombstones, one piece each. */
   readonly pieces: Commit[]
 }
+
+const rangesFor = ({ withRecords, ranges = [] }: Ask, { ids }: Found) =>
+  withRecords ? rangesOf(ids.map(positionOf)) : ranges
 
 /** A ledger marks its own records as gone before that is on disk. */
 const copyOf = ({ writer, clock, fields, body, id, offset }: StoredRecord) =>
@@ -29,7 +36,7 @@ function piecesIn(ledger: Ledger, ranges: readonly Range[]): Commit[] {
   let bytes = 0
   for (const range of ranges) {
     for (const piece of ledger.pieces(range)) {
-      pieces.push({ ...piece, records: piece.records.map(copyOf) })
+      pieces.push(piece.records[0] ? pieceOf(copyOf(piece.records[0])) : piece)
       bytes += bytesOf(piece)
       if (bytes > ANSWER_BYTES) return pieces
     }
@@ -38,7 +45,13 @@ function piecesIn(ledger: Ledger, ranges: readonly Range[]): Commit[] {
 }
 
 /** Answers from a ledger that holds the whole space. */
-export function answerAsk(ledger: Ledger, { query, withRecords, ranges = [] }: Ask): Answer {
-  const found = query ? findIn(ledger, query) : { ids: [], more: false }
-  return { found, pieces: piecesIn(ledger, withRecords ? rangesOf(found.ids.map(positionOf)) : ranges) }
+export function answerFromLedger(ledger: Ledger, ask: Ask): Answer {
+  const found = ask.query ? findIn(ledger, ask.query) : NOTHING
+  return { found, pieces: piecesIn(ledger, rangesFor(ask, found)) }
+}
+
+export async function answerFromIndex(reader: SpaceReader, ask: Ask): Promise<Answer> {
+  const found = ask.query ? await reader.find(ask.query) : NOTHING
+  const ranges = rangesFor(ask, found)
+  return { found, pieces: ranges.length ? (await reader.read(ranges, ANSWER_BYTES)).pieces : [] }
 }

@@ -1,60 +1,63 @@
-import { type Ask, asError, type Cursor, type FactweaveError, Ledger, type SyncPoint } from '../../core/index.js'
-import { type Admitted, admit, type Rejected, type Upload } from '../admission/admit.js'
+import {
+  type Applied,
+  type Ask,
+  asError,
+  FactweaveError,
+  idOf,
+  isDeletion,
+  quote,
+  type StoredRecord,
+  type SyncPoint,
+  unseal,
+  type Vector,
+} from '../../core/index.js'
+import type { Admitted } from '../admission/admit.js'
 import { dateStoredMarkers } from '../admission/dating.js'
+import type { Steps } from '../admission/steps.js'
 import { SERVER_ACTOR } from '../auth/grant.js'
 import type { Host } from '../host.js'
-import type { Entry, Log } from '../store/store.js'
-import { type Answer, answerAsk } from './archive.js'
-import { Broadcast } from './broadcast.js'
-import { dueForCompaction, entryFor, follow, type Progress, rolledBack, START } from './space-log.js'
+import type { SpaceReader } from '../store/store-index.js'
+import { type Answer, answerFromIndex, answerFromLedger } from './archive.js'
+import { Batch } from './batch.js'
+import { type Change, type Keeper, keeperOf, type Progress, START, type Tail } from './keeper.js'
+import { RoomLedger } from './room-ledger.js'
+import { type Member, type Task, takeBatch } from './task.js'
 
-/** One who follows a room. It is called only when the ledger holds just what is on disk. */
-export interface Member {
-  changed(broadcast: Broadcast): void
-  /** Ends each batch, after its tasks. */
-  settled(): void
-  /** The ledger was thrown away. What the member was sent still holds, unless the store was restored. */
-  reset(reason: 'restored' | 'unavailable'): void
-}
+export type { Member, Task }
 
-/** Tasks end in order, each after the room has caught up with all that the store held when it was queued. */
-export interface Task {
-  readonly upload?: Upload
-  /** Is not sent its own commits. */
-  readonly sender?: Member
-  done(outcome: Admitted | Rejected | undefined): void
-  failed(error: FactweaveError): void
-}
-
-/** One exchange with the store. */
-interface Batch {
-  tasks: Task[] | undefined
-  readonly outcomes: Map<Task, Admitted | Rejected>
-  readonly broadcast: Broadcast
-  progress: Progress
-  /** How many of the broadcast's commits came from the store. */
-  followed: number
-  bytes: number
-}
+const stopped = () => new FactweaveError('closed', 'The server has stopped.')
 
 /** A space in memory. It goes to the store in batches, and each batch serves every task that has gathered. */
 export class Room {
   readonly space: string
   readonly members = new Set<Member>()
-  ledger: Ledger
+  ledger: RoomLedger
   /** While set, the ledger may hold what is not on disk. Nobody may read it, nor encode its records. */
   isAhead = false
-  /** When the store last confirmed `point`. */
+  /** When the store last confirmed `point`, and when the ledger was last needed. */
   confirmedAt = 0
+  usedAt = 0
+  /** How many the space has, also while the room dozes. */
+  tombstones = 0
   private epoch: string | undefined
   private progress = START
+  /** Set while it dozes: it has let go of its ledger, and keeps its members, who have been told up to here. */
+  private told: Vector | undefined
+  /** Markers whose offsets the next write is to store. */
+  private redated: StoredRecord[] = []
+  private isClosed = false
   private queue: Task[] = []
   private running: Promise<void> | undefined
+  private readonly keeper: Keeper
   private readonly host: Host
+  private readonly onLoaded: () => void
 
-  constructor(space: string, host: Host) {
+  /** `onLoaded` is called once a room that had to be loaded has nothing left to do. */
+  constructor(space: string, host: Host, onLoaded: () => void) {
+    this.onLoaded = onLoaded
     this.space = space
     this.host = host
+    this.keeper = keeperOf(host.store, space)
     this.ledger = this.newLedger()
   }
 
@@ -70,162 +73,217 @@ export class Room {
     return !!this.running
   }
 
+  /** Outside a task, the ledger stands for the space only while this holds. */
+  get isLoaded(): boolean {
+    return this.epoch !== undefined && !this.told
+  }
+
+  get isPinned(): boolean {
+    for (const { readsLedger } of this.members) if (readsLedger) return true
+    return false
+  }
+
   enqueue(task: Task): void {
     this.queue.push(task)
     this.running ??= this.run()
   }
 
   /**
-   * Answers in order with the room's tasks. It may give only the first part of the ranges, so ask again for the rest.
+   * Answers after the room's earlier tasks. It may give only the first part of the ranges, so ask again for the rest.
    * The records are the caller's own, as of that moment.
    */
   ask(ask: Ask): Promise<Answer> {
-    return new Promise((resolve, failed) => this.enqueue({ done: () => resolve(answerAsk(this.ledger, ask)), failed }))
+    return new Promise((resolve, reject) => this.answer(ask, resolve, reject))
+  }
+
+  /** The same, in a task: the members have then been told all that the answer holds, and nothing in it has died. */
+  answer(ask: Ask, done: (answer: Answer) => void, failed: (error: FactweaveError) => void): void {
+    const { reader } = this.keeper
+    if (!reader) {
+      this.enqueue({ done: () => done(answerFromLedger(this.ledger, ask)), failed })
+      return
+    }
+    // The index is read outside the queue, so that no write waits for it.
+    const look = () => {
+      const { epoch } = this
+      const check = ({ found, pieces }: Answer) =>
+        this.epoch === epoch ? done({ found, pieces: this.ledger.living(pieces) }) : look()
+      answerFromIndex(reader, ask).then(
+        (answer) => (this.isClosed ? failed(stopped()) : this.enqueue({ done: () => check(answer), failed })),
+        (cause) => failed(this.isClosed ? stopped() : this.blame(cause)),
+      )
+    }
+    if (this.running || this.epoch === undefined) this.enqueue({ isLight: true, done: look, failed })
+    else look()
   }
 
   /** Catches up with what other processes wrote. */
   poll(): void {
-    if (!this.queue.length) this.enqueue({ done() {}, failed() {} })
+    if (!this.queue.length) this.enqueue({ isLight: true, done() {}, failed() {} })
   }
 
   async idle(): Promise<void> {
     while (this.running) await this.running
   }
 
-  unload(): void {
-    if (this.epoch !== undefined) this.host.emit({ type: 'unloaded', space: this.space })
-    this.epoch = undefined
-    this.progress = START
-    this.ledger = this.newLedger()
+  /** Lets go of the ledger until it is next needed. The members notice nothing. */
+  doze(told: Vector = this.ledger.vector()): void {
+    if (!this.isLoaded) return
+    this.told = told
+    this.drop()
   }
 
-  private newLedger(): Ledger {
-    return new Ledger((error) => this.host.emit({ type: 'error', space: this.space, error }))
+  unload(): void {
+    if (this.isLoaded) this.drop()
+    this.epoch = this.told = undefined
+    this.progress = START
+  }
+
+  close(): void {
+    this.isClosed = true
+    this.unload()
+  }
+
+  private drop(): void {
+    this.ledger = this.newLedger()
+    this.redated = []
+    this.host.emit({ type: 'unloaded', space: this.space })
+  }
+
+  private newLedger(): RoomLedger {
+    const ledger = new RoomLedger((error) => this.host.emit({ type: 'error', space: this.space, error }))
+    ledger.mayElide = !!this.keeper.reader
+    return ledger
   }
 
   private async run(): Promise<void> {
+    const wasLoaded = this.isLoaded
     while (this.queue.length) await this.runBatch()
     this.running = undefined
+    if (this.isLoaded && !wasLoaded) this.onLoaded()
   }
 
   private async runBatch(): Promise<void> {
-    const { host, space, ledger } = this
+    const { keeper, ledger, progress, queue } = this
     const before = ledger.cursor()
-    const began = performance.now()
-    const { progress } = this
-    const batch: Batch = {
-      tasks: undefined,
-      outcomes: new Map(),
-      broadcast: new Broadcast(),
-      progress,
-      followed: 0,
-      bytes: 0,
-    }
-    let isRestored = false
-    const catchUp = (log: Log) => {
-      isRestored = log.epoch !== this.epoch || log.seq < progress.seq
-      if (!isRestored) this.catchUp(batch, log)
-      return !isRestored
-    }
+    const { removals } = ledger
+    const batch = new Batch()
     try {
-      if (this.epoch === undefined) return this.load(await host.store.read(space, 0))
-      if (this.queue.some((task) => task.upload)) {
-        await host.store.write(space, progress.seq, (log) => (catchUp(log) ? this.admitAll(batch, log) : undefined))
+      if (!this.isLoaded) await this.load(batch)
+      else if (queue.some((task) => task.upload)) {
+        const written = await keeper.write(progress, (tail, reader) => this.admitAll(batch, tail, reader))
+        if (written) {
+          ;[batch.progress, batch.bytes] = written
+          this.redated = []
+        }
       } else {
-        batch.tasks = this.queue.splice(0)
-        catchUp(await host.store.read(space, progress.seq))
+        batch.tasks = queue.splice(0)
+        this.catchUp(batch, await keeper.follow(progress))
       }
     } catch (cause) {
-      return this.recover(batch.tasks ?? this.queue.splice(0), cause, before)
+      const told = before.isBehind ? ledger.vector(before.start) : undefined
+      return this.recover(batch.tasks ?? this.queue.splice(0), cause, told, ledger.removals > removals)
     } finally {
       this.isAhead = false
     }
-    if (isRestored) {
-      this.queue = [...(batch.tasks ?? []), ...this.queue]
-      this.reset('restored')
-    } else this.settle(batch, before.start, performance.now() - began)
+    if (batch.progress) return this.settle(batch, batch.progress, before.start)
+    this.queue = [...(batch.tasks ?? []), ...this.queue]
+    this.reset('restored')
   }
 
-  private load(log: Log): void {
-    ;[, this.progress] = follow(this.ledger, START, log, this.space)
-    if (dateStoredMarkers(this.ledger, this.host.startedAt, this.host.clock.now()))
-      this.progress = dueForCompaction(this.progress)
-    this.epoch = log.epoch
-    this.announce()
+  private isRestored({ epoch, seq }: Tail): boolean {
+    return this.epoch !== undefined && (epoch !== this.epoch || seq < this.progress.seq)
   }
 
-  private announce(): void {
-    this.host.emit({ type: 'loaded', space: this.space, ledger: this.ledger, bytes: this.progress.bytes })
+  private merge({ updates }: Tail): Applied {
+    return this.ledger.merge(updates.map(unseal))
   }
 
-  private catchUp(batch: Batch, log: Log): void {
+  /** A room that dozes stays so if nothing needs its ledger and nothing has changed. */
+  private async load(batch: Batch): Promise<void> {
+    const { host, keeper, space, told, progress } = this
+    if (told && this.queue.every(({ isLight }) => isLight) && !this.isPinned) {
+      batch.tasks = this.queue.splice(0)
+      const tail = await keeper.follow(progress)
+      if (this.isRestored(tail)) return
+      batch.progress = progress
+      if (tail.seq === progress.seq) return
+      this.queue = [...batch.tasks, ...this.queue]
+      batch.tasks = batch.progress = undefined
+    }
+    const tail = await keeper.follow(START)
+    if (this.isRestored(tail)) return
+    const { ledger } = this
+    this.merge(tail)
+    this.redated = dateStoredMarkers(ledger, host.startedAt, host.clock.now())
+    if (told && tail.seq > progress.seq) {
+      const news = ledger.since(told)
+      const kills = news.some(({ records }) => records.some((one) => isDeletion(one) || one.type === 'refusal'))
+      batch.broadcast.add(news, [], kills ? ledger.deleted(told) : [])
+      batch.followed = news.length
+    }
+    batch.progress = tail
+    this.epoch = tail.epoch
+    this.told = undefined
+    this.usedAt = host.clock.now()
+    host.emit({ type: 'loaded', space, ledger, bytes: tail.bytes })
+  }
+
+  private catchUp(batch: Batch, tail: Tail): void {
+    if (this.isRestored(tail)) return
     this.isAhead = true
-    if (!log.updates.length) return
-    const [applied, progress] = follow(this.ledger, batch.progress, log, this.space)
-    batch.broadcast.add(applied.commits, applied.removed)
-    batch.followed = applied.commits.length
-    const now = this.host.clock.now()
+    batch.progress = tail
+    if (!tail.updates.length) return
+    const { commits } = batch.follow(this.merge(tail))
     // A node of an earlier release may share the store.
-    const hasMarker = applied.commits.some(({ records }) => records.some(({ type }) => type === 'erase'))
-    batch.progress = hasMarker && dateStoredMarkers(this.ledger, -Infinity, now) ? dueForCompaction(progress) : progress
+    if (commits.some(({ records }) => records.some(({ type }) => type === 'erase')))
+      this.redated.push(...dateStoredMarkers(this.ledger, -Infinity, this.host.clock.now()))
   }
 
   /** Runs under the space's lock. */
-  private admitAll(batch: Batch, log: Log): Entry | undefined {
+  private *admitAll(batch: Batch, tail: Tail, reader: SpaceReader | undefined): Steps<Change | undefined> {
+    this.catchUp(batch, tail)
+    if (!batch.progress) return undefined
     const { host, ledger } = this
-    const { broadcast } = batch
     const now = host.clock.now()
-    const before = ledger.cursor()
-    const removedBefore = broadcast.removed.length
-    batch.tasks = this.queue.splice(0)
-    const space = {
+    const change = yield* batch.admit(takeBatch(this.queue), {
       ledger,
+      reader,
       writer: host.writerOf(this.space, SERVER_ACTOR),
       schema: host.schemaOf(this.space),
       limits: host.limits,
       now,
       random: host.random,
-      isHealing: log.restoredAt !== undefined && now - log.restoredAt < host.limits.healingMs,
-      storedBytes: batch.progress.bytes,
-    }
-    for (const task of batch.tasks) {
-      if (!task.upload) continue
-      const outcome = admit(space, task.upload)
-      batch.outcomes.set(task, outcome)
-      if ('reason' in outcome) continue
-      broadcast.add(outcome.accepted, outcome.removed, task.sender)
-      broadcast.add(outcome.issued, [])
-      if (outcome.accepted.length) space.storedBytes += task.upload.update.length
-    }
-    if (!before.isBehind) return undefined
-    const admitted = {
-      commits: broadcast.commits.slice(batch.followed),
-      removed: broadcast.removed.slice(removedBefore),
-    }
-    const [entry, progress] = entryFor(ledger, batch.progress, before.start, admitted)
-    batch.progress = progress
-    batch.bytes = entry.update.length
-    return entry
+      isHealing: tail.restoredAt !== undefined && now - tail.restoredAt < host.limits.healingMs,
+      storedBytes: tail.bytes,
+    })
+    return change && { ...change, ledger, redated: this.redated }
   }
 
-  private settle(batch: Batch, start: number, durationMs: number): void {
+  private settle(batch: Batch, { seq, bytes: stored, entries }: Progress, start: number): void {
     const { host, space, ledger } = this
-    const { broadcast, bytes } = batch
+    const { broadcast, bytes, tasks = [] } = batch
     const { commits, removed } = broadcast
-    this.progress = batch.progress
+    const durationMs = performance.now() - batch.began
+    this.progress = { seq, bytes: stored, entries }
     this.confirmedAt = host.clock.now()
+    if (this.isLoaded) this.tombstones = ledger.tombstones
+    if (commits.length || tasks.some(({ isLight }) => !isLight)) this.usedAt = this.confirmedAt
     if (commits.length) {
       for (const member of this.members) member.changed(broadcast)
       const admitted = batch.followed ? commits.slice(batch.followed) : commits
-      const { seq } = this.progress
       host.emit({ type: 'changed', space, seq, ledger, start, commits, admitted, removed, bytes, durationMs })
     }
-    for (const task of batch.tasks ?? []) {
+    ledger.shed()
+    for (const task of tasks) {
       const outcome = batch.outcomes.get(task)
       if (outcome && 'refusals' in outcome) this.report(outcome, task.upload?.rights?.grant.actor)
       task.done(outcome)
     }
     for (const member of this.members) member.settled()
+    // A quote goes with the record before it. Where another node has buried that, only the store can tell.
+    if (broadcast.buried.some(([writer, clock, length]) => ledger.get(idOf(writer, clock + length))?.type === 'quote'))
+      if (batch.tasks && !this.isPinned) this.doze()
   }
 
   private report({ refusals, leftOut }: Admitted, actor: string | undefined): void {
@@ -234,17 +292,23 @@ export class Room {
     if (leftOut) host.emit({ type: 'left_out', space, actor, commits: leftOut })
   }
 
-  /** Takes the ledger back to what is known to be on disk. If the write did land, the next batch reads it. */
-  private recover(tasks: Task[], cause: unknown, before: Cursor): void {
-    const { host, space } = this
-    const error = asError(cause, 'storage_failed', 'The store failed')
-    host.emit({ type: 'error', space, error })
-    if (before.isRevised) this.reset('unavailable')
-    else if (before.isBehind) {
-      this.ledger = rolledBack(this.ledger, before.start)
-      host.emit({ type: 'unloaded', space })
-      this.announce()
-    }
+  private blame(cause: unknown): FactweaveError {
+    let error = asError(cause, 'storage_failed', 'The store failed')
+    if (error.code === 'malformed')
+      error = new FactweaveError(
+        'storage_failed',
+        `The stored log of ${quote(this.space)} cannot be read. ${error.message}`,
+      )
+    this.host.emit({ type: 'error', space: this.space, error })
+    return error
+  }
+
+  /** Drops a ledger that has gone beyond `told`. If the write did land, the next batch reads it. */
+  private recover(tasks: Task[], cause: unknown, told: Vector | undefined, hasRemoved: boolean): void {
+    const error = this.blame(cause)
+    // What waits for a slow reader shares its records with the ledger, and some are now marked as gone.
+    if (hasRemoved) this.reset('unavailable')
+    else if (told) this.doze(told)
     this.isAhead = false
     for (const task of tasks) task.failed(error)
     for (const member of this.members) member.settled()

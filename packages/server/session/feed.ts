@@ -1,15 +1,17 @@
-import type { Abridged, Ask, Vector } from '../../core/index.js'
+import { type Abridged, type Ask, bytesOf, type Vector } from '../../core/index.js'
 import { type CloseReason, encodeMessage, type Message, type Welcome, wireLimits } from '../../protocol/index.js'
 import type { Admitted, Rejected } from '../admission/admit.js'
 import type { SessionStart } from '../admission/dating.js'
 import type { Rights } from '../admission/rights.js'
 import type { Host } from '../host.js'
-import { answerAsk } from '../room/archive.js'
+import type { Answer } from '../room/archive.js'
 import type { Broadcast } from '../room/broadcast.js'
 import type { Member, Room, Task } from '../room/room.js'
+import type { Download } from './download.js'
 import { greeting } from './greeting.js'
+import { type Lazy, Parcel } from './parcel.js'
 import { answerTo, HEARTBEAT, newsOf, type Reader, updatesOf } from './pieces.js'
-import { type Lazy, SendQueue } from './send-queue.js'
+import { SendQueue } from './send-queue.js'
 import type { Socket } from './socket.js'
 
 /** What one connection may have waiting for the store. Past it, the socket is not read. */
@@ -21,6 +23,9 @@ const STALL_MS = 5 * 60_000
 const RETRY_DEFERRED_MS = 60_000
 /** In the rate limit, sending this many records costs as much as one message, up to a second's worth. */
 const RECORDS_PER_MESSAGE = 10
+/** An ask costs this many messages, and one more for so many bytes of its answer. */
+const ASK_COST = 20
+const BYTES_PER_MESSAGE = 4096
 
 /** A device that is to hold all history, and lacks more records than this, gets the facts first. */
 const FACTS_FIRST = 2_000
@@ -60,7 +65,7 @@ export class Feed implements Member {
     this.room = room
     this.host = host
     this.owner = owner
-    this.sendQueue = new SendQueue(socket)
+    this.sendQueue = new SendQueue(socket, (download) => this.advance(download))
     this.progress = { sent: 0, at: host.clock.now() }
     room.members.add(this)
   }
@@ -90,7 +95,7 @@ export class Feed implements Member {
       const { ledger } = this.room
       const lacking = ledger.between(vector).reduce((sum, range) => sum + range[2], 0)
       const pieces = answerTo(ledger, vector, this.wantsFactsFirst && lacking > FACTS_FIRST ? 'partial' : this.reader)
-      for (const piece of pieces) this.push(piece)
+      this.pushAll(pieces)
       if (this.reader === 'stock' && !this.isFollowing) this.send({ type: 'request', vector: ledger.vector() })
       this.isFollowing = true
       this.isAnswering = false
@@ -101,20 +106,24 @@ export class Feed implements Member {
 
   find(id: number, ask: Ask): void {
     this.isFinding = true
-    this.enqueue(() => {
-      const { found, pieces } = answerAsk(this.room.ledger, ask)
-      for (const piece of updatesOf(pieces)) this.push(piece)
+    this.read(ask, ({ found, pieces }) => {
+      this.pushAll(updatesOf(pieces))
       this.send({ type: 'found', id, found })
       this.isFinding = false
+      const { query, ranges = [] } = ask
+      const named = ranges.length + (query?.of === 'subjects' ? query.buckets.length : 0) + found.ids.length
+      const bytes = pieces.reduce((sum, piece) => sum + bytesOf(piece), 0)
+      this.owner.charge(ASK_COST + (named + pieces.length) / RECORDS_PER_MESSAGE + bytes / BYTES_PER_MESSAGE)
     })
   }
 
   pong(id: number): void {
-    this.enqueue(() => {
+    const done = () => {
       const { seq } = this.room.point
-      const tombstones = this.reader === 'partial' ? this.room.ledger.tombstones : undefined
+      const tombstones = this.reader === 'partial' ? this.room.tombstones : undefined
       this.push(() => encodeMessage({ type: 'pong', id, seq, now: this.now(), tombstones }))
-    })
+    }
+    this.enqueue(done, undefined, true)
   }
 
   upload(update: Uint8Array, rights: Rights | undefined): void {
@@ -123,8 +132,8 @@ export class Feed implements Member {
   }
 
   changed(broadcast: Broadcast): void {
-    if (!this.isFollowing) return
-    for (const piece of newsOf(broadcast, this, this.room.point.seq, this.reader)) this.push(piece)
+    if (broadcast.dead.length) this.sendQueue.bury(broadcast.dead)
+    if (this.isFollowing) this.pushAll(newsOf(broadcast, this, this.room.point.seq, this.reader))
   }
 
   settled(): void {
@@ -153,7 +162,7 @@ export class Feed implements Member {
     if (length && silence > STALL_MS) this.owner.close('tooSlow', 'The client has stopped reading.')
     else if (now - (this.deferredAt ?? now) > RETRY_DEFERRED_MS) this.owner.close('gap', 'Some commits had to wait.')
     else if (!length && this.isFollowing && silence >= wireLimits.heartbeatMs) {
-      this.sendQueue.push(HEARTBEAT)
+      this.push(HEARTBEAT)
       this.flush()
     }
   }
@@ -198,16 +207,34 @@ export class Feed implements Member {
   }
 
   private push(message: Lazy): void {
-    this.acknowledge()
-    this.sendQueue.push(message)
+    this.pushAll([new Parcel(message)])
   }
 
-  private enqueue(done: Task['done'], upload?: Task['upload']): void {
+  private pushAll(items: readonly (Parcel | Download)[]): void {
+    if (items.length) this.acknowledge()
+    for (const item of items) this.sendQueue.push(item)
+  }
+
+  private advance(download: Download): void {
+    this.read({ ranges: download.next() }, ({ pieces }) => {
+      const parcels = download.take(pieces)
+      if (parcels) this.sendQueue.advance(parcels)
+      else this.owner.close('unavailable', 'The store lacks records that it had.')
+    })
+  }
+
+  private read(ask: Ask, done: (answer: Answer) => void): void {
+    const failed = () => this.owner.close('unavailable', 'The store failed.')
+    this.room.answer(ask, (answer) => this.isOpen && done(answer), failed)
+  }
+
+  private enqueue(done: Task['done'], upload?: Task['upload'], isLight = false): void {
     const bytes = upload?.update.length ?? 0
     this.pendingTasks++
     this.pendingBytes += bytes
     this.room.enqueue({
       upload,
+      isLight,
       sender: this,
       done: (outcome) => {
         this.pendingTasks--

@@ -1,3 +1,6 @@
+import type { Range } from '../../core/index.js'
+import { Download } from './download.js'
+import type { Parcel } from './parcel.js'
 import type { Socket } from './socket.js'
 
 /** More than this is not handed to a socket, so that a slow reader's backlog waits unencoded. */
@@ -5,33 +8,48 @@ const HIGH_WATER_BYTES = 512 * 1024
 
 export const isBackedUp = (socket: Socket): boolean => (socket.bufferedAmount ?? 0) >= HIGH_WATER_BYTES
 
-/** A message that is encoded when its turn comes. Until then it shares its records with the ledger. */
-export type Lazy = () => Uint8Array
-
 /** The messages that wait for one socket. */
 export class SendQueue {
   /** Counts the messages sent. */
   sent = 0
-  private queue: Lazy[] = []
+  private queue: (Parcel | Download)[] = []
   private readonly socket: Socket
+  private readonly read: (download: Download) => void
 
-  constructor(socket: Socket) {
+  /** `read` is called when the socket is ready for a download's next slice, and must lead to `advance`. */
+  constructor(socket: Socket, read: SendQueue['read']) {
     this.socket = socket
+    this.read = read
   }
 
   get length(): number {
     return this.queue.length
   }
 
-  push(message: Lazy): void {
-    this.queue.push(message)
+  push(item: Parcel | Download): void {
+    this.queue.push(item)
+  }
+
+  /** Puts a slice of the download that is at the front before it. */
+  advance(parcels: readonly Parcel[]): void {
+    const [download] = this.queue
+    if (download instanceof Download) this.queue.splice(0, Number(download.isDone), ...parcels)
+  }
+
+  /** Whatever waits is sent with tombstones for these clocks. */
+  bury(dead: readonly Range[]): void {
+    for (const item of this.queue) item.bury(dead)
   }
 
   flush(): void {
     const { socket, queue } = this
     let count = 0
-    while (count < queue.length && !isBackedUp(socket)) {
-      socket.send((queue[count++] as Lazy)())
+    for (let item = queue[0]; item && !isBackedUp(socket); item = queue[++count]) {
+      if (item instanceof Download) {
+        if (!item.isReading) this.read(item)
+        break
+      }
+      socket.send(item.bytes)
     }
     this.sent += count
     if (count) queue.splice(0, count)

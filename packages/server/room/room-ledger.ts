@@ -1,0 +1,79 @@
+import {
+  type Applied,
+  type Commit,
+  countBefore,
+  encodeDated,
+  Ledger,
+  mayElide,
+  type Range,
+  type StoredRecord,
+} from '../../core/index.js'
+
+/** Measured on V8: a record is held as text and parsed, with its place in the Y.Doc and the indexes. */
+const BYTES_PER_CHARACTER = 2
+const BYTES_PER_RECORD = 800
+
+/** About how much memory a ledger takes. */
+export const weightOf = ({ held }: Ledger): number => BYTES_PER_CHARACTER * held.length + BYTES_PER_RECORD * held.count
+
+/** Whether the range shares a clock with any of these, which are as `joinRanges` leaves them. */
+export function meets(joined: readonly Range[], [writer, clock, length]: Range): boolean {
+  const next = joined[countBefore(joined, ([w, c, l]) => w < writer || (w === writer && c + l <= clock))]
+  return next?.[0] === writer && next[1] < clock + length
+}
+
+export const pieceOf = (record: StoredRecord): Commit => ({
+  writer: record.writer,
+  clock: record.clock,
+  size: 1,
+  records: [record],
+  elided: undefined,
+})
+
+/** A room's ledger. Where the store has an index, history only passes through it. */
+export class RoomLedger extends Ledger {
+  /** How many records have left it for good. */
+  removals = 0
+  private passing: StoredRecord[] = []
+
+  override add(commits: readonly Commit[], origin?: unknown, loaded: readonly Commit[] = []): Applied {
+    const applied = super.add(commits, origin, loaded)
+    this.removals += applied.removed.length
+    if (this.mayElide)
+      for (const { records } of commits.concat(loaded))
+        for (const one of records) if (mayElide(one)) this.passing.push(one)
+    return applied
+  }
+
+  /** Lets go of all history. Call it only when the store has it. */
+  shed(): void {
+    if (this.passing.length) this.unload(this.passing.splice(0))
+  }
+
+  /** Loads elided records, and returns those that a marker then removed. */
+  fill(records: readonly StoredRecord[]): readonly StoredRecord[] {
+    return records.length ? this.merge([encodeDated(records.map(pieceOf))]).removed : []
+  }
+
+  /** Turns the elided clocks among these into tombstones, and returns them. */
+  bury(ranges: readonly Range[]): Range[] {
+    const buried = this.store.bury(ranges)
+    if (buried.length) this.revision++
+    return buried
+  }
+
+  /** Gives records that were read from the store the arrival and the author that they would have here. */
+  place(records: readonly StoredRecord[]): void {
+    const arrivalOf = this.arrivals.finder()
+    for (const record of records) {
+      record.arrival = arrivalOf(record)
+      record.author = this.authorOf(record.writer)
+    }
+  }
+
+  /** The pieces, with tombstones for the records that have died since they were read. */
+  living(pieces: readonly Commit[]): Commit[] {
+    const dead = this.store.tombstonesIn(pieces.map(({ writer, clock, size }) => [writer, clock, size]))
+    return pieces.map((piece) => (meets(dead, [piece.writer, piece.clock, 1]) ? { ...piece, records: [] } : piece))
+  }
+}
