@@ -64,9 +64,8 @@ export class RoomLedger extends Ledger {
 
   /** Gives records that were read from the store the arrival and the author that they would have here. */
   place(records: readonly StoredRecord[]): void {
-    const arrivalOf = this.arrivals.finder()
     for (const record of records) {
-      record.arrival = arrivalOf(record)
+      record.arrival = this.arrivals.of(record)
       record.author = this.authorOf(record.writer)
     }
   }
