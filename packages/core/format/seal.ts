@@ -16,11 +16,12 @@ function makeTables(): Int32Array {
   return made
 }
 
-export function crc32(bytes: Uint8Array): number {
+/** `before` is the CRC of the bytes that precede these. */
+export function crc32(bytes: Uint8Array, before = 0): number {
   tables ??= makeTables()
   const table = tables
   const words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
-  let crc = -1
+  let crc = ~before
   let index = 0
   for (; index + 4 <= bytes.length; index += 4) {
     const word = crc ^ words.getInt32(index, true)
@@ -42,8 +43,13 @@ export function seal(update: Uint8Array): Uint8Array {
 
 export function unseal(sealed: Uint8Array): Uint8Array {
   if (!ArrayBuffer.isView(sealed)) fail('invalid_argument', 'Changes must be the Uint8Array that changes() returned.')
+  return unsealWith(sealed, crc32(sealed.subarray(0, -4)))
+}
+
+/** For whoever has worked out the CRC of all but the last four bytes. */
+export function unsealWith(sealed: Uint8Array, crc: number): Uint8Array {
   const end = sealed.length - TRAILER_BYTES
-  if (end < 0 || new DataView(sealed.buffer, sealed.byteOffset).getUint32(end + 1) !== crc32(sealed.subarray(0, -4))) {
+  if (end < 0 || new DataView(sealed.buffer, sealed.byteOffset).getUint32(end + 1) !== crc) {
     fail('malformed', 'The changes are cut short or damaged: their checksum does not match.')
   }
   if (sealed[end] !== SEAL_VERSION)

@@ -72,7 +72,7 @@ function readBody(decoder: decoding.Decoder): string {
   return decodeUtf8(bytes)
 }
 
-function readEntry(decoder: decoding.Decoder, info: number, id: string): string | number {
+export function readEntry(decoder: decoding.Decoder, info: number, id: string): string | number {
   const isOwn = skips(decoder, PARENT) && decoder.arr[decoder.pos++] === id.length && skips(decoder, id)
   if (isOwn && info === LIVE_ENTRY && skips(decoder, ONE_STRING)) return readBody(decoder)
   if (isOwn && info === DELETED_ENTRY && skips(decoder, ONE)) return 1

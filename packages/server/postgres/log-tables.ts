@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto'
-import { fail } from '../../core/index.js'
+import { fail, pushTo } from '../../core/index.js'
 import type { Log } from '../store/store.js'
 import type { Query } from './database.js'
 
@@ -30,35 +30,41 @@ export const lockSpace = (space: string) => `${BEGIN};
   INSERT INTO factweave_spaces (id, name, seq) VALUES (${idFor(space)}, '', 0)
     ON CONFLICT (id) DO UPDATE SET seq = 0 WHERE false`
 
-interface LogRow {
+export interface EraRow {
   epoch: string
   restored_at: string | null
   last: string | null
+}
+
+export interface PartRow {
   seq: string | null
   data: Buffer | null
+}
+
+export function eraOf(row: EraRow | undefined): Omit<Log, 'updates'> {
+  const { epoch, restored_at, last } = row ?? fail('storage_failed', 'The table factweave_store has lost its row.')
+  return { epoch, restoredAt: restored_at === null ? undefined : Number(restored_at), seq: Number(last ?? 0) }
+}
+
+/** Entries, from their rows in order. */
+export function joinParts(rows: readonly PartRow[]): [seq: number, data: Uint8Array][] {
+  const entries = new Map<number, Buffer[]>()
+  for (const { seq, data } of rows) if (data) pushTo(entries, Number(seq), data)
+  return Array.from(entries, ([seq, parts]) => {
+    const { buffer, byteOffset, length } = Buffer.concat(parts)
+    return [seq, new Uint8Array(buffer, byteOffset, length)]
+  })
 }
 
 /** One statement, and so one snapshot. The statements in `before` share its round trip. */
 export async function readLog(query: Query, space: string, afterSeq: number, before = ''): Promise<Log> {
   if (!Number.isSafeInteger(afterSeq)) fail('invalid_argument', 'afterSeq must be a whole number.')
-  const rows = await query<LogRow>(`${before};
+  const rows = await query<EraRow & PartRow>(`${before};
     SELECT epoch, restored_at, spaces.seq AS last, entries.seq, data FROM factweave_store
       LEFT JOIN factweave_spaces spaces ON spaces.id = ${idFor(space)}
       LEFT JOIN factweave_entries entries ON entries.space = spaces.id AND entries.seq > ${afterSeq}
       ORDER BY entries.seq, part`)
-  const { epoch, restored_at, last } = rows[0] ?? fail('storage_failed', 'The table factweave_store has lost its row.')
-  const entries: Buffer[][] = []
-  for (const [index, { seq, data }] of rows.entries()) {
-    if (!data) continue
-    if (seq === rows[index - 1]?.seq) entries.at(-1)?.push(data)
-    else entries.push([data])
-  }
-  return {
-    epoch,
-    restoredAt: restored_at === null ? undefined : Number(restored_at),
-    seq: Number(last ?? 0),
-    updates: entries.map((parts) => new Uint8Array(Buffer.concat(parts))),
-  }
+  return { ...eraOf(rows[0]), updates: joinParts(rows).map(([, data]) => data) }
 }
 
 interface Part {

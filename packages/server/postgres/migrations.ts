@@ -28,6 +28,36 @@ const MIGRATIONS = [
    CREATE TABLE factweave_revocations (id bytea PRIMARY KEY, revocation text NOT NULL)`,
 ]
 
+/**
+ * The index is made from the log, and has no version here, so the first release still opens the database. The foreign
+ * keys empty a space's index when that release compacts its log, so what it erases is deleted here too.
+ */
+const INDEX_TABLES = {
+  factweave_index_spaces: `(
+     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+     space bytea NOT NULL UNIQUE,
+     seq bigint NOT NULL,
+     part integer NOT NULL DEFAULT 0,
+     state text NOT NULL,
+     FOREIGN KEY (space, seq, part) REFERENCES factweave_entries ON DELETE CASCADE
+   )`,
+  factweave_index_core: `(
+     space bigint NOT NULL REFERENCES factweave_index_spaces ON DELETE CASCADE,
+     seq bigint NOT NULL,
+     part integer NOT NULL,
+     data bytea NOT NULL,
+     PRIMARY KEY (space, seq, part)
+   );
+   ALTER TABLE factweave_index_core ALTER data SET STATISTICS 0`,
+  factweave_index_rows: `(
+     space bigint NOT NULL REFERENCES factweave_index_spaces ON DELETE CASCADE,
+     key text COLLATE "C" NOT NULL,
+     value text NOT NULL,
+     PRIMARY KEY (space, key)
+   );
+   ALTER TABLE factweave_index_rows ALTER key SET STATISTICS 0, ALTER value SET STATISTICS 0`,
+}
+
 /** "factweav" in ASCII. Advisory locks share one range with the app's own. */
 const MIGRATION_LOCK = '7377286898338586998'
 
@@ -55,5 +85,35 @@ export async function migrate(query: Query, mayCreate: boolean): Promise<void> {
     )`)
   for (let version = await versionOf(query); version < MIGRATIONS.length; version++)
     await query(`${MIGRATIONS[version]}; INSERT INTO factweave_migrations (version) VALUES (${version + 1})`)
+  await query('COMMIT')
+}
+
+async function existing(query: Query, names: readonly string[]): Promise<string[]> {
+  const sql = 'SELECT name FROM unnest($1::text[]) name WHERE to_regclass(name) IS NOT NULL'
+  return (await query<{ name: string }>(sql, [names])).map(({ name }) => name)
+}
+
+/** The tables that may hold what was erased. */
+export const erasableTables = (query: Query): Promise<string[]> =>
+  existing(query, ['factweave_entries', ...Object.keys(INDEX_TABLES)])
+
+/** Makes those of the index's tables that are missing. Call it after `migrate`. */
+export async function prepareIndex(query: Query): Promise<void> {
+  const missing = async () => {
+    const found = await existing(query, Object.keys(INDEX_TABLES))
+    return Object.entries(INDEX_TABLES).filter(([name]) => !found.includes(name))
+  }
+  if (!(await missing()).length) return
+  // One node at a time. The lock on a table also has this session notice the tables that the last one made.
+  await query(`BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(${MIGRATION_LOCK});
+    LOCK factweave_migrations IN ACCESS SHARE MODE`)
+  for (const [name, columns] of await missing()) {
+    await query(`CREATE TABLE ${name} ${columns}`).catch(({ message }: Error) =>
+      fail(
+        'storage_failed',
+        `The table ${name} could not be made. Start one node as the owner of the tables. ${message}`,
+      ),
+    )
+  }
   await query('COMMIT')
 }

@@ -1,10 +1,13 @@
 import { fail, LONGEST_TIMER_MS, randomText } from '../../core/index.js'
+import { logIndex } from '../indexing/log-index.js'
 import type { Revocation, Store } from '../store/store.js'
+import { withIndex } from '../store/store-index.js'
 import { PostgresChannel } from './channel.js'
 import { Database, type PostgresPool, type Query } from './database.js'
 import { Hints } from './hints.js'
+import { PostgresTables } from './index-tables.js'
 import { appendLog, BEGIN, idFor, lockSpace, readLog, toText } from './log-tables.js'
-import { migrate } from './migrations.js'
+import { erasableTables, migrate, prepareIndex } from './migrations.js'
 import { scrub } from './scrub.js'
 
 export interface PostgresOptions {
@@ -18,7 +21,7 @@ export interface PostgresOptions {
 
 export interface PostgresStore extends Store {
   /**
-   * Rewrites the table of entries, so that its files hold nothing that was erased before the call. Reads and writes
+   * Rewrites the tables of entries and their index, so that their files hold nothing that was erased before the call. Reads and writes
    * wait meanwhile. `timeoutMs`, 10,000 by default, bounds the waits for older transactions and for the table's lock.
    */
   scrub(options?: { timeoutMs?: number | undefined }): Promise<void>
@@ -28,6 +31,7 @@ export interface PostgresStore extends Store {
 const VACUUM_DELAY_MS = 10_000
 /** For statements whose time grows with the whole store. */
 const LONG_TIMEOUT_MS = 3_600_000
+const BEGIN_READING = 'BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY'
 /** Changes with the set of revocations, and spares a node from fetching them all every few seconds. */
 const REVOCATIONS_DIGEST = `SELECT count(*) || ':' || coalesce(sum(hashtext(revocation)), 0) AS digest FROM factweave_revocations`
 
@@ -38,18 +42,22 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
     fail('invalid_argument', `pollMs is ${pollMs}; give 1 or more milliseconds.`)
   const database = new Database(urlOrPool)
   const running = new Set<Promise<unknown>>()
-  let migration: Promise<void> | undefined
   let closing: Promise<void> | undefined
   let vacuumTimer: NodeJS.Timeout | undefined
   let known: { digest: string | undefined; revocations: Revocation[] } | undefined
 
-  const migrated = () =>
-    (migration ??= database
-      .use((query) => migrate(query, create), LONG_TIMEOUT_MS)
-      .catch((error) => {
-        migration = undefined
+  /** Runs at the first call, and again only after a failure. */
+  function once(work: (query: Query) => Promise<void>): () => Promise<void> {
+    let done: Promise<void> | undefined
+    return () =>
+      (done ??= database.use(work, LONG_TIMEOUT_MS).catch((error) => {
+        done = undefined
         throw error
       }))
+  }
+
+  const migrated = once((query) => migrate(query, create))
+  const indexed = once(prepareIndex)
   const hints = new Hints(database, { pollMs, listen: listen && database.canSpareOne, migrated })
   const channel = new PostgresChannel(hints)
 
@@ -66,10 +74,30 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
   function vacuum(): Promise<unknown> {
     clearTimeout(vacuumTimer)
     vacuumTimer = undefined
-    return use((query) => query('VACUUM (SKIP_LOCKED) factweave_entries'), LONG_TIMEOUT_MS).catch(() => {})
+    const work = async (query: Query) => query(`VACUUM (SKIP_LOCKED) ${(await erasableTables(query)).join(', ')}`)
+    return use(work, LONG_TIMEOUT_MS).catch(() => {})
   }
 
-  return {
+  function vacuumSoon(): void {
+    vacuumTimer ??= setTimeout(vacuum, VACUUM_DELAY_MS).unref()
+  }
+
+  const index = logIndex((space, writes, prepare, finish) =>
+    run(async () => {
+      await indexed()
+      return database.use(async (query) => {
+        const tables = await PostgresTables.open(query, space, writes ? lockSpace(space) : BEGIN_READING)
+        const result = await finish(await prepare(tables))
+        const { savedAt: seq = 0, head, hasErased } = tables
+        await query(seq ? 'COMMIT' : 'ROLLBACK')
+        if (seq > head.seq) hints.send({ type: 'space', space, seq })
+        if (hasErased) vacuumSoon()
+        return result
+      })
+    }),
+  )
+
+  const store: PostgresStore = {
     read: (space, afterSeq) => use((query) => readLog(query, space, afterSeq)),
 
     write: (space, afterSeq, decide) =>
@@ -81,7 +109,7 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
         await appendLog(query, space, log.seq + 1, [entry.update])
         await query('COMMIT')
         hints.send({ type: 'space', space, seq: log.seq + 1 })
-        if (entry.erases) vacuumTimer ??= setTimeout(vacuum, VACUUM_DELAY_MS).unref()
+        if (entry.erases) vacuumSoon()
       }),
 
     watch: (listener) => hints.watch(listener),
@@ -142,4 +170,5 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
       return closing
     },
   }
+  return withIndex(store, index)
 }

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { fail } from '../../core/index.js'
 import type { Query } from './database.js'
+import { erasableTables } from './migrations.js'
 
 const RETRY_MS = 50
 
@@ -23,17 +24,19 @@ async function outwaitReaders(query: Query, timeoutMs: number): Promise<void> {
 }
 
 /**
- * Moves the entries to new files, and so leaves behind every row that was deleted before the call.
+ * Moves the entries and their index to new files, and so leaves behind every row that was deleted before the call.
  * It changes a setting of the connection, which must not be used again.
  */
 export async function scrub(query: Query, timeoutMs: number): Promise<void> {
-  const file = async () =>
-    (await query<{ id: number }>(`SELECT pg_relation_filenode('factweave_entries') AS id`))[0]?.id
   await outwaitReaders(query, timeoutMs)
-  const before = await file()
   // Every read and write queues behind a request for this lock.
   await query(`SELECT set_config('lock_timeout', $1, false)`, [String(timeoutMs)])
-  await query('VACUUM FULL factweave_entries')
-  // For a role that may not vacuum the table, PostgreSQL only warns.
-  if ((await file()) === before) fail('forbidden', 'Nothing was cleared. Connect as the role that owns the tables.')
+  for (const table of await erasableTables(query)) {
+    const file = async () => (await query<{ id: number }>('SELECT pg_relation_filenode($1) AS id', [table]))[0]?.id
+    const before = await file()
+    await query(`VACUUM FULL ${table}`)
+    // For a role that may not vacuum the table, PostgreSQL only warns.
+    if ((await file()) === before)
+      fail('forbidden', `Nothing was cleared from ${table}. Connect as the role that owns the tables.`)
+  }
 }

@@ -1,7 +1,8 @@
 import { fail, type Random, randomText } from '../../core/index.js'
-import type { Hint, Log, Revocation, SpaceLog, Store } from './store.js'
+import { logIndex } from '../indexing/log-index.js'
+import { MemorySpace } from './memory-tables.js'
+import type { Hint, Log, Revocation, Store } from './store.js'
 import { withIndex } from './store-index.js'
-import { wholeIndex } from './whole-index.js'
 
 export interface MemoryStore extends Store {
   /** Another handle on the same data, as a second process, or this one after a restart, would have. */
@@ -11,21 +12,27 @@ export interface MemoryStore extends Store {
 /** Keeps everything in this process, for tests. It uses no timer. */
 export function memoryStore({ random, now = Date.now }: { random?: Random; now?: () => number } = {}): MemoryStore {
   let era: Pick<Log, 'epoch' | 'restoredAt'> = { epoch: randomText(random), restoredAt: undefined }
-  let logs = new Map<string, SpaceLog>()
+  let logs = new Map<string, MemorySpace>()
   const revocations = new Map<string, Revocation>()
   const watchers = new Map<(hint: Hint) => void, Store>()
   const hearers = new Map<(message: string) => void, Store>()
 
   const read = (space: string, afterSeq: number): Log => {
-    const { seq, updates } = logs.get(space) ?? { seq: 0, updates: [] }
-    return { ...era, seq, updates: seq > afterSeq ? updates.slice(afterSeq - seq) : [] }
+    const held = logs.get(space)
+    return { ...era, seq: held?.seq ?? 0, updates: held?.updatesAfter(afterSeq) ?? [] }
   }
 
+  /** Calls take turns, as a transaction of the index spans many ticks. */
   let last: Promise<unknown> = Promise.resolve()
 
   const reopen = (): MemoryStore => {
     let isOpen = true
-    const use = async <T>(work: () => T) => (isOpen ? work() : fail('closed', 'The store is closed.'))
+    const use = async <T>(work: () => T | Promise<T>): Promise<T> => {
+      if (!isOpen) fail('closed', 'The store is closed.')
+      const result = last.then(work)
+      last = result.catch(() => {})
+      return result
+    }
     const tell = (hint: Hint) => {
       for (const [listener, owner] of watchers) if (owner !== store) queueMicrotask(() => listener(hint))
     }
@@ -37,8 +44,8 @@ export function memoryStore({ random, now = Date.now }: { random?: Random; now?:
           const log = read(space, afterSeq)
           const entry = decide(log)
           if (!entry) return
-          const kept = entry.compacts ? [] : (logs.get(space)?.updates ?? [])
-          logs.set(space, { space, seq: log.seq + 1, updates: [...kept, entry.update] })
+          const kept = entry.compacts ? undefined : logs.get(space)
+          logs.set(space, (kept ?? new MemorySpace()).append(log.seq + 1, [entry.update]))
           tell({ type: 'space', space, seq: log.seq + 1 })
         }),
       watch(listener) {
@@ -57,8 +64,9 @@ export function memoryStore({ random, now = Date.now }: { random?: Random; now?:
       },
       spaces: () => use(() => [...logs.keys()]),
       async restore(spaces) {
-        const restored = new Map<string, SpaceLog>()
-        for await (const log of spaces) restored.set(log.space, log)
+        const restored = new Map<string, MemorySpace>()
+        for await (const { space, seq, updates } of spaces)
+          if (updates.length) restored.set(space, new MemorySpace().append(seq, updates))
         await use(() => {
           logs = restored
           era = { epoch: randomText(random), restoredAt: now() }
@@ -76,20 +84,21 @@ export function memoryStore({ random, now = Date.now }: { random?: Random; now?:
         isOpen = false
         for (const [listener, owner] of watchers) if (owner === store) watchers.delete(listener)
         for (const [listener, owner] of hearers) if (owner === store) hearers.delete(listener)
+        await last
       },
     }
-    const index = wholeIndex({
-      read: (space) => read(space, 0),
-      replace(log) {
-        logs.set(log.space, log)
-        tell({ type: 'space', space: log.space, seq: log.seq })
-      },
-      inTurn(work) {
-        const result = last.then(() => use(() => {})).then(work)
-        last = result.catch(() => {})
+    const index = logIndex((space, _writes, prepare, finish) =>
+      use(async () => {
+        const held = logs.get(space) ?? new MemorySpace()
+        const { seq } = held
+        const result = await finish(await prepare(held.tables(space, era)))
+        if (held.seq > seq) {
+          logs.set(space, held)
+          tell({ type: 'space', space, seq: held.seq })
+        }
         return result
-      },
-    })
+      }),
+    )
     return withIndex(store, index)
   }
   return reopen()

@@ -3,7 +3,7 @@ import { createRequire } from 'node:module'
 import { dirname } from 'node:path'
 import type Database from 'libsql'
 import { getOrAdd, randomText } from '../../core/index.js'
-import { paddingFor, prepareDatabase, scalar } from './sqlite-schema.js'
+import { missingIndexSchema, paddingFor, prepareDatabase, scalar } from './sqlite-schema.js'
 import type { Log, Revocation } from './store.js'
 
 type Era = Pick<Log, 'epoch' | 'restoredAt'>
@@ -19,6 +19,7 @@ export interface Place {
 export class SqliteFile {
   private readonly db: Database.Database
   private readonly statements = new Map<string, Database.Statement<unknown[]>>()
+  private hasIndex = false
   private revoked: readonly Revocation[] = []
 
   constructor(path: string) {
@@ -40,6 +41,20 @@ export class SqliteFile {
   /** Changes whenever another connection commits. */
   dataVersion(): number {
     return this.row<[number]>('PRAGMA data_version')[0]
+  }
+
+  /** Makes the index's tables if the file has none. Call it outside a transaction. */
+  prepareIndex(): void {
+    if (!this.hasIndex && missingIndexSchema(this.db).length) {
+      this.begin(true)
+      for (const sql of missingIndexSchema(this.db)) this.db.exec(sql)
+      this.commit()
+    }
+    this.hasIndex = true
+  }
+
+  get isInTransaction(): boolean {
+    return this.db.inTransaction
   }
 
   begin(writes: boolean): void {
@@ -146,15 +161,15 @@ export class SqliteFile {
   }
 
   // Parameters always go in an array: libsql aborts the process on a lone buffer.
-  private run(sql: string, ...parameters: unknown[]): void {
+  run(sql: string, ...parameters: unknown[]): void {
     this.statement(sql).run(parameters)
   }
 
-  private row<Row>(sql: string, ...parameters: unknown[]): Row {
+  row<Row>(sql: string, ...parameters: unknown[]): Row {
     return this.statement(sql).get(parameters) as Row
   }
 
-  private rows<Row>(sql: string, ...parameters: unknown[]): Row[] {
+  rows<Row>(sql: string, ...parameters: unknown[]): Row[] {
     return this.statement(sql).all(parameters) as Row[]
   }
 }

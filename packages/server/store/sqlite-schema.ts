@@ -15,6 +15,26 @@ const MIGRATIONS = [
    ) WITHOUT ROWID;`,
 ]
 
+/**
+ * The index is made from the log, and is no part of the file's format, so the first release still opens the file. The
+ * triggers empty a space's index when that release compacts its log, so what it erases is erased here too.
+ */
+const INDEX_SCHEMA = {
+  index_spaces: 'TABLE index_spaces (id INTEGER PRIMARY KEY, space TEXT NOT NULL UNIQUE, seq INTEGER, state TEXT)',
+  index_core: 'TABLE index_core (space TEXT, seq INTEGER, padding BLOB, data BLOB, UNIQUE (space, seq))',
+  index_rows: 'TABLE index_rows (space INTEGER, key TEXT, value TEXT, PRIMARY KEY (space, key)) WITHOUT ROWID',
+  log_deleted: `TRIGGER log_deleted AFTER DELETE ON log BEGIN
+    DELETE FROM index_spaces WHERE space = old.space AND seq = old.seq; END`,
+  index_deleted: `TRIGGER index_deleted AFTER DELETE ON index_spaces BEGIN
+    DELETE FROM index_core WHERE space = old.space; DELETE FROM index_rows WHERE space = old.id; END`,
+}
+
+/** The statements that make what the file lacks of the index. */
+export function missingIndexSchema(db: Database.Database): string[] {
+  const names = (db.prepare('SELECT name FROM sqlite_schema').raw().all([]) as string[][]).flat()
+  return Object.entries(INDEX_SCHEMA).flatMap(([name, sql]) => (names.includes(name) ? [] : `CREATE ${sql}`))
+}
+
 const PAGE_BYTES = 1024
 // From SQLite's file format: the least of a row that stays in its tree's page, and what an overflow page holds.
 const LOCAL_BYTES = Math.floor(((PAGE_BYTES - 12) * 32) / 255) - 23

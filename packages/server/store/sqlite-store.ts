@@ -1,7 +1,11 @@
 import { join } from 'node:path'
 import { asError, FactweaveError, type Unsubscribe } from '../../core/index.js'
+import { logIndex } from '../indexing/log-index.js'
+import type { Tables } from '../indexing/tables.js'
 import { SqliteFile } from './sqlite-file.js'
+import { SqliteTables } from './sqlite-tables.js'
 import type { Entry, Hint, Log, Revocation, SpaceLog, Store } from './store.js'
+import { withIndex } from './store-index.js'
 
 /** How long to wait for a lock that another process holds. The event loop runs meanwhile. */
 const LOCK_WAIT_MS = 10_000
@@ -12,7 +16,8 @@ const WATCH_MS = 50
 interface Job {
   readonly writes: boolean
   /** Runs before any job of the transaction has decided, so that a damaged log spoils only the job that reads it. */
-  readonly readAhead?: ((file: SqliteFile) => void) | undefined
+  readonly readAhead?: ((file: SqliteFile) => unknown) | undefined
+  readonly usesIndex?: boolean
   run(file: SqliteFile): unknown
   resolve(result: unknown): void
   reject(error: unknown): void
@@ -37,8 +42,8 @@ class SqliteStore implements Store {
   private running: Promise<void> | undefined
   private closing: Promise<void> | undefined
   private era: ReturnType<SqliteFile['era']> | undefined
-  /** The spaces that the present transaction has written to. */
-  private readonly written = new Set<string>()
+  /** How often the present transaction has written to each space. */
+  private readonly written = new Map<string, number>()
   /** A crash may have come between an erasure and the clearing, so a start assumes that one did. */
   private holdsErased = true
   private readonly watchers = new Set<(hint: Hint) => void>()
@@ -48,6 +53,10 @@ class SqliteStore implements Store {
 
   constructor(path: string) {
     this.path = path
+    // Its own, as `withIndex` needs, and not enumerable, as a method is not.
+    for (const name of ['read', 'write'] as const)
+      Object.defineProperty(this, name, { value: this[name].bind(this), writable: true, configurable: true })
+    withIndex(this, logIndex(this.transact.bind(this)))
   }
 
   read(space: string, afterSeq: number): Promise<Log> {
@@ -63,7 +72,7 @@ class SqliteStore implements Store {
         return new Declined(error)
       }
       if (!entry) return undefined
-      this.written.add(space)
+      this.noteWrite(space)
       if (entry.compacts) file.deleteLog(space)
       file.insert(space, log.seq + 1, entry.update)
       if (entry.erases) this.holdsErased = true
@@ -116,6 +125,36 @@ class SqliteStore implements Store {
     return this.closing
   }
 
+  private noteWrite(space: string): void {
+    this.written.set(space, (this.written.get(space) ?? 0) + 1)
+  }
+
+  private transact<Prepared, Result>(
+    space: string,
+    writes: boolean,
+    prepare: (tables: Tables) => Promise<Prepared>,
+    finish: (prepared: Prepared) => Result | Promise<Result>,
+  ): Promise<Result> {
+    let prepared: Prepared
+    let seen: number | undefined
+    const hooks = {
+      changed: () => this.noteWrite(space),
+      erases: () => {
+        this.holdsErased = true
+      },
+    }
+    const readAhead = async (file: SqliteFile) => {
+      this.era ??= file.era()
+      prepared = await prepare(new SqliteTables(file, space, this.era, hooks))
+      seen = this.written.get(space)
+    }
+    const run = async (file: SqliteFile) => {
+      if (writes && this.written.get(space) !== seen) await readAhead(file)
+      return finish(prepared)
+    }
+    return this.submit(writes, run, readAhead, true)
+  }
+
   private logOf(file: SqliteFile, space: string, afterSeq: number): Log {
     this.era ??= file.era()
     const { epoch, restoredAt } = this.era
@@ -142,12 +181,13 @@ class SqliteStore implements Store {
 
   private submit<T>(
     writes: boolean,
-    run: (file: SqliteFile) => T | Declined,
+    run: (file: SqliteFile) => T | Declined | Promise<T>,
     readAhead?: Job['readAhead'],
+    usesIndex = false,
   ): Promise<T> {
     if (this.closing) return Promise.reject(new FactweaveError('closed', 'The store is closed.'))
     return new Promise((resolve, reject) => {
-      this.jobs.push({ writes, run, readAhead, resolve: resolve as Job['resolve'], reject })
+      this.jobs.push({ writes, run, readAhead, usesIndex, resolve: resolve as Job['resolve'], reject })
       this.running ??= this.drain()
     })
   }
@@ -156,13 +196,14 @@ class SqliteStore implements Store {
     for (let blockedAt: number | undefined; this.jobs.length; ) {
       await (blockedAt ? pause(LOCK_RETRY_MS) : new Promise(setImmediate))
       const jobs = this.jobs.splice(0)
-      const blocked = this.attempt(jobs)
+      const blocked = await this.attempt(jobs)
       // Readers need no lock, so they do not wait with the writers.
       if (!blocked) blockedAt = undefined
       else {
         blockedAt ??= Date.now()
         const reads = jobs.filter((job) => !job.writes)
-        const waiting = reads.length < jobs.length && !this.attempt(reads) ? jobs.filter((job) => job.writes) : jobs
+        const waiting =
+          reads.length < jobs.length && !(await this.attempt(reads)) ? jobs.filter((job) => job.writes) : jobs
         if (Date.now() - blockedAt < LOCK_WAIT_MS) this.jobs = waiting.concat(this.jobs)
         else {
           for (const job of waiting) job.reject(this.failure(blocked))
@@ -174,7 +215,7 @@ class SqliteStore implements Store {
   }
 
   /** Settles the jobs or queues them again, unless the lock is taken: then it runs none, and returns that error. */
-  private attempt(jobs: readonly Job[]): unknown {
+  private async attempt(jobs: readonly Job[]): Promise<unknown> {
     if (!jobs.length) return undefined
     const writes = jobs.some((job) => job.writes)
     const results: unknown[] = []
@@ -182,12 +223,13 @@ class SqliteStore implements Store {
     let current: Job | undefined
     try {
       const file = this.connect()
+      if (jobs.some((job) => job.usesIndex)) file.prepareIndex()
       file.begin(writes)
       hasBegun = true
       this.era = undefined
       this.written.clear()
-      for (current of jobs) current.readAhead?.(file)
-      for (current of jobs) results.push(current.run(file))
+      for (current of jobs) await current.readAhead?.(file)
+      for (current of jobs) results.push(await current.run(file))
       current = undefined
       file.commit()
       this.clearErased(file)
@@ -237,7 +279,7 @@ class SqliteStore implements Store {
 
   private look(): void {
     const { file } = this
-    if (!file) return
+    if (!file || file.isInTransaction) return
     this.clearErased(file)
     try {
       const version = file.dataVersion()

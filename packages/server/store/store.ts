@@ -8,7 +8,10 @@ export interface Log {
   readonly restoredAt: number | undefined
   /** The `seq` of the space's last entry. */
   readonly seq: number
-  /** The entries after the `seq` that was asked for, oldest first. The last has `seq`, and there is no gap. */
+  /**
+   * The entries after the `seq` that was asked for, oldest first. The last has `seq`, and none is left out. The server
+   * joins small entries of a built-in store under the last of their numbers, so there may be fewer than `seq` suggests.
+   */
   readonly updates: readonly Uint8Array[]
 }
 
