@@ -122,6 +122,7 @@ export async function replaceSpaces(
 /** SQLite cannot even delete from a damaged file, so a restore needs a new one. */
 export function explainRuin(error: Error, file: string): never {
   const { message } = error
-  if (!message.includes(file) || !/not a database|image is malformed/.test(message)) throw error
+  if (!message.includes(file) || !/not a database|image is malformed|malformed database schema/.test(message))
+    throw error
   return fail('malformed', `${message}. Stop the server, move that file and its -wal and -shm away, and try again.`)
 }

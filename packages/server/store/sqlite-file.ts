@@ -15,6 +15,12 @@ export interface Place {
   readonly row: number
 }
 
+/** The driver is loaded here, so that a server on another store never loads the native module. */
+export function connectTo(path: string): Database.Database {
+  const Driver: typeof Database = createRequire(import.meta.url)('libsql')
+  return new Driver(path)
+}
+
 /** One connection to the file. Every call is synchronous, and throws at once if another process holds the lock. */
 export class SqliteFile {
   private readonly db: Database.Database
@@ -26,9 +32,7 @@ export class SqliteFile {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
     // Never open a file that exists: closing it would drop this process's SQLite locks on it.
     if (!existsSync(path)) closeSync(openSync(path, 'a', 0o600))
-    // Loaded here, so that a server on another store never loads the native module.
-    const Driver: typeof Database = createRequire(import.meta.url)('libsql')
-    this.db = new Driver(path)
+    this.db = connectTo(path)
     try {
       prepareDatabase(this.db)
     } catch (error) {

@@ -1,5 +1,8 @@
-import { asError, pushTo } from '../../core/index.js'
-import { type Place, SqliteFile } from './sqlite-file.js'
+import { closeSync, copyFileSync, existsSync, mkdtempSync, openSync, readFileSync, rmSync, writeSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { asError, decodeUpdate, endOfRun, pushTo, unseal } from '../../core/index.js'
+import { connectTo, type Place, SqliteFile } from './sqlite-file.js'
 import type { Revocation, SpaceLog } from './store.js'
 
 /** After this many unreadable rows in a row, the table is taken to have ended. */
@@ -7,7 +10,7 @@ const MOST_MISSES = 50_000
 
 /** Whether SQLite met a page that makes no sense. By the message, which outlasts the wrapping of an error. */
 export const isDamagedFile = (error: unknown): boolean =>
-  error instanceof Error && error.message.includes('disk image is malformed')
+  error instanceof Error && /disk image is malformed|malformed database schema/.test(error.message)
 
 function unlessDamaged<T>(read: () => T): T | undefined {
   try {
@@ -18,15 +21,53 @@ function unlessDamaged<T>(read: () => T): T | undefined {
   }
 }
 
+/** From SQLite's file format: the first page holds this much of a header, and then the root of the list of tables. */
+const HEADER_BYTES = 100
+
+/** The list of tables spans pages. Where one is damaged, a copy of the file takes a new file's, which leads to the log. */
+function copyWithNewSchema(path: string, folder: string): SqliteFile {
+  const [copy, fresh] = [join(folder, 'copy.db'), join(folder, 'new.db')]
+  for (const suffix of ['', '-wal']) if (existsSync(path + suffix)) copyFileSync(path + suffix, copy + suffix)
+  const db = connectTo(copy)
+  try {
+    db.exec('PRAGMA writable_schema = ON; PRAGMA wal_checkpoint(TRUNCATE)')
+  } finally {
+    db.close()
+  }
+  new SqliteFile(fresh).close()
+  const page = readFileSync(fresh)
+  const descriptor = openSync(copy, 'r+')
+  try {
+    writeSync(descriptor, page, HEADER_BYTES, page.readUInt16BE(16) - HEADER_BYTES, HEADER_BYTES)
+  } finally {
+    closeSync(descriptor)
+  }
+  return new SqliteFile(copy)
+}
+
+/** Whether each writer in the entry goes on from the clock that it had reached. It moves the clocks on. */
+function followsOn(entry: Uint8Array, clocks: Map<number, number>): boolean {
+  try {
+    return decodeUpdate(unseal(entry)).every((run) => {
+      const clock = clocks.get(run.writer) ?? 0
+      clocks.set(run.writer, Math.max(clock, endOfRun(run)))
+      return run.clock <= clock
+    })
+  } catch {
+    return false
+  }
+}
+
 /** Reads what a damaged file still holds, row by row and as of one moment. It changes no row. */
 export class SqliteSalvage {
   private readonly file: SqliteFile
   private readonly places = new Map<string, Place[]>()
   /** False where the index and the table are both damaged, so that any space may have had more entries. */
   private readonly knowsAll: boolean
+  private folder: string | undefined
 
   constructor(path: string) {
-    this.file = new SqliteFile(path)
+    this.file = unlessDamaged(() => new SqliteFile(path)) ?? this.openCopy(path)
     const { file } = this
     file.begin(false)
     // Each lists every entry, so either can stand in for the other.
@@ -42,14 +83,17 @@ export class SqliteSalvage {
   /** A space's log, up to its first entry that cannot be read. */
   async read(space: string): Promise<Omit<SpaceLog, 'space'> & { isCutShort: boolean }> {
     const places = (this.places.get(space) ?? []).sort((a, b) => a.seq - b.seq)
-    const first = places[0]?.seq ?? 1
     const updates: Uint8Array[] = []
+    const clocks = new Map<number, number>()
+    let last = (places[0]?.seq ?? 1) - 1
     for (const { seq, row } of places) {
-      const update = seq === first + updates.length && unlessDamaged(() => this.file.entryAt(row))
-      if (!update) break
+      const update = unlessDamaged(() => this.file.entryAt(row))
+      // Numbers are skipped where entries were joined, but also where rows are lost.
+      if (!update || !(this.knowsAll || followsOn(update, clocks) || seq === last + 1)) break
       updates.push(update)
+      last = seq
     }
-    return { seq: first + updates.length - 1, updates, isCutShort: !this.knowsAll || updates.length < places.length }
+    return { seq: last, updates, isCutShort: !this.knowsAll || updates.length < places.length }
   }
 
   /** Undefined if they cannot be read. */
@@ -60,6 +104,21 @@ export class SqliteSalvage {
   async close(): Promise<void> {
     this.file.rollback()
     this.file.close()
+    this.removeCopy()
+  }
+
+  private openCopy(path: string): SqliteFile {
+    this.folder = mkdtempSync(join(tmpdir(), 'factweave-salvage-'))
+    try {
+      return copyWithNewSchema(path, this.folder)
+    } catch (error) {
+      this.removeCopy()
+      throw asError(error, 'storage_failed', `SQLite failed on a copy of ${path}`)
+    }
+  }
+
+  private removeCopy(): void {
+    if (this.folder) rmSync(this.folder, { recursive: true, force: true })
   }
 
   private *reachablePlaces(): Iterable<Place> {
