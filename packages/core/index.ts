@@ -19,6 +19,7 @@ export {
   groupCommits,
   joinRanges,
   parseRuns,
+  RANGES_PER_PRUNE,
   rangesIn,
   rangesOf,
   refusalFields,
@@ -50,7 +51,7 @@ export { citedAs, erasersOf, placesOf, recordsCitedAs, recordsCiting } from './l
 export type { Cursor } from './ledger/cursor.js'
 export { bucketOf, EraseMarkers } from './ledger/erase-markers.js'
 export { assertStanding, carriersOf, failureOf, hasArrived } from './ledger/fate.js'
-export { lostChunkOf, orphansIn, urlsIn } from './ledger/files.js'
+export { isOrphan, lostChunkOf, orphansIn, stands, urlsIn } from './ledger/files.js'
 export { findIn } from './ledger/find.js'
 export { type Applied, Ledger, LOCAL } from './ledger/ledger.js'
 export { listedIn, type PlacedThread, threadsIn } from './ledger/listings.js'

@@ -146,7 +146,7 @@ export function joinRanges(given: readonly Range[]): Range[] {
 export const rangesOf = (positions: readonly Position[]): Range[] =>
   joinRanges(positions.map(({ writer, clock }) => [writer, clock, 1]))
 
-const RANGES_PER_PRUNE = 20_000
+export const RANGES_PER_PRUNE = 20_000
 
 /** The records and their quotes, as the ranges of as many prune records as they need. */
 export function rangesToPrune(records: readonly StoredRecord[]): Range[][] {

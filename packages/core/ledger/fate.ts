@@ -23,11 +23,20 @@ export function failureOf(ledger: Ledger, commit: string): FactweaveError | unde
   }
   const last = carriers.filter((id) => !ledger.reissues.ofCommit(id).length)
   const refused = last.every((id) => ledger.refusalOf(id)) ? last[0] : !ledger.reissues.isFullyCopied(commit) && commit
-  // A released server takes a message though it has refused a chunk of it.
-  const message = ledger.get(commit)
-  const lost = message && lostChunkOf(ledger, message)
-  const refusal = (refused && ledger.refusalOf(refused)) || (lost && ledger.refusalOf(lost)) || undefined
+  return refused ? refusalAs(ledger, commit, refused) : undefined
+}
+
+function refusalAs(ledger: Ledger, commit: string, refused: string): FactweaveError | undefined {
+  const refusal = ledger.refusalOf(refused)
   return refusal && new FactweaveError('refused', `The server refused ${commit} (${refusal.code}): ${refusal.message}`)
+}
+
+/** A released server takes a message though it has refused a chunk of it. Call it once the server has answered. */
+export function assertWhole(ledger: Ledger, commit: string): void {
+  const message = ledger.find(commit)
+  const lost = message && lostChunkOf(ledger, message)
+  const failure = lost && refusalAs(ledger, commit, lost)
+  if (failure) throw failure
 }
 
 export function assertStanding(ledger: Ledger, commit: string): void {

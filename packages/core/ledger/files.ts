@@ -13,10 +13,12 @@ export function lostChunkOf(ledger: Ledger, message: StoredRecord): string | und
   return undefined
 }
 
-/** The chunks that are held of a thread, and whose message has come and gone. */
-export function orphansIn(ledger: Ledger, thread: string): StoredRecord[] {
-  return ledger.records(CHUNK, thread).filter((chunk) => ledger.has(commitOf(chunk)) && !stands(ledger, ownerOf(chunk)))
-}
+/** Whether a chunk's message has come and gone. */
+export const isOrphan = (ledger: Ledger, chunk: StoredRecord): boolean =>
+  ledger.has(commitOf(chunk)) && !stands(ledger, ownerOf(chunk))
+
+export const orphansIn = (ledger: Ledger, thread: string): StoredRecord[] =>
+  ledger.records(CHUNK, thread).filter((chunk) => isOrphan(ledger, chunk))
 
 /** The URLs that the messages among these records attach, other than `data:` URLs. Sorted. */
 export function urlsIn(records: Iterable<StoredRecord>): string[] {

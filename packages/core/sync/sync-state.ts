@@ -3,7 +3,7 @@ import { type FactweaveError, fail } from '../base/errors.js'
 import { type Unsubscribe, type WaitOptions, waitUntil } from '../base/wait.js'
 import { covers, type Position, positionOf } from '../format/ids.js'
 import type { Commit, StoredRecord } from '../format/record.js'
-import { assertStanding, carriersOf } from '../ledger/fate.js'
+import { assertStanding, assertWhole, carriersOf } from '../ledger/fate.js'
 import { type Applied, Ledger } from '../ledger/ledger.js'
 import type { Writer } from '../ledger/writer.js'
 import { guardOwnWrites, type OwnWrites } from '../reissue/own-writes.js'
@@ -98,6 +98,7 @@ export abstract class SyncState implements OwnWrites {
     const checkStanding = () => {
       assertStanding(this.ledger, commit)
       const point = check(this.sendable(carriersOf(this.ledger, commit).map(positionOf)).find(this.isUnsent))
+      if (point) assertWhole(this.ledger, commit)
       return this.withdrawn.has(commit) ? undefined : point
     }
     return this.wait(`${commit} to reach the server`, checkStanding, options)

@@ -13,6 +13,7 @@ import {
   positionOf,
   prunesOfEchoes,
   pushTo,
+  RANGES_PER_PRUNE,
   type Random,
   type Range,
   refusalFields,
@@ -27,6 +28,7 @@ import type { SpaceReader } from '../store/store-index.js'
 import { type Authorship, authorshipOf, bindingsIn } from './authorship.js'
 import { isBaselineDue, nextBaseline } from './baselines.js'
 import { dateOnArrival, type SessionStart } from './dating.js'
+import { hasChunks, objectionToFiles } from './files.js'
 import { rescueStored } from './late-markers.js'
 import { type Objection, objectionTo } from './objections.js'
 import { Planning } from './planning.js'
@@ -156,9 +158,10 @@ class Admission {
         return { rest: commits.slice(index), waits: false }
       if (!objection && this.looksAhead(commit)) return { rest: commits.slice(index), waits: true }
       const isStale = this.swaps?.has(idOf(commit.writer, commit.clock)) && !guardsHold(ledger, commit)
-      const refusal = objection ?? (isStale ? STALE : undefined)
+      const refusal = objection ?? (isStale ? STALE : objectionToFiles(ledger, commit.records))
       if (refusal) {
         this.issue([{ ...commit, records: [] }], refusalFields(commit, refusal.code, refusal.message))
+        this.reach.withFiles.push(...commit.records.filter(hasChunks))
         this.result.refusals.push({ commit: idOf(commit.writer, commit.clock), code: refusal.code })
       } else if (isUnfinished(commit) && (!rights || rights.erasesAnything)) yield* this.complete(commit)
       else this.add([commit], this.result.accepted)
@@ -177,6 +180,11 @@ class Admission {
     const { removed } = this.result
     const echoes = yield* this.reach.decide((ledger) => echoesOf(ledger, { removed, start }))
     for (const fields of prunesOfEchoes(echoes)) this.issue([], fields)
+  }
+
+  *pruneOrphans(): Steps<void> {
+    const ranges = yield* this.reach.orphans()
+    while (ranges.length) this.issue([], { t: 'prune', v: { ranges: ranges.splice(0, RANGES_PER_PRUNE) } })
   }
 
   addBaselines(): void {
@@ -249,6 +257,7 @@ export function* admit(space: Space, upload: Upload): Steps<Admitted | Rejected>
   yield* reach.sweep()
   for (const commit of yield* rescueStored(reach, { ...result, start }, space.random)) result.issued.push(commit)
   if (result.removed.length) yield* admission.eraseEchoes(start)
+  if (result.removed.length || reach.withFiles.length) yield* admission.pruneOrphans()
   result.buried = reach.buried
   admission.addBaselines()
   return result

@@ -25,6 +25,7 @@ import {
 } from '../../core/index.js'
 import type { RoomLedger } from '../room/room-ledger.js'
 import type { SpaceReader } from '../store/store-index.js'
+import { hasChunks, orphansOf } from './files.js'
 import { Graves } from './graves.js'
 import { Lacks, watched } from './lacks.js'
 import type { Planning } from './planning.js'
@@ -65,6 +66,8 @@ export class Reach {
   readonly ledger: RoomLedger
   /** See `Rules`. */
   readonly examined = new Set<StoredRecord>()
+  /** Dead messages with files, beside those that are among the removed. */
+  readonly withFiles: StoredRecord[] = []
   private readonly sieve: Sieve | undefined
   private readonly graves: Graves
   private readonly removed: StoredRecord[]
@@ -127,6 +130,11 @@ export class Reach {
       yield this.loadSubjects(sieve, lacks.subjects)
       if (planning) yield planning.load(lacks, ledger, sieve, (records) => this.fill(records))
     }
+  }
+
+  /** Call it once all that is to be written again has been. */
+  orphans(): Steps<Range[]> {
+    return orphansOf(this.ledger, this.sieve, this.withFiles.concat(this.removed))
   }
 
   private readonly isElided = (position: Position) => this.ledger.isElided(position)
@@ -217,6 +225,7 @@ export class Reach {
       const own = records.filter((record) => graves.causeOf(record) === 'pruned')
       graves.takeOut(own.filter(mayBeLater))
       own.forEach(notePruned)
+      this.withFiles.push(...records.filter(hasChunks))
     }
     await this.carryOutMarkers(sieve, noteErased)
     for (const record of removed) if (record.gone === 'pruned') notePruned(record)

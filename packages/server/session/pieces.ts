@@ -5,9 +5,11 @@ import {
   encodeDated,
   encodeUpdate,
   getOrAdd,
+  isChunk,
   isDeletion,
   joinRanges,
   type Ledger,
+  mayElide,
   type Range,
   tombstonesAt,
   type Vector,
@@ -47,13 +49,18 @@ function piecesOf(commits: readonly Commit[], last: Last, deletes?: readonly Ran
 export const updatesOf = (pieces: readonly Commit[], deletes?: readonly Range[]): Parcel[] =>
   pieces.length ? piecesOf(pieces, { type: 'update' }, deletes) : []
 
-/** As `piecesOf`, with nothing elided. If the room has not all the records, they come from the store. */
-function inFull(commits: readonly Commit[], last: Last, deletes?: readonly Range[]): Items {
-  if (!commits.some(({ elided }) => elided)) return piecesOf(commits, last, deletes)
+/** As `piecesOf`, with nothing elided but by `trim`. If the room has not all the records, they come from the store. */
+function inFull(
+  commits: readonly Commit[],
+  last: Last,
+  deletes?: readonly Range[],
+  trim = (commit: Commit) => commit,
+): Items {
+  if (!commits.some(({ elided }) => elided)) return piecesOf(commits.map(trim), last, deletes)
   const parts = deletersLast(commits).map((own) =>
     joinRanges(own.map(({ writer, clock, size }) => [writer, clock, size])),
   )
-  return [new Download(parts, (slice) => updatesOf(slice, deletes && [])), ...piecesOf([], last, deletes)]
+  return [new Download(parts, (slice) => updatesOf(slice.map(trim), deletes && [])), ...piecesOf([], last, deletes)]
 }
 
 /**
@@ -71,13 +78,16 @@ export function answerTo(ledger: Ledger, vector: Vector, reader: Reader): Items 
 /** For the members that are sent the same bytes. */
 const shared = new WeakMap<Broadcast, Map<Reader, Items>>()
 
-/** News is never elided. */
+const withoutFiles = (commit: Commit) => elide(commit, (record) => isChunk(record) && mayElide(record))
+
+/** Of news, only files are ever elided. */
 export function newsOf(broadcast: Broadcast, member: object, seq: number, reader: Reader): Items {
   const commits = broadcast.newsFor(member)
   const make = () => {
     if (reader === 'stock') return inFull(commits, { type: 'update' }, broadcast.deletes())
     const buried = reader === 'partial' ? broadcast.dead.map(tombstonesAt) : []
-    return [...inFull(commits, { type: 'changes', seq }), ...updatesOf(buried)]
+    const trim = reader === 'partial' ? withoutFiles : undefined
+    return [...inFull(commits, { type: 'changes', seq }, undefined, trim), ...updatesOf(buried)]
   }
   if (commits !== broadcast.commits)
     return commits.length || (reader !== 'whole' && broadcast.dead.length) ? make() : []
