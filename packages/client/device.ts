@@ -1,4 +1,4 @@
-import { type AnyMemory, assertOwner, closing, fail, replicaOf } from '../core/index.js'
+import { type AnyMemory, assertOwner, closing, fail, isBaseline, replicaOf } from '../core/index.js'
 import { linkOf } from './device-link.js'
 
 export interface ClearOptions {
@@ -23,7 +23,7 @@ export async function clearDevice(memory: AnyMemory, { discardUnsent }: ClearOpt
   const { ledger, server, bookmark, recovery, options } = link
   if (!discardUnsent) {
     await reload(memory)
-    const held = ledger.since(server?.outbox.vector ?? bookmark.vector).filter(({ clock }) => clock > 0)
+    const held = ledger.since(server?.outbox.vector ?? bookmark.vector).filter(({ clock, records }) => clock > 0 && !records.some(isBaseline))
     const unsent = held.length + recovery.unsent
     if (unsent) {
       const advice = 'Await memory.sync() first, or pass { discardUnsent: true }.'

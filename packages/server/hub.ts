@@ -24,6 +24,7 @@ import { Topics } from './live/topics.js'
 import { type AdmitOptions, admitHandoff, type Handed } from './peer/admit-handoff.js'
 import { memoryOn, type PeerOptions } from './peer/open-peer.js'
 import { PeerLink } from './peer/peer-link.js'
+import { ensureBaselines } from './room/first-baseline.js'
 import { checkSpace, Rooms } from './rooms.js'
 import { Sessions } from './session/sessions.js'
 import type { Credentials, Socket, SocketListener } from './session/socket.js'
@@ -150,6 +151,10 @@ export class Hub implements Host {
     const grant = options.grant ?? (await within('the token to be checked', this.authorize({ space, token }), options))
     await this.checkAccess(space, grant)
     return admitHandoff(this.rooms.room(space), grant, options, this.clock)
+  }
+
+  addBaselines(space: string): Promise<void> {
+    return ensureBaselines(this.rooms.room(space), this.clock.now())
   }
 
   async revoke(target: RevokeTarget): Promise<void> {

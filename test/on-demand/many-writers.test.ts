@@ -1,4 +1,4 @@
-import { handoff } from 'factweave'
+import { clearDevice, handoff } from 'factweave'
 import { openThread } from 'factweave/prompt'
 import { copyStore, memoryStore } from 'factweave/server'
 import { expect, test, vi } from 'vitest'
@@ -214,4 +214,25 @@ test('a turn that another device repeats has the view that it was built from', a
   await first.sync()
   await second.sync()
   expect((await openThread(second, 'chat').prepare()).view.version).toBe(turn.view.version)
+})
+
+test("a device's versions hold after a restore that took a baseline, which its token cannot bring back", async () => {
+  const store = lasting(memoryStore())
+  await storeManyWriters(store, 500)
+  const started = await startServer({ store, schema, auth: true })
+  const auth = await started.token()
+  const backup = memoryStore()
+  await copyStore(store, backup)
+  const { memory, reconnect } = await meteredDevice(started.url, { auth })
+  await memory.set('city', 'Lisbon').synced()
+  await reconnect(async () => {
+    await started.server.close()
+    await copyStore(backup, store)
+    await started.restart()
+  })
+  const { version } = memory.pin()
+  expect(version.length).toBeLessThan(SMALL)
+  expect(await httpClient(started.url, 'u1', auth).values({ version })).toEqual({ city: 'Lisbon', steps: 500 })
+  expect(await reconnect()).toBeLessThan(SMALL)
+  await expect(clearDevice(memory)).resolves.toBeUndefined()
 })

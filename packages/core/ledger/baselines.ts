@@ -1,10 +1,12 @@
-import { pushTo } from '../base/groups.js'
+import { countBefore, pushTo } from '../base/groups.js'
 import { type Abridged, covers, isId, parseClocks, type Vector } from '../format/ids.js'
 import type { StoredRecord } from '../format/record.js'
 import { type Clocks, RelativeVector } from './relative-vector.js'
 
 /** The topic of the `binding` records that are baselines. */
 export const BASELINE = 'baseline'
+
+export const isBaseline = ({ type, topic }: StoredRecord): boolean => type === 'binding' && topic === BASELINE
 
 /** A baseline whose clocks are all held. The root stands for the empty vector, and has no record. */
 interface Link {
@@ -30,13 +32,17 @@ export class Baselines {
   /** Records whose parent is linked, and which wait for their clocks. */
   private pending: StoredRecord[] = []
   private count = 0
-  /** The deepest link, and its vector. */
-  private tip = ROOT
+  private readonly deepestFirst = [ROOT]
+  /** That of the tip. */
   private readonly vector: RelativeVector
 
   constructor(ledger: Clocks) {
     this.ledger = ledger
     this.vector = new RelativeVector(ledger, 0)
+  }
+
+  private get tip(): Link {
+    return this.deepestFirst[0] as Link
   }
 
   /** Takes in what is new in the list of baseline records, which must be the same list each time. */
@@ -67,7 +73,8 @@ export class Baselines {
       }
       at = { record, parent, depth: parent.depth + 1, steps }
       links.set(record.id, at)
-      if (at.depth > this.tip.depth) this.tip = at
+      const { depth } = at
+      this.deepestFirst.splice(countBefore(this.deepestFirst, (link) => link.depth >= depth), 0, at)
       for (const child of orphans.get(record.id) ?? []) pending.push(child)
       orphans.delete(record.id)
     }
@@ -101,8 +108,12 @@ export class Baselines {
       return false
     }
     let link = this.tip
-    for (; link.record && (!covers(whole, link.record) || fallsShort()); link = link.parent as Link)
-      this.move(base, link, link.parent as Link)
+    for (const candidate of this.deepestFirst) {
+      if (candidate.record && !covers(whole, candidate.record)) continue
+      this.move(base, link, candidate)
+      link = candidate
+      if (!fallsShort()) break
+    }
     const vector = new Map<number, number>()
     for (const writer of [...base.keys(), ...differences.keys()]) {
       const clock = whole.get(writer) ?? 0

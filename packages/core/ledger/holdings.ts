@@ -37,6 +37,8 @@ export class Holdings {
   /** Counts the calls that removed, revived, loaded or unloaded a record. */
   revision = 0
   waiting: readonly Commit[] = []
+  /** Where a server's writer goes on with nothing but baselines that a restore has taken from the server. */
+  lostBaselines: () => Position[] = () => []
 
   /** From now on. With `unread`, its holder has yet to take in what is already here. */
   cursor(unread = false): Cursor {
@@ -173,8 +175,12 @@ export class Holdings {
     return new RelativeVector(this, size, new Map(except))
   }
 
+  /** It leaves out `lostBaselines`, which no other replica would ever hold. */
   abridge(vector: Vector): Abridged {
-    return this.baselines.abridge(new RelativeVector(this, this.size, this.differencesOf(vector)))
+    const differences = new Map(this.differencesOf(vector))
+    for (const { writer, clock } of this.lostBaselines())
+      differences.set(writer, Math.min(clock, vector.get(writer) ?? 0))
+    return this.baselines.abridge(new RelativeVector(this, this.size, differences))
   }
 
   /** Undefined while the baseline, or a clock that it names, has yet to arrive. */

@@ -1,6 +1,7 @@
 import { pushTo } from '../base/groups.js'
 import type { Abridged, Position, Vector } from '../format/ids.js'
 import type { Commit } from '../format/record.js'
+import { isBaseline } from '../ledger/baselines.js'
 import type { Ledger } from '../ledger/ledger.js'
 
 /** The commits of a ledger that the server is not known to have on its disk. */
@@ -76,6 +77,16 @@ export class Outbox {
   abridge(ledger: Ledger): Abridged {
     const behind = this.writers.map((writer) => [writer, this.vector.get(writer) ?? 0] as const)
     return ledger.abridge(ledger.vectorAt(ledger.size, behind))
+  }
+
+  /** Only a token that may relay and erase can bring these back. */
+  lostBaselines(): Position[] {
+    // Until something is known of the server, all is in the outbox.
+    if (!this.vector.size) return []
+    return [...this.commits.values()].flatMap((own) => {
+      const isLost = own.some(({ clock }) => clock) && own.every(({ clock, records }) => !clock || records.some(isBaseline))
+      return isLost ? own.slice(0, 1) : []
+    })
   }
 
   /** How many clocks that part has. */

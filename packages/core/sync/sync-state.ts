@@ -33,6 +33,7 @@ export abstract class SyncState implements OwnWrites {
   private hasEnded = false
 
   constructor() {
+    this.ledger.lostBaselines = () => this.outbox?.lostBaselines() ?? []
     this.ledger.subscribe((applied) => {
       this.applied(applied, this.outbox?.add(applied.commits) ?? [])
       if (applied.removed.length || applied.revived.length) this.guard(applied)

@@ -65,10 +65,11 @@ export function lastSeen(seen: Seen, name: string, ledger: Ledger): { vector: Ve
 }
 
 /** The clocks that have moved, or a later baseline and all that go beyond it. */
-function newsOf(before: Listed | undefined, { ledger, vector: now }: Pin): Listed {
+function newsOf(before: Listed | undefined, { ledger, vector: whole }: Pin): Listed {
   const listed = before?.vector ?? new Map<number, number>()
   const then = before?.baseline ? ledger.expand(before) : undefined
-  const { baseline, vector } = ledger.abridge(now)
+  const { baseline, vector } = ledger.abridge(whole)
+  const now = ledger.expand({ baseline, vector }) as Vector
   if (!baseline) return { vector: beyond(vector, then ?? listed) }
   if (!then) return { baseline, vector: new Map([...vector, ...beyond(listed, now)]) }
   const [moved, anew] = [endsOf(ledger.between(then, now)), new Map([...vector, ...endsOf(ledger.between(now, then))])]

@@ -1,4 +1,5 @@
-import type { Memory, SyncPoint } from '../../core/index.js'
+import { type Memory, replicaOf, type SyncPoint } from '../../core/index.js'
+import { isBaselineDue } from '../admission/baselines.js'
 import type { PeerOptions } from '../peer/open-peer.js'
 import { openWithSchema } from './open-with-schema.js'
 import type { Call } from './route.js'
@@ -40,7 +41,10 @@ export function reading<T>(
   options: Opening,
   work: (memory: Memory, point: SyncPoint) => Promise<T>,
 ): Promise<T> {
-  return lend(call, { ...options, actor: READER }, (memory) => work(memory, memory.status.covered as SyncPoint))
+  return lend(call, { ...options, actor: READER }, async (memory) => {
+    if (isBaselineDue(replicaOf(memory).ledger)) await call.hub.addBaselines(call.space)
+    return work(memory, memory.status.covered as SyncPoint)
+  })
 }
 
 /** Under the caller's grant, which the server checks at each commit. */
