@@ -23,7 +23,9 @@ export async function clearDevice(memory: AnyMemory, { discardUnsent }: ClearOpt
   const { ledger, server, bookmark, recovery, options } = link
   if (!discardUnsent) {
     await reload(memory)
-    const held = ledger.since(server?.outbox.vector ?? bookmark.vector).filter(({ clock, records }) => clock > 0 && !records.some(isBaseline))
+    const held = ledger
+      .since(server?.outbox.vector ?? bookmark.vector)
+      .filter(({ clock, records }) => clock > 0 && !records.some(isBaseline))
     const unsent = held.length + recovery.unsent
     if (unsent) {
       const advice = 'Await memory.sync() first, or pass { discardUnsent: true }.'

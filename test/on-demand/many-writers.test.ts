@@ -38,7 +38,7 @@ async function meteredDevice(url, options = {}) {
   class Metered extends WebSocket {
     constructor(...args) {
       super(...args)
-      this.on('message', (data) => (bytes.down += data.byteLength))
+      this.on('message', (data) => (bytes.down += this.readyState === WebSocket.OPEN ? data.byteLength : 0))
     }
     send(data) {
       bytes.up += data.length

@@ -286,7 +286,7 @@ export class ServerSync implements Speaker {
     this.checkElisions()
     if (this.uploader || !this.welcome) return
     if (!this.options.ledger.holds(this.welcomed)) failHandshake()
-    this.outbox.advance(this.welcomed)
+    this.outbox.advance(this.outbox.writers.map((writer) => [writer, this.welcomed.get(writer) ?? 0]))
     const stuck = this.outbox.takeStuck()
     if (stuck.length) this.options.stuck(stuck)
     this.uploader = new Uploader(this.outbox, (update) => this.connection.send({ type: 'update', update }))

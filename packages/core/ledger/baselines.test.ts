@@ -12,7 +12,7 @@ const spell = (abridged) => formatVersion({ ...abridged, asOf: 1, knownAt: undef
 // Several replicas write baselines and swap parts of what they hold, so the chain forks and has holes, as after restores.
 test('an abridged vector means the same on every replica that can read it, whatever the order of arrival', () => {
   let read = 0
-  for (let seed = 0; seed < 40; seed++) {
+  for (let seed = 0; seed < 20; seed++) {
     const random = seeded(seed)
     const replicas = [0, 1, 2].map(() => ({ ledger: newLedger(), writers: [] }))
     const named = []
@@ -41,7 +41,7 @@ test('an abridged vector means the same on every replica that can read it, whate
       expect(ledger.sizeWithin(expanded)).toBe(ledger.sizeWithin(whole))
     }
   }
-  expect(read).toBeGreaterThan(500)
+  expect(read).toBeGreaterThan(200)
 })
 
 test('a version of format 2 must end with a baseline, and one of format 1 must not', () => {

@@ -74,7 +74,11 @@ export class Baselines {
       at = { record, parent, depth: parent.depth + 1, steps }
       links.set(record.id, at)
       const { depth } = at
-      this.deepestFirst.splice(countBefore(this.deepestFirst, (link) => link.depth >= depth), 0, at)
+      this.deepestFirst.splice(
+        countBefore(this.deepestFirst, (link) => link.depth >= depth),
+        0,
+        at,
+      )
       for (const child of orphans.get(record.id) ?? []) pending.push(child)
       orphans.delete(record.id)
     }

@@ -84,7 +84,8 @@ export class Outbox {
     // Until something is known of the server, all is in the outbox.
     if (!this.vector.size) return []
     return [...this.commits.values()].flatMap((own) => {
-      const isLost = own.some(({ clock }) => clock) && own.every(({ clock, records }) => !clock || records.some(isBaseline))
+      const isLost =
+        own.some(({ clock }) => clock) && own.every(({ clock, records }) => !clock || records.some(isBaseline))
       return isLost ? own.slice(0, 1) : []
     })
   }
