@@ -215,3 +215,24 @@ test.each([1, 2, 3])('a device that was away lists what a whole one does (seed %
     if (!below(3)) expect(await allPages(phone, { archived, limit: 3 })).toEqual(threads)
   }
 })
+
+test('an open thread on demand follows info that was set while it was away, and can overrule it', async () => {
+  const { url } = await startServer()
+  const whole = await device(url, { now: () => Date.now() + 3_600_000 })
+  say(openThread(whole, 'chat'), 'Hello')
+  say(openThread(whole, 'other'), 'Hello')
+  await whole.sync()
+  const phone = await device(url, ON_DEMAND)
+  const thread = await loadThread(phone, 'chat')
+  const titles = []
+  thread.subscribe(() => titles.push(thread.info.title))
+  phone.disconnect()
+  await openThread(whole, 'chat').setInfo({ title: 'Meanwhile' }).synced()
+  phone.connect()
+  await phone.sync()
+  expect(titles.at(-1)).toBe('Meanwhile')
+  expect(() => thread.setInfo({ title: 'x' }, { madeFrom: ['elsewhere'] })).toThrow(withCode('not_loaded'))
+  await thread.setInfo({ title: 'Mine' }).synced()
+  await whole.sync()
+  expect(infoOf(whole)).toEqual({ title: 'Mine' })
+})

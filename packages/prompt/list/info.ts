@@ -92,9 +92,9 @@ function subjectsOfSource(ledger: Ledger, thread: string, id: string): readonly 
   if (erasersOf(ledger, { id, threads: [thread] }).length)
     fail('erased', `The message ${quote(id)} has been erased, so nothing that was made from it is stored.`)
   const isKeptByApp = !ledger.records(MESSAGE, thread).length && ledger.records(JOURNAL, thread).length
-  return isKeptByApp
-    ? own
-    : fail('not_found', `madeFrom names ${quote(id)}, which is not among this thread's messages.`)
+  if (isKeptByApp) return own
+  if (ledger.elided) fail('not_loaded', `madeFrom names ${quote(id)}, which is not loaded. Await thread.loadEarlier().`)
+  return fail('not_found', `madeFrom names ${quote(id)}, which is not among this thread's messages.`)
 }
 
 export function setInfo(
