@@ -12,6 +12,7 @@ import {
   positionOf,
   quote,
   replicaOf,
+  rewriteStuck,
   type Status,
   type StoredRecord,
   type SyncLink,
@@ -32,7 +33,6 @@ import { Recovery } from './disk/recovery.js'
 import { ErrorLog } from './error-log.js'
 import { DeviceHistory } from './history/device-history.js'
 import { policyOf } from './history/policy.js'
-import { rewriteStuck } from './history/stranded.js'
 import { actorInToken, type OpenOptions } from './options.js'
 import { onBrowserWake, type Platform } from './platform.js'
 import { Refusals } from './refusals/refusals.js'

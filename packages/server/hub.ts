@@ -141,7 +141,8 @@ export class Hub implements Host {
     } catch (error) {
       link.close().catch(() => {})
       // The store was restored while it loaded. A new peer starts from what is left.
-      if (peer.hasDiverged && (error as FactweaveError).code === 'not_loaded') return this.open(options)
+      if ((peer.isStopped || peer.mirror.hasDiverged) && (error as FactweaveError).code === 'not_loaded')
+        return this.open(options)
       throw error
     }
   }

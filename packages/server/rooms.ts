@@ -1,6 +1,7 @@
 import { checkName, fail } from '../core/index.js'
 import type { Host } from './host.js'
-import { Peer } from './peer/peer.js'
+import type { Peer } from './peer/peer.js'
+import { Peers } from './peer/peers.js'
 import { Room } from './room/room.js'
 import { weightOf } from './room/room-ledger.js'
 import type { Hint } from './store/store.js'
@@ -12,8 +13,7 @@ const LOW_WATER = 0.9
 
 interface Resident {
   readonly room: Room
-  /** By actor. One that has diverged stays for its open handles, under a key of its own. */
-  readonly peers: Map<string | Peer, { peer: Peer; usedAt: number; sweptAt: number }>
+  readonly peers: Peers
   usedAt: number
 }
 
@@ -27,7 +27,7 @@ export function checkSpace(space: unknown): string {
 /** The memory that could be freed. That of a peer with an open handle is the app's to free. */
 function spareIn({ room, peers }: Resident): number {
   let weight = weightOf(room.ledger)
-  for (const { peer } of peers.values()) if (peer.isIdle) weight += weightOf(peer.ledger)
+  for (const ledger of peers.idleLedgers()) weight += weightOf(ledger)
   return weight
 }
 
@@ -45,7 +45,7 @@ export class Rooms {
   }
 
   peers(): Peer[] {
-    return [...this.residents.values()].flatMap(({ peers }) => Array.from(peers.values(), ({ peer }) => peer))
+    return [...this.residents.values()].flatMap(({ peers }) => peers.all())
   }
 
   /** Join it or give it a task at once, or it may be unloaded. */
@@ -54,14 +54,7 @@ export class Rooms {
   }
 
   peer(space: string, actor: string): Peer {
-    const { room, peers, usedAt } = this.resident(space)
-    let known = peers.get(actor)
-    if (known?.peer.hasDiverged) peers.set(known.peer, known)
-    if (known && (known.peer.hasDiverged || !room.members.has(known.peer))) known = undefined
-    const peer = known?.peer ?? new Peer(room, actor, this.host)
-    room.members.add(peer)
-    peers.set(actor, { peer, usedAt, sweptAt: known?.sweptAt ?? usedAt })
-    return peer
+    return this.resident(space).peers.of(actor)
   }
 
   hint(hint: Hint): void {
@@ -76,23 +69,12 @@ export class Rooms {
     const { idleMs } = this.host.limits
     for (const [space, resident] of this.residents) {
       const { room, peers } = resident
-      for (const [actor, entry] of peers) {
-        if (now - entry.sweptAt >= idleMs) {
-          entry.sweptAt = now
-          entry.peer.sweep()
-        }
-        if (!entry.peer.isIdle) entry.usedAt = now
-        else if (now - entry.usedAt >= idleMs) {
-          entry.peer.stop()
-          peers.delete(actor)
-        }
-      }
-      const idlePeers = [...peers.values()].filter(({ peer }) => peer.isIdle && room.members.has(peer)).length
+      peers.tick(now)
       if (room.isBusy) continue
-      if (room.members.size > idlePeers) {
+      if (room.members.size > peers.idleLedgers().length) {
         resident.usedAt = now
         if (now - room.confirmedAt >= POLL_MS) room.poll()
-      } else if (!peers.size && now - resident.usedAt >= idleMs) {
+      } else if (peers.isEmpty && now - resident.usedAt >= idleMs) {
         room.unload()
         this.residents.delete(space)
       }
@@ -101,7 +83,7 @@ export class Rooms {
   }
 
   clear(): void {
-    for (const peer of this.peers()) peer.stop()
+    for (const { peers } of this.residents.values()) peers.stop()
     for (const room of this.all()) room.close()
     this.residents.clear()
   }
@@ -118,14 +100,17 @@ export class Rooms {
       if (total <= LOW_WATER * memoryBytes) return
       if (room.isBusy || room.isPinned) continue
       total -= spareIn(resident)
-      for (const [actor, { peer }] of peers) if (peer.isIdle && peers.delete(actor)) peer.stop()
+      peers.dropIdle()
       room.doze()
     }
   }
 
   private resident(space: string): Resident {
-    const known = this.residents.get(space)
-    const resident = known ?? { room: new Room(space, this.host, this.trim), peers: new Map(), usedAt: 0 }
+    let resident = this.residents.get(space)
+    if (!resident) {
+      const room = new Room(space, this.host, this.trim)
+      resident = { room, peers: new Peers(room, this.host), usedAt: 0 }
+    }
     resident.usedAt = this.host.clock.now()
     this.residents.set(space, resident)
     return resident

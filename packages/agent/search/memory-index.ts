@@ -4,6 +4,7 @@ import {
   getOrAdd,
   type KeyState,
   type Ledger,
+  levelReplica,
   type Replica,
   type StoredRecord,
 } from '../../core/index.js'
@@ -184,8 +185,12 @@ const weakly = (index: MemoryIndex) => (typeof WeakRef === 'undefined' ? { deref
 
 const indexes = new WeakMap<Replica['stateCache'], MemoryIndex>()
 
-/** Made at the first use, and shared by the handles on one ledger, schema and scope, such as a server's requests. */
-export function indexOf(replica: Replica): MemoryIndex {
+/**
+ * Made at the first use, and shared by the handles on one ledger, schema and scope, such as a server's requests.
+ * A server's actors share one too, until one of them searches while it has writes that are not on disk.
+ */
+export function indexOf(given: Replica): MemoryIndex {
+  const replica = indexes.has(given.stateCache) ? given : levelReplica(given)
   return getOrAdd(indexes, replica.stateCache, () => {
     const index = new MemoryIndex(replica)
     purgeOnRemoval(replica.ledger, weakly(index))

@@ -7,6 +7,9 @@ interface Stretch extends Position {
   readonly arrival: number
 }
 
+/** No writer has this id. It stands for numbers that were left out of the order. */
+export const NO_WRITER = 0
+
 /** The order in which a ledger's clocks arrived. In its methods, `end` is how many have. */
 export class Arrivals {
   private readonly stretches: Stretch[] = []
@@ -24,7 +27,7 @@ export class Arrivals {
     for (let index = this.stretches.length - 1; end > count; index--) {
       const { writer, clock, arrival } = this.stretches[index] as Stretch
       const skipped = Math.max(0, count - arrival)
-      ranges.push([writer, clock + skipped, end - arrival - skipped])
+      if (writer !== NO_WRITER) ranges.push([writer, clock + skipped, end - arrival - skipped])
       end = arrival
     }
     return ranges.reverse()
@@ -34,6 +37,7 @@ export class Arrivals {
     const writers = new Set<number>()
     for (let index = this.stretches.length - 1; index >= 0 && writers.size < count; index--)
       writers.add((this.stretches[index] as Stretch).writer)
+    writers.delete(NO_WRITER)
     return [...writers].reverse()
   }
 

@@ -4,16 +4,16 @@ import { isContent, type Range, SYSTEM_TYPES, type SystemValues } from '../forma
 import { subjects } from '../format/subjects.js'
 import { bucketOf } from './erase-markers.js'
 import type { Holdings } from './holdings.js'
-import type { RecordDoc } from './record-doc.js'
+import type { Doc } from './record-doc.js'
 
 /** Carries out a ledger's erase, prune and refusal records. */
 export class Deletions {
   /** Prune and refusal records that name records yet to arrive. */
   private unfinished: StoredRecord[] = []
   private readonly ledger: Holdings
-  private readonly store: RecordDoc
+  private readonly store: Doc
 
-  constructor(ledger: Holdings, store: RecordDoc) {
+  constructor(ledger: Holdings, store: Doc) {
     this.ledger = ledger
     this.store = store
   }
@@ -39,13 +39,6 @@ export class Deletions {
   enforce(added: readonly StoredRecord[], hasOlder: boolean): StoredRecord[] {
     const { ledger, store } = this
     const removed: StoredRecord[] = []
-    const remove = (record: StoredRecord, cause: RemovalCause) => {
-      record.gone = cause
-      store.remove(record)
-      removed.push(record)
-      if (cause === 'refused' && isContent(record)) ledger.reissues.refuse(record)
-      if (record.quote && !record.quote.gone) remove(record.quote, cause)
-    }
     const named: Range[] = []
     this.unfinished = this.unfinished.filter((order) => {
       if (order.gone) return false
@@ -54,7 +47,7 @@ export class Deletions {
       const ranges = rangesIn(order)
       for (const record of ranges.flatMap((range) => store.records(range))) {
         if (record.gone) continue
-        if (refusing ? record.type !== 'writer' : !SYSTEM_TYPES.has(record.type)) remove(record, cause)
+        if (refusing ? record.type !== 'writer' : !SYSTEM_TYPES.has(record.type)) this.remove(record, cause, removed)
       }
       for (const range of ranges) named.push(range)
       return ranges.some(([writer, clock, length]) => clock + length > store.clockOf(writer))
@@ -62,9 +55,19 @@ export class Deletions {
     store.bury(named)
     if (removed.some(({ type }) => type === 'erase')) ledger.markers.sweep()
     for (const record of hasOlder ? this.exposedBy(added) : added) {
-      if (!record.gone && ledger.markers.kills(record)) remove(record, 'erased')
+      if (!record.gone && ledger.markers.kills(record)) this.remove(record, 'erased', removed)
     }
     return removed
+  }
+
+  /** Takes the record and its quote out of the store, and adds them to `removed`. */
+  remove(held: StoredRecord, cause: RemovalCause, removed: StoredRecord[]): void {
+    const record = this.store.remove(held)
+    if (!record) return
+    record.gone = cause
+    removed.push(record)
+    if (cause === 'refused' && isContent(record)) this.ledger.reissues.refuse(record)
+    if (record.quote && !record.quote.gone) this.remove(record.quote, cause, removed)
   }
 
   /** The records that may have died: those just added, and older ones that a marker among them could match. */

@@ -66,6 +66,13 @@ export class EraseMarkers {
     for (const [bucket, tag] of tags) pushTo(this.buckets, bucket, { marker, salt, tag })
   }
 
+  copy(): EraseMarkers {
+    const copy = new EraseMarkers()
+    for (const marker of this.all.markers) copy.add(marker)
+    for (const [marker, names] of this.unnamed) copy.unnamed.set(marker, new Set(names))
+    return copy
+  }
+
   /** Lets go of markers that were refused. */
   sweep(): void {
     const left = this.all.markers.filter((marker) => !marker.gone)

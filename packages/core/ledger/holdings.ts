@@ -8,7 +8,7 @@ import { Arrivals } from './arrivals.js'
 import { BASELINE, Baselines } from './baselines.js'
 import { Cursor } from './cursor.js'
 import { bucketOf, EraseMarkers } from './erase-markers.js'
-import { RecordDoc } from './record-doc.js'
+import { type Doc, RecordDoc } from './record-doc.js'
 import { type Groups, RecordIndex } from './record-index.js'
 import { Reissues } from './reissues.js'
 import { RelativeVector } from './relative-vector.js'
@@ -17,21 +17,30 @@ import { SubjectIndex } from './subject-index.js'
 const NONE: readonly StoredRecord[] = []
 const NO_GROUPS: Groups = new Map()
 
+/** What a ledger keeps its records in. An overlay's parts read through to those of its base. */
+export interface Parts {
+  readonly store: Doc
+  readonly index: RecordIndex
+  readonly arrivals: Arrivals
+  readonly reissues: Reissues
+  readonly authors: Map<number, Author>
+}
+
 /**
  * What a ledger holds, and the ways to read it. Its methods say nothing of how it holds records. A list that one returns
  * is in order of arrival and only grows: any other change puts a new list in its place. Its public fields are for `core`
  * alone.
  */
 export class Holdings {
-  protected readonly store = new RecordDoc()
-  protected readonly index = new RecordIndex()
+  protected readonly store: Doc
+  protected readonly index: RecordIndex
   protected readonly bySubject = new SubjectIndex()
-  protected readonly arrivals = new Arrivals()
-  private readonly authors = new Map<number, Author>()
+  protected readonly arrivals: Arrivals
+  protected readonly authors: Map<number, Author>
   private chain: { records: readonly StoredRecord[]; baselines: Baselines } | undefined
-  readonly markers = new EraseMarkers()
-  readonly reissues = new Reissues()
-  readonly clockOf = this.store.clockOf
+  markers = new EraseMarkers()
+  readonly reissues: Reissues
+  readonly clockOf: Doc['clockOf']
   /** Clocks held, tombstones and elided ones included. A record's `arrival` is the size just before it. */
   size = 0
   /** Counts the calls that removed, revived, loaded or unloaded a record. */
@@ -39,6 +48,15 @@ export class Holdings {
   waiting: readonly Commit[] = []
   /** Where a server's writer goes on with nothing but baselines that a restore has taken from the server. */
   lostBaselines: () => Position[] = () => []
+
+  constructor(parts?: Parts) {
+    this.store = parts?.store ?? new RecordDoc()
+    this.index = parts?.index ?? new RecordIndex()
+    this.arrivals = parts?.arrivals ?? new Arrivals()
+    this.reissues = parts?.reissues ?? new Reissues()
+    this.authors = parts?.authors ?? new Map()
+    this.clockOf = this.store.clockOf
+  }
 
   /** From now on. With `unread`, its holder has yet to take in what is already here. */
   cursor(unread = false): Cursor {
@@ -56,8 +74,8 @@ export class Holdings {
 
   /** How many records it holds, and their length together. */
   get held(): { count: number; length: number } {
-    const { tombstones, elided, length } = this.store
-    return { count: this.size - tombstones - elided, length }
+    const { count, length } = this.store
+    return { count, length }
   }
 
   /** How many clocks are elided. While any is, a history record that is not here may be elsewhere. */
@@ -97,11 +115,11 @@ export class Holdings {
   }
 
   scopeNames(): string[] {
-    return [...this.index.scopes.keys()]
+    return this.index.scopeNames()
   }
 
   keys(scope: string): Groups {
-    return this.index.scopes.get(scope) ?? NO_GROUPS
+    return this.index.groups('scopes', scope) ?? NO_GROUPS
   }
 
   claims(scope: string, key: string): readonly StoredRecord[] {
@@ -110,12 +128,12 @@ export class Holdings {
 
   /** Keys whose value can change with time alone. It may list some that no longer can. */
   keysWithWindows(scope: string): Iterable<string> {
-    return this.index.windowed.get(scope) ?? []
+    return this.index.keysWithWindows(scope)
   }
 
   /** Records other than claims. */
   topics(type: string): Groups {
-    return this.index.types.get(type) ?? NO_GROUPS
+    return this.index.groups('types', type) ?? NO_GROUPS
   }
 
   records(type: string, topic = ''): readonly StoredRecord[] {

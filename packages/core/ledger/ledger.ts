@@ -7,7 +7,7 @@ import type { Commit, StoredRecord } from '../format/record.js'
 import { type Range, SYSTEM_TYPES, type SystemValues } from '../format/record-format.js'
 import { decodeUpdate } from '../format/update-codec.js'
 import { Deletions } from './deletions.js'
-import { Holdings } from './holdings.js'
+import { Holdings, type Parts } from './holdings.js'
 
 /** What one call changed. To store or send it, encode `commits`: the bytes that came in may hold dead records. */
 export interface Applied {
@@ -42,13 +42,23 @@ export class Ledger extends Holdings {
   mayElide = false
   /** Set while a commit is being drafted. A second one would take the same clocks. */
   isWriting = false
-  private readonly events: Emitter<Applied>
-  private readonly deletions = new Deletions(this, this.store)
+  protected readonly events: Emitter<Applied>
+  protected readonly deletions = new Deletions(this, this.store)
 
-  constructor(report: Report) {
-    super()
+  constructor(report: Report, parts?: Parts) {
+    super(parts)
     this.report = report
     this.events = new Emitter(report)
+  }
+
+  /** The ledger whose lists it reads where it can, so that what is made from a list can be shared. */
+  get shared(): Ledger {
+    return this
+  }
+
+  /** `shared`, if that has the same records, or at least the same of this type. */
+  level(_type?: string): Ledger {
+    return this
   }
 
   subscribe(listener: (applied: Applied) => void): Unsubscribe {
@@ -131,7 +141,7 @@ export class Ledger extends Holdings {
     return records
   }
 
-  private append(commit: Commit): void {
+  protected append(commit: Commit): void {
     const { writer, clock, size, records } = commit
     this.arrivals.add(writer, clock, this.size)
     this.store.append(commit)
@@ -142,7 +152,7 @@ export class Ledger extends Holdings {
     this.size += size
   }
 
-  private enter(record: StoredRecord, arrival: number): void {
+  protected enter(record: StoredRecord, arrival: number): void {
     record.arrival = arrival
     record.author = this.authorOf(record.writer)
     this.index.add(record)
@@ -180,7 +190,7 @@ export class Ledger extends Holdings {
     return applied
   }
 
-  private sweep(records: ReadonlySet<StoredRecord>): void {
+  protected sweep(records: ReadonlySet<StoredRecord>): void {
     this.index.sweep(records)
     this.bySubject.sweep(records)
   }

@@ -71,6 +71,8 @@ function overlay(old: readonly Struct[], fresh: readonly Struct[]): Struct[] {
   return result
 }
 
+export type Doc = Readonly<Pick<RecordDoc, keyof RecordDoc>>
+
 /**
  * A space's Y.Doc. Structs go straight into its store: a Yjs transaction costs time for every past
  * writer, and has nothing to settle where no entry is ever overwritten.
@@ -87,6 +89,10 @@ export class RecordDoc {
   private readonly structs = this.doc.store.clients as Map<number, Struct[]>
 
   readonly clockOf = (writer: number): number => Y.getState(this.doc.store, writer)
+
+  get count(): number {
+    return this.map._map.size
+  }
 
   writers(): Iterable<number> {
     return this.structs.keys()
@@ -117,12 +123,14 @@ export class RecordDoc {
     if (elided) this.overwrite(elided.map((range) => new Elided(range)))
   }
 
-  remove(record: StoredRecord): void {
+  /** Returns the record that has left, which is the caller's to mark as gone. */
+  remove(record: StoredRecord): StoredRecord | undefined {
     const { writer, clock } = record
     const own = this.structs.get(writer) as Struct[]
     own[Y.findIndexSS(own, clock)] = tombstones(writer, clock, 1)
     this.leave(record)
     this.tombstones++
+    return record
   }
 
   /** Puts records in the place of tombstones or elided clocks. */
@@ -197,9 +205,9 @@ export class RecordDoc {
       const end = Y.findIndexSS(own, endOf(structs[structs.length - 1] as Struct) - 1) + 2
       const rest = own.splice(end)
       const old = own.splice(first)
-      for (const struct of old) this.count(struct, -1)
+      for (const struct of old) this.tally(struct, -1)
       for (const struct of overlay(old, structs)) {
-        this.count(struct, 1)
+        this.tally(struct, 1)
         const last = own[own.length - 1]
         if (last instanceof Elided && struct instanceof Elided) last.length += struct.length
         else own.push(struct)
@@ -208,7 +216,7 @@ export class RecordDoc {
     }
   }
 
-  private count(struct: Struct, sign: number): void {
+  private tally(struct: Struct, sign: number): void {
     if (struct instanceof Elided) this.elided += sign * struct.length
     else if (struct instanceof Y.GC) this.tombstones += sign * struct.length
   }

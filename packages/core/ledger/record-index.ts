@@ -2,7 +2,10 @@ import { getOrAdd, pushTo } from '../base/groups.js'
 import type { StoredRecord } from '../format/record.js'
 import type { Fields } from '../format/record-format.js'
 
-export type Groups = ReadonlyMap<string, readonly StoredRecord[]>
+export type Groups = Pick<
+  ReadonlyMap<string, readonly StoredRecord[]>,
+  'get' | 'has' | 'size' | 'keys' | 'values' | typeof Symbol.iterator
+>
 type Lists = Map<string, StoredRecord[]>
 
 const newLists = (): Lists => new Map()
@@ -12,6 +15,18 @@ export class RecordIndex {
   readonly scopes = new Map<string, Lists>()
   readonly windowed = new Map<string, Set<string>>()
   readonly types = new Map<string, Lists>()
+
+  groups(kind: 'scopes' | 'types', name: string): Groups | undefined {
+    return (kind === 'scopes' ? this.scopes : this.types).get(name)
+  }
+
+  scopeNames(): string[] {
+    return [...this.scopes.keys()]
+  }
+
+  keysWithWindows(scope: string): Iterable<string> {
+    return this.windowed.get(scope) ?? []
+  }
 
   add(record: StoredRecord): void {
     const { fields } = record
@@ -48,6 +63,6 @@ export class RecordIndex {
   }
 }
 
-function nameOf(fields: Fields): string {
+export function nameOf(fields: Fields): string {
   return (fields.t === 'claim' ? fields.k : fields.topic) ?? ''
 }

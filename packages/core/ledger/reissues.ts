@@ -6,7 +6,7 @@ const NONE: readonly string[] = []
 /** Which records and commits were written again, and under which ids. It holds ids only, so it outlasts erasure. */
 export class Reissues {
   /** Commits that were given up: an erasure took writes of theirs, which were not written again. */
-  readonly discarded = new Set<string>()
+  readonly discarded: { has(commit: string): boolean; add(commit: string): void } = new Set<string>()
   private readonly records = new Map<string, string[]>()
   private readonly commits = new Map<string, string[]>()
   private readonly refused = new Map<string, string[]>()
@@ -18,7 +18,9 @@ export class Reissues {
 
   /** Whether all that a refusal took has been written again. An erasure may have had only a part of it copied. */
   isFullyCopied(commit: string): boolean {
-    return this.commits.has(commit) && (this.refused.get(commit) ?? NONE).every((id) => this.records.has(id))
+    return (
+      this.ofCommit(commit).length > 0 && (this.refused.get(commit) ?? NONE).every((id) => this.ofRecord(id).length)
+    )
   }
 
   add({ id, type, commit, fields }: StoredRecord): void {

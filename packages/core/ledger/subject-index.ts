@@ -20,12 +20,17 @@ export class SubjectIndex {
   within(buckets: readonly number[], ledger: Followed): StoredRecord[] {
     for (const record of ledger.arrivedSince(this.size)) this.add(record)
     this.size = ledger.size
+    return this.find(buckets)
+  }
+
+  /** Among those that it has taken in. */
+  find(buckets: readonly number[]): StoredRecord[] {
     const found = new Set([...new Set(buckets)].flatMap((bucket) => this.buckets.get(bucket) ?? []))
     return [...found].filter((record) => !record.gone).sort((a, b) => a.arrival - b.arrival)
   }
 
   sweep(removed: ReadonlySet<StoredRecord>): void {
-    if (!this.size) return
+    if (!this.buckets.size) return
     for (const bucket of new Set([...removed].flatMap(bucketsOf))) {
       const left = this.buckets.get(bucket)?.filter((record) => !removed.has(record))
       if (left?.length) this.buckets.set(bucket, left)
@@ -38,7 +43,7 @@ export class SubjectIndex {
     if (record.arrival < this.size) this.add(record)
   }
 
-  private add(record: StoredRecord): void {
+  add(record: StoredRecord): void {
     for (const bucket of bucketsOf(record)) pushTo(this.buckets, bucket, record)
   }
 }

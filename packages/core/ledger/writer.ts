@@ -33,11 +33,6 @@ export class Writer {
   rename(actor: string): void {
     if (actor === this.author.actor) return
     this.author.actor = actor
-    this.restart()
-  }
-
-  /** Later commits go under a new id. */
-  restart(): void {
     this.next = -1
   }
 

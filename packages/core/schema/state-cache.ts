@@ -16,13 +16,15 @@ const LONG_HISTORY = 8
  */
 export class StateCache {
   private readonly schema: Schema
-  private readonly states = new WeakMap<Claims, KeyState>()
+  private readonly states: WeakMap<Claims, KeyState>
   private readonly timelessStates = new WeakMap<Claims, KeyState>()
   private readonly cursors = new WeakMap<Claims, StateCursor>()
   private readonly timelessCursors = new WeakMap<Claims, StateCursor>()
 
-  constructor(schema: Schema) {
+  /** An overlay's lists are mostly its base's, and so are their states. */
+  constructor(schema: Schema, shared?: StateCache) {
     this.schema = schema
+    this.states = shared?.states ?? new WeakMap()
   }
 
   state(key: string, asOf: number, claims: Claims): KeyState | undefined {
@@ -74,5 +76,6 @@ const caches = new WeakMap<Ledger, WeakMap<Schema, Map<string, StateCache>>>()
 export function stateCacheOf(ledger: Ledger, schema: Schema, scope: string): StateCache {
   const bySchema = getOrAdd(caches, ledger, () => new WeakMap())
   const byScope = getOrAdd(bySchema, schema, () => new Map())
-  return getOrAdd(byScope, scope, () => new StateCache(schema))
+  const shared = () => (ledger.shared === ledger ? undefined : stateCacheOf(ledger.shared, schema, scope))
+  return getOrAdd(byScope, scope, () => new StateCache(schema, shared()))
 }

@@ -1,4 +1,4 @@
-import { Emitter } from '../base/emitter.js'
+import { Emitter, type Report } from '../base/emitter.js'
 import { type FactweaveError, fail } from '../base/errors.js'
 import { type Unsubscribe, type WaitOptions, waitUntil } from '../base/wait.js'
 import { covers, type Position, positionOf } from '../format/ids.js'
@@ -15,24 +15,27 @@ import type { Outbox } from './outbox.js'
  * Where a replica stands with its server: what is unsent, its status, its waits and the fate of its own writes.
  * A subclass is the transport: a device's socket and storage, or a peer's rounds with its room.
  */
-export abstract class SyncState implements OwnWrites {
-  readonly ledger = new Ledger((error) => {
-    this.report(error)
-    this.touch()
-  })
+export abstract class SyncState<Held extends Ledger = Ledger> implements OwnWrites {
+  readonly ledger: Held
   abstract readonly writer: Writer
   /** Absent without a server. The transport advances it at each answer, and before it merges what the server sent. */
   protected abstract readonly outbox: Outbox | undefined
-  protected readonly withdrawn = new Withdrawn(this.ledger, this)
+  protected readonly withdrawn: Withdrawn
   // A listener's own error is not announced: that would call it again, without end.
   private readonly listeners = new Emitter<Status>((error) => this.report(error))
-  private readonly waits = new Emitter<void>(this.ledger.report)
+  private readonly waits: Emitter<void>
   private current: Status | undefined
   private announced: Status | undefined
   private isDue = false
   private hasEnded = false
 
-  constructor() {
+  constructor(ledgerFor = (report: Report) => new Ledger(report) as Held) {
+    this.ledger = ledgerFor((error) => {
+      this.report(error)
+      this.touch()
+    })
+    this.withdrawn = new Withdrawn(this.ledger, this)
+    this.waits = new Emitter(this.ledger.report)
     this.ledger.lostBaselines = () => this.outbox?.lostBaselines() ?? []
     this.ledger.subscribe((applied) => {
       this.applied(applied, this.outbox?.add(applied.commits) ?? [])

@@ -1,174 +1,114 @@
-import { setImmediate } from 'node:timers/promises'
-import {
-  type Ask,
-  type Commit,
-  Emitter,
-  elide,
-  encodeDated,
-  type Found,
-  fail,
-  findIn,
-  HISTORY_TYPES,
-  joinRanges,
-  type Ledger,
-  mayElide,
-  QUERY_LIMIT,
-  type Range,
-} from '../../core/index.js'
-import type { Room } from '../room/room.js'
+import { type Commit, covers, Outbox, type Position, SharedLedger, type SyncPoint } from '../../core/index.js'
+import type { Host } from '../host.js'
+import type { Broadcast } from '../room/broadcast.js'
+import type { Member, Room } from '../room/room.js'
+import { Loader } from './loader.js'
 
-const FROM_ROOM = Symbol('room')
-
-/** The history that a handle relies on. */
-export class Need {
-  isWhole = false
-  readonly topics = new Set<string>()
+/** What a mirror needs of its peers. */
+export interface Follower {
+  readonly isIdle: boolean
+  /** Whether it has yet to show the mirror's records to anyone. */
+  readonly isOpening: boolean
+  /** The mirror has taken in commits, or has moved on in the store's log. */
+  moved(): void
+  /** It has caught up with a room that was loaded afresh. */
+  rejoined(): void
+  requestRound(): void
+  stop(): void
 }
 
-const clocksIn = (ranges: readonly Range[]) => ranges.reduce((sum, [, , length]) => sum + length, 0)
-
-/** Keeps a ledger level with a room, with as much of its history as the open handles need. */
-export class Mirror {
-  /** Tells that clocks have become elided, so that what was fetched may no longer be all there is. */
-  readonly elisions: Emitter<void>
-  private readonly room: Room
-  private readonly ledger: Ledger
-  private readonly needs = new Set<Need>()
-  /** What closed handles needed since the last sweep. The next request is likely to need it too. */
-  private recent = new Need()
-  /** What the room sent as elided while the ledger had to be whole. What follows these clocks waits for them. */
-  private gaps: Range[] = []
+/**
+ * The one ledger of a space that all its peers read. Unlike the room's own, it holds only what has been on disk, and
+ * it outlasts a restore, after which it heals the store as a device would.
+ */
+export class Mirror implements Member {
+  readonly room: Room
+  readonly ledger: SharedLedger
+  readonly loader: Loader
+  readonly followers = new Set<Follower>()
+  /** What a restore has taken from the store. */
+  readonly lost = new Outbox()
+  /** Stands for one unbroken time of following the room. */
+  term: object | undefined
+  covered: { readonly point: SyncPoint; readonly at: number } | undefined
   private hasJoined = false
-  private isHollow = false
-  private loading: Promise<void> | undefined
 
-  constructor(room: Room, ledger: Ledger) {
+  constructor(room: Room, host: Host) {
     this.room = room
-    this.ledger = ledger
-    this.elisions = new Emitter(ledger.report)
+    this.ledger = new SharedLedger((error) => host.emit({ type: 'error', space: room.space, error }))
+    this.loader = new Loader(room, this.ledger)
+    room.members.add(this)
   }
 
-  get hasGaps(): boolean {
-    return this.gaps.length > 0 || this.isHollow
+  get isStopped(): boolean {
+    return !this.room.members.has(this)
   }
 
-  private get isWhole(): boolean {
-    for (const need of this.needs) if (need.isWhole) return true
-    return false
+  /** Whether it holds what the store has lost, and cannot put that back. New handles must not share it. */
+  get hasDiverged(): boolean {
+    return this.lost.stuck.size > 0
   }
 
-  hold(need: Need): void {
-    this.needs.add(need)
+  isLost(position: Position): boolean {
+    const { commits, stuck, vector } = this.lost
+    return (commits.has(position.writer) || stuck.has(position.writer)) && !covers(vector, position)
   }
 
-  release(need: Need): void {
-    if (!this.needs.delete(need)) return
-    this.recent.isWhole ||= need.isWhole
-    for (const topic of need.topics) this.recent.topics.add(topic)
-  }
-
-  /** Takes in all that the room has and the ledger lacks. History is left for `loadAll` and `ask`. */
-  catchUp(): void {
-    this.gaps = []
-    this.take(this.room.ledger.since(this.ledger.vector()).map((commit) => elide(commit)))
+  /** Call it in a task of the room. */
+  join(): void {
+    if (this.term) return
+    const { lost, room, ledger, hasJoined } = this
+    this.term = {}
     this.hasJoined = true
+    if (hasJoined) {
+      lost.vector = room.ledger.vector()
+      lost.retreat(lost.vector, ledger)
+      lost.takeStuck()
+    }
+    this.loader.catchUp(!hasJoined)
+    if (hasJoined) for (const follower of [...this.followers]) follower.rejoined()
   }
 
-  take(commits: readonly Commit[]): void {
-    if (!commits.length) return
-    const elided = commits.flatMap((commit) => commit.elided ?? [])
-    // A handle that has all history must never see a clock elided.
-    const mayElide = !elided.length || !this.hasJoined || !this.isWhole
-    if (!mayElide) this.gaps = joinRanges(this.gaps.concat(elided))
-    this.merge(commits, mayElide)
-    if (mayElide && elided.length) this.elisions.emit()
+  /** Notes that the store has these commits. */
+  acknowledge(commits: readonly Commit[]): void {
+    if (this.lost.commits.size || this.hasDiverged) this.lost.acknowledge(commits)
   }
 
-  /** Takes back what a refused deletion took. */
-  revive(): void {
-    const { ledger } = this
-    ledger.mayElide = true
-    ledger.revive(this.room.ledger.encodeAll(), FROM_ROOM, true)
-    ledger.mayElide = false
-    this.isHollow = this.isWhole
-    this.elisions.emit()
+  changed({ commits }: Broadcast): void {
+    if (!this.term) return
+    this.acknowledge(commits)
+    this.loader.take(commits.filter(({ writer, clock, size }) => clock + size > this.ledger.clockOf(writer)))
+    for (const follower of this.followers) follower.moved()
+    // A round fills them, and is tried again if the store fails.
+    if (this.loader.hasGaps) [...this.followers].find(({ isIdle }) => !isIdle)?.requestRound()
   }
 
-  async fillGaps(): Promise<void> {
-    await this.fetch(() => {
-      this.gaps = this.gaps.flatMap(([writer, clock, length]): Range[] => {
-        const from = Math.max(clock, this.ledger.clockOf(writer))
-        return from < clock + length ? [[writer, from, clock + length - from]] : []
-      })
-      return this.gaps
-    })
-    if (this.isHollow) await this.loadAll()
-    this.isHollow = false
+  settled(): void {
+    const { point, confirmedAt: at } = this.room
+    const { covered } = this
+    if (!this.term || this.loader.hasGaps) return
+    if (at === covered?.at && point.seq === covered.point.seq && point.epoch === covered.point.epoch) return
+    this.covered = { point, at }
+    for (const follower of this.followers) follower.moved()
   }
 
-  /** Call it while a need for all history is held. */
-  async loadAll(): Promise<void> {
-    while (this.ledger.elided && this.isWhole) {
-      this.loading ??= this.fetch(() => (this.isWhole ? this.ledger.elidedIn() : [])).finally(() => {
-        this.loading = undefined
-      })
-      await this.loading
+  reset(): void {
+    this.term = undefined
+    // What was only cached must not undo a restore.
+    if ([...this.followers].every(({ isIdle, isOpening }) => isIdle || isOpening)) this.stop()
+    for (const follower of [...this.followers]) {
+      if (follower.isIdle) follower.stop()
+      else follower.requestRound()
     }
   }
 
-  async ask(ask: Ask, { topics }: Need): Promise<Found> {
-    const { ledger } = this
-    const { query, ranges = [] } = ask
-    if (query?.of === 'topic') topics.add(query.topic)
-    const isAtHand = !ledger.elided
-    const found = isAtHand && query ? findIn(ledger, query) : await this.askRoom(ask)
-    const records = [...found.ids.map((id) => ledger.get(id)), ...ranges.flatMap((range) => ledger.within(range))]
-    for (const record of records) if (record) topics.add(record.topic)
-    return found
-  }
-
-  /** Unloads the history that no handle has needed since the last sweep. Call it only when the store has all of it. */
+  /** Unloads the history that no handle has needed since the last sweep, if the store is sure to have it. */
   sweep(): void {
-    const { ledger } = this
-    const needs = [...this.needs, this.recent]
-    this.recent = new Need()
-    if (needs.some(({ isWhole }) => isWhole)) return
-    const needed = new Set(needs.flatMap(({ topics }) => [...topics]))
-    const spare = [...HISTORY_TYPES]
-      .flatMap((type) => [...ledger.topics(type)])
-      .flatMap(([topic, records]) => (needed.has(topic) ? [] : records.filter(mayElide)))
-    if (!spare.length) return
-    ledger.unload(spare, FROM_ROOM)
-    this.elisions.emit()
+    if (this.term && !this.hasDiverged && !this.lost.commits.size) this.loader.sweep()
   }
 
-  private merge(commits: readonly Commit[], mayElide: boolean): void {
-    this.ledger.mayElide = mayElide
-    this.ledger.merge([encodeDated(commits)], FROM_ROOM)
-    this.ledger.mayElide = false
+  stop(): void {
+    for (const follower of [...this.followers]) follower.stop()
+    this.room.members.delete(this)
   }
-
-  private async askRoom(ask: Ask): Promise<Found> {
-    const wanted = this.ledger.elidedIn(ask.ranges ?? [])
-    const { found, pieces } = await this.room.ask(ask)
-    if (pieces.length) this.merge(pieces, false)
-    if (wanted.length && clocksIn(this.ledger.elidedIn(wanted)) === clocksIn(wanted)) failLost()
-    return found
-  }
-
-  /** Asks for one slice after another, and lets other work run between them. */
-  private async fetch(missing: () => readonly Range[]): Promise<void> {
-    for (let left = missing(); left.length; ) {
-      const { pieces } = await this.room.ask({ ranges: left.slice(0, QUERY_LIMIT) })
-      if (pieces.length) this.merge(pieces, false)
-      const before = clocksIn(left)
-      left = missing()
-      if (!pieces.length && clocksIn(left) === before) failLost()
-      if (left.length) await setImmediate()
-    }
-  }
-}
-
-function failLost(): never {
-  fail('not_loaded', 'The store was restored, and no longer has that part of the history. Open the memory again.')
 }

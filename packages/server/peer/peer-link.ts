@@ -14,7 +14,7 @@ import {
   type WaitOptions,
   within,
 } from '../../core/index.js'
-import { Need } from './mirror.js'
+import { Need } from './loader.js'
 import type { Peer } from './peer.js'
 
 /** One handle's share of a peer. The server's disk is its only disk, so saved means synced. */
@@ -36,7 +36,7 @@ export class PeerLink implements SyncLink {
     this.statuses = new Emitter(peer.ledger.report)
     this.own(peer.onStatus((status) => this.statuses.emit(status)))
     this.need.isWhole = isWhole
-    peer.mirror.hold(this.need)
+    peer.loader.hold(this.need)
     if (isWhole) return
     this.own(
       peer.ledger.subscribe(({ commits, origin }) => {
@@ -97,18 +97,18 @@ export class PeerLink implements SyncLink {
 
   async ask(ask: Ask, options?: WaitOptions): Promise<Found> {
     this.assertOpen()
-    return within('history from the store', this.peer.mirror.ask(ask, this.need), options)
+    return within('history from the store', this.peer.loader.ask(ask, this.need), options)
   }
 
   onStale(refresh: () => Promise<void>): Unsubscribe {
-    const { mirror, ledger } = this.peer
+    const { loader, ledger } = this.peer
     const run = () => {
       const running = refresh()
         .catch((error) => void (this.closedStatus || ledger.report(error)))
         .finally(() => this.refreshes.delete(running))
       this.refreshes.add(running)
     }
-    return this.own(mirror.elisions.subscribe(run))
+    return this.own(loader.elisions.subscribe(run))
   }
 
   used(thread: string): void {
@@ -136,7 +136,7 @@ export class PeerLink implements SyncLink {
       if (this.closedStatus.unsent) await this.round()
     } finally {
       peer.handles--
-      peer.mirror.release(this.need)
+      peer.loader.release(this.need)
       this.onClosed()
     }
   }
@@ -147,12 +147,12 @@ export class PeerLink implements SyncLink {
 
   /** A restore may come in between, and leave the store without some of it until the peer has healed that. */
   private async loadAll(): Promise<void> {
-    const { mirror } = this.peer
+    const { loader } = this.peer
     try {
-      await mirror.loadAll()
+      await loader.loadAll()
     } catch {
       await this.round()
-      await mirror.loadAll()
+      await loader.loadAll()
     }
   }
 
@@ -165,7 +165,8 @@ export class PeerLink implements SyncLink {
   /** A wait that is not done fails as soon as a round after `failedBefore` does. */
   private outcome(isDone: boolean, failedBefore: number): SyncPoint | undefined {
     const { covered, lastError } = this.peer.status
-    if (isDone) return covered
+    // With gaps, what is covered may not include the write yet.
+    if (isDone && !this.peer.loader.hasGaps) return covered
     if (lastError && this.peer.rounds.failed > failedBefore) throw lastError
     return undefined
   }

@@ -4,74 +4,97 @@ import {
   type Commit,
   covers,
   encodeDated,
-  type FactweaveError,
-  giveUp,
+  FactweaveError,
   idOf,
-  isContent,
   isDeletion,
-  isWrittenHere,
   LOCAL,
   Outbox,
+  type Overlay,
   offsetOf,
   type Position,
-  reissueStranded,
+  rewriteStuck,
   type Status,
   type StoredRecord,
-  type SyncPoint,
   SyncState,
   type Writer,
 } from '../../core/index.js'
 import type { Admitted, Rejected } from '../admission/admit.js'
 import type { Host } from '../host.js'
-import type { Broadcast } from '../room/broadcast.js'
-import type { Member, Room } from '../room/room.js'
-import { Mirror } from './mirror.js'
+import type { Room } from '../room/room.js'
+import { FROM_ROOM, type Loader } from './loader.js'
+import type { Follower, Mirror } from './mirror.js'
 
 /** A record that looks older than this when it lands was timed by another clock than the server's. */
 const LONGEST_COMMIT_MS = 1000
 const FIRST_RETRY_MS = 100
 const LAST_RETRY_MS = 5_000
 
+/** Holds only what the mirror lacks, so that it costs nothing for the space's other writers. */
+class PeerOutbox extends Outbox {
+  private readonly mirror: Mirror
+
+  constructor(mirror: Mirror) {
+    super()
+    this.mirror = mirror
+  }
+
+  override lacks = ({ writer, clock, size }: Commit): boolean =>
+    clock + size > Math.max(this.vector.get(writer) ?? 0, this.mirror.ledger.clockOf(writer))
+
+  override isStuck(position: Position): boolean {
+    return this.mirror.lost.isStuck(position)
+  }
+}
+
 /**
- * One actor's replica of a space in this process, shared by all its handles. It has a ledger of its own,
- * so that its writes show to nobody else before they are on disk.
+ * One actor's replica of a space in this process, shared by all its handles. Its ledger is an overlay on the mirror's,
+ * so its writes show to nobody else before they are on disk.
  */
-export class Peer extends SyncState implements Member {
-  readonly room: Room
-  readonly writer: Writer
+export class Peer extends SyncState<Overlay> implements Follower {
   readonly mirror: Mirror
+  readonly room: Room
+  readonly loader: Loader
+  readonly writer: Writer
   handles = 0
-  /** Set once it holds what a restore has taken from the store, and cannot put that back. New handles must not share it. */
-  hasDiverged = false
   /** Rounds with the room are numbered: the last that began, that succeeded and that failed. */
   readonly rounds = { begun: 0, succeeded: 0, failed: 0 }
-  protected readonly outbox = new Outbox()
+  protected readonly outbox: Outbox
   /** Why the last round failed, if it did. */
   private lastError: FactweaveError | undefined
-  private covered: SyncPoint | undefined
-  private coveredAt: number | undefined
   /** The ids of guarded commits that the store has yet to decide. */
   private readonly swaps = new Set<string>()
-  /** The ids of its commits that can never be sent. Their copies carry their receipts. */
-  private readonly stranded = new Set<string>()
-  private isFollowing = false
   private isWanted = false
   private isInRound = false
   private retryMs = FIRST_RETRY_MS
   private cancelRetry: (() => void) | undefined
   private readonly host: Host
 
-  constructor(room: Room, actor: string, host: Host) {
-    super()
-    this.room = room
+  constructor(mirror: Mirror, actor: string, host: Host) {
+    super((report) => mirror.ledger.overlay(report))
+    this.mirror = mirror
+    this.room = mirror.room
+    this.loader = mirror.loader
     this.host = host
-    this.writer = host.writerOf(room.space, actor)
-    this.mirror = new Mirror(room, this.ledger)
+    this.writer = host.writerOf(mirror.room.space, actor)
+    this.outbox = new PeerOutbox(mirror)
+    mirror.followers.add(this)
   }
 
   /** Nothing would be lost by forgetting it. */
   get isIdle(): boolean {
-    return !this.handles && !this.outbox.commits.size
+    return !this.handles && !this.hasUnsent
+  }
+
+  get isOpening(): boolean {
+    return !this.rounds.succeeded && !this.hasUnsent
+  }
+
+  get isStopped(): boolean {
+    return !this.mirror.followers.has(this)
+  }
+
+  private get hasUnsent(): boolean {
+    return this.outbox.commits.size > 0 || this.mirror.lost.commits.size > 0
   }
 
   /** Returns the number of a round that has yet to begin. It sends what is unsent, and catches up with the store. */
@@ -81,44 +104,35 @@ export class Peer extends SyncState implements Member {
     return this.rounds.begun + 1
   }
 
-  changed({ commits }: Broadcast): void {
-    if (!this.isFollowing) return
-    const news = commits.filter(({ writer, clock, size }) => clock + size > this.ledger.clockOf(writer))
-    this.outbox.acknowledge(news)
-    this.mirror.take(news)
-    if (this.mirror.hasGaps) this.requestRound()
-  }
-
-  settled(): void {
-    const { point, confirmedAt } = this.room
-    if (!this.isFollowing || this.mirror.hasGaps) return
-    if (confirmedAt === this.coveredAt && point.seq === this.covered?.seq) return
-    this.covered = point
-    this.coveredAt = confirmedAt
+  moved(): void {
+    const { outbox, mirror } = this
+    for (const writer of outbox.commits.keys()) outbox.advance([[writer, mirror.ledger.clockOf(writer)]])
     this.touch()
   }
 
-  reset(): void {
-    this.isFollowing = false
-    if (this.isIdle) this.stop()
-    else this.requestRound()
-  }
-
-  sweep(): void {
-    if (this.isFollowing && !this.hasDiverged && !this.outbox.commits.size) this.mirror.sweep()
+  rejoined(): void {
+    const { ledger, mirror, outbox } = this
+    outbox.vector.clear()
+    outbox.commits.clear()
+    outbox.add(ledger.since(mirror.ledger.vector()))
+    const stuck = [...mirror.lost.stuck].flatMap(([writer, clock]) => ledger.pieces([writer, clock, Infinity]))
+    if (stuck.length) rewriteStuck(this, stuck)
   }
 
   stop(): void {
     this.cancelRetry?.()
-    this.room.members.delete(this)
+    this.mirror.followers.delete(this)
   }
 
-  override isUnsent = (position: Position): boolean =>
-    !covers(this.outbox.vector, position) && !this.stranded.has(idOf(position.writer, position.clock))
+  override isUnsent = (position: Position): boolean => {
+    const { mirror, outbox } = this
+    const isKnown = position.clock < mirror.ledger.clockOf(position.writer) || covers(outbox.vector, position)
+    return !isKnown || mirror.isLost(position)
+  }
 
   /** A copy would escape the compare-and-swap. */
   mayReissue({ commit }: StoredRecord): boolean {
-    return !this.swaps.has(commit)
+    return !this.swaps.has(commit) && !this.isStopped
   }
 
   protected flush(): void {
@@ -126,14 +140,15 @@ export class Peer extends SyncState implements Member {
   }
 
   protected readStatus(): Status {
-    const unsent = this.outbox.count()
-    const { lastError, covered, coveredAt } = this
+    const { lastError, mirror } = this
+    const unsent = this.outbox.count() + mirror.lost.count()
     const connection = lastError ? 'offline' : this.rounds.succeeded ? 'connected' : 'connecting'
+    const { point: covered, at: coveredAt } = mirror.covered ?? {}
     return { connection, unsaved: unsent, unsent, lastError, covered, coveredAt }
   }
 
   protected report(error: FactweaveError): void {
-    this.host.emit({ type: 'error', space: this.room.space, error })
+    if (!this.isStopped) this.host.emit({ type: 'error', space: this.room.space, error })
   }
 
   protected applied({ origin }: Applied, unsent: readonly Commit[]): void {
@@ -142,7 +157,7 @@ export class Peer extends SyncState implements Member {
       for (const { writer, clock, records } of unsent)
         if (records.some(({ type }) => type === 'guard')) this.swaps.add(idOf(writer, clock))
     }
-    if (unsent.length && !this.cancelRetry) this.requestRound()
+    if (unsent.length && !this.cancelRetry && !this.isStopped) this.requestRound()
   }
 
   /** A handle may time its records by a clock of its own. */
@@ -156,9 +171,10 @@ export class Peer extends SyncState implements Member {
   }
 
   private round(): void {
-    const { room, rounds, isFollowing } = this
+    const { room, rounds, mirror, loader } = this
+    const { term } = mirror
     const number = ++rounds.begun
-    const sent = isFollowing ? [...this.outbox.commits.values()].flat() : []
+    const sent = term ? [...mirror.lost.commits.values(), ...this.outbox.commits.values()].flat() : []
     this.cancelRetry?.()
     this.cancelRetry = undefined
     this.isWanted = false
@@ -167,91 +183,54 @@ export class Peer extends SyncState implements Member {
     room.enqueue({
       upload: update && { update, rights: undefined, leftOut: new Set(), swaps: this.swaps },
       done: (outcome) => {
+        if (this.isStopped) return this.fail(number, new FactweaveError('not_loaded', 'The space was loaded afresh.'))
+        const isSameTerm = !!term && term === mirror.term
         // Only a restore can open a gap between a peer and its room. Sending anything else again would never end.
-        if (outcome && 'reason' in outcome && this.isFollowing) return this.fail(number, outcome.error)
-        const isLevel = this.finish(sent, outcome)
-        if (!this.mirror.hasGaps) return this.conclude(number, isLevel)
-        this.mirror.fillGaps().then(
-          () => this.conclude(number, isLevel),
-          (cause) =>
-            this.isFollowing
-              ? this.fail(number, asError(cause, 'storage_failed', 'The store failed'))
-              : this.conclude(number, false),
+        if (outcome && 'reason' in outcome && isSameTerm) return this.fail(number, outcome.error)
+        mirror.join()
+        if (isSameTerm) this.finish(sent, outcome)
+        const reached = isSameTerm || !this.hasUnsent ? mirror.term : undefined
+        if (!loader.hasGaps) return this.conclude(number, reached)
+        const filling = mirror.term
+        loader.fillGaps().then(
+          () => this.conclude(number, reached),
+          (cause) => {
+            if (filling === mirror.term) this.fail(number, asError(cause, 'storage_failed', 'The store failed'))
+            else this.conclude(number, undefined)
+          },
         )
       },
       failed: (error) => this.fail(number, error),
     })
   }
 
-  private conclude(number: number, isLevel: boolean): void {
+  private finish(sent: readonly Commit[], outcome: Admitted | Rejected | undefined): void {
+    this.mirror.acknowledge(sent)
+    this.outbox.acknowledge(sent)
+    for (const { writer, clock } of sent) this.swaps.delete(idOf(writer, clock))
+    const wasRefused = outcome && 'refusals' in outcome && outcome.refusals.length > 0
+    if (wasRefused && sent.some(({ records }) => records.some(isDeletion))) this.ledger.takeBack(FROM_ROOM)
+  }
+
+  /** `reached` is the mirror's term in which the room had all that this peer had. */
+  private conclude(number: number, reached: object | undefined): void {
+    const { mirror } = this
     this.retryMs = FIRST_RETRY_MS
-    if (isLevel && this.isFollowing && !this.mirror.hasGaps) {
+    if (reached && reached === mirror.term && !this.loader.hasGaps) {
       this.rounds.succeeded = number
       this.lastError = undefined
-      this.covered = this.room.point
-      this.coveredAt = this.room.confirmedAt
+      mirror.settled()
       this.touch()
     } else this.isWanted = true
     this.isInRound = false
     if (this.isWanted) this.round()
   }
 
-  /** False if it takes another round before the room has all that this peer has. */
-  private finish(sent: readonly Commit[], outcome: Admitted | Rejected | undefined): boolean {
-    const { ledger, room, outbox } = this
-    if (!this.isFollowing) {
-      // After a restore this holds more than the peer's own commits, and heals the store as a device would.
-      outbox.retreat(room.ledger.vector(), ledger)
-      outbox.advance(room.ledger.vector())
-      this.isFollowing = true
-      const stranded = this.strand()
-      this.mirror.catchUp()
-      this.writeAgain(stranded)
-      return !outbox.commits.size
-    }
-    outbox.acknowledge(sent)
-    for (const { writer, clock } of sent) this.swaps.delete(idOf(writer, clock))
-    const wasRefused = outcome && 'refusals' in outcome && outcome.refusals.length > 0
-    if (wasRefused && sent.some(({ records }) => records.some(isDeletion))) this.mirror.revive()
-    return true
-  }
-
-  /** Takes out of the outbox what cannot be sent: each writer's commits from its first elided clock on. */
-  private strand(): Commit[] {
-    const { commits } = this.outbox
-    return [...commits].flatMap(([writer, own]) => {
-      const first = own.findIndex(({ elided }) => elided)
-      if (first === 0) commits.delete(writer)
-      return first < 0 ? [] : own.splice(first)
-    })
-  }
-
-  /** This actor's own writes among them go under a new id. The others' are left to their devices. */
-  private writeAgain(stranded: readonly Commit[]): void {
-    if (!stranded.length) return
-    const { ledger, writer } = this
-    this.hasDiverged = true
-    writer.restart()
-    const own = stranded.flatMap(({ records }) => records).filter((record) => isWrittenHere(record) && !record.gone)
-    for (const { commit } of own) this.stranded.add(commit)
-    reissueStranded(
-      ledger,
-      own.filter((record) => this.mayReissue(record)),
-      () => writer,
-    )
-    const news = giveUp(
-      ledger,
-      own.filter((record) => isContent(record) && !this.mayReissue(record)),
-      writer,
-    )
-    if (news) ledger.report(news)
-  }
-
   private fail(number: number, lastError: FactweaveError): void {
     this.isInRound = false
     this.rounds.failed = number
     if (this.isWanted) this.round()
-    else if (!this.isIdle && this.room.members.has(this)) {
+    else if (!this.isIdle && !this.isStopped) {
       this.cancelRetry = this.host.clock.after(this.retryMs, () => this.requestRound())
       this.retryMs = Math.min(2 * this.retryMs, LAST_RETRY_MS)
     }
