@@ -153,7 +153,7 @@ export const work = {
       // What goes by hand from one device to another is untimed.
       for (const erasure of world.erasures)
         erasure.isUntimed ||= erasure.tries.some(({ id }) => ledgerOf(tab).has(id) && !ledgerOf(other).has(id))
-      for (const write of world.writes) write.hasTravelled ||= ledgerOf(tab).has(write.id)
+      for (const write of world.writes) write.hasTravelled ||= !!write.id && ledgerOf(tab).has(write.id)
       other.memory.merge(tab.memory.changes())
     },
   ],
