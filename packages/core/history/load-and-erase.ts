@@ -1,9 +1,10 @@
 import { checkFields } from '../base/arguments.js'
 import type { WaitOptions } from '../base/wait.js'
-import { chunksOf } from '../format/chunks.js'
+import { chunksOf, commitOf, isChunk } from '../format/chunks.js'
 import { HISTORY_TYPES } from '../format/elision.js'
 import { idOf, type Position, positionOf } from '../format/ids.js'
 import { orderOf, QUERY_LIMIT } from '../format/query.js'
+import type { StoredRecord } from '../format/record.js'
 import type { Range } from '../format/record-format.js'
 import { subjects } from '../format/subjects.js'
 import { bucketOf } from '../ledger/erase-markers.js'
@@ -15,17 +16,24 @@ import type { Schema } from '../schema/declaration.js'
 import { type EraseOptions, type EraseTarget, type Erasure, erase, planFor } from './erase.js'
 import { settle } from './erase-plan.js'
 
-/** It goes backwards, so that it meets a message before its chunks, and can leave most of those where they are. */
+/** The chunks that a record tells of: those before a message, or those after a chunk. */
+function chunksBeside(record: StoredRecord): Iterable<string> {
+  if (!isChunk(record)) return chunksOf(record)
+  const length = positionOf(commitOf(record)).clock - record.clock - 1
+  return Array.from({ length }, (_, index) => idOf(record.writer, record.clock + 1 + index))
+}
+
+/** A server answers a part at a time, so no file costs more than one answer. */
 async function fetchAllButChunks(replica: Replica, wanted: readonly Position[], options: WaitOptions): Promise<void> {
   const { ledger, link } = replica
   const chunks = new Set<string>()
   const isLacking = (position: Position) =>
     ledger.isElided(position) && !chunks.has(idOf(position.writer, position.clock))
-  const ordered = [...wanted].sort((a, b) => a.writer - b.writer || b.clock - a.clock)
+  const ordered = [...wanted].sort((a, b) => a.writer - b.writer || a.clock - b.clock)
   for (let from = 0; from < ordered.length; from += QUERY_LIMIT) {
     for (let left = ordered.slice(from, from + QUERY_LIMIT); ; ) {
       for (const record of left.flatMap(({ writer, clock }) => ledger.get(idOf(writer, clock)) ?? []))
-        for (const id of chunksOf(record)) chunks.add(id)
+        for (const id of chunksBeside(record)) chunks.add(id)
       left = left.filter(isLacking)
       if (!left.length) break
       await link.ask({ ranges: left.map(({ writer, clock }): Range => [writer, clock, 1]) }, options)
