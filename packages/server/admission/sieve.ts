@@ -12,8 +12,8 @@ import {
 } from '../../core/index.js'
 import type { SpaceReader } from '../store/store-index.js'
 
-const SLICE_BYTES = 512 * 1024
-const SLICE_RANGES = 1_000
+const SLICE_BYTES = 256 * 1024
+const SLICE_RANGES = 500
 /** Other work gets a turn after a full slice, or after this many calls to the store. */
 const CALLS_PER_TURN = 64
 const BUCKETS_PER_QUERY = 200

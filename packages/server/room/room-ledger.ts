@@ -1,4 +1,11 @@
+import { setImmediate } from 'node:timers/promises'
 import {
+  decodeUpdate,
+  elisionsIn,
+  groupCommits,
+  parseRuns,
+  unseal,
+  withElisions,
   type Applied,
   type Commit,
   countBefore,
@@ -12,6 +19,10 @@ import {
 /** Measured on V8: a record is held as text and parsed, with its place in the Y.Doc and the indexes. */
 const BYTES_PER_CHARACTER = 2
 const BYTES_PER_RECORD = 800
+
+/** A core is taken in by so many bytes, and then commits, with a turn for other work between. */
+const SLICE_BYTES = 128 * 1024
+const SLICE_COMMITS = 2_000
 
 /** About how much memory a ledger takes. */
 export const weightOf = ({ held }: Ledger): number => BYTES_PER_CHARACTER * held.length + BYTES_PER_RECORD * held.count
@@ -43,6 +54,26 @@ export class RoomLedger extends Ledger {
       for (const { records } of commits.concat(loaded))
         for (const one of records) if (mayElide(one)) this.passing.push(one)
     return applied
+  }
+
+  /** Merges sealed updates into an empty ledger. Nobody may read it meanwhile. */
+  async open(updates: readonly Uint8Array[]): Promise<void> {
+    const pieces: Commit[][] = []
+    const elisions: Range[][] = []
+    let bytes = 0
+    for (const update of updates) {
+      if (bytes > SLICE_BYTES) bytes = await setImmediate(0)
+      const runs = decodeUpdate(unseal(update))
+      pieces.push(parseRuns(runs))
+      if (this.mayElide) elisions.push(elisionsIn(runs))
+      bytes += update.length
+    }
+    const { ready, waiting } = groupCommits(withElisions(pieces.flat(), elisions.flat()), this.clockOf)
+    for (let at = 0; at < ready.length; at += SLICE_COMMITS) {
+      if (ready.length > SLICE_COMMITS) await setImmediate()
+      this.add(ready.slice(at, at + SLICE_COMMITS))
+    }
+    this.waiting = waiting
   }
 
   /** Lets go of all history. Call it only when the store has it. */

@@ -1,5 +1,4 @@
 import {
-  type Applied,
   type Ask,
   asError,
   FactweaveError,
@@ -195,10 +194,6 @@ export class Room {
     return this.epoch !== undefined && (epoch !== this.epoch || seq < this.progress.seq)
   }
 
-  private merge({ updates }: Tail): Applied {
-    return this.ledger.merge(updates.map(unseal))
-  }
-
   /** A room that dozes stays so if nothing needs its ledger and nothing has changed. */
   private async load(batch: Batch): Promise<void> {
     const { host, keeper, space, told, progress } = this
@@ -213,8 +208,9 @@ export class Room {
     }
     const tail = await keeper.follow(START)
     if (this.isRestored(tail)) return
-    const { ledger } = this
-    this.merge(tail)
+    const ledger = this.newLedger()
+    await ledger.open(tail.updates)
+    this.ledger = ledger
     this.redated = dateStoredMarkers(ledger, host.startedAt, host.clock.now())
     if (told && tail.seq > progress.seq) {
       const news = ledger.since(told)
@@ -234,7 +230,7 @@ export class Room {
     this.isAhead = true
     batch.progress = tail
     if (!tail.updates.length) return
-    const { commits } = batch.follow(this.merge(tail))
+    const { commits } = batch.follow(this.ledger.merge(tail.updates.map(unseal)))
     // A node of an earlier release may share the store.
     if (commits.some(({ records }) => records.some(({ type }) => type === 'erase')))
       this.redated.push(...dateStoredMarkers(this.ledger, -Infinity, this.host.clock.now()))

@@ -25,7 +25,7 @@ export interface Task {
 }
 
 /** A batch takes no more uploads past this size, so that other spaces get their turn. */
-const BATCH_BYTES = 512 * 1024
+const BATCH_BYTES = 256 * 1024
 
 /** Takes the tasks of one batch from the front of the queue. */
 export function takeBatch(queue: Task[]): Task[] {

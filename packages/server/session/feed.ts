@@ -65,7 +65,7 @@ export class Feed implements Member {
     this.room = room
     this.host = host
     this.owner = owner
-    this.sendQueue = new SendQueue(socket, (download) => this.advance(download))
+    this.sendQueue = new SendQueue(socket, { read: (download) => this.advance(download), flush: () => this.flush() })
     this.progress = { sent: 0, at: host.clock.now() }
     room.members.add(this)
   }

@@ -6,7 +6,17 @@ import type { Socket } from './socket.js'
 /** More than this is not handed to a socket, so that a slow reader's backlog waits unencoded. */
 const HIGH_WATER_BYTES = 512 * 1024
 
+/** Past this much in one go, other work gets a turn. */
+const TURN_BYTES = 256 * 1024
+
 export const isBackedUp = (socket: Socket): boolean => (socket.bufferedAmount ?? 0) >= HIGH_WATER_BYTES
+
+export interface QueueOwner {
+  /** The socket is ready for the download's next slice. This must lead to `advance`. */
+  read(download: Download): void
+  /** It is time to `flush` again. */
+  flush(): void
+}
 
 /** The messages that wait for one socket. */
 export class SendQueue {
@@ -14,12 +24,12 @@ export class SendQueue {
   sent = 0
   private queue: (Parcel | Download)[] = []
   private readonly socket: Socket
-  private readonly read: (download: Download) => void
+  private readonly owner: QueueOwner
+  private isResting = false
 
-  /** `read` is called when the socket is ready for a download's next slice, and must lead to `advance`. */
-  constructor(socket: Socket, read: SendQueue['read']) {
+  constructor(socket: Socket, owner: QueueOwner) {
     this.socket = socket
-    this.read = read
+    this.owner = owner
   }
 
   get length(): number {
@@ -43,12 +53,17 @@ export class SendQueue {
 
   flush(): void {
     const { socket, queue } = this
-    let count = 0
+    let [count, bytes] = [0, 0]
     for (let item = queue[0]; item && !isBackedUp(socket); item = queue[++count]) {
       if (item instanceof Download) {
-        if (!item.isReading) this.read(item)
+        if (!item.isReading) this.owner.read(item)
         break
       }
+      if (bytes > TURN_BYTES) {
+        this.rest()
+        break
+      }
+      bytes += item.bytes.length
       socket.send(item.bytes)
     }
     this.sent += count
@@ -57,5 +72,14 @@ export class SendQueue {
 
   clear(): void {
     this.queue.length = 0
+  }
+
+  private rest(): void {
+    if (this.isResting) return
+    this.isResting = true
+    setImmediate(() => {
+      this.isResting = false
+      this.owner.flush()
+    })
   }
 }
