@@ -113,6 +113,44 @@ test('an upload is decided from the index just as from a whole ledger', { timeou
   expect([...issued]).toEqual(expect.arrayContaining(['claim', 'message', 'prune', 'quote', 'thread']))
 })
 
+test.each([false, true])(
+  "the rest of a long thread's erasure is planned without loading it (citing: %s)",
+  async (citing) => {
+    const user = author('user')
+    const idAt = (index) => (index % 2 ? `${index}` : `a-long-id-of-${index}`)
+    for (let index = 0; index < 160; index++)
+      openThread(user, 'a').append({ id: idAt(index), role: 'user', content: 'Hi' })
+    for (const index of [1, 2]) openThread(user, 'b').append({ id: idAt(index), role: 'user', content: 'Other' })
+    for (const index of [3, 4])
+      user.forge({ t: 'summary', topic: 'c', v: 'Echo', about: [subjects.message(idAt(index))] })
+    for (const index of [5, 6])
+      user.forge({ t: 'claim', k: `pref.${index}`, op: 'set', v: 'x', src: 2, ev: { messages: [idAt(index)] } })
+    user.set('city', 'Porto', { evidence: { messages: [idAt(8)], quote: 'Hi' } })
+    const history = user.take()
+    user.forge({ t: 'erase', v: { ...markerFor([subjects.thread('a')], 'salt'), rest: citing ? { citing } : {} } })
+    const erasure = user.take()
+    const outcomes = []
+    for (const hasIndex of [false, true]) {
+      const { store, joined, eventsOf } = virtualHub({ store: faultyStore(memoryStore(), { hasIndex }) })
+      const end = await joined()
+      await end.upload(history)
+      await end.upload(erasure)
+      const { ledger } = await storedIn(store)
+      const tags = (field) =>
+        ledger
+          .records('erase')
+          .flatMap(({ value }) => value[field] ?? [])
+          .map(String)
+          .sort()
+      const left = user.ledger.allRecords().filter(({ id }) => ledger.get(id))
+      outcomes.push([tags('tags'), tags('names'), left.map(({ id }) => id)])
+      expect(eventsOf('changed').at(-1).removed.length < 20).toBe(hasIndex)
+    }
+    expect(outcomes[1]).toEqual(outcomes[0])
+    expect(outcomes[0][0].length + outcomes[0][1].length).toBeGreaterThan(160)
+  },
+)
+
 async function withMessages() {
   const hub = virtualHub({ auth: plainAuth })
   const user = author('user')

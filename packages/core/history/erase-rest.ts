@@ -6,7 +6,7 @@ import { offsetOf } from '../format/offset.js'
 import { type Commit, firstIdOf, type StoredRecord } from '../format/record.js'
 import type { SystemValues, Tags } from '../format/record-format.js'
 import { bareIdIn, subjects, subjectsOf, subjectsOfThread, threadNamedBy } from '../format/subjects.js'
-import { citedAs, messagesCitedAs } from '../ledger/citations.js'
+import { citedAs, messagesCitedAs, UNIQUE_ID_LENGTH } from '../ledger/citations.js'
 import { bucketOf, EraseMarkers, tagsOf } from '../ledger/erase-markers.js'
 import { reachOf } from '../ledger/erase-reach.js'
 import type { Ledger } from '../ledger/ledger.js'
@@ -140,22 +140,47 @@ export function restOfErasure(
   const plan = planRest(erasure)
   const newAmong = (all: readonly string[]) => [...new Set(all)].filter((subject) => !erasure.names(subject))
   const [killed, named] = [newAmong(plan.subjects), newAmong(plan.names)]
-  const { first, value } = erasure
-  const { salt, seen, rest: { unheld = [], unique } = {} } = value
+  const { salt, rest: { unheld = [], unique } = {} } = erasure.value
   // A generated id that nothing here names is not known, but its tags are.
   const unknown = unique && !erasure.idsIn(unheld).length ? unheld : []
   const [tags, names] = [[...unknown, ...tagsOf(killed, salt)], tagsOf(named, salt)]
   return function* (writer, now) {
-    for (let start = 0; start < Math.max(tags.length, names.length); start += TAGS_PER_MARKER / 2) {
-      const lotOf = (all: Tags) => all.slice(start, start + TAGS_PER_MARKER / 2)
-      const v = { salt, tags: lotOf(tags), names: lotOf(names), completes: firstIdOf(first), ...(seen && { seen }) }
-      const commits = writer.write(ledger, now, [{ t: 'erase', v, said: first.saidAt }])
-      // It is dated as the erasure is, so that the same records count as said after it.
-      for (const marker of commits[commits.length - 1]?.records ?? [])
-        marker.offset = offsetOf(first.offset.low, first.offset.high)
-      yield commits
-    }
+    yield* completions(ledger, erasure.first, { tags, names }, writer, now)
     for (const ranges of rangesToPrune(plan.strays.filter(({ gone }) => !gone)))
       yield writer.write(ledger, now, [{ t: 'prune', v: { ranges, erases: true } }])
+  }
+}
+
+/** What `restOfErasure` would write for messages of an erased thread, whose ids nothing that outlives them names. */
+export function restOfPlain(
+  ledger: Ledger,
+  first: StoredRecord,
+  messages: readonly (readonly [id: string, thread: string])[],
+): (writer: Writer, now: number) => Iterable<Commit[]> {
+  const { salt, rest } = first.value as Marker
+  const killed = messages.flatMap(([id]) => (id.length >= UNIQUE_ID_LENGTH ? byBareId(id, rest?.citing) : []))
+  const named = messages.flatMap(([id, thread]) =>
+    id.length < UNIQUE_ID_LENGTH ? subjectsOfThread(thread).message(id) : [],
+  )
+  return (writer, now) =>
+    completions(ledger, first, { tags: tagsOf(killed, salt), names: tagsOf(named, salt) }, writer, now)
+}
+
+function* completions(
+  ledger: Ledger,
+  first: StoredRecord,
+  { tags, names }: { tags: Tags; names: Tags },
+  writer: Writer,
+  now: number,
+): Iterable<Commit[]> {
+  const { salt, seen } = first.value as Marker
+  for (let start = 0; start < Math.max(tags.length, names.length); start += TAGS_PER_MARKER / 2) {
+    const lotOf = (all: Tags) => all.slice(start, start + TAGS_PER_MARKER / 2)
+    const v = { salt, tags: lotOf(tags), names: lotOf(names), completes: firstIdOf(first), ...(seen && { seen }) }
+    const commits = writer.write(ledger, now, [{ t: 'erase', v, said: first.saidAt }])
+    // It is dated as the erasure is, so that the same records count as said after it.
+    for (const marker of commits[commits.length - 1]?.records ?? [])
+      marker.offset = offsetOf(first.offset.low, first.offset.high)
+    yield commits
   }
 }

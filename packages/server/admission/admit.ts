@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises'
 import {
   type Commit,
   decodeUpdate,
@@ -18,6 +19,7 @@ import {
   type Range,
   refusalFields,
   restOfErasure,
+  restOfPlain,
   type Schema,
   type StoredRecord,
   type Writer,
@@ -86,13 +88,19 @@ export interface Rejected {
   readonly error: FactweaveError
 }
 
+interface Inspected {
+  readonly writers: number[]
+  readonly ready: Commit[]
+}
+
+const PLAIN_PER_MARKER = 1_000
 const STALE: Objection = { code: 'stale_read', message: 'A key has changed since it was read. Read it again.' }
 
 export function quotaError({ spaceBytes }: Limits): FactweaveError {
   return new FactweaveError('limit_exceeded', `The space is at its limit of ${spaceBytes} bytes. Erase or prune some.`)
 }
 
-function inspect(space: Space, upload: Upload): { writers: number[]; ready: Commit[] } | Rejected {
+function inspect(space: Space, upload: Upload): Inspected | Rejected {
   const { ledger, limits } = space
   const runs = decodeUpdate(upload.update)
   const { ready, waiting } = groupCommits(parseRuns(runs, ledger.clockOf), ledger.clockOf)
@@ -120,9 +128,12 @@ class Admission {
   readonly reach: Reach
   private readonly space: Space
   private readonly rights: Rights | undefined
+  private readonly ready: readonly Commit[]
+  private readonly plannings: Planning[] = []
   private readonly swaps: Upload['swaps']
 
-  constructor(space: Space, { rights, swaps }: Upload, writers: number[]) {
+  constructor(space: Space, { rights, swaps }: Upload, { writers, ready }: Inspected) {
+    this.ready = ready
     this.space = space
     this.rights = rights
     this.swaps = swaps
@@ -187,6 +198,16 @@ class Admission {
     while (ranges.length) this.issue([], { t: 'prune', v: { ranges: ranges.splice(0, RANGES_PER_PRUNE) } })
   }
 
+  /** Call it once all is decided. These markers kill nothing that is here, and would slow every step before. */
+  *namePlainMessages(): Steps<void> {
+    const { ledger, writer, now } = this.space
+    for (const { first, plain } of this.plannings) {
+      for (let left = [...plain]; left.length; yield setImmediate())
+        for (const commits of restOfPlain(ledger, first, left.splice(-PLAIN_PER_MARKER))(writer, now))
+          this.add(commits, this.result.issued)
+    }
+  }
+
   addBaselines(): void {
     while (isBaselineDue(this.space.ledger)) this.issue([], nextBaseline(this.space.ledger))
   }
@@ -203,7 +224,9 @@ class Admission {
 
   private *complete(commit: Commit): Steps<void> {
     const { writer, now } = this.space
-    const rest = yield* this.reach.decide((ledger) => restOfErasure(ledger, commit), new Planning(commit))
+    const planning = new Planning(commit, this.ready)
+    const rest = yield* this.reach.decide((ledger) => restOfErasure(ledger, commit), planning)
+    this.plannings.push(planning)
     this.add([commit], this.result.accepted)
     for (const commits of rest?.(writer, now) ?? []) this.add(commits, this.result.issued)
   }
@@ -234,7 +257,7 @@ export function* admit(space: Space, upload: Upload): Steps<Admitted | Rejected>
   const { rights, leftOut } = upload
   const { start } = space.ledger.cursor()
   dateOnArrival(inspected.ready, space.now, upload.start)
-  const admission = new Admission(space, upload, inspected.writers)
+  const admission = new Admission(space, upload, inspected)
   const { result, reach } = admission
   yield* reach.prepare(inspected.ready, rights)
   const claimant = { rights, isHealing: space.isHealing, bindings: bindingsIn(inspected.ready) }
@@ -259,6 +282,7 @@ export function* admit(space: Space, upload: Upload): Steps<Admitted | Rejected>
   if (result.removed.length) yield* admission.eraseEchoes(start)
   if (result.removed.length || reach.withFiles.length) yield* admission.pruneOrphans()
   result.buried = reach.buried
+  yield* admission.namePlainMessages()
   admission.addBaselines()
   return result
 }

@@ -53,3 +53,12 @@ export function dateStoredMarkers(ledger: Ledger, startedAt: number, now: number
   }
   return undated
 }
+
+/** A marker may not tell all that its writer held, and one of the first release tells nothing. Then only time can rule a record out. */
+export function isLongBefore(marker: StoredRecord, { recordedAt, offset }: StoredRecord): boolean {
+  const { low, high } = marker.offset
+  return (
+    recordedAt + (offset.high < Infinity ? offset.high : 0) + 24 * HOUR_MS <
+    marker.saidAt + (low > -Infinity ? low : high)
+  )
+}

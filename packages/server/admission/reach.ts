@@ -25,6 +25,7 @@ import {
 } from '../../core/index.js'
 import type { RoomLedger } from '../room/room-ledger.js'
 import type { SpaceReader } from '../store/store-index.js'
+import { isLongBefore } from './dating.js'
 import { hasChunks, orphansOf } from './files.js'
 import { Graves } from './graves.js'
 import { Lacks, watched } from './lacks.js'
@@ -33,7 +34,6 @@ import type { Rights } from './rights.js'
 import { Sieve } from './sieve.js'
 import type { Steps } from './steps.js'
 
-const DAY_MS = 86_400_000
 /** A limited grant's prune is refused if it names more elided records than this that are not the grant's. */
 const MOST_OBJECTIONS = 1_000
 /** To look up more messages than this reads most of a space, so it is read once instead. */
@@ -49,14 +49,6 @@ const markerIn = (marker: StoredRecord) => marker.value as SystemValues['erase']
 /** What follows the prefix, in each subject that has it. */
 const after = (prefix: string, named: readonly string[] = []) =>
   named.filter((subject) => subject.startsWith(prefix)).map((subject) => subject.slice(prefix.length))
-
-/** A marker may not tell all that its writer held, and one of the first release tells nothing. Then only time can rule a record out. */
-function isLongBefore(marker: StoredRecord, { recordedAt, offset }: StoredRecord): boolean {
-  const { low, high } = marker.offset
-  return (
-    recordedAt + (offset.high < Infinity ? offset.high : 0) + DAY_MS < marker.saidAt + (low > -Infinity ? low : high)
-  )
-}
 
 /**
  * Brings the elided history that one upload reaches before its admission, so that it is decided as on a whole ledger.
@@ -121,6 +113,7 @@ export class Reach {
     const sort = () => this.removed.sort((a, b) => a.arrival - b.arrival)
     sort()
     if (!sieve) return work(ledger, false)
+    if (planning) yield planning.begin(ledger, sieve, (records) => this.fill(records))
     const known = { subjects, threads, planning, lacksIn: (range: Range) => this.lacksIn(range) }
     for (; ; sort()) {
       const lacks = new Lacks()

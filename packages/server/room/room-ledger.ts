@@ -1,19 +1,19 @@
 import { setImmediate } from 'node:timers/promises'
 import {
-  decodeUpdate,
-  elisionsIn,
-  groupCommits,
-  parseRuns,
-  unseal,
-  withElisions,
   type Applied,
   type Commit,
   countBefore,
+  decodeUpdate,
+  elisionsIn,
   encodeDated,
+  groupCommits,
   Ledger,
   mayElide,
+  parseRuns,
   type Range,
   type StoredRecord,
+  unseal,
+  withElisions,
 } from '../../core/index.js'
 
 /** Measured on V8: a record is held as text and parsed, with its place in the Y.Doc and the indexes. */
