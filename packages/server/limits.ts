@@ -8,6 +8,11 @@ export interface Limits {
   messageBytes: number
   /** Stored bytes of one space. Past it, uploads wait on their devices until an erase or a prune makes room. */
   spaceBytes: number
+  /**
+   * The same for the part of one space that is kept in memory: all but its history, or all of it if the store has no
+   * index. Where only `spaceBytes` is given, this is the same.
+   */
+  loadedBytes: number
   /** About how much memory the loaded spaces may take together. Past it, those least recently used are unloaded. */
   memoryBytes: number
   connections: number
@@ -28,7 +33,8 @@ export interface Limits {
 export const defaultLimits: Readonly<Limits> = {
   recordBytes: coreLimits.recordBytes,
   messageBytes: wireLimits.messageBytes,
-  spaceBytes: 256 * 1024 * 1024,
+  spaceBytes: 1024 * 1024 * 1024,
+  loadedBytes: 256 * 1024 * 1024,
   memoryBytes: 512 * 1024 * 1024,
   connections: 20_000,
   connectionsPerSpace: 2_000,
@@ -52,6 +58,7 @@ export function resolveLimits(given: LimitOptions = {}): Limits {
       fail('invalid_argument', `limits.${name} is ${value}; give a number of ${least} or more.`)
     limits[name as keyof Limits] = value
   }
+  limits.loadedBytes = given.loadedBytes ?? given.spaceBytes ?? limits.loadedBytes
   if (limits.recordBytes > coreLimits.recordBytes)
     fail('invalid_argument', `limits.recordBytes cannot exceed ${coreLimits.recordBytes}, which every device enforces.`)
   return limits

@@ -148,6 +148,16 @@ test('another node tells its stock readers of history that it never held and tha
   expect(doc.getMap('r').size).toBe(user.ledger.allRecords().length)
 })
 
+test('history does not count against what a space may keep in memory', async () => {
+  const { hub, user, sender } = await longHistory({ limits: { loadedBytes: 4_000_000 } })
+  for (let count = 0; count < 200; count++) say(user, 'more', `more-${count}`, 10_000)
+  for (let count = 0; count < 2; count++) user.set(`free.${count}`, 'x'.repeat(900_000))
+  expect(await sender.upload(user.take())).toMatchObject({ type: 'ack' })
+  for (let count = 2; count < 5; count++) user.set(`free.${count}`, 'x'.repeat(900_000))
+  expect(await sender.upload(user.take())).toMatchObject({ code: CLOSE.quota, reason: expect.stringContaining('4000000 bytes kept in memory') })
+  expect(roomOf(hub).storedBytes).toBeGreaterThan(6e6)
+})
+
 test('asking is slowed by what the answers cost', async () => {
   const { dial, clock, eventsOf } = await longHistory({ limits: { messagesPerSecond: 100 } })
   const asker = dial()

@@ -34,6 +34,7 @@ import { hasChunks, objectionToFiles } from './files.js'
 import { rescueStored } from './late-markers.js'
 import { type Objection, objectionTo } from './objections.js'
 import { Planning } from './planning.js'
+import { excessOf, quotaError, type Sizes } from './quota.js'
 import { Reach } from './reach.js'
 import type { Rights } from './rights.js'
 import type { Steps } from './steps.js'
@@ -52,7 +53,7 @@ export interface Upload {
   readonly start?: SessionStart | undefined
 }
 
-export interface Space {
+export interface Space extends Sizes {
   readonly ledger: RoomLedger
   /** Reads what the ledger has elided. */
   readonly reader: SpaceReader | undefined
@@ -63,7 +64,6 @@ export interface Space {
   readonly now: number
   readonly random: Random
   readonly isHealing: boolean
-  readonly storedBytes: number
 }
 
 /** What an upload did to the ledger. */
@@ -96,10 +96,6 @@ interface Inspected {
 const PLAIN_PER_MARKER = 1_000
 const STALE: Objection = { code: 'stale_read', message: 'A key has changed since it was read. Read it again.' }
 
-export function quotaError({ spaceBytes }: Limits): FactweaveError {
-  return new FactweaveError('limit_exceeded', `The space is at its limit of ${spaceBytes} bytes. Erase or prune some.`)
-}
-
 function inspect(space: Space, upload: Upload): Inspected | Rejected {
   const { ledger, limits } = space
   const runs = decodeUpdate(upload.update)
@@ -109,15 +105,15 @@ function inspect(space: Space, upload: Upload): Inspected | Rejected {
     return { reason: 'gap', error }
   }
   // A refusal can never be erased, so a grant whose every write is refused must not be able to fill the space.
-  if (upload.rights?.grant.readOnly && ready.length && space.storedBytes > limits.spaceBytes / 2)
+  if (upload.rights?.grant.readOnly && ready.length && excessOf(space, limits, 0.5) > 0)
     return { reason: 'quota', error: new FactweaveError('limit_exceeded', 'The grant is read-only. Stop writing.') }
-  const excess = space.storedBytes + upload.update.length - limits.spaceBytes
+  const excess = excessOf(space, limits) + upload.update.length
   if (excess > 0 && ready.length && !upload.swaps) {
     // The way to make room must stay open. What its writer had queued before it gets in too, but only so far.
     const records = ready.flatMap((commit) => (commit.clock ? commit.records : []))
     const mayDelete = upload.rights?.grant.erase ?? !upload.rights
     const fits = excess <= limits.messageBytes || records.every(isDeletion)
-    if (!mayDelete || !fits || !records.some(isDeletion)) return { reason: 'quota', error: quotaError(limits) }
+    if (!mayDelete || !fits || !records.some(isDeletion)) return { reason: 'quota', error: quotaError(space, limits) }
   }
   return { writers: runs.map((run) => run.writer), ready }
 }

@@ -16,7 +16,7 @@ import {
   type WaitOptions,
   Writer,
 } from '../../core/index.js'
-import { quotaError } from '../admission/admit.js'
+import { excessOf, quotaError } from '../admission/quota.js'
 import { objectionTo } from '../admission/objections.js'
 import { Rights } from '../admission/rights.js'
 import type { Gate } from '../auth/gate.js'
@@ -88,7 +88,7 @@ export function memoryOn<S extends Schema>(
     const objection = objectionTo(ledger, records, { rights, schema: host.schemaOf(space), ...limits })
     const key = objection?.record?.key
     if (objection) fail(objection.code, (key ? `Cannot write ${quote(key)}. ` : '') + objection.message)
-    if (room.storedBytes > limits.spaceBytes && !records.some(isDeletion)) throw quotaError(limits)
+    if (excessOf(room, limits) > 0 && !records.some(isDeletion)) throw quotaError(room, limits)
   }
   const vet =
     rights &&

@@ -42,7 +42,9 @@ export class Batch {
       if ('reason' in outcome) continue
       broadcast.add(outcome.accepted, outcome.removed, outcome.buried, task.sender)
       broadcast.add(outcome.issued, [], [])
-      if (outcome.accepted.length) space.storedBytes += task.upload.update.length
+      if (!outcome.accepted.length) continue
+      space.storedBytes += task.upload.update.length
+      space.loadedBytes += task.upload.update.length
     }
     const commits = broadcast.commits.slice(this.followed)
     const removed = broadcast.removed.slice(removedBefore).filter(({ arrival }) => arrival < start)

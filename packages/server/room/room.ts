@@ -36,8 +36,9 @@ export class Room {
   /** When the store last confirmed `point`, and when the ledger was last needed. */
   confirmedAt = 0
   usedAt = 0
-  /** How many the space has, also while the room dozes. */
+  /** As the ledger has them, or had before the room dozed. */
   tombstones = 0
+  loadedBytes = 0
   private epoch: string | undefined
   private progress = START
   /** Set while it dozes: it has let go of its ledger, and keeps its members, who have been told up to here. */
@@ -252,6 +253,7 @@ export class Room {
       random: host.random,
       isHealing: tail.restoredAt !== undefined && now - tail.restoredAt < host.limits.healingMs,
       storedBytes: tail.bytes,
+      loadedBytes: ledger.held.length,
     })
     return change && { ...change, ledger, redated: this.redated }
   }
@@ -263,7 +265,6 @@ export class Room {
     const durationMs = performance.now() - batch.began
     this.progress = { seq, bytes: stored, entries }
     this.confirmedAt = host.clock.now()
-    if (this.isLoaded) this.tombstones = ledger.tombstones
     if (commits.length || tasks.some(({ isLight }) => !isLight)) this.usedAt = this.confirmedAt
     if (commits.length) {
       for (const member of this.members) member.changed(broadcast)
@@ -271,6 +272,7 @@ export class Room {
       host.emit({ type: 'changed', space, seq, ledger, start, commits, admitted, removed, bytes, durationMs })
     }
     ledger.shed()
+    if (this.isLoaded) [this.tombstones, this.loadedBytes] = [ledger.tombstones, ledger.held.length]
     for (const task of tasks) {
       const outcome = batch.outcomes.get(task)
       if (outcome && 'refusals' in outcome) this.report(outcome, task.upload?.rights?.grant.actor)
