@@ -52,7 +52,7 @@ const DELIVERY_MS = 3000
 export class DeviceLink extends SyncState implements SyncLink {
   isClosed = false
   readonly options: OpenOptions
-  readonly refusals = new Refusals(this.ledger)
+  readonly refusals = new Refusals(this.ledger, (records) => this.withdrawn.tookCopies(records))
   readonly writer: DeviceWriter
   readonly server: ServerSync | undefined
   readonly disk: Disk | undefined
@@ -142,6 +142,10 @@ export class DeviceLink extends SyncState implements SyncLink {
 
   get serverNow(): number | undefined {
     return this.clock.serverNow
+  }
+
+  keepRefused(records: readonly StoredRecord[]): void {
+    this.refusals.restore(records)
   }
 
   get needsRevival(): boolean {

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { erase, retryRefused } from 'factweave'
+import { erase, refusedWrites, retryRefused } from 'factweave'
 import { openThread } from 'factweave/prompt'
 import { fileStorage } from 'factweave/storage/file'
 import { expect, test } from 'vitest'
@@ -113,4 +113,40 @@ test('after a restart they cannot come back, and the app hears of it', async () 
   const reopened = await device(options)
   await reopened.sync()
   expect([reopened.entries(), reopened.errors]).toEqual([[['steps', 1]], [withCode('refused'), withCode('erased')]])
+})
+
+test.for([
+  { isHeard: true, mayErase: false },
+  { isHeard: false, mayErase: false },
+  { isHeard: true, mayErase: true },
+])('the copy of a refused write goes only with an erasure that stands: %j', async ({ isHeard, mayErase }) => {
+  const { url, token } = await startServer({ auth: true })
+  const storage = fileStorage(tempDir())
+  const phone = await device({ url, storage, auth: await token({ threads: false, erase: false }) })
+  await phone.sync()
+  const facts = (tx) => tx.set('city', 'Ghent', { evidence: { quote: 'in Ghent' } })
+  const { receipt } = openThread(phone, 'chat').append(user('I am in Ghent'), { facts })
+  if (isHeard) await phone.sync()
+  else {
+    // The server gets the write, and the phone no answer.
+    const relay = await device({ url, auth: await token({ threads: false, erase: false }) })
+    phone.disconnect()
+    relay.merge(phone.changes())
+    await relay.sync()
+  }
+  if (mayErase) await phone.close()
+  const eraser = mayErase ? await device({ url, storage, auth: await token({ erase: true }) }) : phone
+  await erase(eraser, { space: 'u1' }).receipt.saved()
+  eraser.connect()
+  await syncAll(eraser)
+  await eraser.close()
+
+  const reopened = await device({ url, storage, auth: await token() })
+  const kept = (await refusedWrites(reopened)).filter(({ id }) => id === receipt.id)
+  expect(kept).toHaveLength(mayErase ? 0 : 1)
+  if (mayErase) return
+  expect(phone.errors.filter(({ message }) => message.includes('"threads"'))).toHaveLength(1)
+  await (await retryRefused(reopened, receipt.id)).synced()
+  expect(contents(openThread(reopened, 'chat'))).toEqual(['I am in Ghent'])
+  expect(reopened.explain('city').winner.evidence.quote).toBe('in Ghent')
 })

@@ -44,6 +44,7 @@ export class Refusals {
   /** Whether the note is behind. */
   isDirty = true
   private readonly ledger: Ledger
+  private readonly onErased: (copies: readonly StoredRecord[]) => void
   /** Copies that the note is yet to get. Any other that it lacks was dismissed by another tab. */
   private readonly unnoted = new Set<string>()
   /** A row that still holds a refused record brings it back at each read. Only the first time is news. */
@@ -53,8 +54,9 @@ export class Refusals {
   /** What these took is back in memory, and not yet on the disk. */
   readonly revivedUnsaved: string[] = []
 
-  constructor(ledger: Ledger) {
+  constructor(ledger: Ledger, onErased: Refusals['onErased']) {
     this.ledger = ledger
+    this.onErased = onErased
   }
 
   applied({ commits, removed }: Applied): void {
@@ -79,13 +81,24 @@ export class Refusals {
       this.sift(removed)
       this.isDirty = true
     }
-    for (const commit of new Set(
-      refused.flatMap((record) => (isUnasked(record) || isChunk(record) ? [] : record.commit)),
-    )) {
-      const error = failureOf(this.ledger, commit)
-      if (error) this.ledger.report(error)
-    }
+    this.tell(refused.filter((record) => !isUnasked(record) && !isChunk(record)))
     if (refused.length) this.trim()
+  }
+
+  /** Keeps what a refused erasure had taken. A record that it took before that record's own refusal came is news. */
+  restore(records: readonly StoredRecord[]): void {
+    const { copies } = this
+    for (const record of oldestFirst(records)) {
+      if (record.type === 'quote' && !copies.has(idOf(record.writer, record.clock - 1))) continue
+      for (const one of record.quote ? [record, record.quote] : [record]) {
+        copies.set(one.id, one)
+        this.unnoted.add(one.id)
+      }
+    }
+    this.sift()
+    this.isDirty = true
+    this.tell(records.filter(({ gone }) => gone === 'erased'))
+    this.trim()
   }
 
   /** Has the space fetched again, for a deletion that was lost rather than refused. */
@@ -117,7 +130,6 @@ export class Refusals {
     this.isDirty = false
     try {
       await changeNote<StoredRefusals>(storage, 'refused', ({ records = [], owed = [] }) => {
-        noted = [...this.unnoted]
         for (const id of this.copies.keys()) if (!this.unnoted.has(id)) this.copies.delete(id)
         for (const [id, body, offset] of records) {
           const { writer, clock } = positionOf(id)
@@ -127,6 +139,8 @@ export class Refusals {
         }
         this.sift()
         this.trim()
+        for (const id of this.unnoted) if (!this.copies.has(id)) this.unnoted.delete(id)
+        noted = [...this.unnoted]
         for (const commit of owed)
           if (!this.revived.has(commit) && !this.revivedUnsaved.includes(commit)) this.toRevive.add(commit)
         if (!records.length && !owed.length && !this.copies.size && !this.toRevive.size && !this.revivedUnsaved.length)
@@ -141,6 +155,13 @@ export class Refusals {
       throw error
     }
     for (const id of noted) this.unnoted.delete(id)
+  }
+
+  private tell(refused: readonly StoredRecord[]): void {
+    for (const commit of new Set(refused.map(({ commit }) => commit))) {
+      const error = failureOf(this.ledger, commit)
+      if (error) this.ledger.report(error)
+    }
   }
 
   /** Drops the oldest commits that are over the limit. The newest stays, whatever its size. */
@@ -180,6 +201,7 @@ export class Refusals {
     }
     const missed = taken.filter((record) => isContent(record) && order.mayBeLater(record))
     const news = giveUp(ledger, missed)
+    this.onErased(taken)
     if (news) ledger.report(news)
   }
 }

@@ -16,6 +16,8 @@ export interface OwnWrites {
   mayReissue(record: StoredRecord): boolean
   /** Whether the record is yet to reach the server. */
   isUnsent(record: StoredRecord): boolean
+  /** Takes back refused records, now that the erasure which took them has been refused too. */
+  keepRefused?(records: readonly StoredRecord[]): void
   /** Set where no server erases the echoes among the records that it holds. */
   readonly isAlone?: boolean
 }

@@ -60,6 +60,15 @@ export class Withdrawn {
     }
   }
 
+  /** Call it with the copies of refused records that an erasure has taken. They return as copies if that is refused too. */
+  tookCopies(records: readonly StoredRecord[]): void {
+    for (const record of records) {
+      if (this.ledger.reissues.discarded.has(record.commit)) continue
+      const killers = this.ledger.markers.killersOf(record)
+      if (killers[0] && killers.every(this.own.isUnsent)) this.keep(killers[0], record)
+    }
+  }
+
   /** Call it when no refusal can be on its way. It lets go of what the server has agreed to erase. */
   settled(): void {
     for (const marker of this.byMarker.keys()) if (!this.own.isUnsent(marker)) this.byMarker.delete(marker)
@@ -84,13 +93,16 @@ export class Withdrawn {
     const spared = new Set(saidAfterErasure(ledger, new EraseOrder(ledger, records, Infinity), killed))
     const free = new Set<StoredRecord>()
     const lost: StoredRecord[] = []
+    const refused: StoredRecord[] = []
     for (const record of records) {
       const killers = spared.has(record) ? [] : ledger.markers.killersOf(record)
       const isDead = killers.length > 0 || (isInDoubt && !!record.fields.about?.some(subjects.isDerived))
       if (killers[0] && killers.every(own.isUnsent)) this.keep(killers[0], record)
+      else if (!isDead && ledger.refusalOf(record.commit)) refused.push(record)
       else if (!isDead && own.mayReissue(record)) free.add(record)
       else if (isContent(record)) lost.push(record)
     }
+    if (refused.length) own.keepRefused?.(refused.filter(({ id }) => !ledger.reissues.ofRecord(id).length))
     const isReplaced = replacedCheck(ledger)
     // A quote cannot stand alone, so what cites it is written again too.
     const citers = [...free].flatMap((record) =>
