@@ -9,6 +9,7 @@ import { withCode } from '../support/local-memory.js'
 import { startServer } from '../support/server.js'
 import { tempDir } from '../support/temp-dir.js'
 import { device, syncAll } from '../sync/devices.js'
+import { eraseAll, later, offline } from './erasures.js'
 
 function flipIn(dir: string, text: string) {
   const log = join(dir, readdirSync(dir)[0], 'log')
@@ -149,4 +150,23 @@ test.for([
   await (await retryRefused(reopened, receipt.id)).synced()
   expect(contents(openThread(reopened, 'chat'))).toEqual(['I am in Ghent'])
   expect(reopened.explain('city').winner.evidence.quote).toBe('in Ghent')
+})
+
+test('what was said after an erasure that stands outlasts two that are refused', async () => {
+  const { url, token } = await startServer({ auth: true })
+  const [phone, other] = [await offline({ url, auth: await token() }), await offline({ url, auth: await token({ erase: true }) })]
+  other.connect()
+  await eraseAll(other).synced()
+  await later()
+  const receipt = phone.set('city', 'Ghent')
+  phone.erase('city')
+  // The first is answered while the second has yet to be sent.
+  const relay = await device({ url, auth: await token() })
+  relay.merge(phone.changes())
+  await relay.sync()
+  eraseAll(phone)
+  phone.connect()
+  await receipt.synced()
+  await syncAll(phone, other)
+  expect([phone.get('city'), other.get('city')]).toEqual(['Ghent', 'Ghent'])
 })

@@ -14,6 +14,8 @@ interface Taken {
   readonly marker: StoredRecord
   readonly records: StoredRecord[]
   readonly commits: Set<string>
+  /** The arrival of the first erasure that took any of them. */
+  since: number
   /** It was made before this replica was opened, and may have taken writes that are now known to nobody. */
   isBlind?: boolean
 }
@@ -64,8 +66,8 @@ export class Withdrawn {
   tookCopies(records: readonly StoredRecord[]): void {
     for (const record of records) {
       if (this.ledger.reissues.discarded.has(record.commit)) continue
-      const killers = this.ledger.markers.killersOf(record)
-      if (killers[0] && killers.every(this.own.isUnsent)) this.keep(killers[0], record)
+      const pending = this.ledger.markers.killersOf(record).find(this.own.isUnsent)
+      if (pending) this.keep(pending, record)
     }
   }
 
@@ -75,20 +77,21 @@ export class Withdrawn {
   }
 
   private takenBy(marker: StoredRecord): Taken {
-    return getOrAdd(this.byMarker, marker, () => ({ marker, records: [], commits: new Set<string>() }))
+    return getOrAdd(this.byMarker, marker, () => ({ marker, records: [], commits: new Set<string>(), since: marker.arrival }))
   }
 
-  private keep(marker: StoredRecord, record: StoredRecord): void {
-    const { records, commits } = this.takenBy(marker)
-    records.push(record)
-    if (isContent(record)) commits.add(record.commit)
+  private keep(marker: StoredRecord, record: StoredRecord, since = marker.arrival): void {
+    const taken = this.takenBy(marker)
+    taken.records.push(record)
+    taken.since = Math.min(taken.since, since)
+    if (isContent(record)) taken.commits.add(record.commit)
   }
 
-  private giveBack({ marker, records, isBlind }: Taken): void {
+  private giveBack({ marker, records, since, isBlind }: Taken): void {
     const { ledger, own } = this
     this.byMarker.delete(marker)
     // An erasure that came while these were away could not name what they repeat.
-    const isInDoubt = ledger.records('erase').some(({ arrival }) => arrival > marker.arrival)
+    const isInDoubt = ledger.records('erase').some(({ arrival }) => arrival > since)
     const killed = records.filter(ledger.isErased)
     const spared = new Set(saidAfterErasure(ledger, new EraseOrder(ledger, records, Infinity), killed))
     const free = new Set<StoredRecord>()
@@ -97,7 +100,9 @@ export class Withdrawn {
     for (const record of records) {
       const killers = spared.has(record) ? [] : ledger.markers.killersOf(record)
       const isDead = killers.length > 0 || (isInDoubt && !!record.fields.about?.some(subjects.isDerived))
-      if (killers[0] && killers.every(own.isUnsent)) this.keep(killers[0], record)
+      // It is judged against those that stand once no erasure that takes it is still to be answered.
+      const pending = killers.find(own.isUnsent)
+      if (pending) this.keep(pending, record, since)
       else if (!isDead && ledger.refusalOf(record.commit)) refused.push(record)
       else if (!isDead && own.mayReissue(record)) free.add(record)
       else if (isContent(record)) lost.push(record)
