@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { erase, refusedWrites, retryRefused } from 'factweave'
+import { dismissRefused, erase, refusedWrites, retryRefused } from 'factweave'
 import { openThread } from 'factweave/prompt'
 import { expect, test } from 'vitest'
 import { withCode } from '../support/local-memory.js'
@@ -181,3 +181,31 @@ test('and a fact that quotes a message from before its first try', async () => {
   await syncAll(reloaded, laptop)
   for (const memory of [reloaded, laptop]) expect(Buffer.from(memory.changes()).toString()).not.toContain('Atlantis')
 })
+
+test.each(['phone', 'laptop'])(
+  'a slow reply to a refused question is not saved from an erasure by what the %s said since',
+  async (speaker) => {
+    const { url, token } = await startServer({ auth: true })
+    let grant = { threads: false }
+    const phone = await device({ url, auth: () => token(grant) })
+    const [laptop, eraser] = [await device({ url, auth: await token() }), await device({ url, auth: await token({ erase: true }) })]
+    const thread = openThread(phone, 'chat')
+    thread.append({ role: 'user', content: 'Is Atlantis far?' })
+    await thread.prepare()
+    await syncAll(phone, laptop, eraser)
+    for (const memory of [phone, eraser]) memory.disconnect()
+    erase(eraser, { thread: 'chat' })
+    await sleep(300)
+    grant = { threads: true }
+    phone.connect()
+    const other = openThread({ phone, laptop }[speaker], 'chat')
+    other.append({ role: 'user', content: 'Q2' })
+    other.append({ role: 'assistant', content: 'A2' })
+    await syncAll(laptop, phone)
+    await thread.append({ role: 'assistant', content: 'Atlantis is far.' }).receipt.synced()
+    for (const { id } of await refusedWrites(phone)) await dismissRefused(phone, id)
+    eraser.connect()
+    await syncAll(eraser, phone, laptop)
+    for (const memory of [phone, laptop]) expect(said(memory)).toEqual(['Q2', 'A2'])
+  },
+)

@@ -25,6 +25,8 @@ export class EraseOrder {
   /** The records that have just left the ledger, by id and by the id under which they are cited. */
   private readonly removed = new Map<string, StoredRecord>()
   private readonly citable = new Map<string, StoredRecord[]>()
+  /** The messages among them that are copies, by each earlier id. */
+  private readonly copied = new Map<string, StoredRecord>()
   private readonly seen = new Map<StoredRecord, Vector>()
   private readonly verdicts = new Map<StoredRecord, Map<StoredRecord, boolean>>()
   private readonly questions = new Map<StoredRecord, StoredRecord | undefined>()
@@ -35,6 +37,7 @@ export class EraseOrder {
     this.start = start
     for (const record of removed) {
       this.removed.set(record.id, record)
+      if (record.type === 'message') for (const id of record.fields.was ?? []) this.copied.set(id, record)
       const id = citedAs(record)
       if (id) pushTo(this.citable, id, record)
     }
@@ -128,13 +131,31 @@ export class EraseOrder {
     const isStart = (node: StoredRecord) => isFromUser(node) || !linksIn(node, 'up').length
     while (at && !isStart(at) && !visited.has(at) && !this.questions.has(at)) {
       visited.add(at)
-      at = linksIn(at, 'up')
-        .map((id) => this.removed.get(id) ?? this.ledger.find(id))
-        .find(Boolean)
+      at = this.above(at)
     }
     const question = at && (isStart(at) ? at : this.questions.get(at))
     for (const step of visited) this.questions.set(step, question)
     return question
+  }
+
+  /**
+   * The nearest ancestor at hand. A slow reply whose question had left the thread names that first, and then the later
+   * messages that it follows. Those say nothing of when it was asked, so with such a question missing there is none.
+   */
+  private above(node: StoredRecord): StoredRecord | undefined {
+    const missing: string[] = []
+    for (const id of linksIn(node, 'up')) {
+      const found = this.removed.get(id) ?? this.ledger.find(id) ?? this.copied.get(id)
+      if (!found) {
+        missing.push(id)
+        continue
+      }
+      const { writer, clock } = originOf(found)
+      const mayBeOlder = (gone: string) =>
+        positionOf(gone).writer === writer ? positionOf(gone).clock < clock : !!this.ledger.refusalOf(gone)
+      return missing.some(mayBeOlder) ? undefined : found
+    }
+    return undefined
   }
 
   private sourcesOf(record: StoredRecord, id: string): StoredRecord[] {
