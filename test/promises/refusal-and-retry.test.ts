@@ -188,7 +188,10 @@ test.each(['phone', 'laptop'])(
     const { url, token } = await startServer({ auth: true })
     let grant = { threads: false }
     const phone = await device({ url, auth: () => token(grant) })
-    const [laptop, eraser] = [await device({ url, auth: await token() }), await device({ url, auth: await token({ erase: true }) })]
+    const [laptop, eraser] = [
+      await device({ url, auth: await token() }),
+      await device({ url, auth: await token({ erase: true }) }),
+    ]
     const thread = openThread(phone, 'chat')
     thread.append({ role: 'user', content: 'Is Atlantis far?' })
     await thread.prepare()

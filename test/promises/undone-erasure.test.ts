@@ -154,7 +154,10 @@ test.for([
 
 test('what was said after an erasure that stands outlasts two that are refused', async () => {
   const { url, token } = await startServer({ auth: true })
-  const [phone, other] = [await offline({ url, auth: await token() }), await offline({ url, auth: await token({ erase: true }) })]
+  const [phone, other] = [
+    await offline({ url, auth: await token() }),
+    await offline({ url, auth: await token({ erase: true }) }),
+  ]
   other.connect()
   await eraseAll(other).synced()
   await later()

@@ -77,7 +77,12 @@ export class Withdrawn {
   }
 
   private takenBy(marker: StoredRecord): Taken {
-    return getOrAdd(this.byMarker, marker, () => ({ marker, records: [], commits: new Set<string>(), since: marker.arrival }))
+    return getOrAdd(this.byMarker, marker, () => ({
+      marker,
+      records: [],
+      commits: new Set<string>(),
+      since: marker.arrival,
+    }))
   }
 
   private keep(marker: StoredRecord, record: StoredRecord, since = marker.arrival): void {
