@@ -11,7 +11,7 @@ import {
   type Status,
 } from '../../core/index.js'
 import { type CountTokens, checkBudget, counterOf, EVERY_KEY, keysLeftOut } from '../../prompt/index.js'
-import { checkQuery, type Embed, type Findable, isConsolidated, search } from '../search/index.js'
+import { checkQuery, type Embed, type Findable, isConsolidated, search, searchSpace, BRIEF_WAIT_MS } from '../search/index.js'
 import { compose } from './compose.js'
 import { latestCommit, writtenBy } from './written.js'
 
@@ -47,6 +47,8 @@ export interface Pack {
   readonly omitted: readonly string[]
 }
 
+/** A message may say what has since been corrected, as may a consolidated note, so neither is a candidate. */
+const KINDS = ['fact', 'document', 'note'] as const
 const MOST_HITS = 200
 /** A commit of more records is an import, which should not push out the hits. */
 const FEW = 16
@@ -70,12 +72,15 @@ export async function pack(memory: AnyMemory, options: PackOptions = {}): Promis
   await awaitDemand(replica, demand, options)
 
   const { ledger, link } = replica
-  // A message or a consolidated note may say what has since been corrected, so neither is a candidate.
   const filter = (found: Findable) =>
-    found.kind === 'note' ? !isConsolidated(replica, found) : found.kind !== 'message' && admits(found.key)
+    found.kind === 'note' ? !isConsolidated(replica, found) : admits(found.key)
   // Where everything fits there is nothing to rank.
   const limit = budget === Number.POSITIVE_INFINITY ? 0 : MOST_HITS
-  const found = search(memory, query, { limit, filter, embed, signal, timeoutMs })
+  const searching = { limit, kinds: KINDS, filter, embed, signal, timeoutMs }
+  // How rare a word is depends on the messages too, which only the server can count.
+  const found = link.isPartial
+    ? searchSpace(replica, query, searching, Math.min(timeoutMs ?? BRIEF_WAIT_MS, BRIEF_WAIT_MS)).then(({ hits }) => hits)
+    : search(memory, query, searching)
   const hits = Array.isArray(found) ? found : await found
 
   // A demanded message is shown too.

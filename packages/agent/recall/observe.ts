@@ -1,5 +1,5 @@
 import type { AnyMemory } from '../../core/index.js'
-import { fail, isObject } from '../../core/index.js'
+import { fail, isObject, replicaOf } from '../../core/index.js'
 import {
   type CountTokens,
   checkBudget,
@@ -10,7 +10,7 @@ import {
   type Turn,
 } from '../../prompt/index.js'
 import type { Findable, Hit } from '../search/index.js'
-import { type RecallOptions, relevant } from './relevant.js'
+import { type RecallOptions, relevance } from './relevant.js'
 
 export interface ObserveOptions extends RecallOptions {
   /** Leaves out the thread's own messages, and what was given for this handle before. */
@@ -51,7 +51,7 @@ export function observe(memory: AnyMemory, context: string, options: ObserveOpti
   }
   const isNew = (found: Findable) => !before.has(found.id) && !isShown(found)
   const admits = filterOf((turn as Partial<Turn> | undefined)?.view)
-  return relevant(memory, context, isNew, options, admits).filter((hit) => {
+  return relevance(replicaOf(memory), context, isNew, options, admits).held(memory).filter((hit) => {
     const tokens = count(hit.text)
     if (tokens > left) return false
     left -= tokens

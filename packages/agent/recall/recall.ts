@@ -2,7 +2,7 @@ import type { AnyMemory } from '../../core/index.js'
 import { fail, pinOf, replicaOf, subjects, subjectsOfThread } from '../../core/index.js'
 import { factOf, filterOf, type Recall, type RecallItem } from '../../prompt/index.js'
 import { cautionOf, type Findable, type Hit } from '../search/index.js'
-import { type RecallOptions, relevant, shownIdOf } from './relevant.js'
+import { type RecallOptions, relevance, shownIdOf } from './relevant.js'
 
 const partIdOf = ({ id }: Findable) => `part:${id}`
 
@@ -28,17 +28,19 @@ function itemOf(hit: Hit, scope: string): RecallItem {
 export function recall(memory: AnyMemory, options: RecallOptions = {}): Recall {
   const replica = replicaOf(memory)
   const { scope } = replica
-  return ({ view, query, shown, tokenBudget, countTokens }) => {
+  return ({ view, query, shown, tokenBudget, countTokens, signal }) => {
     const isNew = (found: Findable) => !shown.has(shownIdOf(found)) && !shown.has(partIdOf(found))
     const pin = pinOf(view)
     // Erasure in one space cannot reach the journal of another.
     if (pin.replica !== replica) fail('invalid_argument', 'recall() must be given the memory that the thread is in.')
-    const items = relevant(memory, query, isNew, options, filterOf(view)).map((hit) => {
+    const offerOf = (hit: Hit) => {
       // A whole fact is better than a part, as the thread then reports its changes.
       const fact = (hit.kind === 'fact' || hit.kind === 'document') && factOf(pin, hit.key)
       const isWhole = fact && (fact.kind === 'fact' || fact.fits(tokenBudget / 2, countTokens))
       return isWhole ? { ...itemOf(hit, scope), id: shownIdOf(hit) } : itemOf(hit, scope)
-    })
-    return [...new Map(items.map((item) => [item.id, item])).values()]
+    }
+    const itemsOf = (hits: readonly Hit[]) => [...new Map(hits.map(offerOf).map((item) => [item.id, item])).values()]
+    const { held, everywhere } = relevance(replica, query, isNew, options, filterOf(view))
+    return replica.link.isPartial ? everywhere(signal).then(itemsOf) : itemsOf(held(memory))
   }
 }

@@ -1,5 +1,4 @@
-import type { AnyMemory } from '../../core/index.js'
-import { replicaOf } from '../../core/index.js'
+import type { AnyMemory, Replica } from '../../core/index.js'
 import { IN_CONFLICT, type KeyFilter } from '../../prompt/index.js'
 import {
   checkCount,
@@ -12,6 +11,8 @@ import {
   rarityAmong,
   type SearchOptions,
   search,
+  searchSpace,
+  BRIEF_WAIT_MS,
   subjectTerms,
 } from '../search/index.js'
 
@@ -30,34 +31,42 @@ const FEW_WORDS = 5
 /** The name under which a thread's journal knows that it has shown something. */
 export const shownIdOf = ({ kind, key }: Findable) => `${kind === 'document' ? 'fact' : kind}:${key}`
 
-/** Unlike a search, which was asked for, this gives nothing sooner than something weak. */
-export function relevant(
-  memory: AnyMemory,
+/** The search for what bears on a text. Unlike one that was asked for, it gives nothing sooner than something weak. */
+export function relevance(
+  replica: Replica,
   context: string,
   isNew: (found: Findable) => boolean,
   options: RecallOptions,
   admits: KeyFilter,
-): Hit[] {
+) {
   const { limit = 5, kinds, prefix, filter } = options
   checkCount(limit, 'limit')
   const query = context.slice(-LONGEST_QUERY)
   const asked = subjectTerms(query).length
-  if (!asked) return []
-  const replica = replicaOf(memory)
   const isAdmitted = ({ kind, key }: Findable) => kind === 'note' || kind === 'message' || admits(key)
-  const hits = search(memory, query, {
-    limit,
+  const searching: SearchOptions & { embed?: undefined } = {
+    limit: asked ? limit : 0,
     kinds,
     prefix,
     filter: (found) =>
       isAdmitted(found) && isNew(found) && !isConsolidated(replica, found) && (!filter || filter(found)),
-  }).map((hit) => hitUnder(hit, admits))
-  const { size } = indexOf(replica).terms.entries
-  const telling = rarityAmong(size, Math.min(size, Math.max(3, size / 100)))
-  return hits.filter(({ score, text }) => {
-    // The longer two texts are, the more words they share by chance.
-    const held = subjectTerms(text.replace(IN_CONFLICT, '')).length
-    const chance = held > FEW_WORDS ? Math.sqrt(Math.min(asked, held)) : 1
-    return score >= Math.max(OF_THE_BEST * (hits[0]?.score ?? 0), OF_A_TELLING_WORD * telling * chance)
-  })
+  }
+  function strongOf({ hits, size }: { hits: readonly Hit[]; size: number }): Hit[] {
+    const telling = rarityAmong(size, Math.min(size, Math.max(3, size / 100)))
+    const isStrong = ({ score, text }: Hit) => {
+      // The longer two texts are, the more words they share by chance.
+      const held = subjectTerms(text.replace(IN_CONFLICT, '')).length
+      const chance = held > FEW_WORDS ? Math.sqrt(Math.min(asked, held)) : 1
+      return score >= Math.max(OF_THE_BEST * (hits[0]?.score ?? 0), OF_A_TELLING_WORD * telling * chance)
+    }
+    return hits.filter(isStrong).map((hit) => hitUnder(hit, admits))
+  }
+  return {
+    /** Throws `not_loaded` as `search` does. */
+    held: (memory: AnyMemory) =>
+      strongOf({ hits: search(memory, query, searching), size: indexOf(replica).terms.entries.size }),
+    /** With no server in reach, it makes do with what is loaded. */
+    everywhere: (signal?: AbortSignal) =>
+      searchSpace(replica, query, { ...searching, signal }, BRIEF_WAIT_MS).then(strongOf),
+  }
 }

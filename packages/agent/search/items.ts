@@ -12,6 +12,7 @@ import { disputeOf, jsonText, MESSAGE, messageOf, textOf } from '../../prompt/in
 import type { Item } from './entry.js'
 import { passagesOf } from './passages.js'
 import { SPEAKER } from './term-index.js'
+import { isWeak, termsOf } from './terms.js'
 
 const SENTENCE = /^(?=(?:\S+\s+){4}).*[.!?](?:\s|$)|[。！？]/s
 
@@ -94,6 +95,14 @@ function messageItem(record: StoredRecord): Item | undefined {
     words: text,
     remark: { stream: `thread ${thread}`, record },
   }
+}
+
+/** What a server's index keeps of a record, if it is a message that a search can find. */
+export function termsOfMessage(record: StoredRecord, known?: Map<string, string>) {
+  const item = messageItem(record)
+  if (!item) return undefined
+  const terms = termsOf(item.words, known)
+  return { terms: [...new Set(terms)], length: terms.filter((term) => !isWeak(term)).length }
 }
 
 /** A note or a message. Records that repeat one, as a retry does, give the same `found.id`. */

@@ -60,7 +60,7 @@ export class MemoryIndex {
     }
     for (const record of this.unread) {
       if (left-- <= 0) return false
-      if (!record.gone) this.readRemark(record, known)
+      if (this.holds(record)) this.readRemark(record, known)
       this.unread.delete(record)
     }
     return true
@@ -69,6 +69,11 @@ export class MemoryIndex {
   /** The entry of the note or message whose hit has this id. */
   remark(id: string): Entry | undefined {
     return this.remarks.get(id)
+  }
+
+  /** An unloaded record has left the ledger without being gone, and no erasure would find it here. */
+  private holds(record: StoredRecord): boolean {
+    return this.replica.ledger.get(record.id) === record
   }
 
   private findChanges(now: number): void {
@@ -84,9 +89,10 @@ export class MemoryIndex {
     this.asOf = now
   }
 
-  /** At the start, and after records were removed or revived. */
+  /** At the start, and after records were removed, revived, loaded or unloaded. */
   private compareAll(): void {
     const { ledger, scope } = this.replica
+    this.unread.clear()
     const held = ledger.keys(scope)
     for (const key of this.keys.keys()) if (!held.has(key)) this.staleKeys.add(key)
     for (const [key, claims] of held) {
@@ -95,7 +101,7 @@ export class MemoryIndex {
     }
     const standing = new Set<StoredRecord>()
     for (const [id, entry] of this.remarks) {
-      if (recordOf(entry).gone) {
+      if (!this.holds(recordOf(entry))) {
         this.terms.remove(entry)
         this.remarks.delete(id)
       } else standing.add(recordOf(entry))
@@ -173,10 +179,11 @@ export class MemoryIndex {
 
 /** What is erased must not wait in an index for the next search. The ledger must not keep an unused index alive. */
 function purgeOnRemoval(ledger: Ledger, held: { deref(): MemoryIndex | undefined }): void {
-  const stop = ledger.subscribe(({ removed }) => {
+  const stop = ledger.subscribe(({ removed, unloaded }) => {
     const index = held.deref()
     if (!index) stop()
     else if (removed.length) index.catchUp()
+    else if (unloaded.length) index.catchUp(undefined, 0)
   })
 }
 

@@ -9,6 +9,15 @@ export interface Scored {
   readonly score: number
 }
 
+/** For an index that holds only some of the messages: the statistics of all, and which of its entries to rank. */
+export interface Whole {
+  readonly count: number
+  readonly totalLength: number
+  having(term: string): number
+  /** Undefined leaves the entry out. Entries are neighbours only within one run. */
+  runOf(entry: Entry): number | undefined
+}
+
 /** BM25's usual settings for short passages. */
 const SATURATION = 0.9
 const LENGTH_EFFECT = 0.4
@@ -25,22 +34,32 @@ const PERIOD_BOOST = 2
 /** BM25's inverse document frequency. */
 export const rarityAmong = (all: number, having: number) => Math.log(1 + (all - having + 0.5) / (having + 0.5))
 
+/** BM25's weight for a term that comes once, in a text of this many times the average length. */
+export function weightAt(relativeLength: number): number {
+  return (SATURATION + 1) / (1 + SATURATION * (1 - LENGTH_EFFECT + LENGTH_EFFECT * relativeLength))
+}
+
 /** Adds one term's BM25 share to every entry that has the term or is near one that does. */
-function scoreTerm(index: TermIndex, term: string, scored: Entry[]): void {
+function scoreTerm(index: TermIndex, term: string, scored: Entry[], whole?: Whole): void {
   const posting = index.postings.get(term)
   if (!posting) return
-  const count = index.entries.size
-  const perTerm = (LENGTH_EFFECT * count) / (index.totalLength || 1)
+  const count = whole?.count ?? index.entries.size
+  const perTerm = (LENGTH_EFFECT * count) / ((whole ?? index).totalLength || 1)
   const touched: Entry[] = []
   const credit = (entry: Entry, frequency: number) => {
     if (!entry.frequency) touched.push(entry)
     entry.frequency += Math.ceil(frequency)
   }
+  const within = (entry: Entry | undefined, run: number) =>
+    whole && entry && whole.runOf(entry) !== run ? undefined : entry
   posting.forEach((times, entry) => {
+    const run = whole ? whole.runOf(entry) : 0
+    if (run === undefined) return
     const frequency = (times * UNIT) / (1 - LENGTH_EFFECT + perTerm * entry.length)
     credit(entry, frequency)
     entry.isMatch = true
-    let { before, after } = entry
+    let before = within(entry.before, run)
+    let after = within(entry.after, run)
     // Who spoke is no subject of the conversation.
     if (!(before || after) || entry.speaker?.includes(term)) return
     const reply = entry.asks ? after : undefined
@@ -48,11 +67,11 @@ function scoreTerm(index: TermIndex, term: string, scored: Entry[]): void {
     for (const weight of NEARBY) {
       if (before) credit(before, frequency * weight)
       if (after) credit(after, frequency * (after === reply ? REPLY : weight))
-      before = before?.before
-      after = after?.after
+      before = within(before?.before, run)
+      after = within(after?.after, run)
     }
   })
-  const rarity = rarityAmong(count, posting.size)
+  const rarity = rarityAmong(count, whole?.having(term) ?? posting.size)
   for (const entry of touched) {
     if (!entry.score) scored.push(entry)
     entry.score += (rarity * (SATURATION + 1) * entry.frequency) / (entry.frequency + SATURATION * UNIT)
@@ -61,9 +80,9 @@ function scoreTerm(index: TermIndex, term: string, scored: Entry[]): void {
 }
 
 /** Every entry that has one of the terms or replies to a question that does. Mere neighbours only lend weight. */
-export function matches(index: TermIndex, terms: readonly string[], query: string): Scored[] {
+export function matches(index: TermIndex, terms: readonly string[], query: string, whole?: Whole): Scored[] {
   const scored: Entry[] = []
-  for (const term of terms) scoreTerm(index, term, scored)
+  for (const term of terms) scoreTerm(index, term, scored, whole)
   const isInPeriod = scored.length ? periodIn(query) : undefined
   const found: Scored[] = []
   for (const entry of scored) {

@@ -1,4 +1,4 @@
-import {
+import {subjectsOfThread, 
   FactweaveError,
   fail,
   isName,
@@ -12,6 +12,7 @@ import {
   type Source,
   type WaitOptions,
 } from '../../core/index.js'
+import { findEarlierStatement } from './earlier.js'
 import {
   type CountTokens,
   counterOf,
@@ -178,7 +179,10 @@ export function createAgent<S extends Schema>(memory: Memory<S>, options: AgentO
       timeoutMs,
     }
     try {
-      return result(await TOOLS[name.slice(prefix.length) as ToolName](args, call), false)
+      const earlier = replica.link.isPartial ? await findEarlierStatement(replica, turn, args.quote, signal) : undefined
+      if (typeof earlier === 'object' && earlier.messageId)
+        for (const subject of subjectsOfThread(threadId).repeating([earlier.messageId])) about.add(subject)
+      return result(await TOOLS[name.slice(prefix.length) as ToolName](args, { ...call, earlier }), false)
     } catch (cause) {
       return result(explain(cause, setup), true)
     }

@@ -13,6 +13,7 @@ import {
 import type { CountTokens, KeyFilter, Turn } from '../../prompt/index.js'
 import type { OpenBlock } from '../blocks/index.js'
 import type { SearchOptions } from '../search/index.js'
+import type { Statement } from './quote.js'
 
 export const TOOL_NAMES = ['remember', 'forget', 'search', 'edit', 'load', 'unload'] as const
 export type ToolName = (typeof TOOL_NAMES)[number]
@@ -37,6 +38,8 @@ export interface Call extends Setup, WaitOptions {
   /** Its idempotency key. */
   readonly token: string
   readonly turn: Turn
+  /** Where the call's quote is, or why it is nowhere, if that took more than the turn's messages. */
+  readonly earlier?: Statement | string | undefined
   readonly view: Pin
   readonly threadId: string
   /** Subjects whose content the result repeats. A tool adds to it. */

@@ -1,13 +1,14 @@
 import { fail, subjects, subjectsOfThread } from '../../core/index.js'
 import { disputeOf, inertJson, inertKey, inertLine } from '../../prompt/index.js'
 import { ask, type Kind, MEMORY, type OpenBlock } from '../blocks/index.js'
-import { cautionOf, checkQuery, type Hit, hitUnder, search } from '../search/index.js'
+import { cautionOf, checkQuery, type Hit, hitUnder, searchHistory } from '../search/index.js'
 import type { Call, Tool } from './call.js'
 import { repeats } from './keys.js'
 import { shortened, shortJson } from './writes.js'
 
 const MOST_HITS = 8
 const LONGEST_HIT = 2000
+const OFFLINE = 'This device is offline, so earlier conversations could not all be searched.'
 
 export function blockOf({ blocks }: Call, kind: Kind, name: string): OpenBlock {
   const fitting = blocks.filter(({ kinds }) => kinds.includes(kind))
@@ -43,8 +44,10 @@ async function linesFor(call: Call, query: string, block: OpenBlock | undefined)
     if (kind === 'note' || kind === 'message') return !block && !shown.has(key)
     return admits(key) && (block ? block.owns(key) : !blocks.some((other) => other.owns(key)))
   }
-  const hits = await search(memory, query, { limit: MOST_HITS, filter, embed, signal, timeoutMs })
-  return hits.map((hit) => hitLine(call, hitUnder(hit, admits)))
+  const kinds = block && (['fact', 'document'] as const)
+  const { hits, partial } = await searchHistory(memory, query, { limit: MOST_HITS, kinds, filter, embed, signal, timeoutMs })
+  const lines = hits.map((hit) => hitLine(call, hitUnder(hit, admits)))
+  return partial === 'offline' ? [...lines, OFFLINE] : lines
 }
 
 export const find: Tool = async ({ query, block }, call) => {

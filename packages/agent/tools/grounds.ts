@@ -11,9 +11,9 @@ export const isGuess = (grounds: Grounds): grounds is string => typeof grounds =
 export const sourceOf = (grounds: Grounds): Source => (isGuess(grounds) ? 'inferred' : grounds.source)
 
 /** Words that fit any claim vouch for none. With `strictQuotes`, nor do words on some other matter than `subject`. */
-export function groundsFor({ turn, maxSource, strictQuotes }: Call, quote: string, subject: string): Grounds {
+export function groundsFor({ turn, earlier, maxSource, strictQuotes }: Call, quote: string, subject: string): Grounds {
   if (maxSource === 'inferred') return 'this agent can only guess'
-  const found = findStatement(turn.conversation, quote)
+  const found = earlier ?? findStatement(turn.conversation, quote)
   if (typeof found === 'string') return found
   const vouches = overlap(subject, quote) > 0 || (!strictQuotes && contentOf(quote).length > 0)
   return vouches ? { ...found, source: maxSource } : 'the quote shares no word with what is written'

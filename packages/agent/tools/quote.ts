@@ -5,7 +5,7 @@ import { subjectTerms, termsOf } from '../search/index.js'
 export interface Statement {
   readonly quote: string
   readonly messageId: string | undefined
-  /** The message's place in the conversation. */
+  /** The message's place in the conversation, or -1 if it came before what is loaded of that. */
   readonly index: number
   /** An app's own messages may have no time. */
   readonly saidAt: number | undefined
@@ -17,7 +17,7 @@ const PASTED =
 const SPACED_LETTER = /[\p{Script=Latin}\p{Script=Cyrillic}\p{Script=Greek}\p{N}]/u
 /** Words of assent and courtesy, which fit any claim at all. */
 const FILLER = new Set(termsOf('yes yeah ok okay sure right please thanks thank hi hello hey good great fine lot'))
-const LONGEST_QUOTE = 2000
+export const LONGEST_QUOTE = 2000
 
 /** The text without the differences that copying brings: case, spacing, and the style of quotation marks. */
 export const plain = (text: string): string =>

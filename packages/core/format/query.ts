@@ -46,9 +46,36 @@ export interface ThreadsQuery {
 /** Asks which history records there are. A ledger that holds them all and a store's index give the same answer. */
 export type Query = TopicQuery | SubjectsQuery | ThreadsQuery
 
+/** The most terms in one `WordsQuery`. */
+export const MOST_TERMS = 64
+
+/**
+ * The messages likeliest to match a search, each with the three before and after it in its thread. The terms are those
+ * of our own search. Only a server answers it, from its full-text index.
+ */
+export interface WordsQuery {
+  readonly of: 'words'
+  readonly terms: readonly string[]
+  /** How many matches, up to a seventh of `QUERY_LIMIT`. With 0 it asks only for the statistics. */
+  readonly count: number
+}
+
+export const MOST_MATCHES = 700
+
+/** What a ranker must know of all the messages that it does not hold. */
+export interface FoundWords {
+  /** How many messages there are, and how many terms they have between them, stop words aside. */
+  readonly count: number
+  readonly length: number
+  /** How many have each of the query's terms. A high number is an estimate. */
+  readonly having: readonly number[]
+  /** `ids` in stretches of messages that follow each other in a thread: the length of each. */
+  readonly runs: readonly number[]
+}
+
 /** What a partial replica asks its server: a query, perhaps with the records that it finds, or the records in `ranges`. */
 export interface Ask {
-  readonly query?: Query | undefined
+  readonly query?: Query | WordsQuery | undefined
   readonly withRecords?: boolean | undefined
   readonly ranges?: readonly Range[] | undefined
 }
@@ -62,6 +89,8 @@ export interface Found {
    * from it the records that are no older than the page.
    */
   readonly rest?: number | undefined
+  /** In the answer to a `WordsQuery`. */
+  readonly words?: FoundWords | undefined
 }
 
 export const CHECKSUM_MODULUS = 2 ** 31
@@ -86,9 +115,15 @@ export function isAsk({ query, ranges = [] }: Record<string, unknown>): boolean 
 const isThreadsQuery = ({ archived = false, after, only = [] }: Record<string, unknown>) =>
   typeof archived === 'boolean' && (after === undefined || isPlace(after)) && isList(only, isName)
 
+function isWordsQuery({ terms, count }: Record<string, unknown>): boolean {
+  const hasTerms = isList(terms, isName) && (terms as string[]).length <= MOST_TERMS
+  return hasTerms && Number.isSafeInteger(count) && (count as number) >= 0 && (count as number) <= MOST_MATCHES
+}
+
 function isQuery(query: unknown): boolean {
   if (!isObject(query)) return false
   const { of, count, topic, types, before = 0, buckets } = query as Record<string, unknown>
+  if (of === 'words') return isWordsQuery(query)
   if (!Number.isSafeInteger(count) || (count as number) < 1 || (count as number) > QUERY_LIMIT) return false
   if (of === 'subjects') return isList(buckets, Number.isSafeInteger)
   if (of === 'threads') return isThreadsQuery(query)

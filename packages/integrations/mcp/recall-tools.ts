@@ -1,6 +1,6 @@
 // What the reference memory server lacks: ranked search, and who changed what.
 import { z } from 'zod'
-import { search } from '../../agent/search/public.js'
+import { searchHistory } from '../../agent/search/public.js'
 import { createMemory } from '../../core/index.js'
 import { claimsAbout } from './graph.js'
 import type { Toolbox } from './toolbox.js'
@@ -16,13 +16,14 @@ export function addRecallTools(tools: Toolbox): void {
       'Search all of memory by words or a question, best match first. Word order and endings need not match.',
     effect: 'reads',
     input: { query: z.string(), limit: limit(10) },
-    output: { hits: z.array(z.object({ ...provenance, text: z.string(), score: z.number() })) },
+    output: { hits: z.array(z.object({ ...provenance, text: z.string(), score: z.number() })), partial: z.string().optional().describe('Why messages may be missing from the hits.') },
     async run({ query, limit }) {
       await tools.read()
-      const hits = search(memory, query, { limit })
+      const { hits, partial } = await searchHistory(memory, query, { limit })
       return {
         data: {
           hits: hits.map(({ key, text, score, source, saidAt }) => ({ key, text, score, source, saidAt: iso(saidAt) })),
+          ...(partial && { partial }),
         },
       }
     },

@@ -10,6 +10,7 @@ import type { KeyRange } from './tables.js'
 //   d  thread, type, time, id         a record that a thread's listing is made from   (listings.ts)
 //   l  thread                         its listing and its place                       (listings.ts)
 //   p  archived, place                the ids that its listing names                  (listings.ts)
+//   w, m, n                           the full-text index's own                       (../words/word-index.ts)
 
 /** Keys sort as these whole numbers do. 11 digits hold any safe integer that is not negative. */
 export const digits = (number: number, width = 11): string => number.toString(36).padStart(width, '0')

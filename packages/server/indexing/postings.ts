@@ -13,6 +13,7 @@ import {
   type SubjectsQuery,
   subjectsOf,
   type TopicQuery,
+  type WordsQuery,
 } from '../../core/index.js'
 import { after, digits, END, HASH_WIDTH, hashOf, SIGNED_WIDTH, signed, startingWith } from './keys.js'
 import { findThreads, list, unlist } from './listings.js'
@@ -67,7 +68,7 @@ export async function post(tables: Tables, history: readonly StoredRecord[]): Pr
   for await (const records of inSlices(tables, history, RECORDS_PER_SLICE)) {
     await change(tables, records, 1)
     await list(tables, records)
-    await tables.text?.add(records)
+    await tables.text.add(records)
   }
 }
 
@@ -75,7 +76,7 @@ export async function unpost(tables: Tables, history: readonly StoredRecord[]): 
   for await (const records of inSlices(tables, history, RECORDS_PER_SLICE)) {
     await change(tables, records, -1)
     await unlist(tables, records)
-    await tables.text?.remove(records)
+    await tables.text.remove(records)
   }
 }
 
@@ -135,10 +136,11 @@ async function findInBuckets(tables: Tables, { buckets, count }: SubjectsQuery):
   return { ids: [...ids].slice(0, count), more: ids.size > count }
 }
 
-export async function find(tables: Tables, query: Query): Promise<Found> {
+export async function find(tables: Tables, query: Query | WordsQuery): Promise<Found> {
   const kind: string = query.of
   if (query.of === 'topic') return findInTopic(tables, query)
   if (query.of === 'subjects') return findInBuckets(tables, query)
   if (query.of === 'threads') return findThreads(tables, query)
-  return tables.text?.find(query) ?? fail('invalid_argument', `This store has no index for a query of ${quote(kind)}.`)
+  if (query.of === 'words') return tables.text.find(query)
+  return fail('invalid_argument', `This store has no index for a query of ${quote(kind)}.`)
 }

@@ -1,4 +1,4 @@
-import type { Found, Query, StoredRecord } from '../../core/index.js'
+import type { Found, StoredRecord, WordsQuery } from '../../core/index.js'
 import type { Log } from '../store/store.js'
 
 /** An entry of a log, or a segment of a core. */
@@ -33,13 +33,13 @@ export interface Rows {
 }
 
 /**
- * The database's own full-text index, which answers every kind of query that the rows do not. It is told of each history
+ * The database's own full-text index. It is told of each history
  * record, perhaps more than once, in the transaction that stores or removes it. It must empty with the space's state.
  */
 export interface TextIndex {
   add(records: readonly StoredRecord[]): Promise<void>
   remove(records: readonly StoredRecord[]): Promise<void>
-  find(query: Query): Promise<Found>
+  find(query: WordsQuery): Promise<Found>
 }
 
 export interface Head extends Omit<Log, 'updates'> {
@@ -55,7 +55,7 @@ export interface Tables {
   readonly log: Shelf
   readonly core: Shelf
   readonly rows: Rows
-  readonly text?: TextIndex | undefined
+  readonly text: TextIndex
   /** Adds entries to the log, which then ends at `seq`. */
   append(seq: number, updates: readonly Uint8Array[]): Promise<void>
   /**

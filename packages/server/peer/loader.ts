@@ -113,7 +113,7 @@ export class Loader {
     const { query, ranges = [] } = ask
     if (query?.of === 'topic') topics.add(query.topic)
     const isAtHand = !ledger.elided
-    const found = isAtHand && query ? findIn(ledger, query) : await this.askRoom(ask)
+    const found = isAtHand && query && query.of !== 'words' ? findIn(ledger, query) : await this.askRoom(ask)
     const records = [...found.ids.map((id) => ledger.get(id)), ...ranges.flatMap((range) => ledger.within(range))]
     for (const record of records) if (record) topics.add(record.topic)
     return found

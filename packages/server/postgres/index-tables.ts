@@ -1,5 +1,7 @@
 import { fail } from '../../core/index.js'
 import { breathe, type Head, type Row, type Rows, type Shelf, type Stored, type Tables } from '../indexing/tables.js'
+import { postgresPostings } from '../words/postgres-postings.js'
+import { WordIndex } from '../words/word-index.js'
 import type { Query } from './database.js'
 import { appendLog, type EraRow, eraOf, idFor, joinParts, type PartRow } from './log-tables.js'
 
@@ -65,6 +67,7 @@ export class PostgresTables implements Tables {
   readonly log: Shelf
   readonly core: Shelf
   readonly rows: Rows
+  readonly text: WordIndex
   readonly breathe = breathe
   /** The log's last `seq`, if the transaction has changed anything. */
   savedAt: number | undefined
@@ -82,6 +85,7 @@ export class PostgresTables implements Tables {
     this.log = shelfOf(query, 'factweave_entries', () => idFor(space))
     this.core = shelfOf(query, 'factweave_index_core', ownId)
     this.rows = rowsOf(query, ownId)
+    this.text = new WordIndex(this, postgresPostings(query, ownId))
   }
 
   /** `begin` starts the transaction, in the same round trip. */

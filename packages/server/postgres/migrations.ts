@@ -56,6 +56,15 @@ const INDEX_TABLES = {
      PRIMARY KEY (space, key)
    );
    ALTER TABLE factweave_index_rows ALTER key SET STATISTICS 0, ALTER value SET STATISTICS 0`,
+  // Every search reads the GIN index's pending list, so that is kept short.
+  factweave_index_words: `(
+     space bigint NOT NULL REFERENCES factweave_index_spaces ON DELETE CASCADE,
+     doc bigint NOT NULL,
+     tokens tsvector NOT NULL,
+     PRIMARY KEY (space, doc)
+   );
+   ALTER TABLE factweave_index_words ALTER tokens SET STATISTICS 0;
+   CREATE INDEX ON factweave_index_words USING gin (tokens) WITH (gin_pending_list_limit = 256)`,
 }
 
 /** "factweav" in ASCII. Advisory locks share one range with the app's own. */

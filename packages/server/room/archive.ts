@@ -44,9 +44,9 @@ function piecesIn(ledger: Ledger, ranges: readonly Range[]): Commit[] {
   return pieces
 }
 
-/** Answers from a ledger that holds the whole space. */
-export function answerFromLedger(ledger: Ledger, ask: Ask): Answer {
-  const found = ask.query ? findIn(ledger, ask.query) : NOTHING
+/** Answers from a ledger that holds the whole space. A search takes many turns of the event loop, so it comes `searched`. */
+export function answerFromLedger(ledger: Ledger, ask: Ask, searched = NOTHING): Answer {
+  const found = ask.query && ask.query.of !== 'words' ? findIn(ledger, ask.query) : searched
   return { found, pieces: piecesIn(ledger, rangesFor(ask, found)) }
 }
 

@@ -2,6 +2,7 @@ import {
   type Ask,
   asError,
   FactweaveError,
+  type Found,
   idOf,
   isDeletion,
   quote,
@@ -16,6 +17,7 @@ import type { Steps } from '../admission/steps.js'
 import { SERVER_ACTOR } from '../auth/grant.js'
 import type { Host } from '../host.js'
 import type { SpaceReader } from '../store/store-index.js'
+import { findWordsIn } from '../words/ledger-words.js'
 import { type Answer, answerFromIndex, answerFromLedger } from './archive.js'
 import { Batch } from './batch.js'
 import { type Change, type Keeper, keeperOf, type Progress, START, type Tail } from './keeper.js'
@@ -100,7 +102,19 @@ export class Room {
   answer(ask: Ask, done: (answer: Answer) => void, failed: (error: FactweaveError) => void): void {
     const { reader } = this.keeper
     if (!reader) {
-      this.enqueue({ done: () => done(answerFromLedger(this.ledger, ask)), failed })
+      const { query } = ask
+      const finish = (searched?: Found) =>
+        this.enqueue({ done: () => done(answerFromLedger(this.ledger, ask, searched)), failed })
+      if (query?.of !== 'words') finish()
+      else
+        this.enqueue({
+          done: () =>
+            void findWordsIn(this.ledger, query).then(
+              (found) => (this.isClosed ? failed(stopped()) : finish(found)),
+              failed,
+            ),
+          failed,
+        })
       return
     }
     // The index is read outside the queue, so that no write waits for it.

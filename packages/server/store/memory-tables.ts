@@ -1,5 +1,7 @@
 import { countBefore } from '../../core/index.js'
 import type { Head, Row, Rows, Shelf, Stored, Tables } from '../indexing/tables.js'
+import { memoryPostings } from '../words/memory-postings.js'
+import { WordIndex } from '../words/word-index.js'
 
 /** Pairs in order of their first member, which no two share. */
 class Sorted<Key extends number | string, Value> {
@@ -43,7 +45,7 @@ class MemoryShelf extends Sorted<number, Uint8Array> implements Shelf {
   }
 }
 
-class MemoryRows extends Sorted<string, string> implements Rows {
+export class MemoryRows extends Sorted<string, string> implements Rows {
   async scan(...[ranges, limit, isReversed]: Parameters<Rows['scan']>): Promise<Row[][]> {
     return ranges.map(([from, to]) => {
       const [first, end] = [this.indexOf(from), this.indexOf(to)]
@@ -53,7 +55,11 @@ class MemoryRows extends Sorted<string, string> implements Rows {
   }
 }
 
-const emptyIndex = () => ({ state: undefined as string | undefined, core: new MemoryShelf(), rows: new MemoryRows() })
+function emptyIndex() {
+  const rows = new MemoryRows()
+  const text = new WordIndex({ rows, breathe: () => undefined }, memoryPostings())
+  return { state: undefined as string | undefined, core: new MemoryShelf(), rows, text }
+}
 
 /** One space of a memory store. */
 export class MemorySpace {
@@ -82,6 +88,9 @@ export class MemorySpace {
       },
       get rows() {
         return own.index.rows
+      },
+      get text() {
+        return own.index.text
       },
       append: async (seq, updates) => void this.append(seq, updates),
       async save(state) {

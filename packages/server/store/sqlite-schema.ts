@@ -23,6 +23,11 @@ const INDEX_SCHEMA = {
   index_spaces: 'TABLE index_spaces (id INTEGER PRIMARY KEY, space TEXT NOT NULL UNIQUE, seq INTEGER, state TEXT)',
   index_core: 'TABLE index_core (space TEXT, seq INTEGER, padding BLOB, data BLOB, UNIQUE (space, seq))',
   index_rows: 'TABLE index_rows (space INTEGER, key TEXT, value TEXT, PRIMARY KEY (space, key)) WITHOUT ROWID',
+  index_words: `VIRTUAL TABLE index_words USING fts5(tokens, content = '', detail = none, columnsize = 0, tokenize = 'ascii');
+    INSERT INTO index_words (index_words, rank) VALUES ('secure-delete', 1)`,
+  // One space's tokens cannot be found without its messages, but they mean nothing once its salt has gone with its rows.
+  words_deleted: `TRIGGER words_deleted AFTER DELETE ON index_spaces WHEN NOT EXISTS (SELECT 1 FROM index_spaces) BEGIN
+    INSERT INTO index_words (index_words) VALUES ('delete-all'); END`,
   log_deleted: `TRIGGER log_deleted AFTER DELETE ON log BEGIN
     DELETE FROM index_spaces WHERE space = old.space AND seq = old.seq; END`,
   index_deleted: `TRIGGER index_deleted AFTER DELETE ON index_spaces BEGIN

@@ -8,6 +8,8 @@ import {
   type Stored,
   type Tables,
 } from '../indexing/tables.js'
+import { sqlitePostings } from '../words/sqlite-postings.js'
+import { WordIndex } from '../words/word-index.js'
 import type { SqliteFile } from './sqlite-file.js'
 import { paddingFor } from './sqlite-schema.js'
 
@@ -102,6 +104,7 @@ export class SqliteTables implements Tables {
   readonly core: Shelf = new SqliteShelf(this, 'index_core')
   readonly rows: Rows = new SqliteRows(this)
   readonly breathe = breathe
+  readonly text: WordIndex
   readonly erases: () => void
   /** Is told that the space has changed. */
   private readonly changed: () => void
@@ -113,6 +116,7 @@ export class SqliteTables implements Tables {
     { changed, erases }: { changed(): void; erases(): void },
   ) {
     const [seq, id, state] = file.row<[number | null, number | null, string | null]>(HEAD, space)
+    this.text = new WordIndex(this, sqlitePostings(file))
     this.file = file
     this.space = space
     this.head = { epoch: era.epoch, restoredAt: era.restoredAt, seq: seq ?? 0, state: state ?? undefined }

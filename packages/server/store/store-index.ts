@@ -1,4 +1,4 @@
-import type { Commit, Found, Query, Range, StoredRecord } from '../../core/index.js'
+import type { Commit, Found, Query, Range, StoredRecord, WordsQuery } from '../../core/index.js'
 import type { Log, Store } from './store.js'
 
 /** How a space stands, and what a follower needs to get there. */
@@ -27,7 +27,7 @@ export interface Pieces {
 /** Reads one space. Each call sees one moment, and every write that resolved before it. */
 export interface SpaceReader {
   /** What `findIn` gives on the whole space. Rejects a kind of query that it has no index for. */
-  find(query: Query): Promise<Found>
+  find(query: Query | WordsQuery): Promise<Found>
   /** Stops after about `maxBytes`, but always makes progress. Clocks that the space has not reached are left out. */
   read(ranges: readonly Range[], maxBytes?: number): Promise<Pieces>
 }
