@@ -41,7 +41,9 @@ const SERVERS = {
   "an app's own store": () => startServer({ store: ownStore() }),
 }
 
-const WORDS = 'sailing harbour boats painted garden tomatoes café Zürich 東京の寿司 running ran the who invoices'.split(' ')
+const WORDS = 'sailing harbour boats painted garden tomatoes café Zürich 東京の寿司 running ran the who invoices'.split(
+  ' ',
+)
 const ledgerOf = (memory) => replicaOf(memory).ledger
 const say = (memory, thread, content, id?) => openThread(memory, thread).append({ id, role: 'user', content })
 const textsFor = async (memory, words, options?) =>
@@ -163,7 +165,9 @@ test('offline it searches what is loaded and says so, and a synchronous search r
   const { whole, phone } = await wholeAndPhone()
   expect(() => search(phone, 'bees')).toThrow(/searchHistory/)
   expect(() => observe(phone, 'bees')).toThrow(withCode('not_loaded'))
-  await expect(search(phone, 'bees', { embed: (texts) => texts.map(() => [1]) })).rejects.toThrow(withCode('not_loaded'))
+  await expect(search(phone, 'bees', { embed: (texts) => texts.map(() => [1]) })).rejects.toThrow(
+    withCode('not_loaded'),
+  )
   expect(search(phone, 'bees', { kinds: ['fact'] })).toHaveLength(1)
   expect((await searchHistory(phone, 'Ingrid', { embed: (texts) => texts.map(() => [1]) })).partial).toBe('embed')
   const thread = await loadThread(phone, 'new')
@@ -240,7 +244,6 @@ test.skipIf(!path)("top-10 recall is within 0.02 of a whole device's", { timeout
       thread.append({ id: `${name} ${id}`, role, content: `${speaker}: ${text}` }, { saidAt })
     }
   }
-  /*PAD*/
   await whole.sync({ timeoutMs: 600_000 })
   const phone = await phoneOf(url)
   const questions = conversations.flatMap(({ name, questions }) => questions.map((one) => ({ name, ...one })))

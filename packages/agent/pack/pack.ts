@@ -11,7 +11,15 @@ import {
   type Status,
 } from '../../core/index.js'
 import { type CountTokens, checkBudget, counterOf, EVERY_KEY, keysLeftOut } from '../../prompt/index.js'
-import { checkQuery, type Embed, type Findable, isConsolidated, search, searchSpace, BRIEF_WAIT_MS } from '../search/index.js'
+import {
+  BRIEF_WAIT_MS,
+  checkQuery,
+  type Embed,
+  type Findable,
+  isConsolidated,
+  search,
+  searchSpace,
+} from '../search/index.js'
 import { compose } from './compose.js'
 import { latestCommit, writtenBy } from './written.js'
 
@@ -72,14 +80,15 @@ export async function pack(memory: AnyMemory, options: PackOptions = {}): Promis
   await awaitDemand(replica, demand, options)
 
   const { ledger, link } = replica
-  const filter = (found: Findable) =>
-    found.kind === 'note' ? !isConsolidated(replica, found) : admits(found.key)
+  const filter = (found: Findable) => (found.kind === 'note' ? !isConsolidated(replica, found) : admits(found.key))
   // Where everything fits there is nothing to rank.
   const limit = budget === Number.POSITIVE_INFINITY ? 0 : MOST_HITS
   const searching = { limit, kinds: KINDS, filter, embed, signal, timeoutMs }
   // How rare a word is depends on the messages too, which only the server can count.
   const found = link.isPartial
-    ? searchSpace(replica, query, searching, Math.min(timeoutMs ?? BRIEF_WAIT_MS, BRIEF_WAIT_MS)).then(({ hits }) => hits)
+    ? searchSpace(replica, query, searching, Math.min(timeoutMs ?? BRIEF_WAIT_MS, BRIEF_WAIT_MS)).then(
+        ({ hits }) => hits,
+      )
     : search(memory, query, searching)
   const hits = Array.isArray(found) ? found : await found
 

@@ -51,11 +51,13 @@ export function observe(memory: AnyMemory, context: string, options: ObserveOpti
   }
   const isNew = (found: Findable) => !before.has(found.id) && !isShown(found)
   const admits = filterOf((turn as Partial<Turn> | undefined)?.view)
-  return relevance(replicaOf(memory), context, isNew, options, admits).held(memory).filter((hit) => {
-    const tokens = count(hit.text)
-    if (tokens > left) return false
-    left -= tokens
-    before.add(hit.id)
-    return true
-  })
+  return relevance(replicaOf(memory), context, isNew, options, admits)
+    .held(memory)
+    .filter((hit) => {
+      const tokens = count(hit.text)
+      if (tokens > left) return false
+      left -= tokens
+      before.add(hit.id)
+      return true
+    })
 }

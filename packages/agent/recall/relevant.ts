@@ -1,6 +1,7 @@
 import type { AnyMemory, Replica } from '../../core/index.js'
 import { IN_CONFLICT, type KeyFilter } from '../../prompt/index.js'
 import {
+  BRIEF_WAIT_MS,
   checkCount,
   type Findable,
   type Hit,
@@ -12,7 +13,6 @@ import {
   type SearchOptions,
   search,
   searchSpace,
-  BRIEF_WAIT_MS,
   subjectTerms,
 } from '../search/index.js'
 

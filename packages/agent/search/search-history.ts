@@ -50,7 +50,12 @@ function unsentOf(replica: Replica): Set<Entry> {
 }
 
 /** The statistics of the whole space, and the messages to rank: those that the server chose, and those that it lacks. */
-function wholeOf(replica: Replica, terms: readonly string[], { ids, words }: Matches, unsent: ReadonlySet<Entry>): Whole {
+function wholeOf(
+  replica: Replica,
+  terms: readonly string[],
+  { ids, words }: Matches,
+  unsent: ReadonlySet<Entry>,
+): Whole {
   const { ledger } = replica
   const index = indexOf(replica)
   const runs = new Map<Entry, number>()
@@ -118,7 +123,8 @@ async function searchServer(replica: Replica, given: Plan, wait: WaitOptions) {
   }
 }
 
-const isOutOfReach = (error: unknown) => error instanceof FactweaveError && ['not_loaded', 'timeout'].includes(error.code)
+const isOutOfReach = (error: unknown) =>
+  error instanceof FactweaveError && ['not_loaded', 'timeout'].includes(error.code)
 
 /** `searchHistory`, with how many things there were to find. */
 export async function searchSpace(
@@ -154,7 +160,11 @@ export async function searchSpace(
  * As `search`, over all history, whether it is loaded or not. A memory that lacks some asks its server, and loads the
  * messages that match. It never holds the event loop for long.
  */
-export async function searchHistory(memory: AnyMemory, query: string, options: SearchOptions = {}): Promise<SearchResult> {
+export async function searchHistory(
+  memory: AnyMemory,
+  query: string,
+  options: SearchOptions = {},
+): Promise<SearchResult> {
   const { size, ...result } = await searchSpace(replicaOf(memory), query, options)
   return result
 }

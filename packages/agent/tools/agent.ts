@@ -1,4 +1,4 @@
-import {subjectsOfThread, 
+import {
   FactweaveError,
   fail,
   isName,
@@ -10,9 +10,9 @@ import {subjectsOfThread,
   type Schema,
   SOURCES,
   type Source,
+  subjectsOfThread,
   type WaitOptions,
 } from '../../core/index.js'
-import { findEarlierStatement } from './earlier.js'
 import {
   type CountTokens,
   counterOf,
@@ -35,6 +35,7 @@ import type { SearchOptions } from '../search/index.js'
 import { argumentsOf, type Call, hasArgument, type Setup, TOOL_NAMES, type Tool, type ToolName } from './call.js'
 import { tokenOf } from './call-token.js'
 import { defineTools } from './definitions.js'
+import { findEarlierStatement } from './earlier.js'
 import { edit, knownAt } from './edit.js'
 import { find } from './find.js'
 import { forget } from './forget.js'

@@ -20,7 +20,8 @@ export async function findEarlierStatement(
   if (typeof findStatement(conversation, quote) !== 'string') return undefined
   const first = ledger.records(MESSAGE, threadId).find((record) => messageOf(record)?.id === conversation[0]?.id)
   if (!first || !linksIn(first, 'up').length) return undefined
-  const filter = ({ thread, role, saidAt }: Findable) => thread === threadId && role === 'user' && saidAt <= first.saidAt
+  const filter = ({ thread, role, saidAt }: Findable) =>
+    thread === threadId && role === 'user' && saidAt <= first.saidAt
   const options = { limit: MOST_LOOKED_AT, kinds: ['message'] as const, filter, signal }
   const { hits, partial } = await searchSpace(replica, quote, options, BRIEF_WAIT_MS)
   const said = hits.map(({ key, text, saidAt }) => ({ id: key, role: 'user' as const, content: text, saidAt }))
@@ -29,5 +30,7 @@ export async function findEarlierStatement(
     quote,
   )
   if (typeof found !== 'string') return { ...found, index: -1 }
-  return partial === 'offline' ? 'this device is offline, and the quote is in none of the messages that it holds' : found
+  return partial === 'offline'
+    ? 'this device is offline, and the quote is in none of the messages that it holds'
+    : found
 }

@@ -45,7 +45,14 @@ async function linesFor(call: Call, query: string, block: OpenBlock | undefined)
     return admits(key) && (block ? block.owns(key) : !blocks.some((other) => other.owns(key)))
   }
   const kinds = block && (['fact', 'document'] as const)
-  const { hits, partial } = await searchHistory(memory, query, { limit: MOST_HITS, kinds, filter, embed, signal, timeoutMs })
+  const { hits, partial } = await searchHistory(memory, query, {
+    limit: MOST_HITS,
+    kinds,
+    filter,
+    embed,
+    signal,
+    timeoutMs,
+  })
   const lines = hits.map((hit) => hitLine(call, hitUnder(hit, admits)))
   return partial === 'offline' ? [...lines, OFFLINE] : lines
 }

@@ -51,7 +51,11 @@ export const forget: Tool = ({ key: given, value, quote }, call) => {
     state?.standing.some((claim) => sameJson(claim.value, checkValue(declaration, key, one)))
   if (!members.every(isHeld)) {
     repeats(call, key)
-    const alike = search(call.memory, value, { limit: MOST_ALIKE, kinds: ['fact'], filter: (found) => found.key === key })
+    const alike = search(call.memory, value, {
+      limit: MOST_ALIKE,
+      kinds: ['fact'],
+      filter: (found) => found.key === key,
+    })
     const held = alike.length
       ? `The nearest are ${shortJson(alike.map((hit) => hit.value))}`
       : `It holds ${shortJson(view.get(key))}`

@@ -16,7 +16,10 @@ export function addRecallTools(tools: Toolbox): void {
       'Search all of memory by words or a question, best match first. Word order and endings need not match.',
     effect: 'reads',
     input: { query: z.string(), limit: limit(10) },
-    output: { hits: z.array(z.object({ ...provenance, text: z.string(), score: z.number() })), partial: z.string().optional().describe('Why messages may be missing from the hits.') },
+    output: {
+      hits: z.array(z.object({ ...provenance, text: z.string(), score: z.number() })),
+      partial: z.string().optional().describe('Why messages may be missing from the hits.'),
+    },
     async run({ query, limit }) {
       await tools.read()
       const { hits, partial } = await searchHistory(memory, query, { limit })

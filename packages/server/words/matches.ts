@@ -42,7 +42,11 @@ async function followCommon({ postings, sample }: Corpus, terms: readonly Term[]
   const lookups = followed.flatMap((term) =>
     [rare, followed.filter((other) => other !== term)]
       .filter(({ length }) => length)
-      .map((others): Lookup & { term: Term } => ({ term, token: term.token, others: others.map(({ token }) => token) })),
+      .map((others): Lookup & { term: Term } => ({
+        term,
+        token: term.token,
+        others: others.map(({ token }) => token),
+      })),
   )
   const found = lookups.length ? await postings.lookUp(lookups, LONGEST_OVERLAP) : []
   for (const [index, { term }] of lookups.entries()) term.lists.push(found[index] ?? [])
@@ -54,7 +58,9 @@ export async function bestMatches(corpus: Corpus, tokens: readonly string[], cou
     tokens.map((token) => ({ token })),
     LONGEST_LIST + 1,
   )
-  const terms = lists.map((list, index): Term => ({ token: tokens[index] as string, having: list.length, lists: [list] }))
+  const terms = lists.map(
+    (list, index): Term => ({ token: tokens[index] as string, having: list.length, lists: [list] }),
+  )
   await followCommon(corpus, terms)
   const rarities = new Map<number, number>()
   for (const term of count ? terms : []) {

@@ -25,7 +25,10 @@ export function postgresPostings(query: Query, space: () => string): Postings {
         // To sort would read every row that matches. Tokens are letters and digits, so they need no escaping.
         const lists = lookups
           .slice(at, at + LOOKUPS_PER_QUERY)
-          .map((one) => `array(SELECT doc FROM factweave_index_words WHERE tokens @@ '${expressionOf(one)}'::tsquery LIMIT ${limit})`)
+          .map(
+            (one) =>
+              `array(SELECT doc FROM factweave_index_words WHERE tokens @@ '${expressionOf(one)}'::tsquery LIMIT ${limit})`,
+          )
         // GIN has only bitmap scans, which the transaction's other statements must do without.
         const [row] = await query<{ lists: string }>(`SET LOCAL enable_bitmapscan = on;
           SELECT json_build_array(${lists.join(', ')})::text AS lists, set_config('enable_bitmapscan', 'off', true)`)

@@ -35,10 +35,7 @@ const keyOf = ({ topic, saidAt, writer, clock }: StoredRecord) =>
   `m${hashOf(topic)}${signed(saidAt)}${digits(writer)}${digits(clock)}`
 
 const idIn = (key: string) =>
-  idOf(
-    Number.parseInt(key.slice(TIME_END, TIME_END + ID_PART), 36),
-    Number.parseInt(key.slice(TIME_END + ID_PART), 36),
-  )
+  idOf(Number.parseInt(key.slice(TIME_END, TIME_END + ID_PART), 36), Number.parseInt(key.slice(TIME_END + ID_PART), 36))
 
 const placeKey = (number: number) => `n${digits(placeOf(number), 8)}`
 
@@ -128,7 +125,9 @@ export class WordIndex implements TextIndex {
   /** The messages among the records, each with its number if it has one. */
   private async lookUp(records: readonly StoredRecord[]): Promise<{ totals: Totals; messages: Message[] }> {
     const byKey = new Map(records.filter(({ type }) => type === 'message').map((record) => [keyOf(record), record]))
-    const [first, ...found] = byKey.size ? await this.tables.rows.scan([TOTALS, ...byKey.keys()].map(startingWith), 1) : []
+    const [first, ...found] = byKey.size
+      ? await this.tables.rows.scan([TOTALS, ...byKey.keys()].map(startingWith), 1)
+      : []
     const numberIn = ([row]: Row[] = []) => row && Number(row[1])
     const messages = [...byKey].map(([key, record], index) => ({ key, record, number: numberIn(found[index]) }))
     return { totals: totalsIn(first?.[0]), messages }
