@@ -154,7 +154,10 @@ test('history does not count against what a space may keep in memory', async () 
   for (let count = 0; count < 2; count++) user.set(`free.${count}`, 'x'.repeat(900_000))
   expect(await sender.upload(user.take())).toMatchObject({ type: 'ack' })
   for (let count = 2; count < 5; count++) user.set(`free.${count}`, 'x'.repeat(900_000))
-  expect(await sender.upload(user.take())).toMatchObject({ code: CLOSE.quota, reason: expect.stringContaining('4000000 bytes kept in memory') })
+  expect(await sender.upload(user.take())).toMatchObject({
+    code: CLOSE.quota,
+    reason: expect.stringContaining('4000000 bytes kept in memory'),
+  })
   expect(roomOf(hub).storedBytes).toBeGreaterThan(6e6)
 })
 

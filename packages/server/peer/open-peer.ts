@@ -16,8 +16,8 @@ import {
   type WaitOptions,
   Writer,
 } from '../../core/index.js'
-import { excessOf, quotaError } from '../admission/quota.js'
 import { objectionTo } from '../admission/objections.js'
+import { excessOf, quotaError } from '../admission/quota.js'
 import { Rights } from '../admission/rights.js'
 import type { Gate } from '../auth/gate.js'
 import type { Grant } from '../auth/grant.js'
