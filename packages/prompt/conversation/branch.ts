@@ -232,8 +232,7 @@ export class Branch {
       if (record.id === this.wrote?.record.id) this.wrote = node
       return tree.nodes.has(record.id)
     }
-    if (id !== undefined) return false
-    if (!tree.top || tree.survivorOf(head)) return true
+    if (id === undefined && (!tree.top || tree.survivorOf(head))) return true
     const isErasedWhole = erasuresOf(tree).some(({ arrival }) => arrival > head.record.arrival)
     if (isErasedWhole) tree.startAt(undefined, undefined)
     return isErasedWhole
