@@ -1,4 +1,14 @@
-const drainPromises = () => new Promise((resolve) => setImmediate(resolve))
+let draining = 0
+const immediates = () => process.getActiveResourcesInfo().filter((name) => name === 'Immediate').length
+
+/** Work that only yields to the event loop takes no virtual time, however fast the machine is. */
+async function drainPromises() {
+  do {
+    draining++
+    await new Promise((resolve) => setImmediate(resolve))
+    draining--
+  } while (immediates() > draining)
+}
 
 /** A clock that moves only when told to, and runs what is due in a fixed order. */
 export function virtualTime(start = Date.UTC(2030, 0, 1)) {
