@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { dismissRefused, erase, refusedWrites, retryRefused } from 'factweave'
+import { prune } from 'factweave/agent'
 import { openThread } from 'factweave/prompt'
 import { expect, test } from 'vitest'
 import { withCode } from '../support/local-memory.js'
@@ -36,6 +37,29 @@ test.each(['oldest', 'newest'])('refused messages all show again, in order, when
   await syncAll(reloaded, laptop)
   for (const memory of [reloaded, laptop]) expect(said(memory)).toEqual(['one', 'two', 'three'])
   expect(JSON.stringify((await openThread(laptop, 'chat').prepare()).messages)).toMatch(/one.*two.*three/)
+})
+
+test("a reply's copy follows its question, though only another device's copy of that is let in", async () => {
+  const { url, token } = await startServer({ auth: true })
+  const open = async (grant) => device({ url, auth: await token(grant) })
+  const [phone, pruner] = [await open({ erase: true }), await open({ erase: true })]
+  const grant = { actor: 'agent', maxSource: 'inferred', threads: true }
+  const agent = await device({ url, auth: await token(grant), source: 'inferred' })
+  const thread = openThread(phone, 'chat')
+  thread.append({ role: 'user', content: 'one' })
+  thread.append({ role: 'assistant', content: 'two' }, { source: 'inferred' })
+  await syncAll(phone, agent, pruner)
+  for (const memory of [phone, agent]) memory.disconnect()
+  await sleep(5)
+  await (await prune(pruner, { threadsBefore: Date.now() })).receipt.synced()
+  openThread(agent, 'chat').append({ role: 'assistant', content: 'three' })
+  thread.append({ role: 'user', content: 'four' })
+  for (const memory of [agent, phone]) {
+    memory.connect()
+    await syncAll(memory, pruner)
+  }
+  await syncAll(agent, phone, pruner)
+  for (const memory of [phone, agent, pruner]) expect(said(memory).slice(0, 2)).toEqual(['one', 'two'])
 })
 
 test('a retried write replaces the retried write that it had replaced, and its receipt follows it', async () => {

@@ -27,11 +27,17 @@ export function namedBy(record: StoredRecord): string[] {
   return [blocks, summaries, [value.add, value.aside, seen]].flatMap((refs) => idsOf(refs, record))
 }
 
-/** The record's value, naming other records by the ids that they have now. */
+/**
+ * The record's value, naming other records by the ids that they have now. An ancestor is named by its earlier id too,
+ * as its copy may yet be refused while another replica's stands.
+ */
 export function valueWithLinks(record: StoredRecord, current: (id: string) => string): Json | undefined {
   const { type, value } = record
   if (type !== 'message' || !isObject(value)) return value
-  const links = LINKS.filter((field) => field in value).map((field) => [field, linksIn(record, field).map(current)])
+  const links = LINKS.filter((field) => field in value).map((field) => {
+    const ids = linksIn(record, field).flatMap((id) => (field === 'up' ? [current(id), id] : current(id)))
+    return [field, [...new Set(ids)]]
+  })
   return Object.freeze({ ...value, ...Object.fromEntries(links) })
 }
 

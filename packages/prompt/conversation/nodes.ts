@@ -65,7 +65,7 @@ function decodeMessage(value: Record<string, unknown>, saidAt: number): ThreadMe
 }
 
 const linksOf = (record: StoredRecord, current = (id: string) => id) => ({
-  up: linksIn(record, 'up').map(current),
+  up: [...new Set(linksIn(record, 'up').map(current))],
   join: linksIn(record, 'join').map(current),
   instead: linksIn(record, 'instead').map(current),
 })
