@@ -7,7 +7,7 @@ import { exportMemory, importMemory } from 'factweave/transfer'
 import { expect, test } from 'vitest'
 import { replicaOf } from '../../packages/core/index.js'
 import { importReleased } from '../compat/released.js'
-import { device, schema } from '../server/devices.js'
+import { device, peer, schema } from '../server/devices.js'
 import { exchange, localMemory, withCode } from '../support/local-memory.js'
 import { seeded } from '../support/random.js'
 import { startServer } from '../support/server.js'
@@ -235,4 +235,19 @@ test('an open thread on demand follows info that was set while it was away, and 
   await thread.setInfo({ title: 'Mine' }).synced()
   await whole.sync()
   expect(infoOf(whole)).toEqual({ title: 'Mine' })
+})
+
+test.each(['device', 'peer'])('a page that is asked for just after an erasure lacks no thread (%s)', async (kind) => {
+  const { url, server } = await startServer()
+  const whole = await device(url)
+  for (const [index, id] of ['a', 'b', 'c'].entries()) say(openThread(whole, id), 'First', 1000 + index)
+  const last = say(openThread(whole, 'b'), 'Last', 2000)
+  await whole.sync()
+  const memory = await (kind === 'peer' ? peer(server, { actor: 'app', history: 'on-demand' }) : device(url, ON_DEMAND))
+  await memory.sync()
+
+  erase(memory, { thread: 'c' })
+  erase(memory, { thread: 'b', message: last.id })
+  const page = await loadThreads(memory, { limit: 1 })
+  expect([idsOf(page), !!page.next, page.mayBeIncomplete]).toEqual([['b'], true, false])
 })

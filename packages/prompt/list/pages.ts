@@ -38,6 +38,8 @@ export interface Page {
 }
 
 const MOST_IN_A_PAGE = 1000
+/** How many answers that a deletion has overtaken are asked for again. */
+const MOST_RETRIES = 3
 
 export function checkPageQuery({ limit = 50, archived = false, after }: LoadThreadsOptions): PageQuery {
   if (!Number.isInteger(limit) || limit < 1 || limit > MOST_IN_A_PAGE)
@@ -73,14 +75,19 @@ async function fetchPage(replica: Replica, query: PageQuery, options: WaitOption
   const { ledger } = replica
   const { limit, archived } = query
   const current = new Set<string>()
-  for (let { after } = query; ; ) {
+  for (let { after } = query, retries = 0; ; ) {
     const isCold = !!after || !LISTED_TYPES.some((type) => ledger.topics(type).size)
     const count = Math.min(limit, QUERY_LIMIT)
     const { ids, more } = await fetchFound(replica, { of: 'threads', archived, after, count }, { ...options, isCold })
+    // A deletion has overtaken the answer, and what now places those threads may be elided. The next question follows it.
+    if (ids.some((id) => !ledger.get(id))) {
+      if (retries++ < MOST_RETRIES) continue
+      const held = heldPage(replica, query)
+      return { ...held, hasMore: held.hasMore || more }
+    }
     const places = placesIn(ledger, ids)
     for (const id of places.keys()) current.add(id)
     const end = [...places.values()].sort().pop()
-    // An erasure that the server has yet to hear of has taken the whole answer.
     if (more && !end) return heldPage(replica, query)
     for (;;) {
       const known = threadsIn(ledger, query).filter(({ place }) => !more || place <= (end as string))
