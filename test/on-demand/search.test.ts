@@ -183,6 +183,13 @@ test('offline it searches what is loaded and says so, and a synchronous search r
   expect(search(phone, 'bees')).toEqual(search(whole, 'bees'))
 })
 
+test('a device that has never reached its server does not say that there is nothing to find', async () => {
+  const { url } = await wholeAndPhone()
+  const fresh = await device(url, { history: 'on-demand' })
+  fresh.disconnect()
+  expect(await searchHistory(fresh, 'Ingrid')).toEqual({ hits: [], partial: 'offline' })
+})
+
 test('what was unloaded leaves the index, where no erasure would find it', async () => {
   const { phone } = await wholeAndPhone()
   expect(await textsFor(phone, 'Ingrid')).toHaveLength(1)

@@ -151,7 +151,9 @@ export async function searchSpace(
       : undefined
   const hits = rank(replica, remote?.plan ?? plan, near, remote?.whole)
   const size = remote?.whole.count ?? indexOf(replica).terms.entries.size
-  const mayLack = plan.wantsMessages && !scope && ledger.elided > 0
+  // A memory that has never heard from its server has nothing elided yet.
+  const isUnheard = isOffline && !link.status.covered
+  const mayLack = plan.wantsMessages && !scope && (ledger.elided > 0 || isUnheard)
   const partial = mayLack && (isOffline ? 'offline' : remote?.isShort ? 'limit' : embed && 'embed')
   return { hits, size, ...(partial && { partial }) }
 }
