@@ -1,3 +1,4 @@
+import { loadAndErase } from 'factweave'
 import { loadThread, openThread } from 'factweave/prompt'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { openMemoryOn } from '../../packages/client/open-memory.js'
@@ -183,6 +184,17 @@ describe('after a restore that lost history which the device has unloaded', () =
     await sync(fresh)
     expect([fresh.get('steps'), phone.get('steps'), phone.status.unsent, heldThreads(fresh)]).toEqual([7, 7, 0, ['a']])
     expect(errors.map(({ code }) => code)).toContain('missing_records')
+  })
+
+  test('loadAndErase does not ask for it for ever', async () => {
+    const { clock, phone } = await restored()
+    let outcome = 'asking'
+    loadAndErase(phone, { space: 'u1' }).then(
+      () => (outcome = 'erased'),
+      ({ code }) => (outcome = code),
+    )
+    await clock.advance(20_000)
+    expect(outcome).toBe('missing_records')
   })
 
   test('a whole device brings that history back, and nothing counts twice', async () => {

@@ -8,7 +8,7 @@ import type { StoredRecord } from '../format/record.js'
 import type { Range } from '../format/record-format.js'
 import { subjects } from '../format/subjects.js'
 import { bucketOf } from '../ledger/erase-markers.js'
-import { fetchFound } from '../replica/fetch.js'
+import { failLost, fetchFound } from '../replica/fetch.js'
 import { replicaOf } from '../replica/memory.js'
 import type { Replica } from '../replica/replica.js'
 import type { Memory } from '../replica/types.js'
@@ -37,6 +37,7 @@ async function fetchAllButChunks(replica: Replica, wanted: readonly Position[], 
       left = left.filter(isLacking)
       if (!left.length) break
       await link.ask({ ranges: left.map(({ writer, clock }): Range => [writer, clock, 1]) }, options)
+      if (left.every(isLacking)) failLost()
     }
   }
 }

@@ -16,6 +16,13 @@ export interface Fetcher {
 
 const clocksIn = (ranges: readonly Range[]) => ranges.reduce((sum, range) => sum + range[2], 0)
 
+/** For when a server has answered with none of the clocks that it was asked for. */
+export const failLost = (): never =>
+  fail(
+    'missing_records',
+    'A restore of the server has lost that part of the history. A device that holds it brings it back.',
+  )
+
 /** Resolves once none of these clocks is elided. Rejects with `not_loaded` if one is, and no server is in reach. */
 export async function fetchRanges(replica: Fetcher, ranges: readonly Range[], options?: WaitOptions): Promise<void> {
   const { ledger, link } = replica
@@ -24,11 +31,7 @@ export async function fetchRanges(replica: Fetcher, ranges: readonly Range[], op
     await link.ask({ ranges: left.slice(0, QUERY_LIMIT) }, options)
     const asked = clocksIn(left)
     left = ledger.elidedIn(left)
-    if (clocksIn(left) === asked)
-      fail(
-        'missing_records',
-        'A restore of the server has lost that part of the history. A device that holds it brings it back.',
-      )
+    if (clocksIn(left) === asked) failLost()
   }
 }
 
