@@ -1,11 +1,15 @@
 import { erase, loadHistory } from 'factweave'
 import { loadThread, openThread } from 'factweave/prompt'
 import { memoryStore } from 'factweave/server'
+import { fileStorage } from 'factweave/storage/file'
 import { expect, test } from 'vitest'
 import { fetchRecords, replicaOf, SYSTEM_TYPES, subjects } from '../../packages/core/index.js'
 import { device } from '../server/devices.js'
 import { seeded } from '../support/random.js'
 import { startServer } from '../support/server.js'
+import { bytesUnder } from '../support/stored-bytes.js'
+import { tempDir } from '../support/temp-dir.js'
+import { chat, phoneOf } from './tails.js'
 
 const THREADS = ['a', 'b', 'c']
 /** Ids that recur between threads, short and long, and one that no thread has. */
@@ -140,4 +144,28 @@ test.each(['1', 'a-long-id-0001'])('what the eraser goes on to say under the era
   await phone.sync()
   await whole.sync()
   expect(openThread(whole, 'a').messages.map(({ content }) => content)).toEqual(['new'])
+})
+
+test('a message that the eraser has unloaded leaves no byte of its text, file, title or summary', async () => {
+  const [{ url, data }, disk] = [await startServer(), tempDir()]
+  const whole = await device(url)
+  const thread = openThread(whole, 't')
+  const file = { type: 'attachment', mediaType: 'text/plain', url: `data:,${'qzxfile '.repeat(200_000)}` }
+  const { id } = thread.append({ role: 'user', content: [{ type: 'text', text: 'qzxtext' }, file] })
+  thread.setInfo({ title: 'qzxtitle', metadata: { qzxkey: 1 } }, { madeFrom: [id] })
+  await thread.prepare()
+  chat(thread, 100)
+  await thread.compact({ summarize: () => 'qzxsummary' })
+  chat(openThread(whole, 'other'), 200)
+  await whole.sync()
+  const phone = await phoneOf(url, { storage: fileStorage(disk) })
+  await loadHistory(phone)
+  const words = ['qzxtext', 'qzxfile', 'qzxtitle', 'qzxkey', 'qzxsummary']
+  const found = () => [data, disk].map((dir) => bytesUnder(dir)).map((all) => words.filter((one) => all.includes(one)))
+  await expect.poll(found, { timeout: 10_000 }).toEqual([words, words])
+
+  const { ledger } = replicaOf(phone)
+  ledger.unload(ledger.allRecords().filter(({ topic }) => topic === 't'))
+  await erase(phone, { thread: 't', message: id }).receipt.synced()
+  await expect.poll(found, { timeout: 10_000 }).toEqual([[], []])
 })
