@@ -173,3 +173,22 @@ test('what was said after an erasure that stands outlasts two that are refused',
   await syncAll(phone, other)
   expect([phone.get('city'), other.get('city')]).toEqual(['Ghent', 'Ghent'])
 })
+
+test('a stored guess that an earlier erasure took, while a refused one hid it, is reported', async () => {
+  const { url, token } = await startServer({ auth: true })
+  const errors = []
+  const phone = await device({ url, auth: await token(), onError: ({ code }) => errors.push(code) })
+  const other = await device({ url, auth: await token({ erase: true }) })
+  await syncAll(phone, other)
+  other.disconnect()
+  other.erase('city')
+  await later()
+  await phone.set('city', 'Ghent', { source: 'inferred' }).synced()
+  phone.disconnect()
+  phone.erase('city')
+  other.connect()
+  await other.sync()
+  phone.connect()
+  await syncAll(phone, other)
+  expect([phone.get('city'), errors.filter((code) => code === 'erased')]).toEqual([undefined, ['erased']])
+})

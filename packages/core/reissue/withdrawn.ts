@@ -6,7 +6,7 @@ import { isContent } from '../format/record-format.js'
 import { subjects } from '../format/subjects.js'
 import type { Applied, Ledger } from '../ledger/ledger.js'
 import { EraseOrder } from './order.js'
-import { giveUp, type OwnWrites } from './own-writes.js'
+import { giveUp, isWrittenHere, type OwnWrites } from './own-writes.js'
 import { reissue } from './rescue.js'
 import { replacedCheck, saidAfterErasure } from './survivors.js'
 
@@ -14,6 +14,8 @@ interface Taken {
   readonly marker: StoredRecord
   readonly records: StoredRecord[]
   readonly commits: Set<string>
+  /** This replica's writes that the server has. It gives those back, unless another erasure has taken them meanwhile. */
+  readonly stored: StoredRecord[]
   /** The arrival of the first erasure that took any of them. */
   since: number
   /** It was made before this replica was opened, and may have taken writes that are now known to nobody. */
@@ -54,11 +56,14 @@ export class Withdrawn {
     for (const taken of [...this.byMarker.values()]) if (taken.marker.gone) this.giveBack(taken)
     const markers = commits.flatMap(({ records }) => records.filter(isMarker)).filter(own.isUnsent)
     for (const record of markers.length ? removed : []) {
-      if (record.gone !== 'erased' || record.arrival >= start || !own.isUnsent(record)) continue
+      if (record.gone !== 'erased' || record.arrival >= start) continue
+      if (!own.isUnsent(record) && !(isWrittenHere(record) && isContent(record))) continue
       if (ledger.reissues.discarded.has(record.commit) || ledger.reissues.ofRecord(record.id).length) continue
       // With none, it was named by id in the marker's commit.
       const [killer = markers[0]] = ledger.markers.killersOf(record)
-      if (killer && markers.includes(killer)) this.keep(killer, record)
+      if (!killer || !markers.includes(killer)) continue
+      if (own.isUnsent(record)) this.keep(killer, record)
+      else this.takenBy(killer).stored.push(record)
     }
   }
 
@@ -81,6 +86,7 @@ export class Withdrawn {
       marker,
       records: [],
       commits: new Set<string>(),
+      stored: [],
       since: marker.arrival,
     }))
   }
@@ -92,7 +98,20 @@ export class Withdrawn {
     if (isContent(record)) taken.commits.add(record.commit)
   }
 
-  private giveBack({ marker, records, since, isBlind }: Taken): void {
+  /** Those that stay gone for an erasure which may have been made before them. */
+  private missedAmong(stored: readonly StoredRecord[]): StoredRecord[] {
+    const { ledger, own } = this
+    const order = new EraseOrder(ledger, stored, Infinity)
+    return stored.filter((record) => {
+      const killers = ledger.markers.killersOf(record)
+      const pending = killers.find(own.isUnsent)
+      if (pending) this.takenBy(pending).stored.push(record)
+      if (pending || !killers.length || ledger.reissues.ofRecord(record.id).length) return false
+      return order.mayBeLater(record, killers)
+    })
+  }
+
+  private giveBack({ marker, records, stored, since, isBlind }: Taken): void {
     const { ledger, own } = this
     this.byMarker.delete(marker)
     // An erasure that came while these were away could not name what they repeat.
@@ -100,7 +119,7 @@ export class Withdrawn {
     const killed = records.filter(ledger.isErased)
     const spared = new Set(saidAfterErasure(ledger, new EraseOrder(ledger, records, Infinity), killed))
     const free = new Set<StoredRecord>()
-    const lost: StoredRecord[] = []
+    const lost = this.missedAmong(stored)
     const refused: StoredRecord[] = []
     for (const record of records) {
       const killers = spared.has(record) ? [] : ledger.markers.killersOf(record)
