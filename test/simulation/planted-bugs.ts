@@ -13,6 +13,7 @@ import {
   Replica,
   SyncState,
 } from '../../packages/core/index.js'
+import { Deletions } from '../../packages/core/ledger/deletions.js'
 import { SocketPresence } from '../../packages/server/live/socket-presence.js'
 import { Room } from '../../packages/server/room/room.js'
 
@@ -55,8 +56,11 @@ export const plantedBugs = {
     sync.ponged = sound() + 1
     return sync.pinged
   }),
-  'late-arrivals-escape-erasure': bug('no resurrection', Ledger, 'enforce', (_, sound, added) =>
-    sound(added.filter(({ type }) => type !== 'claim')),
+  'late-arrivals-escape-erasure': bug('no resurrection', Deletions, 'enforce', (_, sound, added, hasOlder) =>
+    sound(
+      added.filter(({ type }) => type !== 'claim'),
+      hasOlder,
+    ),
   ),
   'erased-bytes-stay': bug('no resurrection', Disk, 'applied', (_, sound, applied) =>
     sound({ ...applied, removed: [] }),

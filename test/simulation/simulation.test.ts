@@ -17,7 +17,10 @@ test('a seed replays byte for byte', async () => {
   expect((await simulate(7)).trace).toBe((await simulate(7)).trace)
 })
 
-test.each(Object.entries(plantedBugs))('the planted bug %s is caught', async (_, { breaks, plant }) => {
+/** The rarest takes over a hundred seeds. */
+const SEARCH = { timeout: 300_000 }
+
+test.each(Object.entries(plantedBugs))('the planted bug %s is caught', SEARCH, async (_, { breaks, plant }) => {
   onTestFinished(plant())
   let isCaught = false
   for (let seed = 1; seed <= 200 && !isCaught; seed++) isCaught = (await simulate(seed)).failures.has(breaks)
