@@ -5,12 +5,15 @@ import {
   mayElide,
   namedBy,
   orderOf,
+  ownerOf,
   pushTo,
   type StoredRecord,
 } from '../../core/index.js'
 
 /** Unloading rewrites the device's log, so it goes this far below the budget at once. */
 const LOW_WATER = 0.75
+/** A file is of use only whole, so it may take a little more. */
+const FILE_WATER = 0.9
 
 export const sizeOf = (records: Iterable<StoredRecord>): number =>
   Array.from(records, ({ body }) => byteLength(body)).reduce((sum, bytes) => sum + bytes, 0)
@@ -63,10 +66,12 @@ export function fitToBudget(
     }
   }
   for (const record of history) if (usage.isUnsent(record)) keep(record)
+  const files = new Map<string, StoredRecord[]>()
+  for (const record of topicsByUse(history, usage.used).flat()) {
+    if (isChunk(record)) pushTo(files, ownerOf(record), record)
+    else if (keptBytes < bytes * LOW_WATER) keep(record)
+  }
   // One file can outweigh all the threads, so files get only the room that is left.
-  const ranked = topicsByUse(history, usage.used)
-    .flat()
-    .sort((a, b) => Number(isChunk(a)) - Number(isChunk(b)))
-  for (const record of ranked) if (keptBytes < bytes * LOW_WATER) keep(record)
+  for (const chunks of files.values()) if (keptBytes + sizeOf(chunks) <= bytes * FILE_WATER) chunks.forEach(keep)
   return { keptBytes, excess: history.filter((record) => !kept.has(record)) }
 }
