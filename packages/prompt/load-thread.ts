@@ -35,6 +35,9 @@ export async function loadThread<S extends Schema, T extends Schema = Schema>(
   const { isNew, signal, timeoutMs } = options
   replica.link.used?.(id)
   if (isNew) return heldThread(memory, id, options)
-  if (tail && !(await tail.fill({ signal, timeoutMs })) && branch.isBlind) failOffline(id, 'The thread')
-  return handleOn(state)
+  const isOffline = tail && !(await tail.fill({ signal, timeoutMs }))
+  const thread: Thread<S, T> = handleOn(state)
+  // The one message that a list or a search has fetched would show as an empty thread.
+  if (isOffline && (branch.isBlind || (thread.hasEarlier && !thread.messages.length))) failOffline(id, 'The thread')
+  return thread
 }

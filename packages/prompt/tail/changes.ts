@@ -9,7 +9,7 @@ export const changesOf = /* @__PURE__ */ memoize((ledger: Ledger) => {
   const counts = { elisions: 0, deletions: 0, removals: 0 }
   ledger.subscribe(({ commits, unloaded, removed, revived }) => {
     if (removed.length || revived.length) counts.removals++
-    if (unloaded.length || commits.some(({ elided }) => elided)) counts.elisions++
+    if (unloaded.length || revived.length || commits.some(({ elided }) => elided)) counts.elisions++
     if (commits.some(({ records }) => records.some(({ type }) => DELETIONS.includes(type)))) counts.deletions++
   })
   return counts
@@ -36,8 +36,10 @@ class OpenTails {
       if (isBack) this.refresh()
     })
     // Another device's turn arrives whole, but may name pieces that are older.
-    ledger.subscribe(({ commits, origin }) => {
+    ledger.subscribe(({ commits, revived, origin }) => {
       if (origin === LOCAL || !ledger.elided) return
+      // What a refused erasure gives back may lie before all that a tail still has.
+      if (revived.length) return void this.refresh()
       const entries = commits.flatMap(({ records }) => records.filter(({ type }) => type === JOURNAL))
       const threads = new Set(entries.flatMap(({ id, topic }) => (elidedUnder(ledger, [id]).length ? topic : [])))
       if (threads.size) this.refresh(threads)
