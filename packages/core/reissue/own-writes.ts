@@ -1,13 +1,15 @@
-import { FactweaveError } from '../base/errors.js'
-import { idOf } from '../format/ids.js'
+import { FactweaveError, quote } from '../base/errors.js'
+import { rangesIn } from '../format/commits.js'
+import { idOf, positionOf } from '../format/ids.js'
 import { offsetOf } from '../format/offset.js'
 import type { StoredRecord } from '../format/record.js'
-import { isContent, RECORD_FORMAT } from '../format/record-format.js'
+import { isContent, type Range, RECORD_FORMAT } from '../format/record-format.js'
 import { type Applied, type Ledger, LOCAL } from '../ledger/ledger.js'
 import type { Writer } from '../ledger/writer.js'
 import { Staging } from '../replica/staging.js'
 import { type Echo, echoesOf, prunesOfEchoes } from './echoes.js'
 import { EraseOrder } from './order.js'
+import { linksIn } from './references.js'
 import { rescue } from './rescue.js'
 
 export interface OwnWrites {
@@ -47,7 +49,7 @@ export function guardOwnWrites(ledger: Ledger, applied: Applied, own: OwnWrites)
 
   // The server may have been first with a copy. It is this replica's write all the same.
   for (const record of removed) for (const copy of ledger.reissues.ofRecord(record.id)) adopt(ledger.get(copy), record)
-  const { lost } = rescue(
+  const { lost, resumed } = rescue(
     ledger,
     { removed: removed.filter((record) => !isErasedAsWritten(record)), start },
     { answersFor: (record) => isWrittenHere(record) && own.mayReissue(record), writerFor: () => own.writer },
@@ -55,6 +57,24 @@ export function guardOwnWrites(ledger: Ledger, applied: Applied, own: OwnWrites)
   const missed = lost.filter(({ record, mayBeLater }) => own.isUnsent(record) || (isWrittenHere(record) && mayBeLater))
   const news = giveUp(ledger, missed.map(({ record }) => record).concat(eraseEchoes(ledger, applied, own)), own.writer)
   if (news) ledger.report(news)
+  for (const thread of threadsCutShort(ledger, applied, resumed)) {
+    const what = `A prune took the thread ${quote(thread)} while it was resumed here. What was loaded has been written again`
+    ledger.report(new FactweaveError('missing_records', `${what}, and its earlier messages are gone.`))
+  }
+}
+
+/** The threads that were saved from a prune which also took what came before them, and was not loaded. */
+function threadsCutShort(ledger: Ledger, { commits, removed }: Applied, resumed: readonly StoredRecord[]): Set<string> {
+  if (!resumed.length) return new Set()
+  const held = new Set(removed.map(({ id }) => id))
+  const ranges = commits.flatMap(({ records }) => records.filter(({ type }) => type === 'prune')).flatMap(rangesIn)
+  const wasUnloaded = (id: string) => {
+    const at = positionOf(id)
+    const isNamed = ([writer, from, length]: Range) =>
+      writer === at.writer && at.clock >= from && at.clock < from + length
+    return !held.has(id) && !ledger.find(id) && ranges.some(isNamed)
+  }
+  return new Set(resumed.flatMap((record) => (linksIn(record, 'up').some(wasUnloaded) ? record.topic : [])))
 }
 
 /** Erases those that the server cannot. Returns the writes among them, and among the server's, that their writer would miss. */

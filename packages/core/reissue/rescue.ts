@@ -35,6 +35,8 @@ export function reissue(ledger: Ledger, records: readonly StoredRecord[], writer
 export interface Rescue {
   /** The copies, which are in the ledger by now. */
   readonly commits: Commit[]
+  /** What a prune took of threads that had been resumed. */
+  readonly resumed: readonly StoredRecord[]
   /** What an erasure took for good, though whoever erased had not seen it. */
   readonly lost: { readonly record: StoredRecord; readonly mayBeLater: boolean }[]
 }
@@ -73,5 +75,5 @@ export function rescue(ledger: Ledger, { removed, start }: Pick<Applied, 'remove
     if (!needsCopy(record) || killers.some((marker) => order.wasSeenBy(marker, record))) return []
     return { record, mayBeLater: order.mayBeLater(record) }
   })
-  return { commits, lost }
+  return { commits, resumed, lost }
 }
