@@ -8,6 +8,7 @@ import {
   fetchRecords,
   MOST_MATCHES,
   MOST_TERMS,
+  mayLackHistory,
   type Replica,
   replicaOf,
   type WaitOptions,
@@ -135,7 +136,7 @@ export async function searchSpace(
 ): Promise<SearchResult & { size: number }> {
   const plan = planOf(query, options)
   const { embed, signal } = options
-  const { ledger, link, scope } = replica
+  const { link, scope } = replica
   if (embed !== undefined) embeddingsOf(embed)
   if (!plan.limit || !(embed ? query.trim() : plan.terms.length)) return { hits: [], size: 0 }
   await warm(replica, options)
@@ -151,9 +152,7 @@ export async function searchSpace(
       : undefined
   const hits = rank(replica, remote?.plan ?? plan, near, remote?.whole)
   const size = remote?.whole.count ?? indexOf(replica).terms.entries.size
-  // A memory that has never heard from its server has nothing elided yet.
-  const isUnheard = isOffline && !link.status.covered
-  const mayLack = plan.wantsMessages && !scope && (ledger.elided > 0 || isUnheard)
+  const mayLack = plan.wantsMessages && !scope && mayLackHistory(replica)
   const partial = mayLack && (isOffline ? 'offline' : remote?.isShort ? 'limit' : embed && 'embed')
   return { hits, size, ...(partial && { partial }) }
 }

@@ -26,6 +26,7 @@ import {
   type Plan,
   settle,
 } from './erase-plan.js'
+import { mayLackHistory } from './load-history.js'
 import { stagePrune } from './prunable.js'
 
 export type EraseTarget<S extends Schema = Schema> =
@@ -61,7 +62,7 @@ export interface Erasure {
 
 export function planFor(replica: Replica, target: EraseTarget, { citedMessages, citingFacts }: EraseOptions): Plan {
   const { ledger } = replica
-  const planner = { ledger, isPartial: ledger.elided > 0 }
+  const planner = { ledger, isPartial: mayLackHistory(replica) }
   const named = ['key', 'message', 'thread', 'space'].filter((name) => isObject(target) && name in target)
   if (named.length !== 1 && named.join() !== 'message,thread') {
     const targets = '{ key }, { message }, { thread }, { thread, message } and { space }'
@@ -108,7 +109,7 @@ export function erase<S extends Schema>(
   const { ledger } = replica
   const plan = planFor(replica, target, options)
   const { subjects: erased, strays, records } = settle(ledger, plan)
-  const isPartial = ledger.elided > 0
+  const isPartial = mayLackHistory(replica)
   const hasRest = isPartial && ('thread' in target || 'space' in target || ('key' in target && options.citedMessages))
   const keys = new Set(records.filter((record) => replica.owns(record)).map(({ key }) => key))
   const receipt = options.dryRun

@@ -1,5 +1,5 @@
 import { checkFields } from '../base/arguments.js'
-import { fail } from '../base/errors.js'
+import { type FactweaveError, fail } from '../base/errors.js'
 import type { WaitOptions } from '../base/wait.js'
 import { idOf, positionOf } from '../format/ids.js'
 import type { Range } from '../format/record-format.js'
@@ -12,19 +12,28 @@ import type { AnyMemory } from '../replica/types.js'
 /** Whether it lacks history that no sync will bring. */
 export const isUnloaded = ({ link, ledger }: Replica): boolean => !!link.isOnDemand && ledger.elided > 0
 
+/** Whether the server may have history that it lacks. One that has never heard from its server has nothing elided yet. */
+export const mayLackHistory = ({ link, ledger }: Replica): boolean =>
+  ledger.elided > 0 || (!!link.isPartial && !link.status.covered)
+
 /** For a synchronous call whose answer could depend on history. `advice` names the call to use instead. */
 export function assertLoaded(replica: Replica, advice: string): void {
   if (isUnloaded(replica)) fail('not_loaded', `This memory loads its history on demand, and lacks some. ${advice}`)
 }
 
 /**
- * Fetches all the history that the memory lacks, as of its last sync. Use it before the next `await`, as a disk budget
- * may unload it again. `timeoutMs` is for each answer of the server.
+ * Fetches all the history that the memory lacks. Offline, it resolves only if it has all as of its last sync. Use it before
+ * the next `await`, as a disk budget may unload it again. `timeoutMs` is for each answer of the server.
  */
 export async function loadHistory(memory: AnyMemory, options: WaitOptions = {}): Promise<void> {
   const replica = replicaOf(memory)
   checkFields(options, ['signal', 'timeoutMs'], "loadHistory()'s options")
   replica.assertOpen()
+  // A device that has just opened learns what it lacks only from its server.
+  if (replica.link.isPartial)
+    await replica.link.ask({}, options).catch((error: FactweaveError) => {
+      if (error.code !== 'not_loaded' || mayLackHistory(replica)) throw error
+    })
   // A reconnect on the way may elide what is new.
   while (replica.ledger.elided) await fetchRanges(replica, replica.ledger.elidedIn(), options)
 }
