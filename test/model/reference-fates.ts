@@ -28,6 +28,8 @@ function underOne(erasure, write) {
   if (write.isGuess) return erasure.stands ? 'is told' : 'in doubt'
   if (write.answers && reaches(erasure, write.answers)) {
     const ofQuestion = underOne(erasure, write.answers)
+    // A reply is dated by its question, and a refused one may be missing just then.
+    if (ofQuestion === 'stays' && write.answers.wasRefused) return 'in doubt'
     return ofQuestion === 'goes' && write.isFromRelease ? 'may go' : ofQuestion
   }
   return write.at - erasure.knownBy > DOUBT_MS && !write.isFromRelease ? 'stays' : 'in doubt'

@@ -41,7 +41,7 @@ function prune(world, tab) {
     const policy = { claimsBefore: before, threadsBefore: before }
     const { receipt } = await api.prune(memory, policy, { timeoutMs: Number.POSITIVE_INFINITY })
     pruning.turn = ++world.turn
-    if (receipt) pruning.held = new Set(world.writes.filter(({ id }) => ledgerOf({ api, memory }).has(id)))
+    if (receipt) pruning.held = new Set(world.writes.filter(({ id }) => id && ledgerOf({ api, memory }).has(id)))
   })
 }
 

@@ -46,7 +46,10 @@ function checkPrefix(world, tab, { thread, id }, turn) {
   const ledger = ledgerOf(tab)
   const [bytes, said] = [bytesOf(turn), saidIn(turn)]
   // A message can arrive ahead of its turn's journal, and no device can repeat a request that it has not heard of.
-  const hasArrived = ({ writer, vector }) => ledger.clockOf(writer) >= vector.get(writer)
+  const isOutOfReach = (position) =>
+    tab.isPartial && tab.memory.status.connection !== 'connected' && ledger.isElided(position)
+  const hasArrived = ({ writer, vector }) =>
+    ledger.clockOf(writer) >= vector.get(writer) && !isOutOfReach({ writer, clock: vector.get(writer) - 1 })
   const before = world.turns.findLast((one) => one.thread === thread && hasArrived(one) && startsWith(said, one.said))
   const isExtension = !!before && startsWith(bytes, before.bytes)
   if (before && !isExtension) {
