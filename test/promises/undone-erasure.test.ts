@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { erase, refusedWrites, retryRefused } from 'factweave'
+import { erase, history, refusedWrites, retryRefused } from 'factweave'
 import { openThread } from 'factweave/prompt'
 import { fileStorage } from 'factweave/storage/file'
 import { expect, test } from 'vitest'
@@ -191,4 +191,20 @@ test('a stored guess that an earlier erasure took, while a refused one hid it, i
   phone.connect()
   await syncAll(phone, other)
   expect([phone.get('city'), errors.filter((code) => code === 'erased')]).toEqual([undefined, ['erased']])
+})
+
+test('a fact that a refused erasure gives back keeps its quote, if that was said after the thread was erased', async () => {
+  const { url, token } = await startServer({ auth: true })
+  const phone = await offline({ url, auth: await token() })
+  const other = await device({ url, auth: await token({ erase: true }) })
+  await other.sync()
+  await erase(other, { thread: 'chat' }).receipt.synced()
+  await later()
+  const facts = (tx) => tx.set('city', 'Ghent', { evidence: { quote: 'I live in Ghent' } })
+  const { receipt } = openThread(phone, 'chat').append(user('I live in Ghent'), { facts })
+  eraseAll(phone)
+  phone.connect()
+  await receipt.synced()
+  await syncAll(phone, other)
+  expect(history(other, 'city').map(({ evidence }) => evidence.quote)).toEqual(['I live in Ghent'])
 })

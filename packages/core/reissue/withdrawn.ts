@@ -117,7 +117,9 @@ export class Withdrawn {
     // An erasure that came while these were away could not name what they repeat.
     const isInDoubt = ledger.records('erase').some(({ arrival }) => arrival > since)
     const killed = records.filter(ledger.isErased)
-    const spared = new Set(saidAfterErasure(ledger, new EraseOrder(ledger, records, Infinity), killed))
+    const spared = new Set(
+      saidAfterErasure(ledger, new EraseOrder(ledger, records, Infinity), killed, new Set(records)),
+    )
     const free = new Set<StoredRecord>()
     const lost = this.missedAmong(stored)
     const refused: StoredRecord[] = []
