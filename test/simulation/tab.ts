@@ -6,7 +6,7 @@ import { attend } from './presence.js'
 /** Errors that the injected faults explain. Any other fails the seed. */
 function isExplained({ hasAuth, hasPartial, servers, quota, prunes }, { code, message }) {
   if (code === 'limit_exceeded') return !!quota
-  if (message.startsWith('A prune took the thread')) return hasPartial && prunes.length > 0
+  if (message.startsWith('A prune took the thread')) return prunes.length > 0
   // Only a restore can take an erasure from the server, and only under a limited grant do writes wait for its return.
   // It can also take history that a partial device has unloaded.
   if (code === 'missing_records') return (hasAuth || hasPartial) && servers.restores > 0

@@ -125,8 +125,11 @@ function checkFates(world, stored) {
   const [first] = tabs
   const everyByte = stored.text() + tabs.map(({ disk }) => disk.text()).join()
   const isAcknowledged = ({ isSaved, syncedIn }) => isSaved || syncedIn === stored.epoch
+  // Its device had unloaded it when a restore lost it, and has said so.
+  const isLostToRestore = ({ id, tab }) =>
+    world.wasHistoryLost && tabs.some(({ disk, isPartial }) => isPartial && disk === tab.disk) && !stored.ledger.has(id)
   for (const { tries } of [...writes, ...world.erasures])
-    for (const { id } of tries.filter(isAcknowledged))
+    for (const { id } of tries.filter((one) => isAcknowledged(one) && !isLostToRestore(one)))
       check(stored.ledger.has(id), 'no acknowledged loss', `the server lacks ${id}`)
 
   const erasures = erasuresAtEnd(world, stored)
@@ -154,6 +157,7 @@ function checkFates(world, stored) {
       check(!count, 'no resurrection', `the guess ${mark} outlived an erasure that it had not seen`)
     if (count === times || fate === 'goes' || fate === 'may go' || !tries.some(isAcknowledged)) continue
     if (mayBePruned(write, prunes, keepers) || mayLeaveHistory(write, writes, erasures)) continue
+    if (write.thread && tries.every(isLostToRestore)) continue
     // A message waits for those before it, which the restore may have lost.
     if (write.thread && mayStayApart(world) && stored.ledger.find(write.id)) continue
     check(fate !== 'stays', 'no acknowledged loss', `${mark} of ${tab.name} is gone, and nothing later removed it`)

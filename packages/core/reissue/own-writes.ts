@@ -58,12 +58,12 @@ export function guardOwnWrites(ledger: Ledger, applied: Applied, own: OwnWrites)
   const news = giveUp(ledger, missed.map(({ record }) => record).concat(eraseEchoes(ledger, applied, own)), own.writer)
   if (news) ledger.report(news)
   for (const thread of threadsCutShort(ledger, applied, resumed)) {
-    const what = `A prune took the thread ${quote(thread)} while it was resumed here. What was loaded has been written again`
-    ledger.report(new FactweaveError('missing_records', `${what}, and its earlier messages are gone.`))
+    const what = `A prune took the thread ${quote(thread)} while it was resumed here. What this replica held is written again`
+    ledger.report(new FactweaveError('missing_records', `${what}, but not its earlier messages.`))
   }
 }
 
-/** The threads that were saved from a prune which also took what came before them, and was not loaded. */
+/** The threads that were saved from a prune which also took what came before them, and was not held here. */
 function threadsCutShort(ledger: Ledger, { commits, removed }: Applied, resumed: readonly StoredRecord[]): Set<string> {
   if (!resumed.length) return new Set()
   const held = new Set(removed.map(({ id }) => id))
