@@ -15,6 +15,7 @@ import type { ServerSync } from './sync/server-sync.js'
 /**
  * A writer's commits reach the server in order, so in a full space a deletion would wait behind the very writes that
  * it makes room for. Where that may happen, this writes the deletion under a second id, which can overtake them.
+ * So it does behind unloaded history, which a restore may lose: the server could then never judge the deletion.
  */
 export class DeviceWriter extends Writer {
   /** The last unsent commit that each such deletion was written ahead of. */
@@ -41,7 +42,7 @@ export class DeviceWriter extends Writer {
   }
 
   override draft(ledger: Ledger, index: number, fields: Fields): StoredRecord {
-    if (index === 0) this.isOvertaking = isDeletion({ type: fields.t }) && this.mayBeStuck
+    if (index === 0) this.isOvertaking = isDeletion({ type: fields.t }) && (this.mayBeStuck || this.hasUnloaded(ledger))
     return this.isOvertaking ? this.second.draft(ledger, index, fields) : super.draft(ledger, index, fields)
   }
 
@@ -58,6 +59,10 @@ export class DeviceWriter extends Writer {
 
   private get unsent(): readonly Commit[] {
     return this.server()?.outbox.commits.get(this.lastId) ?? []
+  }
+
+  private hasUnloaded(ledger: Ledger): boolean {
+    return ledger.elided > 0 && ledger.elidedIn([[this.lastId, 0, ledger.clockOf(this.lastId)]]).length > 0
   }
 
   /** A device that is offline cannot know that the space is full. Less than one piece goes along with the deletion. */
