@@ -43,7 +43,11 @@ export function stageCopies(
       const isSplit = once && ledger.claims(record.topic, record.key).some(({ commit }) => commit === record.commit)
       fields.once = once && !isSplit ? once : retryToken(original)
       // A replica that lacks the marker still holds the original, and must not count both.
-      const replaced = withCopies(record.supersedes).concat(fields.once === retryToken(original) ? original : [])
+      // Nor may it count beside an earlier copy that kept the original's key.
+      const countsApart = (copy?: StoredRecord) => copy && copy.fields.once !== fields.once
+      const apart = [record, ...ledger.reissues.ofRecord(original).map((id) => ledger.get(id))].filter(countsApart)
+      const earlier = fields.once === retryToken(original) ? [original, ...apart.flatMap((copy) => copy?.id ?? [])] : []
+      const replaced = [...new Set(withCopies(record.supersedes).concat(earlier))]
       fields.rep = replaced.length ? replaced : undefined
       fields.kept = kept && withCopies(kept)
     }
