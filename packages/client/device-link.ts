@@ -295,6 +295,7 @@ export class DeviceLink extends SyncState implements SyncLink {
   }
 
   private welcomed({ actor, relay }: Welcome): void {
+    this.clock.redate(this.withdrawn.records)
     const given = this.options.actor
     this.bookmark.name(actor)
     if (!actor || (given && relay)) return

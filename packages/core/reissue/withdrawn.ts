@@ -38,6 +38,10 @@ export class Withdrawn {
     this.own = own
   }
 
+  get records(): StoredRecord[] {
+    return [...this.byMarker.values()].flatMap(({ records }) => records)
+  }
+
   /** Whether the commit's fate hangs on an erasure that the server has yet to answer. */
   has(commit: string): boolean {
     const all = [commit, ...this.ledger.reissues.ofCommit(commit)]
