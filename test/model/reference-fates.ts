@@ -35,7 +35,7 @@ function underOne(erasure, write) {
   return write.at - erasure.knownBy > DOUBT_MS && !write.isFromRelease ? 'stays' : 'in doubt'
 }
 
-const isUnseenBy = (write) => (erasure) => reaches(erasure, write) && !write.knew.has(erasure.stands)
+export const isUnseenBy = (write) => (erasure) => reaches(erasure, write) && !write.knew.has(erasure.stands)
 
 /** The strongest comes first. */
 const FATES = ['goes', 'may go', 'is told', 'in doubt', 'stays']
@@ -52,6 +52,10 @@ export function fateOf(write, erasures) {
   // A reply is not saved from an erasure once its question is gone.
   if (write.answers && erasures.some(isUnseenBy(write)) && fateOf(write.answers, erasures) !== 'stays')
     fates.push('may go')
+  // Nor if a refused erasure of its own had taken it apart from its question.
+  const isSetAside = (erasure) => erasure.isForbidden && erasure.target === `message ${write.thread}/${write.message}`
+  if (write.answers && erasures.some(isSetAside) && erasures.some((one) => one.stands && isUnseenBy(write)(one)))
+    fates.push('in doubt')
   return FATES.find((fate) => fates.includes(fate)) ?? 'stays'
 }
 

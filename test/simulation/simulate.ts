@@ -47,6 +47,8 @@ function createWorld(seed: number, log?: (line: string) => void) {
     writes: [],
     erasures: [],
     prunes: Object.assign([], { isOn: random.chance(0.5) }),
+    /** The threads of which a device has said that it could not save all from a prune. */
+    cutShort: [],
     turns: [],
     summaries: 0,
     /** What broke, by the name of the property. */

@@ -69,6 +69,7 @@ export function tab(world, { name, disk, actor, api, isNamed, isPartial }) {
           world.log(`  ${name} is told: ${error.code}`)
           world.wasThreadRefused ||= error.code === 'refused' && error.message.includes('threads')
           world.wasHistoryLost ||= error.code === 'missing_records' && error.message.includes('no longer holds')
+          world.cutShort.push(...(/^A prune took the thread "(\w)"/.exec(error.message)?.[1] ?? []))
           if (error.code === 'erased') disk.toldOfErasure = ++world.turn
           if (isAlive) world.check(isExplained(world, error), 'errors', `${name}: ${error.stack}`)
         },

@@ -1,5 +1,5 @@
 import { idOf } from '../../packages/core/index.js'
-import { fateOf, mayBePruned, mayLeaveHistory, misplacedIn } from '../model/reference-fates.js'
+import { fateOf, isUnseenBy, mayBePruned, mayLeaveHistory, misplacedIn } from '../model/reference-fates.js'
 import { retryAll } from './actions.js'
 import { ledgerOf, THREADS, timesShown } from './acts.js'
 import { checkSameRequest, saidOn } from './partial.js'
@@ -143,7 +143,10 @@ function checkFates(world, stored) {
   const fateAtEnd = (write) => fateOf(world.servers.restores ? { ...write, safeFrom: undefined } : write, erasures)
   const shown = writes.filter((write) => (write.mark || write.weight) && timesShown(first, write))
   // A limited grant's copies of a pruned thread are refused, and its own erasure can take them before their retry.
-  const keepers = shown.filter(({ tab }) => !erasures.some((one) => one.isForbidden && one.tab.disk === tab.disk))
+  const keepers = shown
+    .filter(({ tab }) => !erasures.some((one) => one.isForbidden && one.tab.disk === tab.disk))
+    // An erasure that it had not seen may take the earlier messages from it, before the prune takes their copies.
+    .filter((write) => !erasures.some((one) => one.stands && isUnseenBy(write)(one)))
   for (const write of writes.filter(({ mark, weight }) => mark || weight)) {
     const { mark = `the call of ${write.weight} laps`, tries, tab, times = 1 } = write
     const fate = fateAtEnd(write)
@@ -156,7 +159,8 @@ function checkFates(world, stored) {
     if (fate === 'is told')
       check(!count, 'no resurrection', `the guess ${mark} outlived an erasure that it had not seen`)
     if (count === times || fate === 'goes' || fate === 'may go' || !tries.some(isAcknowledged)) continue
-    if (mayBePruned(write, prunes, keepers) || mayLeaveHistory(write, writes, erasures)) continue
+    const mustKeep = world.hasPartial && world.cutShort.includes(write.thread) ? [] : keepers
+    if (mayBePruned(write, prunes, mustKeep) || mayLeaveHistory(write, writes, erasures)) continue
     if (write.thread && tries.every(isLostToRestore)) continue
     // A message waits for those before it, which the restore may have lost.
     if (write.thread && mayStayApart(world) && stored.ledger.find(write.id)) continue
