@@ -9,13 +9,14 @@ import {
   quote,
   type Random,
   type Schema,
+  SERVER_ACTOR,
   systemRandom,
   type Unsubscribe,
   Writer,
   within,
 } from '../core/index.js'
 import { type AuthOptions, Gate, type RevokeTarget } from './auth/gate.js'
-import { checkGrant, type Grant, SERVER_ACTOR } from './auth/grant.js'
+import { checkGrant, type Grant } from './auth/grant.js'
 import { type Clock, systemClock } from './clock.js'
 import type { Observer, ServerEvent } from './events.js'
 import type { Host } from './host.js'

@@ -1,10 +1,18 @@
 import { erase } from 'factweave'
 import { openThread } from 'factweave/prompt'
 import { expect, test } from 'vitest'
-import { encodeDated, idOf, Ledger, offsetOf, rangesOf, subjects, unseal } from '../../packages/core/index.js'
+import {
+  encodeDated,
+  idOf,
+  Ledger,
+  offsetOf,
+  rangesOf,
+  SERVER_ACTOR,
+  subjects,
+  unseal,
+} from '../../packages/core/index.js'
 import { markerFor } from '../../packages/core/ledger/erase-markers.js'
 import { Lacks, watched } from '../../packages/server/admission/lacks.js'
-import { SERVER_ACTOR } from '../../packages/server/auth/grant.js'
 import { memoryStore } from '../../packages/server/index.js'
 import { author } from '../server/devices.js'
 import { faultyStore } from '../server/faulty-store.js'

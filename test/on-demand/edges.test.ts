@@ -83,6 +83,20 @@ test.each([
   expect([openThread(whole, 't').messages.length, errors]).toEqual([kept, told])
 })
 
+test('a device is told when an erasure that had not seen its message takes it while it is unloaded', async () => {
+  const { url, whole } = await chatted(1)
+  const errors = []
+  const phone = await phoneOf(url, { onError: ({ code }) => errors.push(code) })
+  const thread = await loadThread(phone, 't')
+  whole.disconnect()
+  await thread.append({ role: 'user', content: 'Unseen' }).receipt.synced()
+  erase(whole, { thread: 't' })
+  replicaOf(phone).ledger.unload(heldOf(phone))
+  whole.connect()
+  for (const memory of [whole, phone]) await memory.sync()
+  expect(errors).toEqual(['erased'])
+})
+
 test('the disk budget keeps a file whole or not at all, the latest first', () => {
   const memory = localMemory(schema)
   const thread = openThread(memory, 't')

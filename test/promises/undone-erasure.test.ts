@@ -208,3 +208,15 @@ test('a fact that a refused erasure gives back keeps its quote, if that was said
   await syncAll(phone, other)
   expect(history(other, 'city').map(({ evidence }) => evidence.quote)).toEqual(['I live in Ghent'])
 })
+
+test('a write that reaches the server only through a device whose refused erasure took it is no success', async () => {
+  const { url, token } = await startServer({ auth: true })
+  const [phone, tablet] = [await offline({ url, auth: await token() }), await offline({ url, auth: await token() })]
+  eraseAll(tablet)
+  const receipt = phone.set('city', 'Ghent')
+  tablet.merge(phone.changes())
+  tablet.connect()
+  await tablet.sync()
+  phone.connect()
+  await expect(receipt.synced()).rejects.toThrow(withCode('erased'))
+})

@@ -64,6 +64,9 @@ export interface Fields {
 /** The `once` of a copy whose original had none, so that two replicas' copies of one claim count once. */
 export const retryToken = (original: string | undefined) => `retry:${original}`
 
+/** The actor of what the server itself writes. No grant may name it. */
+export const SERVER_ACTOR = 'factweave:server'
+
 /** Consecutive records of one writer: its id, the first clock, and how many. */
 export type Range = readonly [writer: number, clock: number, length: number]
 

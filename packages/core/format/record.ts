@@ -145,3 +145,5 @@ export function countTypes(records: Iterable<StoredRecord>): Record<string, numb
 
 /** Names a record for good, also once it has been written again. */
 export const firstIdOf = ({ id, fields }: StoredRecord): string => fields.was?.[0] ?? id
+
+export const isWrittenHere = ({ offset }: StoredRecord) => offset.skew !== undefined

@@ -227,6 +227,10 @@ export class Holdings {
     return beyond.reduce((count, range) => count - range[2], this.tombstones)
   }
 
+  arrivalOf(position: Position): number {
+    return this.arrivals.of(position)
+  }
+
   /** The greatest `size` at which the ledger had nothing beyond `vector`. */
   sizeWithin(vector: Vector): number {
     const arrivals = this.between(vector).map(([writer, clock]) => this.arrivals.of({ writer, clock }))

@@ -50,11 +50,15 @@ export class EraseOrder {
 
   /** Whether whoever erased had the record, or an earlier copy of it. */
   wasSeenBy(marker: StoredRecord, record: StoredRecord): boolean {
+    return this.hadSeen(marker, originOf(record)) || this.hadSeen(marker, record)
+  }
+
+  hadSeen(marker: StoredRecord, position: Position): boolean {
     const seen = getOrAdd(this.seen, marker, () => {
       const { writer, clock } = originOf(marker)
       return vectorOf([...((marker.value as SystemValues['erase']).seen ?? []), idOf(writer, clock)])
     })
-    return covers(seen, originOf(record)) || covers(seen, record)
+    return covers(seen, position)
   }
 
   /** True only where that is beyond doubt, and also holds for what the record answers or cites. */

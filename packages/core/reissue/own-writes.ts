@@ -1,15 +1,14 @@
-import { FactweaveError, quote } from '../base/errors.js'
-import { rangesIn } from '../format/commits.js'
-import { idOf, positionOf } from '../format/ids.js'
+import { FactweaveError } from '../base/errors.js'
+import { idOf } from '../format/ids.js'
 import { offsetOf } from '../format/offset.js'
-import type { StoredRecord } from '../format/record.js'
-import { isContent, type Range, RECORD_FORMAT } from '../format/record-format.js'
+import { isWrittenHere, type StoredRecord } from '../format/record.js'
+import { isContent, RECORD_FORMAT } from '../format/record-format.js'
 import { type Applied, type Ledger, LOCAL } from '../ledger/ledger.js'
 import type { Writer } from '../ledger/writer.js'
 import { Staging } from '../replica/staging.js'
 import { type Echo, echoesOf, prunesOfEchoes } from './echoes.js'
+import { arrivedDead, reportCutShort, reportUnloaded } from './losses.js'
 import { EraseOrder } from './order.js'
-import { linksIn } from './references.js'
 import { rescue } from './rescue.js'
 
 export interface OwnWrites {
@@ -23,8 +22,6 @@ export interface OwnWrites {
   /** Set where no server erases the echoes among the records that it holds. */
   readonly isAlone?: boolean
 }
-
-export const isWrittenHere = ({ offset }: StoredRecord) => offset.skew !== undefined
 
 /** Marks the record as written here, if the other was. */
 function adopt(record: StoredRecord | undefined, other: StoredRecord | undefined): void {
@@ -40,8 +37,10 @@ const latest = (time: number, { recordedAt }: StoredRecord) => Math.max(time, re
  */
 export function guardOwnWrites(ledger: Ledger, applied: Applied, own: OwnWrites): void {
   const { removed, revived, start, origin } = applied
-  // What the server gives back has lost the sign that it was written here. Its writer's first record has not.
-  for (const record of revived) adopt(record, ledger.get(idOf(record.writer, 0)))
+  // What the server gives back, or what was fetched again, has lost the sign that it was written here. Its writer's
+  // first record has not.
+  for (const record of revived.concat(removed)) adopt(record, ledger.get(idOf(record.writer, 0)))
+  reportUnloaded(ledger, applied)
   if (!removed.length) return
   // Based on a view from before an erasure that is already here. Its receipt tells the caller.
   const isErasedAsWritten = (record: StoredRecord) => origin === LOCAL && record.arrival >= start
@@ -55,26 +54,13 @@ export function guardOwnWrites(ledger: Ledger, applied: Applied, own: OwnWrites)
     { answersFor: (record) => isWrittenHere(record) && own.mayReissue(record), writerFor: () => own.writer },
   )
   const missed = lost.filter(({ record, mayBeLater }) => own.isUnsent(record) || (isWrittenHere(record) && mayBeLater))
-  const news = giveUp(ledger, missed.map(({ record }) => record).concat(eraseEchoes(ledger, applied, own)), own.writer)
+  const news = giveUp(
+    ledger,
+    missed.map(({ record }) => record).concat(eraseEchoes(ledger, applied, own), arrivedDead(ledger, applied)),
+    own.writer,
+  )
   if (news) ledger.report(news)
-  for (const thread of threadsCutShort(ledger, applied, resumed)) {
-    const what = `A prune took the thread ${quote(thread)} while it was resumed here. What this replica held is written again`
-    ledger.report(new FactweaveError('missing_records', `${what}, but not its earlier messages.`))
-  }
-}
-
-/** The threads that were saved from a prune which also took what came before them, and was not held here. */
-function threadsCutShort(ledger: Ledger, { commits, removed }: Applied, resumed: readonly StoredRecord[]): Set<string> {
-  if (!resumed.length) return new Set()
-  const held = new Set(removed.map(({ id }) => id))
-  const ranges = commits.flatMap(({ records }) => records.filter(({ type }) => type === 'prune')).flatMap(rangesIn)
-  const wasUnloaded = (id: string) => {
-    const at = positionOf(id)
-    const isNamed = ([writer, from, length]: Range) =>
-      writer === at.writer && at.clock >= from && at.clock < from + length
-    return !held.has(id) && !ledger.find(id) && ranges.some(isNamed)
-  }
-  return new Set(resumed.flatMap((record) => (linksIn(record, 'up').some(wasUnloaded) ? record.topic : [])))
+  reportCutShort(ledger, applied, resumed)
 }
 
 /** Erases those that the server cannot. Returns the writes among them, and among the server's, that their writer would miss. */

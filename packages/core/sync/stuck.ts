@@ -1,6 +1,5 @@
 import { FactweaveError } from '../base/errors.js'
-import type { Commit } from '../format/record.js'
-import { isWrittenHere } from '../reissue/own-writes.js'
+import { type Commit, isWrittenHere } from '../format/record.js'
 import { reissueStranded } from '../reissue/stranded.js'
 import type { SyncState } from './sync-state.js'
 

@@ -39,7 +39,7 @@ export abstract class SyncState<Held extends Ledger = Ledger> implements OwnWrit
     this.ledger.lostBaselines = () => this.outbox?.lostBaselines() ?? []
     this.ledger.subscribe((applied) => {
       this.applied(applied, this.outbox?.add(applied.commits) ?? [])
-      if (applied.removed.length || applied.revived.length) this.guard(applied)
+      if (applied.removed.length || applied.revived.length || applied.loaded.length) this.guard(applied)
       this.touch()
     })
   }

@@ -1,5 +1,4 @@
-import { type Commit, type Ledger, type SystemValues, writerIdOf } from '../../core/index.js'
-import { SERVER_ACTOR } from '../auth/grant.js'
+import { type Commit, type Ledger, SERVER_ACTOR, type SystemValues, writerIdOf } from '../../core/index.js'
 import type { Rights } from './rights.js'
 
 /** Room for the three names in a writer's first record, which can be neither refused nor erased. */

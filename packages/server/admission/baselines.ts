@@ -1,5 +1,4 @@
-import { BASELINE, type Fields, type Ledger, spellClocks } from '../../core/index.js'
-import { SERVER_ACTOR } from '../auth/grant.js'
+import { BASELINE, type Fields, type Ledger, SERVER_ACTOR, spellClocks } from '../../core/index.js'
 
 /** How many writers must have moved before a baseline is written. The simulation lowers them. */
 export const baselineSpacing = {

@@ -1,4 +1,4 @@
-import { fail, isName, isObject, quote, SOURCES, type Source } from '../../core/index.js'
+import { fail, isName, isObject, quote, SERVER_ACTOR, SOURCES, type Source } from '../../core/index.js'
 
 /** What one actor may do. In a pattern, a final `*` matches any rest. Whoever may open a space may read all of it. */
 export interface Grant {
@@ -34,9 +34,6 @@ export interface Grant {
   readonly issuedAt?: number | undefined
   readonly expiresAt?: number | undefined
 }
-
-/** The actor of refusals and bindings. No grant may name it. */
-export const SERVER_ACTOR = 'factweave:server'
 
 type Field = readonly [check: (value: unknown) => boolean, expected: string]
 

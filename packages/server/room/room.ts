@@ -6,6 +6,7 @@ import {
   idOf,
   isDeletion,
   quote,
+  SERVER_ACTOR,
   type StoredRecord,
   type SyncPoint,
   unseal,
@@ -14,7 +15,6 @@ import {
 import type { Admitted } from '../admission/admit.js'
 import { dateStoredMarkers } from '../admission/dating.js'
 import type { Steps } from '../admission/steps.js'
-import { SERVER_ACTOR } from '../auth/grant.js'
 import type { Host } from '../host.js'
 import type { SpaceReader } from '../store/store-index.js'
 import { findWordsIn } from '../words/ledger-words.js'
