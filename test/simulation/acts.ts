@@ -82,20 +82,19 @@ function checkSuccess(world, tab, write) {
   world.check(isExplained || isThere, 'true receipts', `${write.mark} is called synced, and is gone`)
 }
 
-/** A write that is stuck behind history which a restore has lost is sent as a copy. */
-const hasOrCopy = (world, ledger, id) =>
-  ledger.has(id) || (world.hasPartial && world.servers.restores > 0 && ledger.reissues?.ofCommit(id).length > 0)
-
 async function checkStored(world, { id }, { seq, epoch }, isForbidden) {
   world.check(!isForbidden || world.servers.restores, 'refusal', `${id} was forbidden, yet is called synced`)
   const stored = await world.servers.stored()
   if (stored.epoch !== epoch) return
-  world.check(hasOrCopy(world, stored.ledger, id) && stored.seq >= seq, 'no acknowledged loss', `${id} is not stored`)
+  // A write that is stuck behind history which a restore has lost is sent as a copy.
+  const isStuck = world.hasPartial && world.servers.restores && !stored.ledger.has(id)
+  const [carrier = id] = isStuck ? stored.ledger.reissues.ofCommit(id) : []
+  world.check(stored.ledger.has(carrier) && stored.seq >= seq, 'no acknowledged loss', `${id} is not stored`)
   const { api, memory, name } = world.random.pick(world.tabs)
   if (!memory || world.random.chance(0.5)) return
   const point = await memory.sync()
   if (point.epoch !== epoch) return
-  const isHeld = hasOrCopy(world, ledgerOf({ api, memory }), id) && point.seq >= seq
+  const isHeld = ledgerOf({ api, memory }).has(carrier) && point.seq >= seq
   world.check(isHeld, 'read-your-writes', `${name} synced without ${id}`)
 }
 

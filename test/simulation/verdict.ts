@@ -159,7 +159,7 @@ function checkFates(world, stored) {
     if (fate === 'is told')
       check(!count, 'no resurrection', `the guess ${mark} outlived an erasure that it had not seen`)
     if (count === times || fate === 'goes' || fate === 'may go' || !tries.some(isAcknowledged)) continue
-    const mustKeep = world.hasPartial && world.cutShort.includes(write.thread) ? [] : keepers
+    const mustKeep = world.cutShort.includes(write.thread) ? [] : keepers
     if (mayBePruned(write, prunes, mustKeep) || mayLeaveHistory(write, writes, erasures)) continue
     if (write.thread && tries.every(isLostToRestore)) continue
     // A message waits for those before it, which the restore may have lost.
