@@ -236,3 +236,23 @@ test.each(['phone', 'laptop'])(
     for (const memory of [phone, laptop]) expect(said(memory)).toEqual(['Q2', 'A2'])
   },
 )
+
+test('a retried question does not put a later question behind its own reply', async () => {
+  const { url, token } = await startServer({ auth: true })
+  let grant = { threads: false }
+  const phone = await device({ url, auth: () => token(grant) })
+  const [slow, quick] = [openThread(phone, 'chat'), openThread(phone, 'chat')]
+  slow.append({ role: 'user', content: 'Q1' })
+  await slow.prepare()
+  await phone.sync()
+  phone.disconnect()
+  grant = { threads: true }
+  phone.connect()
+  quick.append({ role: 'user', content: 'Q2' })
+  await quick.prepare()
+  slow.append({ role: 'assistant', content: 'A1' })
+  quick.append({ role: 'assistant', content: 'A2' })
+  for (const { id } of await refusedWrites(phone)) await retryRefused(phone, id)
+  await phone.sync()
+  expect(said(phone)).toEqual(['Q1', 'Q2', 'A1', 'A2'])
+})

@@ -54,6 +54,8 @@ export class Path {
     for (const node of added.reverse()) {
       // A message that was written again can put on the path what a later node had taken for late.
       for (const joined of tree.messageNodes(node.join)) path.join(joined)
+      // It can also take from the path what this node had followed.
+      if (tree.hasBranches) for (const above of tree.messageNodes(node.up).reverse()) path.join(above)
       path.add(node, false)
     }
     path.end = end
