@@ -79,7 +79,13 @@ function checkSuccess(world, tab, write) {
   const isThere = write.thread
     ? ledgerOf(tab).find(write.id) || ledgerOf(tab).isElided(positionOf(write.id))
     : timesShown(tab, write)
-  world.check(isExplained || isThere, 'true receipts', `${write.mark} is called synced, and is gone`)
+  if (isExplained || isThere) return
+  // The server's copy of it may be on its way.
+  world.background(async () => {
+    const { ledger } = await world.servers.stored()
+    const isCopied = ledger.find(write.id)?.fields.was
+    world.check(isCopied, 'true receipts', `${write.mark} is called synced, and is gone`)
+  })
 }
 
 async function checkStored(world, { id }, { seq, epoch }, isForbidden) {

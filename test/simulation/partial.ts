@@ -21,11 +21,17 @@ export async function threadOn(world, { api, memory, isPartial }, id = world.ran
   return isPartial ? ifInReach(world, api.loadThread(memory, id, FOREVER)) : api.openThread(memory, id)
 }
 
+async function syncAndLoad(world, tab, id: string) {
+  await world.time.until(tab.memory.sync())
+  return threadOn(world, tab, id)
+}
+
 /** The whole of each thread, as a user who scrolls to its top would see it. */
 export async function saidOn(world, tab): Promise<string> {
   const said = []
   for (const id of THREADS) {
-    const thread = await threadOn(world, tab, id)
+    // Its socket may be down just then.
+    const thread = (await threadOn(world, tab, id)) ?? (await syncAndLoad(world, tab, id))
     while (thread?.hasEarlier) await world.time.until(thread.loadEarlier({ count: 3, ...FOREVER }))
     said.push(thread?.messages)
   }

@@ -145,6 +145,8 @@ function checkFates(world, stored) {
   // A limited grant's copies of a pruned thread are refused, and its own erasure can take them before their retry.
   const keepers = shown
     .filter(({ tab }) => !erasures.some((one) => one.isForbidden && one.tab.disk === tab.disk))
+    // Or another prune can take the rest of the thread before that.
+    .filter(({ id }) => !(id && stored.ledger.find(id)?.fields.wasIn?.some((one) => stored.ledger.refusalOf(one))))
     // An erasure that it had not seen may take the earlier messages from it, before the prune takes their copies.
     .filter((write) => !erasures.some((one) => one.stands && isUnseenBy(write)(one)))
   for (const write of writes.filter(({ mark, weight }) => mark || weight)) {
