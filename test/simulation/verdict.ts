@@ -39,10 +39,13 @@ export async function judge(world) {
   }
   await checkEnd(world)
   if (world.hasPresence) await checkPresence(world)
+  const { seq } = await world.servers.stored()
   for (const tab of tabs) await time.until(tab.crash())
   for (const tab of tabs) await time.until(tab.start())
   // The second tab may have unloaded history from the disk that they share.
   if (ledgerOf(tabs[0]).elided) await time.until(tabs[0].memory.sync())
+  // A write that was stuck behind lost history goes out at the next start, if another device has since filled the gap.
+  if (world.wasHistoryLost && (await world.servers.stored()).seq > seq) await syncAll(world)
   await checkEnd(world)
   if (world.hasPartial && !mayStayApart(world)) await checkSameRequest(world, tabs[2], tabs[0])
 }
