@@ -14,6 +14,9 @@ import { keyItems, REMARK_TYPES, remarkItem } from './items.js'
 import { Citations } from './remarks.js'
 import { TermIndex } from './term-index.js'
 
+/** Of a record, in characters. A longer one counts as several. */
+const USUAL_LENGTH = 256
+
 interface IndexedKey {
   /** The ledger's list, which is another object after a removal, and how long it was. */
   readonly claims: readonly StoredRecord[]
@@ -47,7 +50,7 @@ export class MemoryIndex {
     this.asOf = replica.now()
   }
 
-  /** Takes in up to `most` keys and records, as of the caller's clock. True once nothing is left. */
+  /** Takes in up to `most` keys and records of the usual length, as of the caller's clock. True once nothing is left. */
   catchUp(now = this.asOf, most = Number.POSITIVE_INFINITY): boolean {
     this.findChanges(now)
     if (!this.staleKeys.size && !this.unread.size) return true
@@ -61,6 +64,7 @@ export class MemoryIndex {
     for (const record of this.unread) {
       if (left-- <= 0) return false
       if (this.holds(record)) this.readRemark(record, known)
+      left -= Math.floor(record.body.length / USUAL_LENGTH)
       this.unread.delete(record)
     }
     return true

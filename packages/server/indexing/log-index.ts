@@ -8,7 +8,7 @@ import { readRanges } from './spans.js'
 import { type Space, spaceIn } from './state.js'
 import type { Tables, Transact } from './tables.js'
 
-const READ_BYTES = 2 * 1024 * 1024
+const READ_BYTES = 1024 * 1024
 /** A follower that lacks more than this is given the core. */
 const NEWS_BYTES = 4 * 1024 * 1024
 const NEWS_ENTRIES = 4096

@@ -21,8 +21,8 @@ const BYTES_PER_CHARACTER = 2
 const BYTES_PER_RECORD = 800
 
 /** A core is taken in by so many bytes, and then commits, with a turn for other work between. */
-const SLICE_BYTES = 128 * 1024
-const SLICE_COMMITS = 2_000
+const SLICE_BYTES = 64 * 1024
+const SLICE_COMMITS = 500
 
 /** About how much memory a ledger takes. */
 export const weightOf = ({ held }: Ledger): number => BYTES_PER_CHARACTER * held.length + BYTES_PER_RECORD * held.count
@@ -68,6 +68,7 @@ export class RoomLedger extends Ledger {
       if (this.mayElide) elisions.push(elisionsIn(runs))
       bytes += update.length
     }
+    if (bytes > SLICE_BYTES / 2) await setImmediate()
     const { ready, waiting } = groupCommits(withElisions(pieces.flat(), elisions.flat()), this.clockOf)
     for (let at = 0; at < ready.length; at += SLICE_COMMITS) {
       if (ready.length > SLICE_COMMITS) await setImmediate()

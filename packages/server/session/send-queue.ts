@@ -7,7 +7,7 @@ import type { Socket } from './socket.js'
 const HIGH_WATER_BYTES = 512 * 1024
 
 /** Past this much in one go, other work gets a turn. */
-const TURN_BYTES = 256 * 1024
+const TURN_BYTES = 96 * 1024
 
 export const isBackedUp = (socket: Socket): boolean => (socket.bufferedAmount ?? 0) >= HIGH_WATER_BYTES
 
