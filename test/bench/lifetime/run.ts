@@ -1,7 +1,8 @@
 // A long history beside a short one: npm run bench -- lifetime [--quick] [--json] [--shapes=endless] [--stores=SQLite]
+// Writing the spaces takes most of the time. With --keep=<folder> they stay there, for later runs to use.
 import { fork } from 'node:child_process'
 import { once } from 'node:events'
-import { mkdtempSync, rmSync } from 'node:fs'
+import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { parseArgs } from 'node:util'
@@ -13,6 +14,7 @@ const { values: flags } = parseArgs({
   options: {
     quick: { type: 'boolean' },
     json: { type: 'boolean' },
+    keep: { type: 'string' },
     shapes: { type: 'string', default: 'short,endless' },
     stores: { type: 'string', default: 'SQLite,PostgreSQL' },
   },
@@ -22,6 +24,8 @@ const ROUNDS = flags.quick ? 1 : 3
 const TITLES = { short: 'many short threads', endless: 'one endless thread' }
 
 const dir = mkdtempSync(join(tmpdir(), 'factweave-lifetime-'))
+const keep = flags.keep ?? join(dir, 'written')
+mkdirSync(keep, { recursive: true })
 const began = performance.now()
 const progress = (text: string) => console.error(`${Math.round((performance.now() - began) / 1000)} s: ${text}`)
 
@@ -99,9 +103,16 @@ async function measure(spaces, name: string) {
 }
 
 async function write(shape: string, size: number) {
-  progress(`${TITLES[shape]}: writing ${format(size)} messages`)
-  const place = join(dir, `${shape}-${size}.sqlite`)
-  return { place, thread: await withServer(place, (_, url) => alone('live', url, shape, size)) }
+  const name = `${shape}-${size}`
+  const [kept, lastThread] = [join(keep, `${name}.sqlite`), join(keep, `${name}.thread`)]
+  if (!existsSync(lastThread)) {
+    progress(`${TITLES[shape]}: writing ${format(size)} messages`)
+    for (const suffix of ['', '-wal', '-shm']) rmSync(kept + suffix, { force: true })
+    writeFileSync(lastThread, await withServer(kept, (_, url) => alone('live', url, shape, size)))
+  }
+  const place = join(dir, `${name}.sqlite`)
+  copyFileSync(kept, place)
+  return { place, thread: readFileSync(lastThread, 'utf8') }
 }
 
 async function copyTo(postgres, { place: from, thread }) {
