@@ -1,4 +1,5 @@
 import { once } from 'node:events'
+import { fsyncSync, openSync, writeSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { join } from 'node:path'
 
@@ -9,17 +10,27 @@ async function serveSockets(onConnection) {
   return server.address().port
 }
 
+function relay(store) {
+  const rooms = new Map()
+  return serveSockets((socket, { url }) => {
+    const room = rooms.get(url) ?? new Set()
+    rooms.set(url, room.add(socket))
+    socket.on('close', () => room.delete(socket))
+    socket.on('message', (data) => {
+      store(data)
+      for (const other of room) if (other !== socket) other.send(data)
+    })
+  })
+}
+
 /** Each starts a server on loopback, with any data in `dir`, and gives its port. */
 export const servers = {
-  relay() {
-    const rooms = new Map()
-    return serveSockets((socket, { url }) => {
-      const room = rooms.get(url) ?? new Set()
-      rooms.set(url, room.add(socket))
-      socket.on('close', () => room.delete(socket))
-      socket.on('message', (data) => {
-        for (const other of room) if (other !== socket) other.send(data)
-      })
+  relay: () => relay(() => {}),
+  'relay and fsync'(dir) {
+    const log = openSync(join(dir, 'log'), 'a')
+    return relay((data) => {
+      writeSync(log, data)
+      fsyncSync(log)
     })
   },
   'y-websocket': () => serveSockets(createRequire(import.meta.url)('@y/websocket-server/utils').setupWSConnection),

@@ -51,13 +51,13 @@ async function atTenTimes() {
 }
 
 const busy = await medians(names, rounds, under(BUSY))
-const quiet = await medians(names, rounds, (name) => withServers(name, latency))
+const quiet = await medians([...names, 'relay and fsync'], rounds, (name) => withServers(name, latency))
 const crowded = await medians(names, rounds, under(CROWDED))
 printComparisons([
   comparison('updates a second, 100 spaces of 3 writers', busy, 'perSecond', 'y-websocket'),
   comparison('the same, against the relay', busy, 'perSecond', 'relay'),
   comparison('server CPU for each update, µs', busy, 'cpuMicros', 'y-websocket'),
-  comparison('write to visible on a second client, p50, ms', quiet, 'p50', 'Hocuspocus'),
+  comparison('write to visible on a second client, p50, ms', quiet, 'p50', 'relay and fsync'),
   comparison('resident MB, 1,000 connections in 500 spaces', crowded, 'megabytes', 'Hocuspocus'),
   ...(flags.quick ? [] : [...(await atTenTimes()), ...(await onPostgres())]),
 ])

@@ -30,7 +30,7 @@ async function thinClient({ name, port, token }, space, writerName, count) {
   const frame = (message) => (prefix ? Buffer.concat([prefix, message]) : message)
   const messages = updatesOf(writerName, count).map(frame)
   const socket = new WebSocket(`ws://127.0.0.1:${port}/${space}`)
-  const answered = name === 'relay' ? undefined : once(socket, 'message')
+  const answered = name.startsWith('relay') ? undefined : once(socket, 'message')
   await once(socket, 'open')
   const greeting = {
     factweave: [encodeMessage({ type: 'hello', hello: { protocol: 1, document: 'main', token } }), REQUEST],
