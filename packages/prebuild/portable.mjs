@@ -26,6 +26,8 @@ await build({
   splitting: true,
   format: 'esm',
   target: 'es2022',
+  // Folds lib0's computed constants, which an app's bundler would otherwise keep unused. Names stay as they are.
+  minifySyntax: true,
   external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !INLINED.includes(name)),
   alias: {
     'lib0/webcrypto': './packages/prebuild/webcrypto.ts',

@@ -3,9 +3,15 @@ import type { Unsubscribe } from './wait.js'
 
 export type Report = (error: FactweaveError) => void
 
+interface Listener<Event> {
+  call: ((event: Event) => void) | undefined
+}
+
 /** Delivers events in order, also those that a listener causes. A listener that throws is reported and stops no other. */
 export class Emitter<Event> {
-  private readonly listeners = new Set<{ call: (event: Event) => void }>()
+  private readonly listeners = new Set<Listener<Event>>()
+  /** A copy of `listeners` to go through, kept until they change. */
+  private round: Listener<Event>[] | undefined
   private readonly queue: Event[] = []
   private readonly report: Report
 
@@ -14,25 +20,33 @@ export class Emitter<Event> {
   }
 
   subscribe(call: (event: Event) => void): Unsubscribe {
-    const listener = { call }
+    const listener: Listener<Event> = { call }
     this.listeners.add(listener)
-    return () => void this.listeners.delete(listener)
+    this.round = undefined
+    return () => {
+      this.listeners.delete(listener)
+      listener.call = this.round = undefined
+    }
   }
 
   emit(event: Event): void {
-    if (this.queue.push(event) > 1) return
+    const { queue } = this
+    if (queue.push(event) > 1) return
     try {
-      for (const next of this.queue) {
-        for (const listener of [...this.listeners]) {
+      // By index, as every write comes this way, and iterators are slow until V8 has optimised them away.
+      for (let next = 0; next < queue.length; next++) {
+        this.round ??= [...this.listeners]
+        const { round } = this
+        for (let index = 0; index < round.length; index++) {
           try {
-            if (this.listeners.has(listener)) listener.call(next)
+            round[index]?.call?.(queue[next] as Event)
           } catch (cause) {
             this.report(asError(cause, 'callback_failed', 'A subscriber threw'))
           }
         }
       }
     } finally {
-      this.queue.length = 0
+      queue.length = 0
     }
   }
 }

@@ -160,7 +160,7 @@ export function encodeUpdate(commits: Iterable<Commit>, deletes?: Iterable<Range
   // Allocating an encoder's buffer costs more than encoding a commit, so one serves every call.
   scratch ??= new Uint8Array(16_384)
   const encoder: encoding.Encoder = { cpos: 0, cbuf: scratch, bufs: [] }
-  const all = [...commits]
+  const all: readonly Commit[] = Array.isArray(commits) ? commits : [...commits]
   const only = all.length === 1 ? all[0] : undefined
   if (only && only.records.length === only.size && !only.records.some(isGone)) writeWhole(encoder, only)
   else deletes = [...writeCommits(encoder, all), ...(deletes ?? [])]

@@ -38,6 +38,10 @@ const STEPS_PER_LINE = 10
 const NONE: readonly StoredRecord[] = []
 const idsOf = (claims: readonly StoredRecord[]) => claims.map((claim) => claim.id)
 
+function checkOp({ rule, kind }: Declaration, key: string, op: string): void {
+  if (!rule.ops.includes(op)) fail('wrong_kind', `${quote(key)} is a ${kind}, which has no ${op}().`)
+}
+
 /** The implementation of `Transaction`: it turns writes into staged records. */
 export class Draft extends StateReader {
   readonly schema: Schema
@@ -85,7 +89,7 @@ export class Draft extends StateReader {
     const declaration = this.declared(key)
     const { rule, kind } = declaration
     const op = kind === 'max' || kind === 'min' ? kind : 'set'
-    if (!rule.rewrite) this.declared(key, op)
+    if (!rule.rewrite) checkOp(declaration, key, op)
     else if ([this.options, options].some((given) => (given?.validFrom ?? given?.validTo) !== undefined)) {
       fail('invalid_argument', `${quote(key)} is a ${kind}, which takes no validFrom or validTo.`)
     }
@@ -93,7 +97,7 @@ export class Draft extends StateReader {
     const value = checkValue(declaration, key, input)
     if (op !== 'set' && typeof value !== 'number')
       fail('invalid_value', `${quote(key)} is a ${kind}, and takes a number.`)
-    if (!rule.rewrite) return void this.claim(key, { op, value, force }, options)
+    if (!rule.rewrite) return void this.claim(key, { op, value, force }, options, declaration)
     const { scope } = this.basis.replica
     let rewriter = this.staging.rewriterOf(scope, key)
     if (!rewriter) {
@@ -183,9 +187,13 @@ export class Draft extends StateReader {
   }
 
   /** Stages one claim whose value is already checked, unless it repeats an earlier one. */
-  claim(key: string, plan: ClaimPlan, given?: RecordOptions): StoredRecord | undefined {
+  claim(
+    key: string,
+    plan: ClaimPlan,
+    given?: RecordOptions,
+    { rule } = this.declared(key, plan.op),
+  ): StoredRecord | undefined {
     const { staging, basis } = this
-    const { rule } = this.declared(key, plan.op)
     const options = given ? withinCommit(this.options, given) : this.options
     if (!(options.source ?? basis.replica.options.source)) {
       fail(
@@ -222,7 +230,7 @@ export class Draft extends StateReader {
         rewriter = staging.rewriterOf(claim.topic, key)
       replaces = idsOf(replaced)
       if (kept.length && rule.winner) fields.kept = idsOf(kept)
-      else if (kept.length) staging.outranked.push(key)
+      else if (kept.length) staging.noteOutranked(key)
     }
     if (replaces.length) fields.rep = replaces.slice(0, IDS_PER_RETRACTION)
     if (rule.winner && (staging.now < claim.validFrom || claim.validTo <= staging.now)) {
@@ -286,8 +294,7 @@ export class Draft extends StateReader {
     const declaration = this.schema.declarationOf(checkName(key, 'A key'))
     if (!declaration)
       fail('unknown_key', `The schema does not declare ${quote(key)}. Declare it, or a pattern such as "*".`)
-    if (op && !declaration.rule.ops.includes(op))
-      fail('wrong_kind', `${quote(key)} is a ${declaration.kind}, which has no ${op}().`)
+    if (op) checkOp(declaration, key, op)
     return declaration
   }
 

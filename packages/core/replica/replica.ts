@@ -153,12 +153,11 @@ export class Replica extends KeySpace<ReplicaOptions> {
     }
     if (!records.length) return this.receipt(staging.repeats ?? EMPTY_COMMIT)
     ledger.add(writer.finish(records), LOCAL)
-    const outranked = new Set(staging.outranked)
-    for (const record of records) {
-      const isSettled = outranked.has(record.key) || (!record.gone && staging.unrivalled?.has(record))
-      if (!isSettled && this.isOutranked(record, current.asOf)) outranked.add(record.key)
-    }
-    return this.receipt(commitOf(records[0] as StoredRecord), [...outranked].sort())
+    records.forEach((record) => {
+      const isSettled = staging.outranked?.has(record.key) || (!record.gone && staging.unrivalled?.has(record))
+      if (!isSettled && this.isOutranked(record, current.asOf)) staging.noteOutranked(record.key)
+    })
+    return this.receipt(commitOf(records[0] as StoredRecord), staging.outranked && [...staging.outranked].sort())
   }
 
   receipt(id: string, outranked: readonly string[] = []): Receipt {

@@ -54,8 +54,8 @@ interface Basis {
 /** The records of a commit that is still being written. Nothing outside sees them. */
 export class Staging {
   readonly records: StoredRecord[] = []
-  /** Keys on which a retraction had to leave claims standing. */
-  readonly outranked: string[] = []
+  /** Keys on which a write lost, or a retraction had to leave claims standing. */
+  outranked: Set<string> | undefined
   /** Claims for another time than now that replace all that they meet, so none can outrank them. */
   unrivalled: Set<StoredRecord> | undefined
   /** An earlier commit that made a write here needless. Its id is the receipt, if nothing else is written. */
@@ -82,6 +82,10 @@ export class Staging {
     this.now = now
   }
 
+  noteOutranked(key: string): void {
+    this.outranked = (this.outranked ?? new Set<string>()).add(key)
+  }
+
   /** Staged claims by key. */
   claimsIn(scope: string): ReadonlyMap<string, readonly StoredRecord[]> {
     return this.indexed()?.claims.scopes.get(scope) ?? NO_CLAIMS
@@ -95,9 +99,10 @@ export class Staging {
   /** Of the heads that the writer read in a cell, and the claims staged on it, those that no staged claim replaces. */
   heads(scope: string, key: string, member: string, read: () => readonly StoredRecord[]): readonly StoredRecord[] {
     const index = this.indexed()
+    if (!index) return read()
     const name = cellName(scope, key, member)
-    const staged = index?.cells.get(name)
-    if (!index || !staged) return read()
+    const staged = index.cells.get(name)
+    if (!staged) return read()
     this.joined ??= new Set()
     if (this.joined.has(staged)) return staged
     const cell = [...read().filter(({ id }) => !index.replaced.has(id)), ...staged]
@@ -171,16 +176,8 @@ export class Staging {
       fail('limit_exceeded', `The commit is over ${limits.commitBytes} bytes; split it.`)
     this.rewrites?.delete(cellName(record.topic, record.key, ''))
     const cited = this.placeEvidence(record)
-    const { markers } = this.basis.ledger
-    const isSeen = (marker: StoredRecord) => this.basis.sees(marker)
-    // A summary or a derivation that was under way. Any marker that its writer had not seen now matches it.
-    if (record.fields.about && markers.repeatsTaken(record, isSeen))
-      record.fields.about = [...record.fields.about, subjects.everything]
-    let seen = markers.latestFor(record)
-    if (!seen.every(isSeen)) seen = markers.matching(record).filter(isSeen)
-    if (this.markers) seen.push(...this.markers.latestFor(record))
-    const erasers = record.fields.was ? NO_ERASERS : cited.map((one) => this.erasersOf(one))
-    if (seen.length && !isGuessFromErased(record, erasers, markers)) record.fields.saw = frontierOf(seen)
+    const erasers = record.fields.was || !cited.length ? NO_ERASERS : cited.map((one) => this.erasersOf(one))
+    if (this.markers || !this.basis.ledger.markers.isEmpty) this.noteMarkersSeen(record, erasers)
     // The size is not known yet, but the index already tells which commit the record is in.
     const index = this.records.push(record) - 1
     if (index) record.fields.c = [index, index + 1]
@@ -189,12 +186,20 @@ export class Staging {
       this.markers.add(record)
     }
     if (record.type === 'message') this.message = record
-    this.splitQuote(
-      record,
-      cited,
-      erasers.some(({ length }) => length),
-    )
+    if (cited.length) this.splitQuote(record, cited, erasers)
     return record
+  }
+
+  private noteMarkersSeen(record: StoredRecord, erasers: readonly StoredRecord[][]): void {
+    const { markers } = this.basis.ledger
+    const isSeen = (marker: StoredRecord) => this.basis.sees(marker)
+    // A summary or a derivation that was under way. Any marker that its writer had not seen now matches it.
+    if (record.fields.about && markers.repeatsTaken(record, isSeen))
+      record.fields.about = [...record.fields.about, subjects.everything]
+    let seen = markers.latestFor(record)
+    if (!seen.every(isSeen)) seen = markers.matching(record).filter(isSeen)
+    if (this.markers) seen.push(...this.markers.latestFor(record))
+    if (seen.length && !isGuessFromErased(record, erasers, markers)) record.fields.saw = frontierOf(seen)
   }
 
   private erasersOf(cited: Citation): StoredRecord[] {
@@ -226,11 +231,11 @@ export class Staging {
   }
 
   /** A message's words go in a record of their own, so that erasing the message takes them and leaves the fact. */
-  private splitQuote({ fields }: StoredRecord, cited: readonly Citation[], isErased: boolean): void {
-    if (!cited.length || fields.ev?.quote === undefined) return
+  private splitQuote({ fields }: StoredRecord, cited: readonly Citation[], erasers: readonly StoredRecord[][]): void {
+    if (fields.ev?.quote === undefined) return
     const { messages, quote } = fields.ev
     fields.ev = Object.freeze({ messages })
-    if (isErased) return
+    if (erasers.some(({ length }) => length)) return
     this.push(this.draft({ f: fields.f, t: 'quote', v: quote, at: this.now, about: subjectsRepeating(cited) }))
   }
 }
