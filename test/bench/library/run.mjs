@@ -50,7 +50,7 @@ try {
   )
   const bursts = await medians(PAIR, 3, job('burst', 10_000))
   rows.push(
-    comparison('100 writes in a new space, ms', bursts, 'fresh', 'Y.Map'),
+    comparison('100 writes after one past writer, ms', bursts, 'fresh', 'Y.Map'),
     comparison('100 writes after 10,000 past writers, ms', bursts, 'crowded', 'Y.Map'),
   )
   printComparisons(rows)

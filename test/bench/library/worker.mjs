@@ -91,8 +91,9 @@ const jobs = {
       doc.write(`fact.old.${writer}`, factAt(writer))
       past.push(doc.save())
     }
-    const [fresh, crowded] = [await library.open(), await library.open(...past)]
-    for (let warmUp = 0; warmUp < 10; warmUp++) await burstIn(await library.open())
+    // Both open from a storage, so that both pay for saving their writes.
+    const [fresh, crowded] = [await library.open(past[0]), await library.open(...past)]
+    for (let warmUp = 0; warmUp < 10; warmUp++) await burstIn(await library.open(past[0]))
     return { fresh: await burstIn(fresh), crowded: await burstIn(crowded) }
   },
 }
