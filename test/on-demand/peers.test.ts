@@ -103,3 +103,25 @@ test('after a restore a partial peer heals what it holds, buries nothing, and go
   await loadThread(partial, 'a')
   expect(held(partial)).toEqual(['a1'])
 })
+
+test('many facts are taken in by slices, and what is erased or written meanwhile counts', async () => {
+  const { hub: first, store, clock } = virtualHub()
+  const writer = await peer(first, { actor: 'user' })
+  for (let index = 0; index < 4000; index++) writer.set(`pref.${index}`, `value ${index}`)
+  await writer.sync()
+  const { hub } = virtualHub({ store: store.reopen(), clock })
+  const opening = peer(hub, ON_DEMAND)
+  const { ledger } = hub.rooms.peer('u1', 'server').mirror
+  const sizes = []
+  ledger.subscribe(({ commits }) => {
+    if (sizes.push(commits.length) > 1) return
+    for (const key of ['pref.0', 'pref.3000']) writer.erase(key)
+    writer.set('city', 'Lisbon')
+  })
+  const memory = await opening
+  await writer.sync()
+  await memory.sync()
+  expect(Math.max(...sizes)).toBeLessThan(1500)
+  expect([memory.get('pref.0'), memory.get('pref.3000'), memory.get('city')]).toEqual([undefined, undefined, 'Lisbon'])
+  expect(memory.entries()).toEqual(writer.entries())
+})

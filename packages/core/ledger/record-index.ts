@@ -1,4 +1,4 @@
-import { getOrAdd, pushTo } from '../base/groups.js'
+import { countBefore, getOrAdd, pushTo } from '../base/groups.js'
 import type { StoredRecord } from '../format/record.js'
 import type { Fields } from '../format/record-format.js'
 
@@ -40,9 +40,18 @@ export class RecordIndex {
     this.rebuild(removed, (list) => list.filter((other) => !removed.has(other)))
   }
 
-  /** For records that were added out of their order of arrival. */
+  /** For the records that were added last, out of their order of arrival. It sorts only the stretch that they fall in. */
   reorder(added: readonly StoredRecord[]): void {
-    this.rebuild(added, (list) => [...list].sort((a, b) => a.arrival - b.arrival))
+    const fresh = new Set(added)
+    const byArrival = (a: StoredRecord, b: StoredRecord) => a.arrival - b.arrival
+    this.rebuild(added, (list) => {
+      const end = countBefore(list, (record) => !fresh.has(record))
+      const late = list.slice(end).sort(byArrival)
+      const [from, to] = [late[0], late[late.length - 1]].map((edge) =>
+        countBefore(list, (record) => !fresh.has(record) && byArrival(record, edge ?? record) < 0),
+      )
+      return list.slice(0, from).concat(list.slice(from, to).concat(late).sort(byArrival), list.slice(to, end))
+    })
   }
 
   private rebuild(records: Iterable<StoredRecord>, make: (list: StoredRecord[]) => StoredRecord[]): void {

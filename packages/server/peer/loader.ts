@@ -2,6 +2,7 @@ import { setImmediate } from 'node:timers/promises'
 import {
   type Ask,
   type Commit,
+  chunkCommits,
   Emitter,
   elide,
   encodeDated,
@@ -18,6 +19,10 @@ import {
 import type { Room } from '../room/room.js'
 
 export const FROM_ROOM = Symbol('room')
+
+const SLICE_BYTES = 128 * 1024
+/** After an answer this long, other work gets a turn before the asker reads it. */
+const MANY_PIECES = 200
 
 /** The history that a handle relies on. */
 export class Need {
@@ -38,6 +43,7 @@ export class Loader {
   private recent = new Need()
   /** What the room sent as elided while the ledger had to be whole. What follows these clocks waits for them. */
   private gaps: Range[] = []
+  private slices: Commit[][] | undefined
   private filling: Promise<void> | undefined
   private loading: Promise<void> | undefined
 
@@ -66,13 +72,18 @@ export class Loader {
     for (const topic of need.topics) this.recent.topics.add(topic)
   }
 
+  /** Takes in one slice of what the room had at the first call. False once no more than one is left, for `catchUp`. */
+  takeSlice(): boolean {
+    this.slices ??= chunkCommits(this.lacking(), SLICE_BYTES).slice(0, -1)
+    const slice = this.slices.shift()
+    if (slice) this.take(slice, true)
+    return !!slice
+  }
+
   /** Takes in all that the room has and the ledger lacks. History is left for `loadAll` and `ask`. */
   catchUp(isFirst: boolean): void {
     this.gaps = []
-    this.take(
-      this.room.ledger.since(this.ledger.vector()).map((commit) => elide(commit)),
-      isFirst,
-    )
+    this.take(this.lacking(), isFirst)
   }
 
   take(commits: readonly Commit[], isFirst = false): void {
@@ -134,10 +145,16 @@ export class Loader {
     this.elisions.emit()
   }
 
+  private lacking(): Commit[] {
+    return this.room.ledger.since(this.ledger.vector()).map((commit) => elide(commit))
+  }
+
   private merge(commits: readonly Commit[], mayElide: boolean): void {
     this.ledger.mayElide = mayElide
     this.ledger.merge([encodeDated(commits)], FROM_ROOM)
     this.ledger.mayElide = false
+    // This brings the index of subjects up to date. Left to the first erasure, all of it would be built in one go.
+    this.ledger.inBuckets([])
   }
 
   private async askRoom(ask: Ask): Promise<Found> {
@@ -145,6 +162,7 @@ export class Loader {
     const { found, pieces } = await this.room.ask(ask)
     if (pieces.length) this.merge(pieces, false)
     if (wanted.length && clocksIn(this.ledger.elidedIn(wanted)) === clocksIn(wanted)) failLost()
+    if (pieces.length > MANY_PIECES) await setImmediate()
     return found
   }
 

@@ -54,10 +54,10 @@ export class Mirror implements Member {
     return (commits.has(position.writer) || stuck.has(position.writer)) && !covers(vector, position)
   }
 
-  /** Call it in a task of the room. */
+  /** Call it in a task of the room. The first time may take several, so that other work runs between them. */
   join(): void {
-    if (this.term) return
     const { lost, room, ledger, hasJoined } = this
+    if (this.term || (!hasJoined && this.loader.takeSlice())) return
     this.term = {}
     this.hasJoined = true
     if (hasJoined) {

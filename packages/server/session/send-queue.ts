@@ -6,7 +6,7 @@ import type { Socket } from './socket.js'
 /** More than this is not handed to a socket, so that a slow reader's backlog waits unencoded. */
 const HIGH_WATER_BYTES = 512 * 1024
 
-/** Past this much in one go, other work gets a turn. */
+/** After this much, other work gets a turn. A socket that drains at once would otherwise never let go. */
 const TURN_BYTES = 96 * 1024
 
 export const isBackedUp = (socket: Socket): boolean => (socket.bufferedAmount ?? 0) >= HIGH_WATER_BYTES
@@ -25,6 +25,7 @@ export class SendQueue {
   private queue: (Parcel | Download)[] = []
   private readonly socket: Socket
   private readonly owner: QueueOwner
+  private bytesSinceRest = 0
   private isResting = false
 
   constructor(socket: Socket, owner: QueueOwner) {
@@ -53,17 +54,17 @@ export class SendQueue {
 
   flush(): void {
     const { socket, queue } = this
-    let [count, bytes] = [0, 0]
+    let count = 0
     for (let item = queue[0]; item && !isBackedUp(socket); item = queue[++count]) {
       if (item instanceof Download) {
         if (!item.isReading) this.owner.read(item)
         break
       }
-      if (bytes > TURN_BYTES) {
+      if (this.bytesSinceRest > TURN_BYTES) {
         this.rest()
         break
       }
-      bytes += item.bytes.length
+      this.bytesSinceRest += item.bytes.length
       socket.send(item.bytes)
     }
     this.sent += count
@@ -79,6 +80,7 @@ export class SendQueue {
     this.isResting = true
     setImmediate(() => {
       this.isResting = false
+      this.bytesSinceRest = 0
       this.owner.flush()
     })
   }

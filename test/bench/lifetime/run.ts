@@ -119,7 +119,8 @@ async function copyTo(postgres, { place: from, thread }) {
   progress('copying to PostgreSQL, and indexing')
   const place = await postgres.createDatabase()
   await alone('copy', from, place)
-  await withServer(place, (server) => server.run('readFact'))
+  const { ms } = await withServer(place, (server) => server.run('firstRead'))
+  progress(`indexed in ${format(ms / 1000)} s`)
   return { place, thread }
 }
 
