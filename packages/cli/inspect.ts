@@ -10,8 +10,8 @@ import {
   type Schema,
 } from '../core/index.js'
 import { render } from '../prompt/public.js'
-import { openWithSchema } from '../server/http/open-with-schema.js'
 import { Hub, memoryStore, type Store } from '../server/index.js'
+import { openWithSchema } from '../server/peer/open-with-schema.js'
 import { withDevice } from './device.js'
 import { DEFAULT_SPACE, type DeviceFlags } from './device-flags.js'
 import { loadSchema } from './load-schema.js'

@@ -136,6 +136,10 @@ export class DeviceLink extends SyncState implements SyncLink {
     this.connect()
   }
 
+  get line(): ServerSync | undefined {
+    return this.server
+  }
+
   get stored(): Vector | undefined {
     return this.outbox?.vector
   }

@@ -2,6 +2,7 @@
 
 export { messageOf } from './conversation/nodes.js'
 export { questionOf } from './conversation/question.js'
+export { callsOf, resultsOf } from './conversation/tool-pairs.js'
 export { detailsOf } from './list/info.js'
 export {
   checkPageQuery,
@@ -11,6 +12,11 @@ export {
   type Page,
   type PageQuery,
 } from './list/pages.js'
+export { type Claim, isClaim } from './live/claim.js'
+export { askAt } from './live/controls.js'
+export { checkLease } from './live/reply.js'
+export { LeasedReply, leaseReply } from './live/stateless.js'
+export { dueTurnOf } from './live/view.js'
 export { heldThread } from './load-thread.js'
 export { describeCalls } from './messages/call-subjects.js'
 export { jsonText, partsOf, partText, questionIn } from './messages/message.js'
@@ -26,4 +32,6 @@ export { keysLeftOut, MOST_MISSES, renderKeys } from './render/render.js'
 export { checkBudget, counterOf } from './render/tokens.js'
 export { prunableRecords } from './retention.js'
 export { fetchTail } from './tail/fetch-tail.js'
+export { shareWith } from './thread.js'
 export { recordsOfCommit } from './turn/demands.js'
+export { stateOfHandle } from './turn/thread-state.js'

@@ -2,6 +2,8 @@ export { compareUsage, type UsageOptions, type UsageReport } from './diagnostics
 export { explainMiss, type Miss } from './diagnostics/explain-miss.js'
 export { loadFile } from './files/read.js'
 export { listThreads, loadThreads, type ThreadInfo } from './list/pages.js'
+export { startReply } from './live/reply.js'
+export type * from './live/types.js'
 export { loadThread } from './load-thread.js'
 export type {
   AttachmentPart,

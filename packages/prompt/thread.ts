@@ -1,4 +1,5 @@
 import {
+  asksForReply,
   checkName,
   checkObject,
   checkSpelling,
@@ -9,84 +10,30 @@ import {
   type Memory,
   quote,
   type Replica,
-  randomText,
   replicaOf,
   type Schema,
   type StoredRecord,
-  subjectsOfThread,
   THREAD_INFO,
-  type Transaction,
   threadScope,
 } from '../core/index.js'
 import { Branch } from './conversation/branch.js'
-import { encodeLinks, type Node, nodeOf } from './conversation/nodes.js'
-import { erasuresOf, failErased, Pending, Question, questionOf } from './conversation/question.js'
+import { silentMessages } from './conversation/marks.js'
+import { Pending, Question } from './conversation/question.js'
 import { summaryOf } from './conversation/summary-value.js'
 import { Tree } from './conversation/tree.js'
-import { withHeldFiles } from './files/read.js'
-import { NewMessage } from './files/write.js'
-import { sharedLayer, threadLayer, userLayer } from './journal/layers.js'
+import { sharedLayers, threadLayer, userLayer } from './journal/layers.js'
 import { detailsOf, setInfo } from './list/info.js'
-import { subjectsOfCalls } from './messages/call-subjects.js'
-import { checkMessage } from './messages/check-message.js'
-import { type Message, questionIn, subjectsIn, type ThreadMessage } from './messages/message.js'
+import { answersAsk, approve, askAgain, askMark, marksOfResult, retry, stop } from './live/controls.js'
+import { switchboardOf } from './live/switchboard.js'
+import { LiveView } from './live/view.js'
+import { type Message, questionIn, type ThreadMessage } from './messages/message.js'
 import { JOURNAL, MESSAGE, SUMMARY } from './messages/record-types.js'
-import { nextPosition } from './messages/refs.js'
 import { PAGE, Tail } from './tail/tail.js'
+import { append } from './turn/append.js'
 import { compact } from './turn/compact.js'
 import { prepare } from './turn/prepare.js'
-import type { ThreadState } from './turn/thread-state.js'
-import type { Appended, AppendOptions, Summary, Thread, ThreadOptions, Turn } from './types.js'
-
-/** Fails if what a reply answers has been erased. Returns the view on which the reply is to be based. */
-function basisOfReply<S extends Schema>(
-  { id, replica, branch, pending }: ThreadState,
-  { replyTo, basedOn, facts }: AppendOptions<S>,
-) {
-  const named = questionOf(replyTo?.view)
-  if (replyTo !== undefined && named?.tree.threadId !== id)
-    fail('invalid_argument', 'replyTo must be a turn of this thread: pass what `await thread.prepare(…)` gave.')
-  const read = questionOf(basedOn)
-  const question = named ?? (read?.tree.threadId === id ? read : undefined)
-  if (question) question.assertStands()
-  else pending.assertStands()
-  const view = basedOn && replica.reopen(basedOn)
-  if (!view || erasuresOf(branch.tree).every((marker) => view.sees(marker))) return basedOn
-  // On that view it would be dead on arrival, though its question stands. Facts may echo what was erased.
-  return question && !facts ? undefined : failErased(branch.tree)
-}
-
-function append<S extends Schema>(thread: ThreadState, given: Message, options: AppendOptions<S> = {}): Appended {
-  const { id: threadId, replica, branch, pending } = thread
-  const { facts, replyTo: _, ...writeOptions } = checkObject(options, "append's options, such as { saidAt },")
-  checkSpelling(options, ['facts', 'replyTo'])
-  const id = checkMessage(given).id ?? randomText(replica.writer.random)
-  const [earlier] = branch.tree.refresh().messages.get(id) ?? []
-  const body = new NewMessage({ ...(earlier ? given : withHeldFiles(replica.ledger, given)), id })
-  if (earlier?.message) {
-    if (!body.isSameAs(earlier.message))
-      fail('invalid_argument', `This thread has another message with the id ${quote(id)}. Give a new id, or use edit.`)
-    return { ...earlier.message, receipt: replica.receipt(earlier.record.commit) }
-  }
-  if (given.role !== 'user') writeOptions.basedOn = basisOfReply(thread, options)
-  const links = branch.linksFor(given)
-  const repeated = subjectsOfCalls(replica, given, () => ({ threadId, conversation: branch.read().path.messages }))
-  const about = [...new Set([...subjectsOfThread(threadId).repeating([id]), ...subjectsIn(given), ...repeated])]
-  let node: Node | undefined
-  const receipt = replica.commit(
-    (draft) => {
-      const value = { ...body.stage(draft, { topic: threadId, about }), ...encodeLinks(links, nextPosition(draft)) }
-      node = nodeOf(draft.record(MESSAGE, value, { topic: threadId, about }))
-      branch.expect(node as Node)
-      return facts?.(draft as unknown as Transaction<S>, node?.message as ThreadMessage)
-    },
-    { ...writeOptions, evidence: { messages: [id], ...writeOptions.evidence } },
-  )
-  const message = node?.message as ThreadMessage
-  if (message.role === 'user') pending.asked(new Question(branch.tree, [message]))
-  else pending.answered(message)
-  return { ...message, receipt }
-}
+import { stateOfHandle, statesOfHandles, type ThreadState } from './turn/thread-state.js'
+import type { SharedMemory, Summary, Thread, ThreadOptions, Turn } from './types.js'
 
 /** Where the last reply starts: a reply is all that follows a user message, tool steps included. */
 function lastReplyOf(messages: readonly ThreadMessage[], branch: Branch): string {
@@ -124,16 +71,23 @@ export function openThread<S extends Schema, T extends Schema = Schema>(
 /** With `isPartial`, the handle fetches what it lacks. */
 export function stateOf(replica: Replica, id: string, options: ThreadOptions, isPartial: boolean): ThreadState {
   const { ledger } = replica
-  const { shared: others = [] } = options
-  if (!Array.isArray(others)) fail('invalid_argument', 'shared must be a list of memories.')
+  const shared = sharedLayers(replica, options.shared ?? [])
   const own = options.schema && replica.scoped(threadScope(id), options.schema)
-  const shared = others.map((other) => sharedLayer(replicaOf(other), ledger))
-  const twice = shared.find((layer, index) => shared.findIndex(({ prefix }) => prefix === layer.prefix) < index)
-  if (twice) fail('invalid_argument', `The space ${quote(twice.replica.options.space)} is in \`shared\` twice.`)
   const branch = new Branch(new Tree(ledger, id))
   const layers = [...shared, userLayer(replica), ...(own ? [threadLayer(own)] : [])]
   const tail = isPartial ? new Tail(replica, branch) : undefined
   return { id, replica, branch, tail, layers, pending: new Pending(), window: {} }
+}
+
+/** Gives a handle the memories that another shows, and then these. */
+export function shareWith(handle: object, like: object, more: readonly SharedMemory[]): void {
+  const [state, { layers }] = [stateOfHandle(handle), stateOfHandle(like)]
+  const shared = sharedLayers(
+    state.replica,
+    more,
+    layers.filter(({ level }) => level === 'shared'),
+  )
+  state.layers = [...shared, userLayer(state.replica), ...layers.filter(({ level }) => level === 'thread')]
 }
 
 export function handleOn<S extends Schema, T extends Schema>(state: ThreadState): Thread<S, T> {
@@ -150,14 +104,21 @@ export function handleOn<S extends Schema, T extends Schema>(state: ThreadState)
   const stableMessages = stable<ThreadMessage>()
   const stableRecords = stable<StoredRecord>()
   let summaries: { of: readonly StoredRecord[]; list: readonly Summary[] } | undefined
-  let shown: { of: unknown; list: readonly ThreadMessage[] } | undefined
+  const view = new LiveView(state)
+  let shown: { of: unknown; replaced: string | undefined; list: readonly ThreadMessage[] } | undefined
   const messages = () => {
     const read = branch.read()
-    if (shown?.of !== read) {
+    const { owed } = view
+    const replaced = owed?.state === 'dropped' ? undefined : owed?.again?.replaces
+    if (shown?.of !== read || shown.replaced !== replaced) {
       const late = read.late.flatMap((node) => node.message ?? [])
       // Nothing is known of what is beside the top, so it only holds the others up.
-      const all = read.path.messages.concat(late)
-      shown = { of: read, list: stableMessages(tree.top?.message ? all.slice(1) : all) }
+      const all = read.path.messages.concat(late).slice(tree.top?.message ? 1 : 0)
+      const end = replaced === undefined ? -1 : all.findIndex(({ id }) => id === replaced)
+      const list = tree.hasAsks
+        ? all.slice(0, end < 0 ? undefined : end).filter((one) => !silentMessages.has(one))
+        : all
+      shown = { of: read, replaced, list: stableMessages(list) }
     }
     return shown.list
   }
@@ -168,8 +129,14 @@ export function handleOn<S extends Schema, T extends Schema>(state: ThreadState)
     return node
   }
 
-  return {
+  // From now on it hears of a reply that is under way.
+  void view.owed
+
+  const handle: Thread<S, T> = {
     id,
+    get live() {
+      return view.live
+    },
     get messages() {
       return messages()
     },
@@ -198,7 +165,20 @@ export function handleOn<S extends Schema, T extends Schema>(state: ThreadState)
         facts ?? fail('invalid_argument', 'This thread has no facts of its own. Give openThread a schema for them.')
       )
     },
-    append: (message, given) => append(state, message, given),
+    append: (message, given) => append(state, message, given, { marks: marksOfResult(state, message) }),
+    ask(content, given = {}) {
+      const { id: messageId, ...options } = checkObject(given, "ask's options, such as { id },")
+      const asked = append(state, { role: 'user', content, id: messageId }, options, { marks: askMark(state) })
+      void view.owed
+      return asked
+    },
+    stop() {
+      const receipt = stop(state)
+      moves.emit()
+      return receipt
+    },
+    retry: () => retry(state),
+    approve: (...decision) => approve(state, ...decision),
     edit(messageId, content, given) {
       const node = onThisBranch(messageId)
       const undo = branch.stepBackBefore(node)
@@ -208,16 +188,21 @@ export function handleOn<S extends Schema, T extends Schema>(state: ThreadState)
           node.message?.role === 'user' ? state : { ...state, pending: new Pending() },
           { role: (node.message as Message).role, content },
           given,
+          { marks: node.message?.role === 'user' && node.marks.ask !== undefined ? askMark(state) : {} },
         )
       } catch (error) {
         undo()
         throw error
       }
     },
-    regenerate(messageId = lastReplyOf(messages(), branch)) {
+    regenerate(given) {
+      if (view.owed?.state === 'due') handle.stop()
+      const messageId = given ?? view.owed?.again?.replaces ?? lastReplyOf(messages(), branch)
+      if (messageId === view.owed?.again?.replaces) branch.checkout(messageId)
       const node = onThisBranch(messageId)
       if (node.message?.role !== 'assistant')
         fail('invalid_argument', `${quote(messageId)} is not an assistant message. Use edit.`)
+      if (answersAsk(state, node)) askAgain(state, messageId)
       branch.stepBackBefore(node)
       state.pending.asked(new Question(branch.tree, branch.read().path.messages))
       moves.emit()
@@ -232,14 +217,19 @@ export function handleOn<S extends Schema, T extends Schema>(state: ThreadState)
     subscribe(listener) {
       const isOurs = ({ type, topic }: StoredRecord) =>
         topic === id && [MESSAGE, JOURNAL, SUMMARY, THREAD_INFO].includes(type)
-      const stop = ledger.subscribe(({ commits, removed, revived, loaded, unloaded }) => {
+      const ofRecords = ledger.subscribe(({ commits, removed, revived, loaded, unloaded }) => {
         const lists = [removed, revived, ...commits.concat(loaded).map(({ records }) => records)]
-        if (unloaded.length || lists.some((records) => records.some(isOurs))) listener()
+        if (!unloaded.length && !lists.some((records) => records.some(isOurs))) return
+        if (lists.some((records) => records.some(asksForReply))) switchboardOf(replica).watch()
+        listener()
       })
-      const stops = [stop, moves.subscribe(listener), tail?.subscribe(listener)]
+      const ofStream = switchboardOf(replica).changes.subscribe((thread) => thread === id && listener())
+      const stops = [ofRecords, ofStream, moves.subscribe(listener), tail?.subscribe(listener)]
       return () => {
         for (const end of stops) end?.()
       }
     },
   }
+  statesOfHandles.set(handle, state)
+  return handle
 }

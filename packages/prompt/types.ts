@@ -10,6 +10,7 @@ import type {
   WaitOptions,
   WriteOptions,
 } from '../core/index.js'
+import type { Live } from './live/types.js'
 import type { Message, ThreadMessage, ToolDefinition, TurnMessage } from './messages/message.js'
 import type { CountTokens } from './render/tokens.js'
 
@@ -30,6 +31,8 @@ export interface Section {
   readonly changes?: 'rarely' | 'often' | undefined
   /** From `subjectOf`: what it repeats, whose erasure must erase it. */
   readonly about?: readonly string[] | undefined
+  /** Keeps it from the user's devices. Any other section syncs to them, with the thread. */
+  readonly private?: boolean | undefined
 }
 
 export interface SectionContext {
@@ -84,6 +87,8 @@ export interface PrepareOptions extends WaitOptions {
   recall?: Recall | undefined
   /** The most tokens that recall may add to one turn. Default 500. */
   recallBudget?: number | undefined
+  /** Tells the model today's date, and when each of the user's stored messages was sent. */
+  dates?: boolean | undefined
 }
 
 export interface SystemBlock {
@@ -124,6 +129,11 @@ export interface AppendOptions<S extends Schema = Schema> extends WriteOptions {
   replyTo?: Pick<Turn<S>, 'view'> | undefined
   /** Writes the facts taken from the message, in the same commit, with its time and with it as their evidence. */
   facts?: ((tx: Transaction<S>, message: ThreadMessage) => void) | undefined
+}
+
+export interface AskOptions<S extends Schema = Schema> extends Omit<AppendOptions<S>, 'replyTo'> {
+  /** The message's. Asking the same again under one id adds nothing. */
+  id?: string | undefined
 }
 
 export interface Appended extends ThreadMessage {
@@ -196,9 +206,13 @@ export interface ThreadPage {
   readonly mayBeIncomplete: boolean
 }
 
+/** What a prompt shows of a memory syncs to the user's devices with the thread, unless it is marked `private`. */
+export type SharedMemory =
+  { readonly space: string } | { readonly memory: { readonly space: string }; readonly private: boolean }
+
 export interface ThreadOptions<T extends Schema = Schema> {
   /** Memories of other spaces, such as the agent's own, the most widely shared first. They are only read. */
-  shared?: readonly { readonly space: string }[] | undefined
+  shared?: readonly SharedMemory[] | undefined
   /** Declares the facts that belong to this thread alone. */
   schema?: T | undefined
 }
@@ -224,9 +238,22 @@ export interface Thread<S extends Schema = Schema, T extends Schema = Schema> {
   /** Changes the fields that are given, and leaves the others as they are. */
   setInfo(changes: ThreadChanges, options?: SetInfoOptions): Receipt
   append(message: Message, options?: AppendOptions<S>): Appended
-  /** Starts a branch on which the message has other content. The original stays on its own branch. */
+  /** Appends a user message that wants a reply. It works offline, and waits until somebody answers. */
+  ask(content: Message['content'], options?: AskOptions<S>): Appended
+  /** Set while a reply is owed, on whichever branch. */
+  readonly live: Live | undefined
+  /** Ends the reply that is owed. What has been read of it is kept, as a message that is marked `stopped`. */
+  stop(): Receipt
+  /** Asks again for a reply that failed, or was stopped before it said anything. Its finished steps are kept. */
+  retry(): Receipt
+  /** Approves one of `live.calls`, or denies it. The model is told the reason for a denial. */
+  approve(callId: string, approved?: boolean, reason?: string): Receipt
+  /** Starts a branch on which the message has other content, and is asked if the original was. That keeps its branch. */
   edit(messageId: string, content: Message['content'], options?: AppendOptions<S>): Appended
-  /** Steps back to just before an assistant message, by default the last reply. What is appended next is its sibling. */
+  /**
+   * Steps back to just before an assistant message, by default the last reply. What is appended next is its sibling.
+   * If its question was asked, it is asked again.
+   */
   regenerate(messageId?: string): void
   /** The message and those written in its place, oldest first. */
   siblings(messageId: string): ThreadMessage[]
@@ -238,6 +265,6 @@ export interface Thread<S extends Schema = Schema, T extends Schema = Schema> {
   prepare(options?: PrepareOptions): Promise<Turn<S>>
   /** Has older messages summarized. Resolves to undefined if there is nothing new to summarize. */
   compact(options: CompactOptions): Promise<Summary | undefined>
-  /** Calls the listener when `messages`, `summaries` or `info` may have changed. */
+  /** Calls the listener when `messages`, `live`, `summaries` or `info` may have changed. */
   subscribe(listener: () => void): Unsubscribe
 }

@@ -50,7 +50,7 @@ export interface Welcome {
   expiresInMs?: number | undefined
   /** The server's clock as it sends this, in epoch milliseconds. A pong has it too. Release 0.1.0 sends neither. */
   now?: number | undefined
-  /** Whether the server answers `ask`. Release 0.1.0 does not, and sends the whole space whatever the hello says. */
+  /** Whether the server answers `ask` and `live`. Release 0.1.0 does not, and sends the whole space whatever the hello says. */
   answers?: boolean | undefined
   /** The hello's, if the server holds it. The vector then lists only the clocks beyond it, and the answer follows. */
   baseline?: string | undefined
@@ -84,6 +84,8 @@ export type Message =
   /** A question about history. Any records that answer it come as updates, and then `found` ends the answer. */
   | { type: 'ask'; id: number; ask: Ask }
   | { type: 'found'; id: number; found: Found }
+  /** About a live turn, in either direction and outside the order of the rest. Its reader checks it. */
+  | { type: 'live'; id: number; live: object }
 
 // Once the reply to its request has arrived, a client that gets `seq` in an ack, changes or pong has
 // been sent everything up to that seq.
@@ -103,6 +105,7 @@ export const MESSAGE_TYPES = {
   pong: 105,
   ask: 106,
   found: 107,
+  live: 108,
 } as const
 
 function writeVector(encoder: encoding.Encoder, vector: Vector): void {
@@ -156,8 +159,9 @@ export function encodeMessage(message: Exclude<Message, { type: 'ignored' }>): U
       break
     case 'ask':
     case 'found':
+    case 'live':
       write(MESSAGE_TYPES[message.type], message.id)
-      encoding.writeVarString(encoder, JSON.stringify(message.type === 'ask' ? message.ask : message.found))
+      encoding.writeVarString(encoder, JSON.stringify((message as Record<string, unknown>)[message.type]))
       break
     case 'ping':
       write(MESSAGE_TYPES.ping, message.id)
@@ -230,6 +234,8 @@ function readMessage(decoder: decoding.Decoder): Message {
       const isFound = ({ ids }: Record<string, unknown>) => Array.isArray(ids) && ids.every(isId)
       return { type: 'found', id: readNumber(decoder), found: readObject(decoder, 'answer', isFound) }
     }
+    case MESSAGE_TYPES.live:
+      return { type: 'live', id: readNumber(decoder), live: readObject(decoder, 'note', isObject) }
     case MESSAGE_TYPES.ping:
       return { type: 'ping', id: readNumber(decoder) }
     case MESSAGE_TYPES.pong: {

@@ -9,7 +9,9 @@ import {
   type ThreadMessage,
 } from '../prompt/index.js'
 
-type Options<T extends Schema> = Omit<LoadThreadOptions<T>, 'signal' | 'timeoutMs'>
+type Options<T extends Schema> = Omit<LoadThreadOptions<T>, 'signal' | 'timeoutMs' | 'shared'> & {
+  shared?: readonly { readonly space: string }[] | undefined
+}
 type UseThreadOptions<T extends Schema> = Omit<Options<T>, 'shared'> & {
   shared?: readonly ({ readonly space: string } | undefined)[] | undefined
 }

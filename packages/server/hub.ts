@@ -19,8 +19,11 @@ import { type AuthOptions, Gate, type RevokeTarget } from './auth/gate.js'
 import { checkGrant, type Grant } from './auth/grant.js'
 import { type Clock, systemClock } from './clock.js'
 import type { Observer, ServerEvent } from './events.js'
+import { Feeds } from './feed/feeds.js'
 import type { Host } from './host.js'
 import { type LimitOptions, type Limits, resolveLimits } from './limits.js'
+import { Leases } from './live/leases.js'
+import { Streams } from './live/streams.js'
 import { Topics } from './live/topics.js'
 import { type AdmitOptions, admitHandoff, type Handed } from './peer/admit-handoff.js'
 import { memoryOn, type PeerOptions } from './peer/open-peer.js'
@@ -29,6 +32,7 @@ import { ensureBaselines } from './room/first-baseline.js'
 import { checkSpace, Rooms } from './rooms.js'
 import { Sessions } from './session/sessions.js'
 import type { Credentials, Socket, SocketListener } from './session/socket.js'
+import type { Services } from './store/services.js'
 import type { Store } from './store/store.js'
 
 export interface HubOptions {
@@ -53,6 +57,10 @@ export class Hub implements Host {
   readonly random: Random
   readonly startedAt: number
   readonly topics: Topics = new Topics(this)
+  readonly streams: Streams = new Streams(this)
+  readonly leases: Leases
+  readonly feeds: Feeds
+  readonly services: Services
   private readonly schema: HubOptions['schema']
   private readonly gate: Gate
   private readonly rooms = new Rooms(this)
@@ -73,12 +81,16 @@ export class Hub implements Host {
     this.startedAt = clock.now()
     this.schema = schema
     this.limits = resolveLimits(limits)
+    this.leases = new Leases(store, clock, this.rooms)
+    this.feeds = new Feeds(this)
+    this.services = this.feeds.services
     this.gate = new Gate(auth, store, clock)
     this.sessions = new Sessions(this, this.gate, this.rooms)
     this.cancelTick = clock.after(TICK_MS, () => this.tick())
     this.unwatch = store.watch((hint) => {
       if (this.closing) return
       this.rooms.hint(hint)
+      this.feeds.hint(hint)
       if (hint.type === 'anything') this.topics.resync()
       if (hint.type !== 'space') this.refreshRevocations()
     })
@@ -88,7 +100,10 @@ export class Hub implements Host {
     return !this.gate.isOff
   }
 
-  readonly emit: Observer = (event) => this.events.emit(event)
+  readonly emit: Observer = (event) => {
+    if (event.type === 'changed' && event.admitted.length) this.feeds.hint({ ...event, type: 'space' })
+    this.events.emit(event)
+  }
 
   observe(observer: Observer): Unsubscribe {
     return this.events.subscribe(observer)
@@ -185,6 +200,7 @@ export class Hub implements Host {
     this.cancelTick()
     this.unwatch()
     this.sessions.stopReading()
+    await this.feeds.close()
     // A handle that was closed while the store failed may have left commits with its peer.
     const handles = this.rooms.peers().map((peer) => new PeerLink(peer, () => {}))
     const closed = await Promise.allSettled([...this.links, ...handles].map((link) => link.close()))
@@ -192,13 +208,14 @@ export class Hub implements Host {
     await Promise.all(this.rooms.all().map((room) => room.idle()))
     for (const session of this.sessions.open) session.close('shuttingDown', 'The server is stopping.')
     this.rooms.clear()
+    this.streams.close()
     this.topics.close()
     await this.store.close()
     const cause = closed.find((result) => result.status === 'rejected')?.reason
     if (isLost) fail('unsent_writes', `Writes made in this process were never stored. ${cause?.message ?? ''}`)
   }
 
-  private assertOpen(): void {
+  assertOpen(): void {
     if (this.closing) fail('closed', 'The server is stopping, or has stopped.')
   }
 

@@ -1,4 +1,4 @@
-import { checkName, fail } from '../core/index.js'
+import { checkName, fail, type Ledger } from '../core/index.js'
 import type { Host } from './host.js'
 import type { Peer } from './peer/peer.js'
 import { Peers } from './peer/peers.js'
@@ -55,6 +55,12 @@ export class Rooms {
 
   peer(space: string, actor: string): Peer {
     return this.resident(space).peers.of(actor)
+  }
+
+  /** Calls `read` once the room has caught up with the store. */
+  withLedger<T>(space: string, read: (ledger: Ledger) => T): Promise<T> {
+    const room = this.room(space)
+    return new Promise((resolve, failed) => room.enqueue({ done: () => resolve(read(room.ledger)), failed }))
   }
 
   hint(hint: Hint): void {

@@ -12,6 +12,8 @@ import {
 import type { RevokeTarget } from './auth/gate.js'
 import type { Grant } from './auth/grant.js'
 import type { Observer } from './events.js'
+import { Answering, type AnswerOptions, type AskedThread } from './feed/answering.js'
+import { type Feed, type FeedChange, type FeedOptions, FeedRunner } from './feed/feed-runner.js'
 import { createHttpHandler, type HttpOptions } from './http/handler.js'
 import { Hub, type HubOptions } from './hub.js'
 import type { MonitorOptions } from './metrics/monitor.js'
@@ -55,6 +57,13 @@ export interface Server {
   open<S extends Schema>(options: PeerOptions<S>): Promise<Memory<S>>
   /** Resolves once the writes that a device's `handoff` names are on disk. */
   admit(options: AdmitOptions): Promise<Handed>
+  /**
+   * Calls `handle` for each space that has changed since the feed of this name last dealt with it, also across restarts.
+   * The nodes that run one name share its work. After a throw or a crash the space comes again.
+   */
+  feed(name: string, handle: (change: FeedChange) => unknown, options?: FeedOptions): Feed
+  /** Calls `handle` for each thread that waits for a reply. It is to call `startReply`. */
+  answer(handle: (asked: AskedThread) => unknown, options?: AnswerOptions): Feed
   /** The caller's grant, or undefined with auth off. Throws `unauthorized` or `forbidden`. */
   authorize(credentials: Credentials, options?: WaitOptions): Promise<Grant | undefined>
   /** Ends a token, or all that were issued so far to an actor or for a space, on every node. */
@@ -106,6 +115,11 @@ export async function createServer(options: ServerOptions): Promise<Server> {
     handleUpgrade: (request, socket, head) => endpoint.handleUpgrade(request, socket, head),
     open: (what) => hub.open(what),
     admit: (what) => hub.admit(what),
+    feed(...given) {
+      hub.assertOpen()
+      return hub.feeds.add(new FeedRunner(hub, ...given))
+    },
+    answer: (...given) => hub.feeds.add(new Answering(hub, ...given)),
     authorize: (credentials, wait) => within('the credentials to be checked', hub.authorize(credentials), wait),
     revoke: (target, wait) => within('the revocation to be stored', hub.revoke(target), wait),
     close(wait) {

@@ -1,4 +1,13 @@
-import { bounded, compareText, fail, isObject, quote, type Schema, type WaitOptions } from '../../core/index.js'
+import {
+  bounded,
+  checkSpelling,
+  compareText,
+  fail,
+  isObject,
+  quote,
+  type Schema,
+  type WaitOptions,
+} from '../../core/index.js'
 import { checkBudget, type KeyFilter } from '../../prompt/index.js'
 import type { Block, BlockContext, Kind, LoadableItem, Methods, SyncedBlock } from './block.js'
 import { syncedProvider } from './synced-provider.js'
@@ -54,6 +63,17 @@ function checkSynced(schema: Schema, name: string, block: SyncedBlock): void {
   }
 }
 
+/** Tool calls and their results are messages, which devices hold. So are the keys of the user's own space. */
+function checkPrivacy(name: string, block: Block): void {
+  const { private: isPrivate, set, search } = block as Methods
+  checkSpelling(block as Methods, ['private'])
+  if (isPrivate && (set || search || 'synced' in block))
+    fail(
+      'invalid_argument',
+      `The block ${quote(name)} cannot be private: devices hold synced keys, and see what is written or searched. Give it only get(), or list() and load().`,
+    )
+}
+
 function open(schema: Schema, name: string, block: Block): OpenBlock {
   if (!/^[a-zA-Z][\w-]{0,63}$/.test(name) || name === MEMORY) {
     fail(
@@ -63,6 +83,7 @@ function open(schema: Schema, name: string, block: Block): OpenBlock {
   }
   if (!isObject(block as unknown)) fail('invalid_argument', `The block ${quote(name)} must be an object.`)
   const { description, maxTokens = DEFAULT_MAX_TOKENS } = block as Methods
+  checkPrivacy(name, block)
   const common = { name, description, maxTokens: checkBudget(maxTokens, `maxTokens of ${quote(name)}`) }
   if (!('synced' in block && 'kind' in block)) {
     return { ...common, kinds: kindsOf(name, block), provider: block, synced: undefined, owns: () => false }

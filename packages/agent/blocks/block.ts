@@ -19,7 +19,12 @@ interface Budgeted extends Described {
   readonly maxTokens?: number | undefined
 }
 
-export interface ReadOnlyProvider extends Described {
+interface Hidden {
+  /** Keeps what it gives from the user's devices. Any other block's text syncs to them, with the thread. */
+  readonly private?: boolean | undefined
+}
+
+export interface ReadOnlyProvider extends Described, Hidden {
   get(context: BlockContext): Awaitable<string | undefined>
 }
 
@@ -39,7 +44,7 @@ export interface LoadableItem extends Described {
   readonly keys?: readonly string[] | undefined
 }
 
-export interface LoadableProvider extends Described {
+export interface LoadableProvider extends Described, Hidden {
   list(context: BlockContext): Awaitable<readonly LoadableItem[]>
   /** Called at every turn while the item is loaded. */
   load(name: string, context: BlockContext): Awaitable<string | undefined>

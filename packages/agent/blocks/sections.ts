@@ -20,9 +20,11 @@ export async function blockSections(
   const list = items.map(
     (item) => `- ${inertKey(item.name)}${item.description ? `: ${oneLine(item.description)}` : ''}`,
   )
+  const hidden = provider.private ? { private: true } : {}
   const own: Section = {
     name,
     tag: 'block',
+    ...hidden,
     attributes: { kind: kinds.join(', '), ...(description && { description }) },
     text: [...(text ? [text] : []), ...list].join('\n'),
     changes: kinds.includes('writable') ? 'often' : 'rarely',
@@ -34,6 +36,7 @@ export async function blockSections(
       async (item): Promise<Section> => ({
         name: `${name}/${item.name}`,
         tag: 'loaded',
+        ...hidden,
         text: (await textOfBlock(block, asking, item.name)) ?? '',
         changes: 'often',
         about: aboutKeys(view, item.keys),

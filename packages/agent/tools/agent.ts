@@ -58,6 +58,8 @@ export interface AgentOptions {
   countTokens?: CountTokens | undefined
   /** Makes the search tool hybrid. */
   embed?: SearchOptions['embed']
+  /** The search tool finds messages only in the threads for which this is true. */
+  threads?: ((threadId: string) => boolean) | undefined
 }
 
 export type ToolCall = Pick<ToolCallPart, 'id' | 'name' | 'input'>
@@ -105,6 +107,7 @@ export function createAgent<S extends Schema>(memory: Memory<S>, options: AgentO
     maxSource = 'stated',
     strictQuotes = false,
     embed,
+    threads,
   } = options
   if (!/^([a-zA-Z][\w-]{0,55})?$/.test(prefix)) {
     fail('invalid_argument', 'toolPrefix must be a letter, then up to 55 letters, digits, _ or -.')
@@ -128,6 +131,7 @@ export function createAgent<S extends Schema>(memory: Memory<S>, options: AgentO
     strictQuotes,
     countTokens,
     embed,
+    threads,
   }
   const setupUnder = (admits: KeyFilter): Setup => ({ ...setup, admits, blocks: blocksUnder(blocks, admits) })
   const names = TOOL_NAMES.filter((name) => wanted.includes(name))

@@ -30,6 +30,7 @@ export interface Setup {
   readonly strictQuotes: boolean
   readonly countTokens: CountTokens
   readonly embed: SearchOptions['embed']
+  readonly threads: ((threadId: string) => boolean) | undefined
 }
 
 /** One tool call in progress. */

@@ -40,7 +40,8 @@ async function linesFor(call: Call, query: string, block: OpenBlock | undefined)
   }
   const { memory, admits, blocks, embed, signal, timeoutMs, turn } = call
   const shown = new Set(turn.messages.map((message) => message.id))
-  const filter = ({ kind, key }: Pick<Hit, 'kind' | 'key'>) => {
+  const filter = ({ kind, key, thread }: Pick<Hit, 'kind' | 'key' | 'thread'>) => {
+    if (thread !== undefined && call.threads?.(thread) === false) return false
     if (kind === 'note' || kind === 'message') return !block && !shown.has(key)
     return admits(key) && (block ? block.owns(key) : !blocks.some((other) => other.owns(key)))
   }

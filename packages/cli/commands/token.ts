@@ -7,7 +7,7 @@ import { defineCommand, duration, flags, repeated, setting } from '../flags.js'
 import { notify, printData } from '../output.js'
 import { dataFlag, secretFlag } from '../server-flags.js'
 
-type Rights = Pick<Grant, 'actor' | 'readOnly' | 'notes' | 'consolidate' | 'threads' | 'erase' | 'relay'>
+type Rights = Pick<Grant, 'actor' | 'readOnly' | 'notes' | 'consolidate' | 'threads' | 'erase' | 'relay' | 'private'>
 
 interface TokenFlags extends Rights {
   space: string[]
@@ -40,7 +40,19 @@ function grantOf(options: TokenFlags): Grant {
     [notes, consolidate, threads].includes(false)
   // A token with no limit is for the user's own device, and a user may erase their own memory.
   const erase = options.erase ?? !isLimited
-  return { actor, spaces: options.space, readOnly, maxSource, ...lists, notes, consolidate, threads, erase, relay }
+  return {
+    actor,
+    spaces: options.space,
+    readOnly,
+    maxSource,
+    ...lists,
+    notes,
+    consolidate,
+    threads,
+    erase,
+    relay,
+    private: options.private,
+  }
 }
 
 async function secretIn(data: string): Promise<string> {
@@ -66,6 +78,7 @@ export function registerToken(program: Command): void {
     command.option(`--${name}`, meaning).option(`--no-${name}`, 'withhold that')
   command
     .option('--relay', "upload other actors' records, and so write in their name")
+    .option('--private', 'read and write the private context of prompts: for a back end, never a device')
     .addOption(
       new Option('--expires-in <duration>', 'its lifetime').argParser(duration).default(30 * 86_400_000, '30d'),
     )

@@ -4,6 +4,7 @@ import {
   endOfRun,
   FactweaveError,
   type Ledger,
+  type Line,
   Outbox,
   type SyncPoint,
   spellClocks,
@@ -31,7 +32,7 @@ export interface ServerSyncOptions extends ConnectionOptions {
 }
 
 /** The conversation with the server: what it has, what is on its way there, and how current this replica is. */
-export class ServerSync implements Speaker {
+export class ServerSync implements Speaker, Line {
   readonly connection: Connection
   readonly asks: Asks
   readonly outbox = new Outbox()
@@ -47,6 +48,8 @@ export class ServerSync implements Speaker {
   welcome: Welcome | undefined
   /** Set once this socket has caught up. */
   uploader: Uploader | undefined
+  declare hear: Line['hear']
+  readonly after: Line['after']
   private readonly options: ServerSyncOptions
   private deferral: { writer: number; error: FactweaveError } | undefined
   /** When the hello, under 0, and each unanswered ping were sent. */
@@ -66,6 +69,15 @@ export class ServerSync implements Speaker {
     this.options = options
     this.connection = new Connection(options, this)
     this.asks = new Asks(this.connection)
+    this.after = options.platform.after
+  }
+
+  get socket(): object | undefined {
+    return this.welcome?.answers ? this.uploader : undefined
+  }
+
+  say(id: number, live: object): void {
+    this.connection.send({ type: 'live', id, live })
   }
 
   /** Whether records that a refused or lost erasure took are yet to come back. */
@@ -173,6 +185,9 @@ export class ServerSync implements Speaker {
   received(message: Message): void {
     if (!this.uploader) checkTurn(message, !!this.welcome)
     switch (message.type) {
+      case 'live':
+        this.hear?.(message.id, message.live)
+        return
       case 'welcome':
         this.timed(0, message.welcome.now)
         this.greet(message.welcome, message.vector)

@@ -26,6 +26,8 @@ export type ErrorCode =
   | 'forbidden'
   | 'refused'
   | 'erased'
+  | 'stopped'
+  | 'lease_lost'
   | 'unsent_writes'
   | 'callback_failed'
 

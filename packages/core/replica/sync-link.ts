@@ -1,6 +1,7 @@
 import type { Unsubscribe, WaitOptions } from '../base/wait.js'
 import type { Vector } from '../format/ids.js'
 import type { Ask, Found } from '../format/query.js'
+import type { Line } from './line.js'
 import type { Memory, SyncPoint } from './types.js'
 
 export interface SyncOptions extends WaitOptions {
@@ -12,6 +13,8 @@ export interface SyncOptions extends WaitOptions {
 export interface SyncLink extends Pick<Memory, 'status' | 'onStatus' | 'connect' | 'disconnect'> {
   /** A cheaper way than `status` to tell that it is closed. Every write asks. */
   readonly isClosed?: boolean
+  /** Absent without a server. */
+  readonly line?: Line | undefined
   /** What the server is known to have. Absent where a sync leaves no write behind. */
   readonly stored?: Vector | undefined
   /** The server's time, where it has been measured. */

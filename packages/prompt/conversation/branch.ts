@@ -1,4 +1,4 @@
-import { fail, quote } from '../../core/index.js'
+import { fail, firstIdOf, quote } from '../../core/index.js'
 import { type Message, partsOf } from '../messages/message.js'
 import { lateMessages } from './late-messages.js'
 import { compareNodes, type Links, type Node, nodeOf } from './nodes.js'
@@ -9,11 +9,22 @@ import { callsOf, openCalls } from './tool-pairs.js'
 import { topAbove } from './top.js'
 import { NAMED_ANCESTORS, type Tree } from './tree.js'
 
+/** Where a node is to go. Without `instead`, it leaves behind what its parent does. */
+export interface Place {
+  readonly parent: Node | undefined
+  readonly join: readonly string[]
+  readonly instead?: readonly string[] | undefined
+}
+
 /** Where a handle is in its thread. It follows its branch, and moves to the one that all devices show if that holds all of it. */
 export class Branch {
   readonly tree: Tree
   /** Set while nothing is known of the thread, not even that it is empty. */
   isBlind = false
+  /** Set while it answers under this lease. It then keeps to that reply. */
+  lease: string | undefined
+  /** The tree's lead when it last looked. */
+  private followed: string | undefined
   private head: Node | undefined
   /** Set by a step back, until the next node is written: what that node leaves behind, and the joined messages it keeps. */
   private fork: { leaving: readonly string[]; keeping: readonly string[] } | undefined
@@ -46,6 +57,24 @@ export class Branch {
     return this.isAway
   }
 
+  /** Where its next node would go, after a step back. */
+  get place(): Place {
+    return { parent: this.advance(), join: this.fork?.keeping ?? [], instead: this.fork?.leaving }
+  }
+
+  beginReply(lease: string, { parent, join, instead }: Place): void {
+    this.advance()
+    this.moveTo(parent, instead && { leaving: instead, keeping: join })
+    this.lease = lease
+  }
+
+  endReply(lease: string): void {
+    if (this.lease !== lease) return
+    this.advance()
+    this.lease = this.fork = this.asked = this.wrote = undefined
+    this.cached = undefined
+  }
+
   /** The path, and the messages that will join it at the next node. The same object until either may have changed. */
   read(): { readonly path: Path; readonly late: readonly Node[] } {
     const { tree } = this
@@ -58,12 +87,12 @@ export class Branch {
   }
 
   /** The links of a new message, or of a journal entry. */
-  linksFor(message?: Message): Links {
+  linksFor(message?: Message, place?: Place): Links {
     const head = this.advance()
     const { tree, fork } = this
     if (this.isAway) this.failUnloaded('The end of this branch')
     const isAnswer = !!message && message.role !== 'user'
-    const parent = isAnswer ? this.placeOfAnswer(message, head) : head
+    const parent = place ? place.parent : isAnswer ? this.placeOfAnswer(message, head) : head
     const up: string[] = []
     for (let at = parent; at && up.length < NAMED_ANCESTORS; at = tree.parentOf(at)) up.push(at.record.id)
     if (tree.top && up[up.length - 1] === tree.top.record.id)
@@ -71,6 +100,7 @@ export class Branch {
     // Each step of a reply names its question, so that it keeps its place if the steps before it are erased.
     const question = message?.role !== 'user' && parent && tree.questionAbove(parent)
     if (question && !up.includes(question)) up.push(question)
+    if (place) return { n: tree.time + 1, up, join: place.join, instead: place.instead ?? parent?.instead ?? [] }
     // A question that was refused or pruned may be written again, and its answer must then follow it.
     if (isAnswer && this.asked) up.splice(Number(parent === this.asked), 0, ...tree.goneAbove(this.asked))
     // An assistant's message that goes on from no request or call comes after all that the handle shows.
@@ -119,7 +149,7 @@ export class Branch {
     const leaving = [...tree.childrenOf(parent), ...roots].map((one) => one.record.id).filter((id) => !kept.has(id))
     this.moveTo(parent, { leaving: [...new Set(leaving)], keeping })
     return () => {
-      this.place(head, fork, asked)
+      this.put(head, fork, asked)
       this.wrote = wrote
       this.request = request
     }
@@ -183,12 +213,12 @@ export class Branch {
   }
 
   private moveTo(head: Node | undefined, fork: Branch['fork']): void {
-    this.place(head, fork, undefined)
+    this.put(head, fork, undefined)
     this.wrote = undefined
     this.request = undefined
   }
 
-  private place(head: Node | undefined, fork: Branch['fork'], asked: Node | undefined): void {
+  private put(head: Node | undefined, fork: Branch['fork'], asked: Node | undefined): void {
     this.head = head
     this.fork = fork
     this.asked = asked
@@ -200,11 +230,12 @@ export class Branch {
     const tree = this.tree.refresh()
     const { staged } = this
     if (staged && tree.nodes.get(staged.record.id) === staged) {
-      this.place(staged, undefined, staged.message ? undefined : staged)
+      this.put(staged, undefined, staged.message ? undefined : staged)
       this.wrote = staged
     }
     this.isAway = this.isBlind || ((!!tree.top || tree.ledger.elided > 0) && !this.keepHead())
     if (this.isAway) return undefined
+    this.followLead()
     let from = tree.survivorOf(this.head)
     // With its head removed it keeps to what is left of its fork. Only if nothing is, does it take the branch that it left.
     if (!this.fork && from !== this.head) from = tree.latestUnder(from, this.head?.instead)
@@ -212,9 +243,21 @@ export class Branch {
     this.head = this.fork ? from : tree.latestUnder(from)
     const isNews = this.cached?.version !== tree.version
     // A tool loop ends where it began, as its thinking is bound to this branch.
-    const isInLoop = this.head === this.wrote && this.wrote?.message?.role === 'tool'
+    const isInLoop =
+      this.head === this.wrote && this.wrote?.message?.role === 'tool' && this.wrote.marks.ask === undefined
     if (isNews && !this.fork && !isInLoop) this.head = commonHead(tree, this.head)
     return this.head
+  }
+
+  /** A question that is asked, or a reply that is regenerated, on another branch brings every handle there. */
+  private followLead(): void {
+    const { tree, head } = this
+    const { lead } = tree
+    if (!lead || !tree.hasAsks || this.lease || this.followed === firstIdOf(lead.record)) return
+    this.followed = firstIdOf(lead.record)
+    if ((lead.marks.ask === undefined && !lead.marks.again) || follows(tree, head, lead)) return
+    this.head = lead
+    this.fork = undefined
   }
 
   /** Where what came before the head has been unloaded, the tree starts at what is left. False if nothing is. */

@@ -1,4 +1,5 @@
 import type { ThreadMessage } from '../messages/message.js'
+import { isSilent, isStep } from './marks.js'
 import { compareNodes, type Node } from './nodes.js'
 import { openCalls } from './tool-pairs.js'
 import type { Tree } from './tree.js'
@@ -15,6 +16,15 @@ function withoutOpenCalls(run: readonly Node[]): Node[] {
   const messages = messagesIn(run)
   for (let open = openCalls(messages); open.calls.length; open = openCalls(messages)) messages.length = open.from
   return run.slice(0, messages.length)
+}
+
+/** Of two live replies to one question, which a device made offline, the other is a sibling unless the user went on from it. */
+function isRival(tree: Tree, start: Node, run: readonly Node[], path: readonly Node[]): boolean {
+  const [first] = run
+  if (first?.message?.role !== 'assistant' || !isStep(first.marks)) return false
+  if (run.some(({ message }) => message?.role === 'user')) return false
+  const fork = path.indexOf(tree.parentOf(start) as Node)
+  return path.slice(fork + 1).find(({ message }) => message)?.message?.role === 'assistant'
 }
 
 /**
@@ -62,10 +72,11 @@ function besidePath(tree: Tree, path: readonly Node[], leaving: readonly string[
     const run: Node[] = []
     for (const stack = [start]; stack.length; ) {
       const node = stack.pop() as Node
-      if (node.message && !known.has(node.message.id)) run.push(node)
+      if (node.message && !known.has(node.message.id) && !isSilent(node.marks)) run.push(node)
       if (node.message) known.add(node.message.id)
       stack.push(...offshoots(node).reverse())
     }
+    if (isRival(tree, start, run, path)) continue
     for (const node of withoutOpenCalls(run)) late.push(node)
   }
   return late

@@ -13,6 +13,7 @@ import { flawOf } from '../messages/check-message.js'
 import type { Message, ThreadMessage } from '../messages/message.js'
 import { MESSAGE } from '../messages/record-types.js'
 import { isRefs, refTo } from '../messages/refs.js'
+import { isSilent, type Marks, marksIn, silentMessages, utcOffsets } from './marks.js'
 
 /** How a message or a journal entry hangs in its thread's tree. All ids are those of records. */
 export interface Links {
@@ -30,6 +31,7 @@ export interface Node extends Links {
   readonly record: StoredRecord
   /** Undefined for a journal entry. */
   readonly message: ThreadMessage | undefined
+  readonly marks: Marks
 }
 
 /** The order of nodes, the same on every replica and free of clocks. */
@@ -60,7 +62,14 @@ function decodeMessage(value: Record<string, unknown>, saidAt: number): ThreadMe
   const extra = body?.extra === undefined ? {} : { extra: body.extra }
   const stored = body?.content
   const content = value.chunks && Array.isArray(stored) ? Object.freeze(stored.map(fromStoredPart)) : stored
-  const message = { id: value.id, role: value.role, content, ...extra, saidAt }
+  const message = {
+    id: value.id,
+    role: value.role,
+    content,
+    ...extra,
+    saidAt,
+    ...(value.stopped === true && { stopped: true }),
+  }
   return isName(message.id) && !flawOf(message) ? (Object.freeze(message) as ThreadMessage) : undefined
 }
 
@@ -79,7 +88,10 @@ function decode(record: StoredRecord): Node | undefined {
     return undefined
   const message = record.type === MESSAGE ? decodeMessage(value, record.saidAt) : undefined
   if (record.type === MESSAGE && !message) return undefined
-  return { record, message, n, ...linksOf(record) }
+  const marks = marksIn(value)
+  if (message && isSilent(marks) && !message.content.length) silentMessages.add(message)
+  if (message && marks.ask !== undefined) utcOffsets.set(message, marks.ask)
+  return { record, message, marks, n, ...linksOf(record) }
 }
 
 /** Undefined for a record that this version does not understand. */

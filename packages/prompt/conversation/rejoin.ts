@@ -1,11 +1,14 @@
 import { lateMessages } from './late-messages.js'
+import { isSilent, isStep } from './marks.js'
 import type { Node } from './nodes.js'
+import { callsOf } from './tool-pairs.js'
 import type { Tree } from './tree.js'
 
 const withJoined = (tree: Tree, end: Node): Node[] =>
   tree.pathTo(end).flatMap((node) => [...tree.messageNodes(node.join), node])
 
-const idsIn = (nodes: readonly Node[]) => new Set(nodes.flatMap(({ message }) => message?.id ?? []))
+const idsIn = (nodes: readonly Node[]) =>
+  new Set(nodes.flatMap(({ message, marks }) => (message && !isSilent(marks) ? message.id : [])))
 
 /** The ids of the messages that a handle at this head shows. */
 function shownAt(tree: Tree, head: Node): Set<string> {
@@ -37,6 +40,13 @@ export function commonHead(tree: Tree, head: Node | undefined): Node | undefined
   const answered = !lastModelStep || follows(tree, latest, lastModelStep) ? latest : tree.latestUnder(lastModelStep)
   if (!answered || (head === latest && head === answered)) return head
   const ofLatest = shownAt(tree, latest)
+  // A live reply that is a sibling there stays one.
+  const isSibling =
+    isStep(answered.marks) &&
+    answered.message?.role === 'assistant' &&
+    !callsOf(answered.message).length &&
+    !ofLatest.has(answered.message.id)
+  if (isSibling) return head === latest || holdsAll(ofLatest, shownAt(tree, head)) ? latest : head
   const ofAnswered = answered === latest ? ofLatest : shownAt(tree, answered)
   const ours = head === latest ? ofLatest : head === answered ? ofAnswered : shownAt(tree, head)
   if (!holdsAll(ofAnswered, ofLatest) && holdsAll(ofLatest, ours)) return latest

@@ -36,6 +36,15 @@ export class Tree {
   latest: Node | undefined
   /** The latest of them that is a request, a reply or a tool's result. */
   lastModelStep: Node | undefined
+  /** Whether any message wants a reply. Until then, nothing below counts. */
+  hasAsks = false
+  /** The latest of the user's messages and of the first steps of regenerated replies. The conversation goes on below it. */
+  lead: Node | undefined
+  /** The latest message that was stored under a lease, and the latest node of each lease. */
+  lastStep: Node | undefined
+  readonly replies = new Map<string, Node>()
+  /** The requests to regenerate whose reply has begun. */
+  readonly regenerated = new Set<string>()
   readonly nodes = new Map<string, Node>()
   /** By message id. Two devices may each have stored a message under one id. */
   readonly messages = new Map<string, Node[]>()
@@ -236,6 +245,13 @@ export class Tree {
     const isLaterThan = (other: Node | undefined) => !other || compareNodes(node, other) > 0
     if (isLaterThan(this.latest)) this.latest = node
     if (node.message?.role !== 'user' && isLaterThan(this.lastModelStep)) this.lastModelStep = node
+    const { ask, reply, again } = node.marks
+    const beginsAgain = !!node.message && !!again && !this.regenerated.has(again)
+    this.hasAsks ||= ask !== undefined
+    if (beginsAgain) this.regenerated.add(again)
+    if ((beginsAgain || node.message?.role === 'user') && isLaterThan(this.lead)) this.lead = node
+    if (reply && isLaterThan(this.replies.get(reply))) this.replies.set(reply, node)
+    if (reply && node.message && isLaterThan(this.lastStep)) this.lastStep = node
   }
 
   /** Whether the node goes on from the tip, and has no bearing on any other branch. */
@@ -246,7 +262,9 @@ export class Tree {
 
   private clear(): this {
     for (const map of [this.nodes, this.messages, this.anchored, this.parents, this.children, this.missed]) map.clear()
-    this.outside.clear()
+    for (const map of [this.outside, this.replies, this.regenerated]) map.clear()
+    this.hasAsks = false
+    this.lead = this.lastStep = undefined
     this.version++
     this.generation++
     this.irregularChanges++

@@ -1,4 +1,4 @@
-import { checkName, fail, type Note, quote, subjects } from '../../core/index.js'
+import { checkName, checkSpelling, fail, type Note, quote, subjects } from '../../core/index.js'
 import { inertLines, openTag } from '../render/escape.js'
 import { byPace, type Fact, noteLine, UNCONFIRMED } from '../render/fact.js'
 import type { Section } from '../types.js'
@@ -24,12 +24,13 @@ export const NOTE_ITEM = 'note:'
 export function block(tag: string, lines: readonly Line[], attributes?: Layer['attributes']): Line[] {
   if (!lines.length) return []
   const guesses = lines.filter((line) => line.role === 'guess')
+  const frame = (text: string): Line => (lines[0]?.private ? { text, private: true } : { text })
   return [
-    { text: openTag(tag, attributes) },
+    frame(openTag(tag, attributes)),
     ...lines.filter((line) => line.role !== 'guess'),
-    ...(guesses.length ? [{ text: UNCONFIRMED }] : []),
+    ...(guesses.length ? [frame(UNCONFIRMED)] : []),
     ...guesses,
-    { text: `</${tag}>` },
+    frame(`</${tag}>`),
   ]
 }
 
@@ -60,6 +61,8 @@ export function checkSections(sections: readonly Section[]): readonly Section[] 
   for (const section of sections as readonly Section[]) {
     const name = checkName(section?.name, "A section's name")
     const { tag = 'section', attributes = {}, text } = section
+    // A misspelling here would hand the text to every device.
+    checkSpelling(section, ['private'])
     if (names.has(name)) fail('invalid_argument', `Two sections are named ${quote(name)}.`)
     if (typeof text !== 'string') fail('invalid_argument', `The section ${quote(name)} has no text.`)
     if (![tag, ...Object.keys(attributes)].every((word) => /^[a-z][a-z0-9_-]*$/i.test(word)))
@@ -69,9 +72,14 @@ export function checkSections(sections: readonly Section[]): readonly Section[] 
   return sections
 }
 
-export function sectionLine({ name, tag = 'section', attributes, text, about }: Section): Line {
+export function sectionLine({ name, tag = 'section', attributes, text, about, private: isPrivate }: Section): Line {
   const body = text ? `\n${inertLines(text)}\n` : ''
-  return { text: `${openTag(tag, { name, ...attributes })}${body}</${tag}>`, id: SECTION + name, about }
+  return {
+    text: `${openTag(tag, { name, ...attributes })}${body}</${tag}>`,
+    id: SECTION + name,
+    about,
+    ...(isPrivate && { private: true }),
+  }
 }
 
 /** The sections that are new, changed or gone since the model was last told. */
@@ -83,7 +91,7 @@ export function sectionChanges(sections: readonly Section[], shown: Shown): Line
     if (!old || !id.startsWith(SECTION) || present.has(id)) continue
     const tag = /^<([\w-]+)/.exec(old.text)?.[1] ?? 'section'
     const text = `${openTag(tag, { name: id.slice(SECTION.length) })}${REMOVED}</${tag}>`
-    changes.push({ text, id, role: 'gone', about: old.about })
+    changes.push({ text, id, role: 'gone', about: old.about, private: old.private })
   }
   return changes
 }

@@ -1,10 +1,11 @@
-import { type Ledger, positionOf, type Range, rangesIn, type StoredRecord } from '../../core/index.js'
+import { isObject, type Ledger, positionOf, type Range, rangesIn, type StoredRecord } from '../../core/index.js'
 import { type Overlay, overlaysOf } from '../conversation/summaries.js'
 import { countAt, type Transcript } from '../conversation/transcript.js'
 import { type CountTokens, countOnce } from '../render/tokens.js'
 import type { RebaseCause } from '../types.js'
+import type { Cipher } from './cipher.js'
 import type { Base, Entry } from './entry.js'
-import { type Line, readLines } from './pieces.js'
+import { condemned, type Line, openPiece, readLines } from './pieces.js'
 import { applyClocks, type Seen } from './seen.js'
 
 /** A path's entries since its last snapshot, with their text. */
@@ -39,7 +40,9 @@ export const budgeted = (lines: readonly Line[]): Line[] => lines.filter((line) 
 
 /** Why a record that a journal names is not here. A tombstone does not say, but prune and refusal records stay. */
 function causeOfLoss(ledger: Ledger, id: string): RebaseCause {
-  if (!ledger.has(id) || ledger.isElided(positionOf(id))) return 'missing_records'
+  const held = ledger.get(id)
+  const isSealed = held && !condemned.has(held) && isObject(held.value) && 'sealed' in held.value
+  if (isSealed || !ledger.has(id) || ledger.isElided(positionOf(id))) return 'missing_records'
   const { writer, clock } = positionOf(id)
   const holds = (range: Range) => range[0] === writer && range[1] <= clock && clock < range[1] + range[2]
   const isNamedBy = (type: string) =>
@@ -55,7 +58,11 @@ export function lastBaseIn(entries: Transcript['entries']): number {
 }
 
 /** The journal; or why the requests that it stood for can no longer be repeated; or undefined before the first one. */
-export function readJournal(ledger: Ledger, transcript: Transcript): Journal | RebaseCause | undefined {
+export function readJournal(
+  ledger: Ledger,
+  transcript: Transcript,
+  cipher?: Cipher,
+): Journal | RebaseCause | undefined {
   const { entries, lost } = transcript
   const start = lastBaseIn(entries)
   const first = entries[start]
@@ -64,7 +71,7 @@ export function readJournal(ledger: Ledger, transcript: Transcript): Journal | R
 
   let missing: string | undefined
   const read = (id: string | undefined): Line[] => {
-    const lines = id === undefined ? [] : readLines(ledger, id)
+    const lines = id === undefined ? [] : readLines(ledger, id, (record) => openPiece(record, cipher))
     if (typeof lines !== 'string') return lines
     missing ??= lines
     return []

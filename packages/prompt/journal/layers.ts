@@ -1,15 +1,22 @@
 import {
   type Cursor,
+  fail,
   frontierOf,
   getOrAdd,
+  isObject,
   type Ledger,
+  type Memory,
+  quote,
   RECORD_FORMAT,
   type Replica,
+  replicaOf,
   StoredRecord,
   subjects,
 } from '../../core/index.js'
 import { PIECE } from '../messages/record-types.js'
-import { condemned, type Line, pieceOf } from './pieces.js'
+import type { SharedMemory } from '../types.js'
+import type { Cipher } from './cipher.js'
+import { condemned, type Line, openPiece } from './pieces.js'
 
 /** One memory in a prompt: the user's, the thread's own, or a shared one. */
 export interface Layer {
@@ -20,6 +27,9 @@ export interface Layer {
   /** The name of its state vector in `Seen`. Empty unless it is of another space. */
   readonly space: string
   readonly attributes: Readonly<Record<string, string>>
+  readonly isPrivate?: boolean | undefined
+  /** A private layer is used only once it has this. */
+  readonly cipher?: Cipher | undefined
 }
 
 export const FACT = 'fact:'
@@ -36,32 +46,69 @@ export function threadLayer(replica: Replica): Layer {
   return { level: 'thread', replica, prefix: 'thread-fact:', space: '', attributes: { scope: 'thread' } }
 }
 
-export function sharedLayer(replica: Replica, home: Ledger): Layer {
+function sharedLayer(replica: Replica, home: Ledger, isPrivate = false): Layer {
   const { space } = replica.options
+  if (isPrivate && replica.ledger === home)
+    fail('invalid_argument', "A memory in the thread's own space cannot be private, as its devices hold all of that.")
   return {
     level: 'shared',
     replica,
-    prefix: `shared:${JSON.stringify([space, replica.scope])}:`,
+    isPrivate,
+    prefix: `${isPrivate ? 'private' : 'shared'}:${JSON.stringify([space, replica.scope])}:`,
     space: replica.ledger === home ? '' : JSON.stringify(space),
     attributes: { scope: 'shared', name: replica.scope || space },
   }
 }
 
+export function sharedLayers(
+  { ledger }: Replica,
+  given: readonly SharedMemory[],
+  before: readonly Layer[] = [],
+): Layer[] {
+  if (!Array.isArray(given)) fail('invalid_argument', 'shared must be a list of memories.')
+  const layerOf = (one: SharedMemory) => {
+    if (!isObject(one) || !('private' in one || 'memory' in one)) return sharedLayer(replicaOf(one as Memory), ledger)
+    const { memory, private: isPrivate } = one as { memory?: Memory; private?: unknown }
+    if (typeof isPrivate !== 'boolean' || !memory)
+      fail('invalid_argument', 'To mark a shared memory, give { memory, private: true }.')
+    return sharedLayer(replicaOf(memory), ledger, isPrivate)
+  }
+  const layers = before.concat(given.map(layerOf))
+  const names = layers.map(({ replica }) => JSON.stringify([replica.options.space, replica.scope]))
+  const twice = layers.find((_, index) => names.indexOf(names[index] as string) < index)
+  if (twice) fail('invalid_argument', `The space ${quote(twice.replica.options.space)} is in \`shared\` twice.`)
+  return layers
+}
+
+/** A journal names the space and its keys where devices can read them, so those names are sealed too. */
+export const sealedLayer = (layer: Layer, cipher: Cipher): Layer => ({
+  ...layer,
+  cipher,
+  space: JSON.stringify(cipher.seal(layer.space)),
+})
+
 /** Subjects of another space are kept apart from this one's by a prefix. */
 const foreignPrefix = (layer: Layer) => `x${layer.space}:`
+
+/** The other space's own name for a subject that has the layer's prefix. */
+function subjectThere(layer: Layer, subject: string): string {
+  const name = subject.slice(foreignPrefix(layer).length)
+  return layer.cipher ? String(layer.cipher.open(name)) : name
+}
 
 /** Stands for a piece in the other space's ledger, which can then say what its markers would do to it. */
 const standIn = (subject: string, saw?: readonly string[]) =>
   new StoredRecord(0, 0, { f: RECORD_FORMAT, t: PIECE, about: [subject], saw })
 
 /** What lets erasure find a line about this key. */
-export function tagsOf(layer: Layer, key: string): Pick<Line, 'id' | 'about' | 'saw'> {
+export function tagsOf(layer: Layer, key: string): Pick<Line, 'id' | 'about' | 'saw' | 'private'> {
   const { ledger, scope } = layer.replica
   const id = layer.prefix + key
   const subject = subjects.derived(key, scope)
   if (!layer.space) return { id, about: layer.level === 'thread' ? [subject, subjects.scope(scope)] : [subject] }
   const saw = frontierOf(ledger.erasuresAbout([subject])).sort()
-  return { id, about: [foreignPrefix(layer) + subject], saw: saw.length ? saw : undefined }
+  const about = [foreignPrefix(layer) + (layer.cipher?.seal(subject) ?? subject)]
+  return { id, about, saw: saw.length ? saw : undefined, ...(layer.isPrivate && { private: true }) }
 }
 
 /** The subjects of these records that stand for something in the layer's space which a marker there names. */
@@ -70,10 +117,10 @@ export function erasedElsewhere(layer: Layer, records: readonly StoredRecord[]):
   if (!layer.space || !other.records('erase').length) return []
   const prefix = foreignPrefix(layer)
   const foreign = records.flatMap(({ fields: { about = [] } }) => about.filter((one) => one.startsWith(prefix)))
-  return [...new Set(foreign)].filter((subject) => other.erasuresAbout([subject.slice(prefix.length)]).length)
+  return [...new Set(foreign)].filter((subject) => other.erasuresAbout([subjectThere(layer, subject)]).length)
 }
 
-const checked = new WeakMap<Ledger, WeakMap<Ledger, { markers: number; cursor: Cursor }>>()
+const checked = new WeakMap<Ledger, WeakMap<Ledger, { space: string; markers: number; cursor: Cursor }>>()
 
 /** A marker acts only in its own space. This erases, here, the pieces that repeat what a shared memory has erased. */
 export function carryErasures(home: Replica, layer: Layer): void {
@@ -82,17 +129,18 @@ export function carryErasures(home: Replica, layer: Layer): void {
   if (!layer.space || !markers) return
   const cursors = getOrAdd(checked, home.ledger, () => new WeakMap())
   const last = cursors.get(other)
-  const records = (last?.markers === markers && last.cursor.advance()) || home.ledger.recordsOf(PIECE)
+  const records =
+    (last?.markers === markers && last.space === layer.space && last.cursor.advance()) || home.ledger.recordsOf(PIECE)
   const prefix = foreignPrefix(layer)
   const erased = new Set<string>()
   for (const record of records) {
     const subject = record.fields.about?.find((one) => one.startsWith(prefix))
-    const piece = subject ? pieceOf(record) : undefined
+    const piece = subject ? openPiece(record, layer.cipher) : undefined
     if (!subject || !piece || Array.isArray(piece)) continue
-    if (!other.isErased(standIn(subject.slice(prefix.length), piece.saw))) continue
+    if (!other.isErased(standIn(subjectThere(layer, subject), piece.saw))) continue
     condemned.add(record)
     erased.add(subject)
   }
   if (erased.size) home.commit((draft) => draft.erase([...erased]))
-  cursors.set(other, { markers, cursor: home.ledger.cursor() })
+  cursors.set(other, { space: layer.space, markers, cursor: home.ledger.cursor() })
 }

@@ -1,5 +1,6 @@
 import {
   type Draft,
+  fail,
   isId,
   isObject,
   type Ledger,
@@ -11,6 +12,7 @@ import {
 import { digest } from '../messages/digest.js'
 import { PIECE } from '../messages/record-types.js'
 import { idFrom, isRefs, nextPosition, refTo } from '../messages/refs.js'
+import type { Cipher } from './cipher.js'
 
 /** Rendered text, as a piece stores it. The lines of a block are joined by line breaks. */
 export interface Line {
@@ -26,6 +28,10 @@ export interface Line {
   /** Continues the piece before it, with no break. */
   readonly more?: true | undefined
   readonly about?: readonly string[] | undefined
+  /** It is stored sealed, all but its `about`. */
+  readonly private?: true | undefined
+  /** Set on such a line as it is stored. Its `text` is then empty. */
+  readonly sealed?: string | undefined
 }
 
 /** At up to six bytes of JSON each, this many code units fit a record with room to spare. */
@@ -43,6 +49,13 @@ function decode(record: StoredRecord): Line | string[] | undefined {
   const { value } = record
   if (record.type !== PIECE) return undefined
   if (isRefs(value)) return value.map((ref) => idFrom(ref, record))
+  // With no `text` it is nothing to version 0.1, which then starts from a new snapshot.
+  if (isObject(value) && typeof value.sealed === 'string')
+    return { text: '', sealed: value.sealed, about: record.fields.about }
+  return lineIn(value, record)
+}
+
+function lineIn(value: unknown, record: StoredRecord): Line | undefined {
   if (!isObject(value)) return undefined
   const { text, id, sum, saw = [] } = value as Record<string, unknown>
   const isLine =
@@ -53,16 +66,31 @@ function decode(record: StoredRecord): Line | string[] | undefined {
 /** A line, or the ids of the pieces that it joins. */
 export const pieceOf = /* @__PURE__ */ memoize(decode)
 
+const openerOf = /* @__PURE__ */ memoize((cipher: Cipher) =>
+  memoize((record: StoredRecord) => lineIn(cipher.open((pieceOf(record) as Line).sealed as string), record)),
+)
+
+/** As `pieceOf`, but undefined for a sealed line that cannot be opened. */
+export function openPiece(record: StoredRecord, cipher: Cipher | undefined): Line | string[] | undefined {
+  const piece = pieceOf(record)
+  return piece && 'sealed' in piece ? cipher && openerOf(cipher)(record) : piece
+}
+
 /** Pieces that repeat what another space has erased. They are never read again, even if the server refuses their erasure. */
 export const condemned = new WeakSet<StoredRecord>()
 
 /** The lines under a piece, or the id of the first one that is missing, unless `skips` lets it go on without that. */
-export function readLines(ledger: Ledger, root: string, skips?: (id: string) => boolean): Line[] | string {
+export function readLines(
+  ledger: Ledger,
+  root: string,
+  read: typeof pieceOf,
+  skips?: (id: string) => boolean,
+): Line[] | string {
   const lines: Line[] = []
   let visits = 0
   const visit = (id: string, depth: number): string | undefined => {
     const record = ledger.get(id)
-    const piece = record && !condemned.has(record) ? pieceOf(record) : undefined
+    const piece = record && !condemned.has(record) ? read(record) : undefined
     if (depth > DEEPEST || ++visits > MOST_PIECES) return id
     if (!piece) return skips?.(id) ? undefined : id
     if (Array.isArray(piece)) {
@@ -94,7 +122,7 @@ const sameList = (a: readonly string[] = [], b: readonly string[] = []) =>
 function samePiece(a: Line | string[] | undefined, b: Line | string[]): boolean {
   if (!a || Array.isArray(a) || Array.isArray(b)) return Array.isArray(a) && Array.isArray(b) && sameList(a, b)
   const isSame = a.text === b.text && a.id === b.id && a.role === b.role && a.sum === b.sum && a.more === b.more
-  return isSame && sameList(a.about, b.about) && sameList(a.saw, b.saw)
+  return isSame && a.sealed === b.sealed && sameList(a.about, b.about) && sameList(a.saw, b.saw)
 }
 
 /**
@@ -104,10 +132,12 @@ function samePiece(a: Line | string[] | undefined, b: Line | string[]): boolean 
  */
 export class PieceWriter {
   private readonly draft: Draft
+  private readonly cipher: Cipher | undefined
   private readonly staged = new Map<string, StoredRecord>()
 
-  constructor(draft: Draft) {
+  constructor(draft: Draft, cipher: Cipher | undefined) {
     this.draft = draft
+    this.cipher = cipher
   }
 
   /** The id of the root, or undefined for no lines. */
@@ -131,9 +161,10 @@ export class PieceWriter {
     return level[0]?.id
   }
 
-  put(piece: Line | string[]): string {
+  put(given: Line | string[]): string {
     const { draft } = this
-    const topic = digest(Array.isArray(piece) ? piece.join() : piece.text).slice(-6)
+    const piece = Array.isArray(given) || !given.private ? given : this.seal(given)
+    const topic = digest(Array.isArray(piece) ? piece.join() : (piece.sealed ?? piece.text)).slice(-6)
     const isCopy = (record: StoredRecord | undefined) =>
       record && !condemned.has(record) && samePiece(pieceOf(record), piece)
     const known = draft.basis.replica.ledger.records(PIECE, topic).find(isCopy) ?? this.staged.get(topic)
@@ -147,16 +178,21 @@ export class PieceWriter {
         { topic },
       )
     } else {
-      const { about, ...value } = piece
-      record = draft.record(PIECE, value, { topic, about: about?.length ? about : undefined })
+      const { about, sealed, ...value } = piece
+      record = draft.record(PIECE, sealed ? { sealed } : value, { topic, about: about?.length ? about : undefined })
     }
     this.staged.set(topic, record)
     return record.id
   }
+
+  private seal({ text, id, role, sum, saw, more, about }: Line): Line {
+    const cipher = this.cipher ?? fail('forbidden', 'Private context cannot be stored without its key.')
+    return { text: '', sealed: cipher.seal({ text, id, role, sum, saw, more, private: true }), about }
+  }
 }
 
 /** Stores the lines of a very large text ahead, in commits of their own, so that the entry's commit stays within its limit. */
-export function storeAhead(replica: Replica, view: Pin, lines: readonly Line[]): void {
+export function storeAhead(replica: Replica, view: Pin, lines: readonly Line[], cipher: Cipher | undefined): void {
   let batch: Line[] = []
   let units = 0
   for (const line of lines.flatMap(cut)) {
@@ -165,7 +201,7 @@ export function storeAhead(replica: Replica, view: Pin, lines: readonly Line[]):
     if (units < UNITS_PER_COMMIT) continue
     replica.commit(
       (draft) => {
-        const writer = new PieceWriter(draft)
+        const writer = new PieceWriter(draft, cipher)
         for (const one of batch) writer.put(one)
       },
       { basedOn: view },

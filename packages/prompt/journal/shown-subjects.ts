@@ -1,7 +1,7 @@
 import type { Cursor, Ledger } from '../../core/index.js'
 import type { Transcript } from '../conversation/transcript.js'
 import { piecesNamedBy } from './entry.js'
-import { readLines } from './pieces.js'
+import { pieceOf, readLines } from './pieces.js'
 
 /** Of a path's first `count` entries, the pieces that may add a subject. It holds ids only, so no erased text. */
 const telling = new WeakMap<Transcript['entries'], { cursor: Cursor; count: number; roots: string[] }>()
@@ -17,7 +17,7 @@ export function subjectsShown(ledger: Ledger, entries: Transcript['entries']): S
     const { size } = subjects
     let isArriving = false
     // An erasure takes one line of a snapshot, and the model saw the others all the same.
-    const lines = readLines(ledger, root, (id) => {
+    const lines = readLines(ledger, root, pieceOf, (id) => {
       isArriving ||= !ledger.has(id)
       return true
     })

@@ -1,9 +1,11 @@
 import { type Pin, type Replica, type StoredRecord, subjects } from '../../core/index.js'
+import type { Branch } from '../conversation/branch.js'
 import { encodeLinks, type Node, nodeOf } from '../conversation/nodes.js'
 import { countAt, type Transcript } from '../conversation/transcript.js'
 import { JOURNAL } from '../messages/record-types.js'
 import { nextPosition } from '../messages/refs.js'
 import type { PinnedLayer } from './changes.js'
+import type { Cipher } from './cipher.js'
 import { type Base, encodeEntry } from './entry.js'
 import { type Line, PieceWriter, storeAhead } from './pieces.js'
 import { clockLines, clocksSince, fitInline, type Seen } from './seen.js'
@@ -19,19 +21,24 @@ export interface PlannedEntry {
 
 /** Based on the view, so that an erasure which the text was written without knowing of still reaches it. */
 export function writeEntry(
-  { id: threadId, replica }: { readonly id: string; readonly replica: Replica },
+  {
+    id: threadId,
+    replica,
+    branch,
+    cipher,
+  }: { readonly id: string; readonly replica: Replica; readonly branch: Branch; readonly cipher?: Cipher | undefined },
   transcript: Transcript,
   layers: readonly PinnedLayer[],
   view: Pin,
   { base, changes, aside, seen }: PlannedEntry,
 ): StoredRecord {
-  storeAhead(replica, view, [...(base?.blocks ?? []), changes, aside].flat())
+  storeAhead(replica, view, [...(base?.blocks ?? []), changes, aside].flat(), cipher)
   const views = new Map(layers.map((pinned) => [pinned.layer.space, pinned.view]))
   let record: StoredRecord | undefined
   replica.commit(
     (draft) => {
       const from = nextPosition(draft)
-      const pieces = new PieceWriter(draft)
+      const pieces = new PieceWriter(draft, cipher)
       const clocks = clocksSince(seen, views, from)
       const fields = {
         messages: countAt(transcript, transcript.said.length),
@@ -43,7 +50,11 @@ export function writeEntry(
         asOf: view.asOf,
         tombstones: view.bound.tombstones,
       }
-      const value = { ...encodeLinks(transcript.links(), from), ...encodeEntry(fields, from, draft.staging.now) }
+      const value = {
+        ...encodeLinks(transcript.links(), from),
+        ...encodeEntry(fields, from, draft.staging.now),
+        reply: branch.lease,
+      }
       record = draft.record(JOURNAL, value, { topic: threadId, about: [subjects.thread(threadId)] })
       transcript.expect?.(nodeOf(record) as Node)
     },

@@ -97,6 +97,27 @@ function subjectsOfSource(ledger: Ledger, thread: string, id: string): readonly 
   return fail('not_found', `madeFrom names ${quote(id)}, which is not among this thread's messages.`)
 }
 
+/** The time, unless that would not beat a write that this one has seen. */
+const nextOrder = (replica: Replica, fields: Fields) =>
+  Math.min(Math.max(replica.now(), ...fields.map((seen) => seen.n + 1)), Number.MAX_SAFE_INTEGER)
+
+/** A field that is the library's own, and the id of the record that holds it. */
+export function fieldOf(
+  ledger: Ledger,
+  thread: string,
+  name: string,
+): { id: string; to: Json | undefined } | undefined {
+  const id = fieldsOf(ledger, thread).find(({ field }) => field === name)?.id
+  return id === undefined ? undefined : { id, to: (ledger.get(id)?.value as { to?: Json } | undefined)?.to }
+}
+
+export function setField(replica: Replica, thread: string, field: string, to: object): Receipt {
+  const n = nextOrder(replica, fieldsOf(replica.ledger, thread))
+  return replica.commit((draft) =>
+    draft.record(THREAD_INFO, { n, field, to }, { topic: thread, about: [subjects.thread(thread)] }),
+  )
+}
+
 export function setInfo(
   replica: Replica,
   thread: string,
@@ -110,8 +131,7 @@ export function setInfo(
   const writes = writesFor(changes, fields)
   const own = [subjects.thread(thread)]
   const repeating = [...new Set(own.concat(madeFrom.flatMap((id) => subjectsOfSource(ledger, thread, id))))]
-  // The time, unless that would not beat a write that this one has seen.
-  const n = Math.min(Math.max(replica.now(), ...fields.map((seen) => seen.n + 1)), Number.MAX_SAFE_INTEGER)
+  const n = nextOrder(replica, fields)
   return replica.commit((draft) => {
     for (const [field, to] of writes) {
       const holdsWords = to !== undefined && field !== 'archived' && field !== 'pinned'

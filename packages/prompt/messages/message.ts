@@ -57,6 +57,8 @@ export interface ToolResultPart extends Extensible {
   /** Text, or any JSON. */
   readonly output: unknown
   readonly isError?: boolean | undefined
+  /** Set where the call needed the user's approval, and did not get it. */
+  readonly denied?: true | undefined
   /** What the output repeats, as memory tools report it. Erasing any of that erases this message. */
   readonly about?: readonly string[] | undefined
   /** Set in a stored message, where `output` only stands in for the content. */
@@ -95,6 +97,8 @@ export interface ThreadMessage extends Message {
   readonly id: string
   /** Epoch milliseconds. */
   readonly saidAt: number
+  /** Set on a reply that was stopped. It holds what had been read by then. */
+  readonly stopped?: true | undefined
 }
 
 /** A message as a request carries it. */

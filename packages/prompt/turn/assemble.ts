@@ -3,6 +3,7 @@ import { isOverlay, summaryMessage, withOverlays } from '../conversation/summari
 import { pairTools } from '../conversation/tool-pairs.js'
 import type { Transcript } from '../conversation/transcript.js'
 import { fileOf } from '../files/stored-file.js'
+import { stampOf } from '../journal/dates.js'
 import type { Journal, Shown } from '../journal/journal.js'
 import { FACT } from '../journal/layers.js'
 import type { Line } from '../journal/pieces.js'
@@ -25,6 +26,7 @@ export interface Setting {
   readonly tools: readonly ToolDefinition[]
   readonly count: CountTokens
   readonly contextWindow: number | undefined
+  readonly dates: boolean
 }
 
 export const HIGH_PRESSURE = 0.75
@@ -53,17 +55,25 @@ function disarmed(message: Message): Message {
   return { ...message, content }
 }
 
-/** Providers refuse empty text, and thinking whose history has changed. */
+/** Providers refuse empty text, and thinking that was cut short or whose history has changed. */
 function sendable(message: Message, keepsThinking: boolean): TurnMessage[] {
   const { role, id, extra } = message
   const content = partsOf(message).filter((part) =>
-    part.type === 'text' ? part.text.trim() !== '' : part.type !== 'thinking' || keepsThinking,
+    part.type === 'text'
+      ? part.text.trim() !== ''
+      : part.type !== 'thinking' || (keepsThinking && !('stopped' in message)),
   )
   // Without it the request would end with the last reply, and ask the model to go on with that.
   if (role === 'user' && !content.length) content.push({ type: 'text', text: '(An empty message.)' })
   return content.length
     ? [{ role, content, ...(id !== undefined && { id }), ...(extra !== undefined && { extra }) }]
     : []
+}
+
+function asSent(message: Message, keepsThinking: boolean, { dates }: Setting): TurnMessage[] {
+  const sent = sendable(disarmed(message), keepsThinking)
+  const stamp = dates && stampOf(message)
+  return stamp ? sent.map((one) => ({ ...one, content: [stamp, ...one.content] })) : sent
 }
 
 /** The messages that one request added. They depend on nothing later, which is why requests extend each other. */
@@ -137,9 +147,9 @@ export function assemble(
   for (const { entry, after, changes, aside } of journal.turns) {
     const given = entry.base
       ? withOverlays(conversation, journal.overlays, from, after).flatMap((item) =>
-          sendable(isOverlay(item) ? summaryMessage(item) : disarmed(item), false),
+          isOverlay(item) ? sendable(summaryMessage(item), false) : asSent(item, false, setting),
         )
-      : said.slice(from, after).flatMap(({ message, joined }) => sendable(disarmed(message), !joined))
+      : said.slice(from, after).flatMap(({ message, joined }) => asSent(message, !joined, setting))
     for (const message of segment(given, textOfLines([...changes, ...aside]))) messages.push(message)
     ends.push(messages.length)
     from = after

@@ -21,6 +21,7 @@ export function checkPrepareOptions(options: PrepareOptions): void {
     'sections',
     'recall',
     'recallBudget',
+    'dates',
     'timeoutMs',
   ])
   if ('system' in options) fail('invalid_argument', 'prepare has no option `system`. Give that text as `instructions`.')

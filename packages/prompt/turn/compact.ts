@@ -23,6 +23,7 @@ import { checkWindow } from './check-options.js'
 import { planCut } from './plan-cut.js'
 import { subjectsBehind } from './summary-sources.js'
 import { catchUpOnErasures, type ThreadState, transcriptOf } from './thread-state.js'
+import { hasLockedLayer, unlock } from './unlock.js'
 import { whenLoaded } from './when-loaded.js'
 
 const DEFAULT_KEEP = 4
@@ -108,6 +109,7 @@ export async function compact(thread: ThreadState, given: CompactOptions): Promi
   const keepFirst = checkCount(given.keepFirst ?? 0, 'keepFirst')
   const needsWhole = () => startsElsewhere(thread, keepFirst)
   const wants = () => entriesAfterCut(transcriptOf(thread, messages))
+  if (hasLockedLayer(thread)) await unlock(thread, given)
   let summary: Summary | undefined
   for (;;) {
     const part = await whenLoaded(thread, { messages, signal, timeoutMs, needsWhole, wants }, () =>

@@ -26,7 +26,7 @@ export function decide(input: TurnInput): Decision {
     cause,
     ...planSnapshot(sources, update?.fresh),
   })
-  const journal = readJournal(thread.replica.ledger, transcript)
+  const journal = readJournal(thread.replica.ledger, transcript, thread.cipher)
   if (typeof journal !== 'object') return rebase(transcript.isRewritten ? 'history' : journal)
 
   const sums = tally(journal, sources.count)

@@ -17,6 +17,7 @@ import { decide } from './decide.js'
 import { readInput, type TurnInput } from './read-input.js'
 import { runHooks } from './run-hooks.js'
 import { type ThreadState, transcriptOf } from './thread-state.js'
+import { hasLockedLayer, unlock } from './unlock.js'
 import { whenLoaded } from './when-loaded.js'
 
 const MOST_ATTEMPTS = 100
@@ -27,11 +28,12 @@ export async function prepare(thread: ThreadState, options: PrepareOptions = {})
   const { instructions = '', contextWindow, countTokens, messages, signal, timeoutMs } = options
   const count = counterOf(countTokens)
   const tools = toolsUnder(checkTools(options.tools), options.filter)
-  const setting = { threadId: thread.id, instructions, tools, count, contextWindow }
+  const setting = { threadId: thread.id, instructions, tools, count, contextWindow, dates: !!options.dates }
   const demand = demandOf({ after: options.after })
   const { commits } = demand
   thread.replica.assertOpen()
   if (commits.length || signal?.aborted) await awaitDemand(thread.replica, demand, options)
+  if (hasLockedLayer(thread)) await unlock(thread, options)
   const { branch, pending } = thread
   pending.assertLoopStands()
   if (contextWindow) thread.window = { contextWindow, countTokens }
@@ -75,13 +77,13 @@ async function tryTurn(input: TurnInput): Promise<Turn | undefined> {
 
   const hasChanged = watchThread(thread)
   const entry = await runHooks(input, decision)
-  if (hasChanged()) return undefined
+  if (!entry || hasChanged()) return undefined
 
   const record = writeEntry(thread, input.transcript, sources.layers, view, entry)
 
   // The turn is assembled from what was stored, as any other device would read it.
   const transcript = transcriptOf(thread, options.messages)
-  const journal = readJournal(thread.replica.ledger, transcript)
+  const journal = readJournal(thread.replica.ledger, transcript, thread.cipher)
   if (typeof journal !== 'object' || journal.last.entry.record !== record) return undefined
   const shown = () => tally(journal, sources.count).shown
   return giveOut(input, journal, assemble(setting, transcript, journal, view, shown))

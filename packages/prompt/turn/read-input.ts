@@ -47,7 +47,7 @@ export function readInput(
   const overlays = bestOverlays(thread.replica.ledger, thread.id, transcript)
   const shared = thread.layers.flatMap(({ level, prefix }) => (level === 'shared' ? prefix : []))
   const fingerprint = {
-    setup: digest([setting.instructions, ...shared].join('\0')),
+    setup: digest([setting.instructions, ...shared, ...(setting.dates ? ['dates'] : [])].join('\0')),
     tools: setting.tools.length ? digest(JSON.stringify(setting.tools)) : undefined,
   }
   return { thread, options, setting, sources, view: user.view, transcript, overlays, fingerprint }

@@ -1,6 +1,7 @@
 import { callWithin } from '../../core/index.js'
 import { LATE_NOTICE, PRESSURE_NOTICE, recallLines } from '../journal/aside.js'
 import { checkSections, GUIDE, sectionChanges, sectionLine } from '../journal/blocks.js'
+import { todayNotice } from '../journal/dates.js'
 import { type Journal, type Shown, show } from '../journal/journal.js'
 import { summarizedCallLines } from '../journal/late-results.js'
 import type { Line } from '../journal/pieces.js'
@@ -9,24 +10,30 @@ import type { Section } from '../types.js'
 import { assemble, HIGH_PRESSURE, messageTokens } from './assemble.js'
 import type { Decision } from './decide.js'
 import type { TurnInput } from './read-input.js'
+import { unlock } from './unlock.js'
 
 type Extend = Extract<Decision, { kind: 'extend' }>
 type Rebase = Extract<Decision, { kind: 'rebase' }>
 
-/** Calls the app's `sections` and `recall`, and makes the journal's next entry from the decision and what they give. */
-export async function runHooks(input: TurnInput, decision: Extend | Rebase): Promise<PlannedEntry> {
+/**
+ * Calls the app's `sections` and `recall`, and makes the journal's next entry from the decision and what they give.
+ * Undefined if a section turns out to be private, as the journal must then be read again with its key.
+ */
+export async function runHooks(input: TurnInput, decision: Extend | Rebase): Promise<PlannedEntry | undefined> {
   const { thread, options, sources, view, transcript, overlays } = input
   const context = { view, threadId: thread.id, messages: transcript.messages, signal: options.signal }
   const given = options.sections
   const sections =
     given &&
     checkSections(typeof given === 'function' ? await callWithin('sections', () => given(context), options) : given)
+  if (!thread.cipher && sections?.some((section) => section.private)) return void (await unlock(thread, options))
 
   const entry = decision.kind === 'extend' ? extended(input, decision, sections) : rebased(input, decision, sections)
   const shown: Shown = decision.kind === 'extend' ? decision.shown : new Map()
   for (const lines of [...(entry.base?.blocks ?? []), entry.changes]) show(shown, lines)
   const recalled = options.recall ? await recallLines(options, context, sources, shown, overlays) : []
-  return { ...entry, aside: [...recalled, ...entry.aside] }
+  const today = options.dates ? todayNotice(view.asOf, transcript.messages, shown) : []
+  return { ...entry, aside: [...today, ...recalled, ...entry.aside] }
 }
 
 function extended(input: TurnInput, { journal, shown, changes }: Extend, sections?: readonly Section[]): PlannedEntry {

@@ -1,7 +1,8 @@
-import type { Replica } from '../../core/index.js'
+import { fail, type Replica } from '../../core/index.js'
 import type { Branch } from '../conversation/branch.js'
 import type { Pending } from '../conversation/question.js'
 import { ownTranscript, storedTranscript, type Transcript } from '../conversation/transcript.js'
+import type { Cipher } from '../journal/cipher.js'
 import { carryErasures, type Layer } from '../journal/layers.js'
 import type { Message } from '../messages/message.js'
 import type { Tail } from '../tail/tail.js'
@@ -18,8 +19,15 @@ export interface ThreadState {
   /** As last given to `prepare`. */
   window: Pick<PrepareOptions, 'contextWindow' | 'countTokens'>
   /** The most widely shared first. */
-  readonly layers: readonly Layer[]
+  layers: readonly Layer[]
+  /** Set once a turn has had private context. */
+  cipher?: Cipher | undefined
 }
+
+export const statesOfHandles = new WeakMap<object, ThreadState>()
+
+export const stateOfHandle = (thread: object): ThreadState =>
+  statesOfHandles.get(thread) ?? fail('invalid_argument', 'Expected a thread: pass what `await loadThread(…)` gave.')
 
 export function transcriptOf({ branch }: ThreadState, messages: readonly Message[] | undefined): Transcript {
   return messages === undefined ? storedTranscript(branch) : ownTranscript(branch.tree, messages)

@@ -30,6 +30,7 @@ import type { SpaceReader } from '../store/store-index.js'
 import { type Authorship, authorshipOf, bindingsIn } from './authorship.js'
 import { isBaselineDue, nextBaseline } from './baselines.js'
 import { dateOnArrival, type SessionStart } from './dating.js'
+import { fenceOf } from './fence.js'
 import { hasChunks, objectionToFiles } from './files.js'
 import { rescueStored } from './late-markers.js'
 import { type Objection, objectionTo } from './objections.js'
@@ -64,6 +65,8 @@ export interface Space extends Sizes {
   readonly now: number
   readonly random: Random
   readonly isHealing: boolean
+  /** Stands in for the reader's `revoked` where there is none. */
+  isRevoked(lease: string): boolean
 }
 
 /** What an upload did to the ledger. */
@@ -153,6 +156,7 @@ class Admission {
     const { ledger, schema, limits } = this.space
     const { rights } = this
     const rules = { rights, schema, recordBytes: limits.recordBytes, examined: this.reach.examined }
+    const fence = yield* fenceOf(this.space, commits)
     if (authorship === 'unbound')
       this.issue([], { t: 'binding', v: { writer: (commits[0] as Commit).writer, actor: rights?.grant.actor ?? '' } })
 
@@ -165,7 +169,7 @@ class Admission {
         return { rest: commits.slice(index), waits: false }
       if (!objection && this.looksAhead(commit)) return { rest: commits.slice(index), waits: true }
       const isStale = this.swaps?.has(idOf(commit.writer, commit.clock)) && !guardsHold(ledger, commit)
-      const refusal = objection ?? (isStale ? STALE : objectionToFiles(ledger, commit.records))
+      const refusal = objection ?? (isStale ? STALE : (fence(commit) ?? objectionToFiles(ledger, commit.records)))
       if (refusal) {
         this.issue([{ ...commit, records: [] }], refusalFields(commit, refusal.code, refusal.message))
         this.reach.withFiles.push(...commit.records.filter(hasChunks))

@@ -31,6 +31,10 @@ export class Rights {
     return this.maxRank === SOURCES.length - 1
   }
 
+  get mayAnswer(): boolean {
+    return this.threads && !this.grant.readOnly
+  }
+
   /** It may delete anything, so it can be believed about what was deleted. */
   get erasesAnything(): boolean {
     return this.isUnlimited && !!this.grant.erase

@@ -28,6 +28,8 @@ export interface Grant {
   readonly erase?: boolean | undefined
   /** May upload other actors' records, and so write in their name. Default: false. */
   readonly relay?: boolean | undefined
+  /** May read and write the private context of prompts. Never give it to a user's device. Default: false. */
+  readonly private?: boolean | undefined
   /** For `revoke`. */
   readonly tokenId?: string | undefined
   /** Epoch milliseconds. */
@@ -58,6 +60,7 @@ const FIELDS: Record<keyof Grant, Field> = {
   threads: FLAG,
   erase: FLAG,
   relay: FLAG,
+  private: FLAG,
   tokenId: [isName, 'a short string'],
   issuedAt: TIME,
   expiresAt: TIME,

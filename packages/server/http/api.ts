@@ -4,7 +4,7 @@ import type { Hub } from '../hub.js'
 import type { Monitor } from '../metrics/monitor.js'
 import { RequestLimiter } from './request-limiter.js'
 import { bearerOf, readJson, requireMethod } from './requests.js'
-import { sendError, sendJson } from './responses.js'
+import { openStream, sendError, sendJson } from './responses.js'
 import { fromQuery, type Route } from './route.js'
 import { ROUTES } from './routes.js'
 
@@ -15,12 +15,16 @@ export type Api = (
   isForeign: boolean,
 ) => Promise<void>
 
+const NAMES = [...new Set(ROUTES.map(({ name }) => name))]
+
 /** Split by hand: `URL` would resolve a space named `..`. */
-function parsePath(path: string): { space: string; route: Route; query: string } {
+function parsePath(path: string, method = 'GET'): { space: string; route: Route; query: string } {
   const [, encoded = '', name, query = ''] = /^\/v1\/spaces\/([^/?]+)\/([a-z]+)(?:\?(.*))?$/.exec(path) ?? []
+  const named = ROUTES.filter((route) => route.name === name)
   const route =
-    ROUTES.find((route) => route.name === name) ??
-    fail('not_found', `The paths are /v1/spaces/{space}/ and then ${ROUTES.map((route) => route.name).join(', ')}.`)
+    named.find((one) => one.method === (method === 'HEAD' ? 'GET' : method)) ??
+    named[0] ??
+    fail('not_found', `The paths are /v1/spaces/{space}/ and then ${NAMES.join(', ')}.`)
   let space: string
   try {
     space = decodeURIComponent(encoded)
@@ -56,7 +60,7 @@ export function createApi(hub: Hub, requestsPerSecond: number, monitor: Monitor 
 
   return async (request, response, path, isForeign) => {
     if (answerCors(request, response, isForeign)) return
-    const { space, route, query } = parsePath(path)
+    const { space, route, query } = parsePath(path, request.method)
     const start = performance.now()
     const departure = new AbortController()
     const { signal } = departure
@@ -69,18 +73,28 @@ export function createApi(hub: Hub, requestsPerSecond: number, monitor: Monitor 
       requireMethod(request, route.method)
       // Before the body is read, so that a stranger costs no memory.
       const headers = isForeign ? undefined : request.headers
-      const grant = await hub.authorize({ space, token: bearerOf(request), headers })
+      const authorize = () => hub.authorize({ space, token: bearerOf(request), headers })
+      const grant = await authorize()
       actor = grant?.actor
       leave = limiter.enter(space, actor)
       if (route.method === 'POST' && query) fail('invalid_argument', 'Put the fields in the body, not in the URL.')
       const input =
         route.method === 'GET' ? fromQuery(route, query) : await readJson(request, hub.limits.messageBytes, signal)
-      sendJson(response, 200, await route.run(input, { hub, space, grant, signal }))
+      const result = await route.run(input, {
+        hub,
+        space,
+        grant,
+        signal,
+        authorize,
+        openStream: () => openStream(response),
+      })
+      if (!route.isStream) sendJson(response, 200, result)
     } catch (cause) {
       error = cause instanceof Error ? cause : undefined
       if (isUnreported(cause))
         hub.emit({ type: 'error', space, error: asError(cause, 'callback_failed', 'A request failed') })
-      sendError(response, cause)
+      if (response.headersSent) response.destroy()
+      else sendError(response, cause)
     } finally {
       leave?.()
     }

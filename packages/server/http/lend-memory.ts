@@ -1,7 +1,7 @@
 import { type Memory, replicaOf, type SyncPoint } from '../../core/index.js'
 import { isBaselineDue } from '../admission/baselines.js'
 import type { PeerOptions } from '../peer/open-peer.js'
-import { openWithSchema } from './open-with-schema.js'
+import { openWithSchema } from '../peer/open-with-schema.js'
 import type { Call } from './route.js'
 
 /** It never writes, so its replica holds only what is on disk. */
@@ -24,7 +24,7 @@ async function lend<T>(
 ): Promise<T> {
   const memory = await openWithSchema(
     hub.schemaOf(space),
-    (schema) => hub.open({ ...options, history, schema, space, signal }),
+    (schema) => hub.open({ ...options, history, schema, space, signal, isRemote: true }),
     ops,
   )
   try {

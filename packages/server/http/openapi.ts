@@ -11,7 +11,10 @@ function schemaOf(type: z.ZodType) {
 
 const jsonOf = (schema: object) => ({ 'application/json': { schema } })
 
-function operationOf({ name: operationId, method, summary, input, output }: Route) {
+function operationOf({ name: path, method, summary, input, output, isStream }: Route) {
+  // Of two routes on one path, the first has the plain name.
+  const isFirst = ROUTES.find((route) => route.name === path)?.method === method
+  const operationId = isFirst ? path : `${method.toLowerCase()}_${path}`
   const fields = schemaOf(input)
   const query = Object.entries(fields.properties ?? {}).map(([name, schema]) => ({ name, in: 'query', schema }))
   return {
@@ -23,7 +26,7 @@ function operationOf({ name: operationId, method, summary, input, output }: Rout
     ],
     ...(method === 'POST' && { requestBody: { required: true, content: jsonOf(fields) } }),
     responses: {
-      200: { description: 'Done.', content: jsonOf(schemaOf(output)) },
+      200: { description: 'Done.', content: isStream ? { 'text/event-stream': {} } : jsonOf(schemaOf(output)) },
       default: { description: 'An error.', content: jsonOf({ $ref: '#/components/schemas/Failure' }) },
     },
   }
@@ -39,7 +42,12 @@ export function openApiDocument(): object {
     servers: [{ url: '.' }],
     security: [{ token: [] }],
     paths: Object.fromEntries(
-      ROUTES.map((route) => [`/v1/spaces/{space}/${route.name}`, { [route.method.toLowerCase()]: operationOf(route) }]),
+      ROUTES.map(({ name: path }) => [
+        `/v1/spaces/{space}/${path}`,
+        Object.fromEntries(
+          ROUTES.flatMap((route) => (route.name === path ? [[route.method.toLowerCase(), operationOf(route)]] : [])),
+        ),
+      ]),
     ),
     components: {
       securitySchemes: { token: { type: 'http', scheme: 'bearer' } },

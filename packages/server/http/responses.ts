@@ -12,6 +12,7 @@ const STATUS: Partial<Record<ErrorCode, number>> = {
   not_found: 404,
   stale_read: 409,
   erased: 409,
+  lease_lost: 409,
   missing_records: 409,
   invariant_broken: 409,
   limit_exceeded: 413,
@@ -20,6 +21,7 @@ const STATUS: Partial<Record<ErrorCode, number>> = {
   wrong_kind: 422,
   over_budget: 422,
   aborted: 499,
+  stopped: 409,
   closed: 503,
   storage_failed: 503,
   not_loaded: 503,
@@ -53,6 +55,20 @@ export function send(response: ServerResponse, status: number, type: string, bod
 
 export function sendJson(response: ServerResponse, status: number, body: unknown, headers = {}): void {
   send(response, status, 'application/json; charset=utf-8', `${JSON.stringify(body)}\n`, headers)
+}
+
+export function openStream(response: ServerResponse) {
+  const headers = {
+    'content-type': 'text/event-stream',
+    'cache-control': 'no-store, no-transform',
+    'x-accel-buffering': 'no',
+  }
+  response.writeHead(200, headers)
+  // JSON holds no line break, so no text can pass for another event.
+  return {
+    response,
+    send: (event: string, data: unknown) => void response.write(`event: ${event}\ndata: ${JSON.stringify(data)}\n\n`),
+  }
 }
 
 /** The server's own failures are not described: their words may name its files, hosts or hooks. */

@@ -1,3 +1,4 @@
+import type { ServerResponse } from 'node:http'
 import { z } from 'zod'
 import { fail, quote } from '../../core/index.js'
 import type { Grant } from '../auth/grant.js'
@@ -11,6 +12,10 @@ export interface Call {
   readonly grant: Grant | undefined
   /** Aborts when the caller leaves. */
   readonly signal: AbortSignal
+  /** Checks the caller's credentials again. */
+  authorize(): Promise<unknown>
+  /** Begins an answer of server-sent events, which the route then ends itself. */
+  openStream(): { response: ServerResponse; send(event: string, data: unknown): void }
 }
 
 /** One definition gives the validation, the handler's types and the OpenAPI operation. */
@@ -21,6 +26,7 @@ export interface Route<Input extends z.ZodObject = z.ZodObject, Output extends z
   /** The query of a GET, or the body of a POST. */
   readonly input: Input
   readonly output: Output
+  readonly isStream?: true
   run(input: unknown, call: Call): Promise<unknown>
 }
 

@@ -73,7 +73,7 @@ async function fetchCited(memory: Memory, citers: readonly { evidence?: Evidence
   }
 }
 
-async function onDisk(receipt: Receipt, options: WaitOptions) {
+export async function onDisk(receipt: Receipt, options: WaitOptions) {
   const { seq, epoch } = await receipt.synced(options)
   return { receipt: receipt.id, seq, epoch }
 }

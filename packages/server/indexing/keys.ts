@@ -10,6 +10,9 @@ import type { KeyRange } from './tables.js'
 //   d  thread, type, time, id         a record that a thread's listing is made from   (listings.ts)
 //   l  thread                         its listing and its place                       (listings.ts)
 //   p  archived, place                the ids that its listing names                  (listings.ts)
+//   o  id                             a record that may want a reply                  (turn-rows.ts)
+//   L  thread                         its lease                                       (turn-rows.ts)
+//   x  lease                          one that was taken over or given up             (turn-rows.ts)
 //   w, m, n                           the full-text index's own                       (../words/word-index.ts)
 
 /** Keys sort as these whole numbers do. 11 digits hold any safe integer that is not negative. */

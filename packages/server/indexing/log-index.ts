@@ -1,12 +1,14 @@
 import { fail, getOrAdd } from '../../core/index.js'
+import type { Services } from '../store/services.js'
 import type { News, SpaceReader, StoreIndex, Written } from '../store/store-index.js'
 import { Cutter, catchUp, isBehind } from './catch-up.js'
 import { readCore, readTombstones } from './checkpoint.js'
 import { apply } from './effects.js'
 import { find } from './postings.js'
 import { readRanges } from './spans.js'
-import { type Space, spaceIn } from './state.js'
+import { type Space, save, spaceIn } from './state.js'
 import type { Tables, Transact } from './tables.js'
+import { revokedAmong } from './turn-rows.js'
 
 const READ_BYTES = 1024 * 1024
 /** A follower that lacks more than this is given the core. */
@@ -35,13 +37,14 @@ type Use = <T>(work: (space: Space) => Promise<T>) => Promise<T>
 const readerOver = (use: Use): SpaceReader => ({
   find: (query) => use(({ tables }) => find(tables, query)),
   read: (ranges, maxBytes = READ_BYTES) => use((space) => readRanges(space, ranges, maxBytes)),
+  revoked: (leases) => use(({ tables }) => revokedAmong(tables.rows, leases)),
 })
 
 /** What became of one transaction. It did not get to its work if the index was behind. */
 type Outcome<T> = { readonly value: T } | { readonly error: unknown } | undefined
 
 /** The index of any store that can give `Tables`. */
-export function logIndex(transact: Transact): StoreIndex {
+export function logIndex(transact: Transact, services: Services): StoreIndex {
   const migrations = new Map<string, Promise<void>>()
 
   /** Reads a long entry and finds the place to go on from, holding no lock. */
@@ -102,6 +105,18 @@ export function logIndex(transact: Transact): StoreIndex {
   return {
     follow: (name, afterSeq) => reading(name)((space) => newsOf(space, afterSeq)),
     reader: (name) => readerOver(reading(name)),
+    services,
+    rows: (name, writes, work) =>
+      run(
+        name,
+        writes,
+        async () => {},
+        async (_, space) => {
+          if (!space.seq) return { value: undefined }
+          if (writes) await save(space)
+          return { value: await work(space.tables.rows) }
+        },
+      ),
     write: (name, afterSeq, decide) =>
       run(
         name,

@@ -18,6 +18,7 @@ import {
 import { after, digits, END, HASH_WIDTH, hashOf, SIGNED_WIDTH, signed, startingWith } from './keys.js'
 import { findThreads, list, unlist } from './listings.js'
 import { inSlices, type KeyRange, type Row, type Tables } from './tables.js'
+import { postAsks } from './turn-rows.js'
 
 const RECORDS_PER_SLICE = 100
 const ROWS_PER_SLICE = 1000
@@ -69,6 +70,7 @@ export async function post(tables: Tables, history: readonly StoredRecord[]): Pr
     await change(tables, records, 1)
     await list(tables, records)
     await tables.text.add(records)
+    await postAsks(tables.rows, records)
   }
 }
 

@@ -12,8 +12,8 @@ const REPEAT_MS = 10_000
 interface News {
   node: string
   topic: string
-  /** By member. A member that has no value any more is listed alone. */
-  values: [member: number, value?: Json][]
+  /** By member. One that has no value any more is listed alone. With `from`, it is what a list has gained there. */
+  values: [member: number, value?: Json, from?: number][]
   /** These are all the values that the node has. */
   isWhole: boolean
   /** The node wants all of the others' values. */
@@ -24,6 +24,8 @@ interface News {
 export interface Membership {
   /** Replaces this member's value. Nothing can change another member's. */
   set(value: Json | undefined): void
+  /** Adds to this member's value, which must be a list. The other nodes are sent only what is new. */
+  append(item: Json): void
   /** The values of all members, on every node. */
   values(): Json[]
   leave(): void
@@ -34,8 +36,11 @@ interface Topic {
   readonly listeners: Map<number, () => void>
   readonly values: Map<number, Json>
   readonly nodes: Map<string, { values: Map<number, Json>; heardAt: number }>
-  /** What the other nodes have yet to be told. */
-  unsent: { members: Set<number>; isWhole: boolean; asks: boolean }
+  readonly intervalMs: number
+  /** When another node last showed that it has members. */
+  othersAt: number
+  /** What the other nodes have yet to be told: for each member, its value or its list from some place on. */
+  unsent: { members: Map<number, number | undefined>; isWhole: boolean; asks: boolean }
   isChanged: boolean
   flushedAt: number
   repeatedAt: number
@@ -66,25 +71,34 @@ export class Topics {
   }
 
   /** How many members the topic has on this node. */
-  count(name: string): number {
-    return this.topics.get(name)?.listeners.size ?? 0
+  count(name: string, onlyWithValues = false): number {
+    return this.topics.get(name)?.[onlyWithValues ? 'values' : 'listeners'].size ?? 0
   }
 
   /** `changed` is called soon after joining, and then after any value may have changed. It must not throw. */
-  join(name: string, changed: () => void): Membership {
-    const topic = this.topics.get(name) ?? this.open(name)
+  join(name: string, changed: () => void, intervalMs: number = INTERVAL_MS): Membership {
+    const topic = this.topics.get(name) ?? this.open(name, intervalMs)
     const member = ++this.members
     const set = (value: Json | undefined) => {
       if (!topic.listeners.has(member)) return
       if (value === undefined) topic.values.delete(member)
       else topic.values.set(member, value)
-      topic.unsent.members.add(member)
+      topic.unsent.members.set(member, undefined)
       this.markChanged(topic)
     }
     topic.listeners.set(member, changed)
     this.markChanged(topic)
     return {
       set,
+      append: (item) => {
+        const list = topic.values.get(member) as Json[] | undefined
+        if (!list) return
+        const { members } = topic.unsent
+        const isHeard = this.host.clock.now() - topic.othersAt < SILENCE_MS
+        if (isHeard && !members.has(member)) members.set(member, list.length)
+        list.push(item)
+        this.markChanged(topic)
+      },
       values: () => [topic, ...topic.nodes.values()].flatMap(({ values }) => [...values.values()]),
       leave() {
         set(undefined)
@@ -116,7 +130,7 @@ export class Topics {
     this.unlisten?.()
   }
 
-  private open(name: string): Topic {
+  private open(name: string, intervalMs: number): Topic {
     const { store, random, clock } = this.host
     // Only now, so that a server on which nobody is ever present asks nothing of its store.
     this.node ||= randomText(random)
@@ -128,7 +142,9 @@ export class Topics {
       listeners: new Map(),
       values: new Map(),
       nodes: new Map(),
-      unsent: { members: new Set(), isWhole: true, asks: true },
+      intervalMs,
+      othersAt: Number.NEGATIVE_INFINITY,
+      unsent: { members: new Map(), isWhole: true, asks: true },
       isChanged: false,
       flushedAt: Number.NEGATIVE_INFINITY,
       repeatedAt: clock.now(),
@@ -142,9 +158,13 @@ export class Topics {
     const topic = this.topics.get(name)
     if (!topic || node === this.node) return
     const values = new Map(isWhole ? [] : topic.nodes.get(node)?.values)
-    for (const [member, value] of changes) {
+    topic.othersAt = this.host.clock.now()
+    for (const [member, value, from] of changes) {
+      const list = values.get(member) as Json[] | undefined
       if (value === undefined) values.delete(member)
-      else values.set(member, value)
+      else if (from === undefined) values.set(member, value)
+      else if (list?.length === from) for (const item of value as Json[]) list.push(item)
+      else this.repeat(topic, true)
     }
     if (values.size) topic.nodes.set(node, { values, heardAt: this.host.clock.now() })
     else topic.nodes.delete(node)
@@ -166,7 +186,7 @@ export class Topics {
 
   private flushSoon(topic: Topic): void {
     const { clock } = this.host
-    const waitMs = Math.min(INTERVAL_MS, Math.max(0, topic.flushedAt + INTERVAL_MS - clock.now()))
+    const waitMs = Math.min(topic.intervalMs, Math.max(0, topic.flushedAt + topic.intervalMs - clock.now()))
     topic.cancelFlush ??= clock.after(waitMs, () => this.flush(topic))
   }
 
@@ -176,12 +196,15 @@ export class Topics {
     topic.cancelFlush?.()
     topic.cancelFlush = undefined
     topic.flushedAt = this.host.clock.now()
-    topic.unsent = { members: new Set(), isWhole: false, asks: false }
+    topic.unsent = { members: new Map(), isWhole: false, asks: false }
     topic.isChanged = false
     if (!listeners.size) this.topics.delete(name)
     if (isWhole || members.size) {
-      const listed = [...(isWhole ? values.keys() : members)]
-      const changes: News['values'] = listed.map((one) => (values.has(one) ? [one, values.get(one)] : [one]))
+      const changes = [...(isWhole ? values : members).keys()].map((one): News['values'][number] => {
+        const [value, from] = [values.get(one), isWhole ? undefined : members.get(one)]
+        if (value === undefined) return [one]
+        return from === undefined ? [one, value] : [one, (value as Json[]).slice(from), from]
+      })
       const news: News = { node: this.node, topic: name, values: changes, isWhole, asks }
       this.withStore(() => this.host.store.channel?.send(JSON.stringify(news)))
     }

@@ -24,6 +24,7 @@ import type { Grant } from '../auth/grant.js'
 import type { Host } from '../host.js'
 import { agentPresence } from '../live/agent-presence.js'
 import type { Peer } from './peer.js'
+import { PeerLine } from './peer-line.js'
 import type { PeerLink } from './peer-link.js'
 
 export interface PeerOptions<S extends Schema = Schema> extends WaitOptions {
@@ -39,6 +40,11 @@ export interface PeerOptions<S extends Schema = Schema> extends WaitOptions {
   history?: 'all' | 'on-demand' | undefined
   /** Limits the handle to a caller's rights: a write beyond them throws `forbidden`, and writes nothing. */
   grant?: Grant | undefined
+  /**
+   * What the handle reads goes to the grant's holder.
+   * @internal
+   */
+  isRemote?: boolean | undefined
 }
 
 /** Lends a shared writer to one handle, and has each commit checked before any clock is used up. */
@@ -76,7 +82,7 @@ class PeerReplica extends Replica {
 export function memoryOn<S extends Schema>(
   peer: Peer,
   link: PeerLink,
-  { schema, space, source, session, now, grant }: PeerOptions<S>,
+  { schema, space, source, session, now, grant, isRemote }: PeerOptions<S>,
   host: Host,
   gate: Gate,
 ): Memory<S> {
@@ -110,5 +116,11 @@ export function memoryOn<S extends Schema>(
     checkGrant: grant && (() => gate.check(grant, space)),
     onClose: (stop) => link.own(stop),
   })
+  const line = new PeerLine(host, space, () => {
+    if (grant) gate.check(grant, space)
+    return { actor: writer.author.actor, rights, isApp: !isRemote }
+  })
+  link.line = line
+  link.own(() => line.close())
   return createMemory<S>(new PeerReplica({ ...options, guarded: true, vet, attend }))
 }

@@ -4,6 +4,7 @@ import {
   type Found,
   fail,
   isHistory,
+  type Line,
   LOCAL,
   type Position,
   positionOf,
@@ -19,6 +20,7 @@ import type { Peer } from './peer.js'
 
 /** One handle's share of a peer. The server's disk is its only disk, so saved means synced. */
 export class PeerLink implements SyncLink {
+  line: Line | undefined
   private closedStatus: Status | undefined
   private closing: Promise<void> | undefined
   private readonly statuses: Emitter<Status>

@@ -137,7 +137,7 @@ export class PostgresChannel implements Channel {
   }
 }
 
-async function readSecret(query: Query): Promise<Buffer> {
+export async function readSecret(query: Query): Promise<Buffer> {
   const read = async () => (await query<{ secret: string }>(READ_SECRET))[0]?.secret
   let secret = await read()
   while (!secret) {

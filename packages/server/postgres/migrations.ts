@@ -68,7 +68,7 @@ const INDEX_TABLES = {
 }
 
 /** "factweav" in ASCII. Advisory locks share one range with the app's own. */
-const MIGRATION_LOCK = '7377286898338586998'
+export const MIGRATION_LOCK = '7377286898338586998'
 
 async function versionOf(query: Query): Promise<number> {
   const [table] = await query<{ found: string | null }>(`SELECT to_regclass('factweave_migrations')::text AS found`)

@@ -9,6 +9,7 @@ import { PostgresTables } from './index-tables.js'
 import { appendLog, BEGIN, idFor, lockSpace, readLog, toText } from './log-tables.js'
 import { erasableTables, migrate, prepareIndex } from './migrations.js'
 import { scrub } from './scrub.js'
+import { postgresServices } from './services.js'
 
 export interface PostgresOptions {
   /** How often to look for other nodes' writes, in case a notification was lost. Default 1,000. */
@@ -82,19 +83,21 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
     vacuumTimer ??= setTimeout(vacuum, VACUUM_DELAY_MS).unref()
   }
 
-  const index = logIndex((space, writes, prepare, finish) =>
-    run(async () => {
-      await indexed()
-      return database.use(async (query) => {
-        const tables = await PostgresTables.open(query, space, writes ? lockSpace(space) : BEGIN_READING)
-        const result = await finish(await prepare(tables))
-        const { savedAt: seq = 0, head, hasErased } = tables
-        await query(seq ? 'COMMIT' : 'ROLLBACK')
-        if (seq > head.seq) hints.send({ type: 'space', space, seq })
-        if (hasErased) vacuumSoon()
-        return result
-      })
-    }),
+  const index = logIndex(
+    (space, writes, prepare, finish) =>
+      run(async () => {
+        await indexed()
+        return database.use(async (query) => {
+          const tables = await PostgresTables.open(query, space, writes ? lockSpace(space) : BEGIN_READING)
+          const result = await finish(await prepare(tables))
+          const { savedAt: seq = 0, head, hasErased } = tables
+          await query(seq ? 'COMMIT' : 'ROLLBACK')
+          if (seq > head.seq) hints.send({ type: 'space', space, seq })
+          if (hasErased) vacuumSoon()
+          return result
+        })
+      }),
+    postgresServices(use),
   )
 
   const store: PostgresStore = {

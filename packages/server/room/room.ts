@@ -266,6 +266,7 @@ export class Room {
       now,
       random: host.random,
       isHealing: tail.restoredAt !== undefined && now - tail.restoredAt < host.limits.healingMs,
+      isRevoked: (lease) => host.leases.isRevokedHere(this.space, lease),
       storedBytes: tail.bytes,
       loadedBytes: ledger.held.length,
     })

@@ -71,7 +71,7 @@ export class Feed implements Member {
   }
 
   isReadyFor(type: Message['type']): boolean {
-    if (type === 'awareness') return true
+    if (type === 'awareness' || type === 'live') return true
     if (type === 'ask' && (this.isFinding || this.sendQueue.length)) return false
     if (type === 'request' && (this.isAnswering || this.sendQueue.length)) return false
     return this.pendingTasks < PENDING_TASKS && this.pendingBytes < PENDING_BYTES

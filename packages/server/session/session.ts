@@ -3,6 +3,7 @@ import {
   CLOSE,
   type CloseReason,
   decodeMessage,
+  encodeMessage,
   type Hello,
   MAIN_DOCUMENT,
   type Message,
@@ -14,14 +15,18 @@ import type { Gate } from '../auth/gate.js'
 import type { Grant } from '../auth/grant.js'
 import { EarlyError, ExpiredError } from '../auth/tokens.js'
 import type { Host } from '../host.js'
+import { LiveSession } from '../live/live-session.js'
 import { SocketPresence } from '../live/socket-presence.js'
 import type { Room } from '../room/room.js'
 import { Feed } from './feed.js'
 import { Inbox } from './inbox.js'
+import { isBackedUp } from './send-queue.js'
 import type { Credentials, Socket, SocketListener } from './socket.js'
 
 /** In the rate limit, checking a token costs as much as this many messages. */
 const HELLO_COST = 100
+/** And a request about a lease, which is a transaction of the store. */
+const LEASE_COST = 20
 /** How often the app's hook is asked again about an open connection. */
 const RECHECK_MS = 60_000
 
@@ -46,6 +51,7 @@ export class Session implements SocketListener {
   private rights: Rights | undefined
   private feed: Feed | undefined
   private presence: SocketPresence | undefined
+  private live: LiveSession | undefined
   private isOpen = true
   private isAuthorizing = false
   private history: Hello['history']
@@ -85,6 +91,7 @@ export class Session implements SocketListener {
 
   drained(): void {
     this.presence?.drained()
+    this.live?.drained()
     this.feed?.flush()
   }
 
@@ -132,6 +139,7 @@ export class Session implements SocketListener {
     this.inbox.stop()
     this.feed?.leave()
     this.presence?.leave()
+    this.live?.leave()
     this.lobby.leave(this, reason)
     return true
   }
@@ -157,7 +165,19 @@ export class Session implements SocketListener {
     else if (message.type === 'ask') feed.find(message.id, message.ask)
     else if (message.type === 'ping') feed.pong(message.id)
     else if (message.type === 'awareness') this.attend(message.update, feed)
+    else if (message.type === 'live') this.passOn(message.id, message.live)
     return true
+  }
+
+  private passOn(id: number, request: object): void {
+    const { socket } = this
+    this.live ??= new LiveSession(this.host, this.space, {
+      caller: () => ({ actor: this.actor, rights: this.rights }),
+      send: (id, live) => socket.send(encodeMessage({ type: 'live', id, live })),
+      isBehind: () => isBackedUp(socket),
+    })
+    this.live.receive(id, request)
+    if (!('op' in request && request.op === 'stream')) this.inbox.charge(LEASE_COST, 0)
   }
 
   private attend(update: Uint8Array, feed: Feed): void {

@@ -1,5 +1,6 @@
 import { fail, type Random, randomText } from '../../core/index.js'
 import { logIndex } from '../indexing/log-index.js'
+import { MemoryServices } from './memory-services.js'
 import { MemorySpace } from './memory-tables.js'
 import type { Hint, Log, Revocation, Store } from './store.js'
 import { withIndex } from './store-index.js'
@@ -16,6 +17,7 @@ export function memoryStore({ random, now = Date.now }: { random?: Random; now?:
   const revocations = new Map<string, Revocation>()
   const watchers = new Map<(hint: Hint) => void, Store>()
   const hearers = new Map<(message: string) => void, Store>()
+  const services = new MemoryServices(async () => [...logs.keys()])
 
   const read = (space: string, afterSeq: number): Log => {
     const held = logs.get(space)
@@ -34,6 +36,8 @@ export function memoryStore({ random, now = Date.now }: { random?: Random; now?:
       return result
     }
     const tell = (hint: Hint) => {
+      if (hint.type !== 'revocations')
+        for (const space of 'space' in hint ? [hint.space] : logs.keys()) services.changed(space)
       for (const [listener, owner] of watchers) if (owner !== store) queueMicrotask(() => listener(hint))
     }
     const store: MemoryStore = {
@@ -87,17 +91,19 @@ export function memoryStore({ random, now = Date.now }: { random?: Random; now?:
         await last
       },
     }
-    const index = logIndex((space, _writes, prepare, finish) =>
-      use(async () => {
-        const held = logs.get(space) ?? new MemorySpace()
-        const { seq } = held
-        const result = await finish(await prepare(held.tables(space, era)))
-        if (held.seq > seq) {
-          logs.set(space, held)
-          tell({ type: 'space', space, seq: held.seq })
-        }
-        return result
-      }),
+    const index = logIndex(
+      (space, _writes, prepare, finish) =>
+        use(async () => {
+          const held = logs.get(space) ?? new MemorySpace()
+          const { seq } = held
+          const result = await finish(await prepare(held.tables(space, era)))
+          if (held.seq > seq) {
+            logs.set(space, held)
+            tell({ type: 'space', space, seq: held.seq })
+          }
+          return result
+        }),
+      services,
     )
     return withIndex(store, index)
   }

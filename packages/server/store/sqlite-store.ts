@@ -3,6 +3,7 @@ import { asError, FactweaveError, type Unsubscribe } from '../../core/index.js'
 import { logIndex } from '../indexing/log-index.js'
 import type { Tables } from '../indexing/tables.js'
 import { SqliteFile } from './sqlite-file.js'
+import { sqliteServices } from './sqlite-services.js'
 import { SqliteTables } from './sqlite-tables.js'
 import type { Entry, Hint, Log, Revocation, SpaceLog, Store } from './store.js'
 import { withIndex } from './store-index.js'
@@ -56,7 +57,7 @@ class SqliteStore implements Store {
     // Its own, as `withIndex` needs, and not enumerable, as a method is not.
     for (const name of ['read', 'write'] as const)
       Object.defineProperty(this, name, { value: this[name].bind(this), writable: true, configurable: true })
-    withIndex(this, logIndex(this.transact.bind(this)))
+    withIndex(this, logIndex(this.transact.bind(this), sqliteServices(this.submit.bind(this))))
   }
 
   read(space: string, afterSeq: number): Promise<Log> {

@@ -1,4 +1,6 @@
 import type { Commit, Found, Query, Range, StoredRecord, WordsQuery } from '../../core/index.js'
+import type { Rows } from '../indexing/tables.js'
+import type { Services } from './services.js'
 import type { Log, Store } from './store.js'
 
 /** How a space stands, and what a follower needs to get there. */
@@ -30,6 +32,8 @@ export interface SpaceReader {
   find(query: Query | WordsQuery): Promise<Found>
   /** Stops after about `maxBytes`, but always makes progress. Clocks that the space has not reached are left out. */
   read(ranges: readonly Range[], maxBytes?: number): Promise<Pieces>
+  /** Those of the leases under which nothing may be stored any more. */
+  revoked(leases: readonly string[]): Promise<string[]>
 }
 
 /** What one write does to a space. */
@@ -59,6 +63,9 @@ export interface StoreIndex {
   /** One consistent read, as `Store.read` is. */
   follow(space: string, afterSeq: number): Promise<News>
   reader(space: string): SpaceReader
+  readonly services: Services
+  /** Lends the space's rows for one transaction, under its lock if it `writes`. A space that was never written has none. */
+  rows<T>(space: string, writes: boolean, work: (rows: Rows) => Promise<T>): Promise<T | undefined>
   /**
    * Takes the space's lock, reads as `follow` does, and calls `decide` at most once. Its reader sees the space as `news`
    * has it, and ends with the call. Other writes wait meanwhile, so `decide` must await nothing else of the store.

@@ -119,7 +119,7 @@ async function copyTo(postgres, { place: from, thread }) {
   progress('copying to PostgreSQL, and indexing')
   const place = await postgres.createDatabase()
   await alone('copy', from, place)
-  const { ms } = await withServer(place, (server) => server.run('firstRead'))
+  const ms = await withServer(place, (server) => server.run('index'))
   progress(`indexed in ${format(ms / 1000)} s`)
   return { place, thread }
 }

@@ -70,6 +70,7 @@ const tasks = {
     const text = await response.text()
     if (!response.ok || (space === SPACE && !text.includes('fact.7'))) throw new Error(text)
   },
+  index: () => timed(() => server.open({ schema, space: SPACE, history: 'on-demand', ...PATIENT })),
   firstRead: () => timeAndHeap(tasks.readFact),
   watch() {
     stopWatching = watchHolds()

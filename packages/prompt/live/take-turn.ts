@@ -1,0 +1,182 @@
+import { bounded, FactweaveError, fail, liveLimits, quote, randomText, type WaitOptions } from '../../core/index.js'
+import type { Place } from '../conversation/branch.js'
+import { backwards, frontOf, holds } from '../conversation/front.js'
+import type { Tree } from '../conversation/tree.js'
+import type { ToolCallPart, ToolResultPart } from '../messages/message.js'
+import { PAGE } from '../tail/tail.js'
+import type { ThreadState } from '../turn/thread-state.js'
+import { type Claim, currentKeyOf, placeOf } from './claim.js'
+import { type OpenCall, openCallsAt, upFrom, waitsForUser } from './open-calls.js'
+import { type Owed, owedIn, turnNameOf } from './owed.js'
+import { storeStep } from './steps.js'
+import { switchboardOf } from './switchboard.js'
+import { eventOf, keyOf, writeEvent } from './turn-event.js'
+
+export interface Taken {
+  readonly claim: Claim
+  readonly turn: string
+  /** Approved calls, which are now on record as running. */
+  readonly approved: readonly ToolCallPart[]
+}
+
+export interface TakeOptions extends WaitOptions {
+  readonly leaseMs: number
+  readonly offline: boolean
+}
+
+const UNKNOWN =
+  'This call was started, and then interrupted. Its outcome is unknown: it may or may not have taken effect.'
+const PASSED_OVER = 'The user went on without answering this call, so it was not run.'
+const DENIED = 'The user denied this call, so it was not run.'
+const GIVEN_UP = `The reply was interrupted ${liveLimits.tries} times.`
+const WAIT_MS = 10_000
+
+/** The steps that a holder adds before its first have numbers of their own. */
+const [CLOSING_STEP, RUNNING_STEP] = [-2, -1]
+
+/** False if no server is in reach. */
+async function catchUp({ replica }: ThreadState, options: WaitOptions): Promise<boolean> {
+  const { link } = replica
+  const isAway = () => ['local', 'offline', 'disconnected'].includes(link.status.connection)
+  if (!link.line) return false
+  const sync = (signal: AbortSignal) =>
+    Promise.race([
+      link.sync({ signal }).then(() => true),
+      replica.waitFor('the server', () => (isAway() && !link.line?.socket ? false : undefined), {
+        signal,
+        timeoutMs: Infinity,
+      }),
+    ])
+  if (isAway() && !link.line.socket) return false
+  return bounded('the server', sync, { signal: options.signal, timeoutMs: options.timeoutMs ?? WAIT_MS })
+}
+
+/** A user may have spoken over a step with open calls. The reply goes on from that step, and takes the message in. */
+function interruptedStep(tree: Tree) {
+  const { lastStep } = tree
+  const calls = openCallsAt(tree, upFrom(tree, lastStep))
+  if (!lastStep || !calls.length) return undefined
+  const front = frontOf(tree)
+  for (const node of backwards(front)) {
+    if (node.message?.role === 'assistant' && node.n > lastStep.n) return undefined
+    if (node.n <= lastStep.n) break
+  }
+  const question = [...upFrom(tree, lastStep)].find(({ message }) => message?.role === 'user')
+  return question && holds(front, question) ? lastStep : undefined
+}
+
+async function placeFor(
+  { branch, tail }: ThreadState,
+  { again, calls }: Owed,
+  wait: WaitOptions,
+): Promise<Place | undefined> {
+  const { tree } = branch
+  if (!again) {
+    const { head, late } = frontOf(tree)
+    const step = calls.length ? undefined : interruptedStep(tree)
+    return step ? { parent: step, join: [] } : { parent: head, join: late.map(({ record }) => record.id) }
+  }
+  const isHeld = () =>
+    tree
+      .refresh()
+      .messages.get(again.replaces)
+      ?.some((node) => node !== tree.top)
+  for (let count = PAGE; tail && tree.top && !isHeld(); count *= 2) await tail.loadEarlier(count, wait)
+  if (!isHeld()) return undefined
+  branch.checkout(again.replaces)
+  branch.stepBackBefore(branch.find(again.replaces))
+  return branch.place
+}
+
+function resultFor(open: OpenCall, isSpokenOver: boolean): ToolResultPart | undefined {
+  const { call, decision, mayHaveRun } = open
+  const result = { type: 'tool-result', id: call.id, isError: true } as const
+  if (mayHaveRun) return { ...result, output: UNKNOWN }
+  if (decision?.approved === false)
+    return {
+      ...result,
+      output: decision.reason ? `${DENIED} They said: ${quote(decision.reason)}` : DENIED,
+      denied: true,
+    }
+  const isDropped = isSpokenOver && waitsForUser(open)
+  return isDropped ? { ...result, output: PASSED_OVER, ...(open.needs === 'approval' && { denied: true }) } : undefined
+}
+
+/** Closes the calls that nobody is going to run. Undefined if some still wait for the user. */
+async function settleCalls(thread: ThreadState, claim: Claim, owed: Owed, isOnline: boolean, wait: WaitOptions) {
+  const { tree } = thread.branch
+  const open = openCallsAt(tree, upFrom(tree, placeOf(tree, claim).parent))
+  const isSpokenOver = !owed.again && currentKeyOf(tree, claim) !== keyOf(owed.question)
+  const content = open.flatMap((call) => resultFor(call, isSpokenOver) ?? [])
+  const left = open.filter(({ call }) => !content.some(({ id }) => id === call.id))
+  const approved = left.some(waitsForUser) ? undefined : left.map(({ call }) => call)
+  const stored = content.length ? [storeStep(thread, claim, CLOSING_STEP, { role: 'tool', content })] : []
+  if (approved?.length)
+    stored.push(
+      storeStep(thread, claim, RUNNING_STEP, { role: 'tool', content: [] }, { runs: approved.map(({ id }) => id) }),
+    )
+  if (isOnline) for (const { receipt } of stored) await receipt.synced(wait)
+  return approved
+}
+
+/** Takes the lease on a thread's turn, and readies its branch for the next request. Undefined if there is nothing to do. */
+export async function takeTurn(thread: ThreadState, options: TakeOptions): Promise<Taken | undefined> {
+  const { id, replica, branch, tail } = thread
+  const { tree } = branch
+  const board = switchboardOf(replica)
+  const wait = { signal: options.signal, timeoutMs: options.timeoutMs ?? WAIT_MS }
+  const read = async () => {
+    const isSynced = await catchUp(thread, wait)
+    if (isSynced && tail?.isStale) await tail.fill(wait)
+    const owed = owedIn(tree)
+    return { isOnline: isSynced && board.isOnline, owed: owed?.state === 'due' ? owed : undefined }
+  }
+  replica.assertOpen()
+  const first = await read()
+  const { isOnline } = first
+  if (!isOnline && replica.link.line && !options.offline)
+    fail('connection_failed', 'No server that grants leases is in reach, and this reply may not be made offline.')
+  if (!first.owed || board.streams.get(id)?.isOwn) return undefined
+  const name = { thread: id, lease: randomText(replica.writer.random).slice(0, 12) }
+  const turn = turnNameOf(first.owed)
+  const { tries } = isOnline ? await board.request({ op: 'take', ...name, turn, ms: options.leaseMs }) : { tries: 1 }
+  if (!tries) return undefined
+  const release = (isDone: boolean) => isOnline && board.request({ op: 'release', ...name, isDone }).catch(() => {})
+  try {
+    // All that the last holder stored is on disk by now, and it can store no more.
+    const { owed } = isOnline ? await read() : first
+    const taken = owed && (await claimTurn(thread, owed, { ...name, tries, isOnline }, wait))
+    if (!taken) await release(true)
+    return taken && { ...taken, turn }
+  } catch (error) {
+    await release(false)
+    throw error instanceof FactweaveError && error.code === 'refused'
+      ? new FactweaveError('lease_lost', error.message)
+      : error
+  }
+}
+
+async function claimTurn(
+  thread: ThreadState,
+  owed: Owed,
+  { lease, tries, isOnline }: { lease: string; tries: number; isOnline: boolean },
+  wait: WaitOptions,
+) {
+  const { id, replica, branch } = thread
+  const { tree } = branch
+  const turn = keyOf(owed.question)
+  const begun = { event: eventOf(tree.ledger, id)?.id, lead: tree.lead && keyOf(tree.lead) }
+  const place = tries > liveLimits.tries ? undefined : await placeFor(thread, owed, wait)
+  if (!place) {
+    const end = tries > liveLimits.tries ? ({ is: 'failed', error: GIVEN_UP } as const) : ({ is: 'done' } as const)
+    const receipt = writeEvent(replica, id, { key: turn, ...end })
+    if (isOnline) await receipt.synced(wait)
+    return undefined
+  }
+  const { parent, join, instead } = place
+  const isAlone = (!isOnline && !!replica.link.line) || undefined
+  const placed = { lease, key: turn, at: parent?.record.id, join, instead, again: owed.serves, isAlone, ...begun }
+  const claim = owed.again ? { ...placed, turn, key: currentKeyOf(tree, placed) } : placed
+  const approved = await settleCalls(thread, claim, owed, isOnline, wait)
+  return approved && { claim, approved }
+}

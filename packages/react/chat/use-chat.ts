@@ -1,0 +1,149 @@
+import type { ChatStatus, FileUIPart } from 'ai'
+import { useMemo, useRef, useState, useSyncExternalStore } from 'react'
+import { asError, FactweaveError, fail, type Memory, quote, type Receipt, type Schema } from '../../core/index.js'
+import type { Live, Message, Part, Thread, ThreadMessage } from '../../prompt/index.js'
+import { type ThreadView, useThread } from '../thread.js'
+import { attachmentOf, useFiles } from './files.js'
+import { type ChatMessage, groupsOf, type Loaded, toChatMessage } from './ui-messages.js'
+
+export interface ChatInput {
+  text?: string | undefined
+  files?: FileList | readonly (File | FileUIPart)[] | undefined
+  /** In place of `text` and `files`. */
+  parts?: ChatMessage['parts'] | undefined
+  /** Edits this message of the user's, and asks again from there. */
+  messageId?: string | undefined
+}
+
+/** As the AI SDK's `useChat` gives it. No function rejects: what goes wrong shows in `error`. */
+export interface Chat<S extends Schema = Schema> extends Omit<ThreadView<Thread<S> | undefined>, 'messages' | 'error'> {
+  readonly id: string
+  readonly messages: ChatMessage[]
+  /** `submitted` lasts for as long as the question waits, which offline may be long. */
+  readonly status: ChatStatus
+  readonly error: Error | undefined
+  readonly live: Live | undefined
+  /** With nothing to send, it retries a reply that failed. */
+  sendMessage(input?: ChatInput): Promise<void>
+  /** By default the last reply. After a failure, it retries. */
+  regenerate(options?: { messageId?: string | undefined }): Promise<void>
+  stop(): Promise<void>
+  clearError(): void
+  addToolApprovalResponse(response: { id: string; approved: boolean; reason?: string | undefined }): Promise<void>
+  addToolOutput(result: {
+    toolCallId: string
+    tool?: string
+    state?: 'output-available' | 'output-error'
+    output?: unknown
+    errorText?: string
+  }): Promise<void>
+}
+
+const subscribeToNothing = () => () => {}
+
+async function contentOf({ text, files = [], parts }: ChatInput): Promise<Message['content']> {
+  const texts = parts?.flatMap((part) => (part.type === 'text' ? part.text : [])) ?? (text ? [text] : [])
+  const given = parts?.filter((part) => part.type === 'file') ?? Array.from<File | FileUIPart>(files)
+  if (!given.length) return texts.join('\n') || fail('invalid_argument', 'sendMessage needs text or files.')
+  return [...(await Promise.all(given.map(attachmentOf))), ...texts.map((one): Part => ({ type: 'text', text: one }))]
+}
+
+/** Only the reply that is being streamed is made again for each token, so the other messages need not render again. */
+function useChatMessages(messages: readonly ThreadMessage[], live: Live | undefined, loaded: Loaded): ChatMessage[] {
+  const made = useMemo(
+    () => new WeakMap<ThreadMessage, { count: number; id: string; message: ChatMessage }>(),
+    [loaded],
+  )
+  return useMemo(() => {
+    const { groups, current } = groupsOf(messages, live)
+    return groups.map((group) => {
+      const last = group.messages[group.messages.length - 1]
+      if (group === current || !last) return toChatMessage(group, live, loaded)
+      const known = made.get(last)
+      if (known?.count === group.messages.length && known.id === group.id) return known.message
+      const message = toChatMessage(group, undefined, loaded)
+      made.set(last, { count: group.messages.length, id: group.id, message })
+      return message
+    })
+  }, [messages, live, made])
+}
+
+function statusOf(live: Live | undefined, messages: readonly ChatMessage[]): ChatStatus {
+  if (!live || live.status === 'paused') return 'ready'
+  if (live.status === 'failed') return 'error'
+  const hasBegun = live.parts.length > 0 || messages[messages.length - 1]?.role === 'assistant'
+  return live.status === 'answering' && hasBegun ? 'streaming' : 'submitted'
+}
+
+/** One thread as the AI SDK's chat components expect it, offline and on every device. */
+export function useChat<S extends Schema>(
+  memory: Memory<S> | undefined,
+  id: string,
+  options?: { isNew?: boolean | undefined },
+): Chat<S> {
+  const { messages: stored, error: loadError, ...view } = useThread(memory, id, options)
+  const { thread } = view
+  const getLive = () => thread?.live
+  const live = useSyncExternalStore(thread?.subscribe ?? subscribeToNothing, getLive, getLive)
+  const messages = useChatMessages(stored, live, useFiles(memory as Memory | undefined, stored))
+  const [trouble, setTrouble] = useState<{ id: string; memory: unknown; error: FactweaveError }>()
+  const latest = useRef({ thread, messages })
+  latest.current = { thread, messages }
+
+  const actions = useMemo(() => {
+    const show = (cause: unknown) =>
+      setTrouble({ id, memory, error: asError(cause, 'invalid_argument', 'That did not work') })
+    // Reading a file takes time, in which the user may open another chat.
+    let own = thread
+    const act = async (work: (thread: Thread<S>) => Receipt | undefined | Promise<Receipt | undefined>) => {
+      setTrouble(undefined)
+      if (latest.current.thread?.id === id) own = latest.current.thread
+      try {
+        const receipt = await work(own ?? fail('not_loaded', 'The memory has not opened yet.'))
+        if (memory?.status.connection !== 'local')
+          receipt?.synced().catch((error) => error.code === 'refused' && show(error))
+      } catch (cause) {
+        show(cause)
+      }
+    }
+    const find = (messageId: string) => {
+      const { messages } = latest.current
+      const at = messages.findIndex((one) => one.id === messageId)
+      return at < 0 ? fail('not_found', `This chat has no message ${quote(messageId)}.`) : messages.slice(at, at + 2)
+    }
+    return {
+      sendMessage: (input?: ChatInput) =>
+        act(async (handle) => {
+          if (!input) return handle.retry()
+          const content = await contentOf(input)
+          return (input.messageId === undefined ? handle.ask(content) : handle.edit(input.messageId, content)).receipt
+        }),
+      regenerate: ({ messageId }: { messageId?: string | undefined } = {}) =>
+        act((handle) => {
+          const { messages } = latest.current
+          const [first, next] = messageId === undefined ? messages.slice(-1) : find(messageId)
+          const reply = first?.role === 'user' ? next : first
+          const isLast = !reply || reply === messages[messages.length - 1]
+          if (!reply || (isLast && handle.live?.status === 'failed')) return handle.retry()
+          return void handle.regenerate(isLast ? undefined : reply.metadata?.messageId)
+        }),
+      stop: () => act((handle) => handle.stop()),
+      clearError: () => void act((handle) => (handle.live?.status === 'failed' ? handle.stop() : undefined)),
+      addToolApprovalResponse: ({ id: call, approved, reason }) =>
+        act((handle) => handle.approve(call, approved, reason)),
+      addToolOutput: ({ toolCallId, state, output = null, errorText }) =>
+        act((handle) => {
+          const result = state === 'output-error' ? { output: errorText ?? '', isError: true } : { output }
+          return handle.append({ role: 'tool', content: [{ type: 'tool-result', id: toolCallId, ...result }] }).receipt
+        }),
+    } satisfies Partial<Chat<S>>
+  }, [memory, id])
+
+  const failure = useMemo(
+    () => (live?.error === undefined ? undefined : new FactweaveError('callback_failed', live.error)),
+    [live?.error],
+  )
+  const error = (trouble?.id === id && trouble.memory === memory ? trouble.error : undefined) ?? failure ?? loadError
+  const status = statusOf(live, messages)
+  return { ...view, ...actions, id, messages, live, error, status: error && status === 'ready' ? 'error' : status }
+}

@@ -1,0 +1,174 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { z } from 'zod'
+import { fail, type Json, type Memory, type WaitOptions } from '../../core/index.js'
+import { askAt, loadThread, loadThreads, type Message, type Thread } from '../../prompt/index.js'
+import { Rights } from '../admission/rights.js'
+import { reading, writing } from './lend-memory.js'
+import { type Call, defineRoute } from './route.js'
+import { json, name, stored, time, timeoutMs } from './shapes.js'
+import { asMessage, content, details, givenMessage, live, message, withoutReceipt } from './thread-shapes.js'
+import { onDisk } from './write-routes.js'
+
+/** How long another node gets to tell of a reply that it is streaming. */
+const STREAM_WAIT_MS = 100
+
+export function assertMayAnswer({ grant }: Call): void {
+  if (grant && !new Rights(grant).mayAnswer) fail('forbidden', 'The grant is read-only, or lacks the right "threads".')
+}
+
+/** Lends a handle under the caller's grant. */
+export function writingThread<T>(
+  call: Call,
+  { thread, timeoutMs }: { thread: string; timeoutMs: number },
+  work: (thread: Thread, wait: WaitOptions, memory: Memory) => Promise<T>,
+): Promise<T> {
+  assertMayAnswer(call)
+  const wait = { signal: call.signal, timeoutMs }
+  return writing(call, { timeoutMs }, async (memory) => work(await loadThread(memory, thread, wait), wait, memory))
+}
+
+async function hearStream(thread: Thread): Promise<void> {
+  for (let ms = 0; ms < STREAM_WAIT_MS && thread.live?.status === 'waiting'; ms += 5) await sleep(5)
+}
+
+export const threadsRoute = defineRoute(
+  {
+    name: 'threads',
+    method: 'GET',
+    summary: 'List threads: those that are pinned, and then the most recently updated.',
+    input: z.strictObject({
+      limit: z.int().min(1).max(1000).default(50),
+      cursor: z.string().optional(),
+      archived: z.boolean().optional().describe('List the archived threads instead.'),
+      timeoutMs,
+    }),
+    output: z.object({
+      threads: z.array(z.object({ id: z.string(), updatedAt: z.int(), ...details, lastMessage: message.optional() })),
+      next: z.string().optional().describe('The `cursor` of the next page. Left out on the last.'),
+    }),
+  },
+  ({ cursor: after, ...options }, call) =>
+    reading(call, { timeoutMs: options.timeoutMs }, async (memory) => {
+      const { threads, next, mayBeIncomplete } = await loadThreads(memory, { ...options, after, signal: call.signal })
+      return mayBeIncomplete ? fail('timeout', 'The list of threads could not be read in time.') : { threads, next }
+    }),
+)
+
+export const threadInfoRoute = defineRoute(
+  {
+    name: 'threads',
+    method: 'POST',
+    summary: "Change a thread's title and the like. A field that is left out stays, and null clears one.",
+    input: z.strictObject({
+      thread: name,
+      title: z.string().nullish(),
+      archived: z.boolean().nullish(),
+      pinned: z.boolean().nullish(),
+      metadata: z.record(z.string(), json).nullish(),
+      madeFrom: z.array(name).optional().describe('The messages whose erasure is to take these words too.'),
+      timeoutMs,
+    }),
+    output: z.object(stored),
+  },
+  ({ thread, timeoutMs, madeFrom, metadata, ...changes }, call) =>
+    writingThread(call, { thread, timeoutMs }, (handle, wait) =>
+      onDisk(handle.setInfo({ ...changes, metadata: metadata as Record<string, Json> }, { madeFrom }), wait),
+    ),
+)
+
+export const messagesRoute = defineRoute(
+  {
+    name: 'messages',
+    method: 'GET',
+    summary: "A page of a thread's messages, oldest first, and the reply that is owed.",
+    input: z.strictObject({
+      thread: name,
+      limit: z.int().min(1).max(1000).default(50),
+      before: name.optional().describe('The id of the first message of the page after this one.'),
+      timeoutMs,
+    }),
+    output: z.object({ messages: z.array(message), hasEarlier: z.boolean(), live: live.optional(), ...details }),
+  },
+  ({ thread: id, limit, before, timeoutMs }, call) =>
+    reading(call, { timeoutMs }, async (memory) => {
+      const wait = { signal: call.signal, timeoutMs }
+      const thread = await loadThread(memory, id, wait)
+      await hearStream(thread)
+      const endOf = () =>
+        before === undefined ? thread.messages.length : thread.messages.findIndex(({ id }) => id === before)
+      for (let count = limit; thread.hasEarlier && endOf() < limit; count *= 2)
+        await thread.loadEarlier({ ...wait, count })
+      const end = endOf()
+      if (end < 0) fail('not_found', 'The message that `before` names is not in this thread.')
+      const messages = thread.messages.slice(Math.max(0, end - limit), end)
+      return { messages, hasEarlier: thread.hasEarlier || end > limit, live: thread.live, ...thread.info }
+    }),
+)
+
+export const appendRoute = defineRoute(
+  {
+    name: 'messages',
+    method: 'POST',
+    summary: 'Append a message that wants no reply, or the result that a paused reply waits for.',
+    input: z.strictObject({ thread: name, message: givenMessage, saidAt: time.optional(), timeoutMs }),
+    output: z.object({ ...stored, message }),
+  },
+  ({ message, saidAt, ...where }, call) =>
+    writingThread(call, where, async (thread, wait) => {
+      const appended = thread.append(asMessage(message), { saidAt })
+      return { ...(await onDisk(appended.receipt, wait)), message: withoutReceipt(appended) }
+    }),
+)
+
+export const askRoute = defineRoute(
+  {
+    name: 'ask',
+    method: 'POST',
+    summary: 'Append a user message that wants a reply.',
+    input: z.strictObject({
+      thread: name,
+      content,
+      id: name.optional().describe('Makes a retry harmless.'),
+      utcOffset: z.int().min(-1439).max(1439).default(0).describe("Minutes by which the user's clock is ahead of UTC."),
+      timeoutMs,
+    }),
+    output: z.object({ ...stored, message }),
+  },
+  ({ content, id, utcOffset, ...where }, call) =>
+    writingThread(call, where, async (thread, wait) => {
+      const asked = askAt(thread, { role: 'user', content: content as Message['content'], id }, utcOffset)
+      return { ...(await onDisk(asked.receipt, wait)), message: withoutReceipt(asked) }
+    }),
+)
+
+export const turnRoute = defineRoute(
+  {
+    name: 'turn',
+    method: 'POST',
+    summary: 'Stop, retry or regenerate a reply, edit a message, or approve or deny a tool call.',
+    input: z.strictObject({
+      thread: name,
+      action: z.enum(['stop', 'retry', 'regenerate', 'edit', 'approve', 'deny']),
+      id: name.optional().describe('The message to regenerate or to edit, or the tool call.'),
+      content: content.optional().describe('For `edit`.'),
+      reason: z.string().optional().describe('For `deny`. The model is told.'),
+      timeoutMs,
+    }),
+    output: z.object({ live: live.optional() }),
+  },
+  ({ action, id, content, reason, ...where }, call) =>
+    writingThread(call, where, async (thread, wait, memory) => {
+      const need = <T>(value: T | undefined, field: string) =>
+        value ?? fail('invalid_argument', `${action} needs ${field}.`)
+      await hearStream(thread)
+      const isLacking = () =>
+        ['regenerate', 'edit'].includes(action) && id && !thread.messages.some((one) => one.id === id)
+      for (let count = 50; thread.hasEarlier && isLacking(); count *= 2) await thread.loadEarlier({ ...wait, count })
+      if (action === 'regenerate') thread.regenerate(id)
+      else if (action === 'edit') thread.edit(need(id, 'id'), need(content, 'content') as Message['content'])
+      else if (action === 'approve' || action === 'deny') thread.approve(need(id, 'id'), action === 'approve', reason)
+      else thread[action]()
+      await memory.sync(wait)
+      return { live: thread.live }
+    }),
+)

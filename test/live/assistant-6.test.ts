@@ -1,0 +1,4 @@
+import { createAnthropic } from '@ai-sdk/anthropic'
+import { testAssistant } from './assistant-suite.js'
+
+testAssistant(createAnthropic)
