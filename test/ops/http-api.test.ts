@@ -220,10 +220,17 @@ describe('pack', () => {
   })
 })
 
-test('real answers fit the OpenAPI document, which is pinned and only adds to the released one', async () => {
-  const { api, url } = await start()
-  const document = await (await fetch(`${url.replace('ws', 'http')}/openapi.json`)).json()
+const documentAt = async (url) => (await fetch(`${url.replace('ws', 'http')}/openapi.json`)).json()
+
+test('the OpenAPI document is pinned', async () => {
+  const document = await documentAt((await start()).url)
   await expect(`${JSON.stringify(document, null, 1)}\n`).toMatchFileSnapshot('golden/openapi-v1-0.2.json')
+})
+
+// test/live/http.test.ts checks the answers of the other routes.
+test('real answers fit the OpenAPI document, which only adds to the released one', async () => {
+  const { api, url } = await start()
+  const document = await documentAt(url)
   // Lists must be equal, so nothing more is required; objects may have gained fields.
   expect(document).toMatchObject(JSON.parse(readFileSync(new URL('golden/openapi-v1.json', import.meta.url), 'utf8')))
   const answers = {
@@ -234,8 +241,8 @@ test('real answers fit the OpenAPI document, which is pinned and only adds to th
     pack: await api.post('pack', {}),
     erase: await api.post('erase', { key: 'city' }),
   }
-  for (const [path, methods] of Object.entries(document.paths)) {
-    const { status, ...answer } = answers[path.split('/').at(-1)]
+  for (const [name, { status, ...answer }] of Object.entries(answers)) {
+    const methods = document.paths[`/v1/spaces/{space}/${name}`]
     const { schema } = Object.values(methods)[0].responses[status].content['application/json']
     expect(z.fromJSONSchema(schema).safeParse(answer).error).toBeUndefined()
     expect(Object.keys(schema.properties)).toEqual(expect.arrayContaining(Object.keys(answer)))

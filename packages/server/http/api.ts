@@ -3,7 +3,7 @@ import { asError, checkName, FactweaveError, fail } from '../../core/index.js'
 import type { Hub } from '../hub.js'
 import type { Monitor } from '../metrics/monitor.js'
 import { RequestLimiter } from './request-limiter.js'
-import { bearerOf, readJson, requireMethod } from './requests.js'
+import { bearerOf, type RequestContext, readJson, requireMethod } from './requests.js'
 import { openStream, sendError, sendJson } from './responses.js'
 import { fromQuery, type Route } from './route.js'
 import { ROUTES } from './routes.js'
@@ -12,10 +12,12 @@ export type Api = (
   request: IncomingMessage,
   response: ServerResponse,
   path: string,
-  isForeign: boolean,
+  context: RequestContext,
 ) => Promise<void>
 
 const NAMES = [...new Set(ROUTES.map(({ name }) => name))]
+
+const methodsOf = ({ name }: Route) => ROUTES.flatMap((route) => (route.name === name ? route.method : [])).sort()
 
 /** Split by hand: `URL` would resolve a space named `..`. */
 function parsePath(path: string, method = 'GET'): { space: string; route: Route; query: string } {
@@ -58,7 +60,7 @@ function isUnreported(cause: unknown): boolean {
 export function createApi(hub: Hub, requestsPerSecond: number, monitor: Monitor | undefined): Api {
   const limiter = new RequestLimiter(requestsPerSecond, hub.limits)
 
-  return async (request, response, path, isForeign) => {
+  return async (request, response, path, { isForeign, stopping }) => {
     if (answerCors(request, response, isForeign)) return
     const { space, route, query } = parsePath(path, request.method)
     const start = performance.now()
@@ -70,7 +72,7 @@ export function createApi(hub: Hub, requestsPerSecond: number, monitor: Monitor 
     let error: Error | undefined
     let leave: (() => void) | undefined
     try {
-      requireMethod(request, route.method)
+      requireMethod(request, ...methodsOf(route))
       // Before the body is read, so that a stranger costs no memory.
       const headers = isForeign ? undefined : request.headers
       const authorize = () => hub.authorize({ space, token: bearerOf(request), headers })
@@ -85,6 +87,7 @@ export function createApi(hub: Hub, requestsPerSecond: number, monitor: Monitor 
         space,
         grant,
         signal,
+        stopping,
         authorize,
         openStream: () => openStream(response),
       })

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events'
 import { z } from 'zod'
 import { type Memory, type Unsubscribe, waitUntil } from '../../core/index.js'
 import { type Live, type LivePart, loadThread, type Thread } from '../../prompt/index.js'
@@ -44,8 +45,9 @@ function threadTeller(thread: Thread, send: Send): () => void {
 }
 
 async function follow(memory: Memory, thread: Thread | undefined, call: Call): Promise<void> {
-  const { hub, grant, signal } = call
+  const { hub, grant, signal, stopping } = call
   const { response, send } = call.openStream()
+  if (response.req.method === 'HEAD') return void response.end()
   const keys = new Set<string>()
   const tellThread = thread && threadTeller(thread, send)
   let isDue = false
@@ -75,6 +77,7 @@ async function follow(memory: Memory, thread: Thread | undefined, call: Call): P
     let stopBeating = hub.clock.after(BEAT_MS, beat)
     const stops = [
       () => stopBeating(),
+      () => stopping?.removeEventListener('abort', end),
       grant?.expiresAt === undefined ? undefined : hub.clock.after(grant.expiresAt - hub.clock.now(), end),
       memory.onStatus(({ connection }) => connection === 'closed' && end()),
       memory.subscribe((change) => {
@@ -83,6 +86,8 @@ async function follow(memory: Memory, thread: Thread | undefined, call: Call): P
       }),
       thread?.subscribe(tellSoon),
     ]
+    if (stopping) setMaxListeners(0, stopping)
+    stopping?.addEventListener('abort', end)
     response.on('drain', tell)
     return () => {
       hasEnded = true
@@ -91,7 +96,9 @@ async function follow(memory: Memory, thread: Thread | undefined, call: Call): P
   }
   send('ready', {})
   tell()
-  await waitUntil('the stream to end', () => hasEnded || undefined, subscribe, { signal }).catch(() => {})
+  await waitUntil('the stream to end', () => hasEnded || stopping?.aborted || undefined, subscribe, { signal }).catch(
+    () => {},
+  )
   response.end()
 }
 

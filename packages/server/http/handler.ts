@@ -4,7 +4,7 @@ import { fail, within } from '../../core/index.js'
 import type { Hub } from '../hub.js'
 import type { Monitor } from '../metrics/monitor.js'
 import type { Api } from './api.js'
-import { bearerOf, requireMethod } from './requests.js'
+import { bearerOf, type RequestContext, requireMethod } from './requests.js'
 import { send, sendError, sendJson } from './responses.js'
 
 export interface HttpOptions {
@@ -17,7 +17,7 @@ export type HttpHandler = (
   request: IncomingMessage,
   response: ServerResponse,
   path: string,
-  origin: { isForeign: boolean },
+  context: RequestContext,
 ) => Promise<void>
 
 export function isOurPath(path: string): boolean {
@@ -61,11 +61,11 @@ export function createHttpHandler(hub: Hub, options: HttpOptions & { monitor?: M
     }
   }
 
-  return async (request, response, path, { isForeign }) => {
+  return async (request, response, path, context) => {
     try {
       if (!path.startsWith('/v1/')) return await answerProbe(request, response, path)
       api ??= import('./api.js').then(({ createApi }) => createApi(hub, requestsPerSecond, monitor))
-      await (await api)(request, response, path, isForeign)
+      await (await api)(request, response, path, context)
     } catch (error) {
       if (response.headersSent) response.destroy()
       else sendError(response, error)

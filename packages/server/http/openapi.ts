@@ -16,7 +16,12 @@ function operationOf({ name: path, method, summary, input, output, isStream }: R
   const isFirst = ROUTES.find((route) => route.name === path)?.method === method
   const operationId = isFirst ? path : `${method.toLowerCase()}_${path}`
   const fields = schemaOf(input)
-  const query = Object.entries(fields.properties ?? {}).map(([name, schema]) => ({ name, in: 'query', schema }))
+  const query = Object.entries(fields.properties ?? {}).map(([name, schema]) => ({
+    name,
+    in: 'query',
+    ...(fields.required?.includes(name) && { required: true }),
+    schema,
+  }))
   return {
     operationId,
     summary,

@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { recall } from '../../agent/recall/recall.js'
-import { fail, isName, isObject, liveLimits, parseJson } from '../../core/index.js'
+import { fail, hashText, isName, isObject, liveLimits, parseJson } from '../../core/index.js'
 import {
   type Claim,
   fromAnthropic,
@@ -10,6 +10,7 @@ import {
   LeasedReply,
   leaseReply,
   type Message,
+  partsOf,
   type ToolDefinition,
   type Turn,
   toAnthropic,
@@ -44,11 +45,23 @@ const said = {
   format: z.enum(['anthropic', 'openai', 'openai-responses', 'gemini']).optional(),
 }
 
-function messageIn({ message, response, format }: z.output<z.ZodObject<typeof said>>): Message | undefined {
+/** `fromGemini` gives a call with no id a random one, with which a retry would be another message. */
+function withSteadyIds(message: Message, response: unknown, seed: string): Message {
+  const given = JSON.stringify(response)
+  const content = partsOf(message).map((part, at) =>
+    part.type === 'tool-call' && !given.includes(JSON.stringify(part.id))
+      ? { ...part, id: `call_${hashText(`${seed} ${at}`).slice(0, 16)}` }
+      : part,
+  )
+  return { ...message, content }
+}
+
+function messageIn(given: z.output<z.ZodObject<typeof said>> & { reply: string }, step: number): Message | undefined {
+  const { message, response, format } = given
   if (response === undefined) return message && asMessage(message)
   if (message || !format) fail('invalid_argument', 'Give either message, or response with its format.')
-  const read = format === 'anthropic' ? fromAnthropic : format === 'gemini' ? fromGemini : fromOpenAI
-  return read(response as never)
+  if (format === 'gemini') return withSteadyIds(fromGemini(response as never), response, `${given.reply} ${step}`)
+  return (format === 'anthropic' ? fromAnthropic : fromOpenAI)(response as never)
 }
 
 function readReply(text: string): { thread: string; claim: Claim } {
@@ -156,6 +169,8 @@ export const prepareRoute = defineRoute(
   async ({ reply, thread: named, format, tools, messages, recall: recalls, after, handoff, ...options }, call) => {
     const { timeoutMs } = options
     if ((reply === undefined) === (named === undefined)) fail('invalid_argument', 'Give either reply or thread.')
+    if (reply !== undefined && messages)
+      fail('invalid_argument', 'A reply answers the stored thread. Give messages with thread, not with reply.')
     assertMayAnswer(call)
     const { thread, claim } = reply === undefined ? { thread: named as string, claim: undefined } : readReply(reply)
     const handed = await admit(call, { handoff, timeoutMs })
@@ -228,7 +243,7 @@ export const stepRoute = defineRoute(
     output: z.object({ message }),
   },
   ({ step, approval, input, ...given }, call) => {
-    const message = messageIn(given) ?? fail('invalid_argument', 'Give message, or response with its format.')
+    const message = messageIn(given, step) ?? fail('invalid_argument', 'Give message, or response with its format.')
     return replying(call, given, async (reply) => ({
       message: withoutReceipt(await reply.append(step, message, { approval, input })),
     }))
@@ -250,7 +265,7 @@ export const finishRoute = defineRoute(
     output: z.object({ stopped: z.boolean() }),
   },
   ({ step, error, ...given }, call) => {
-    const message = messageIn(given)
+    const message = messageIn(given, step)
     if (message && error !== undefined) fail('invalid_argument', 'Give a message or an error, not both.')
     return replying(call, given, async (reply) => ({ stopped: await reply.finish(step, message, error) }))
   },

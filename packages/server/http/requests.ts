@@ -2,13 +2,21 @@ import type { IncomingMessage } from 'node:http'
 import { fail } from '../../core/index.js'
 import { HttpError } from './responses.js'
 
+export interface RequestContext {
+  readonly isForeign: boolean
+  /** Aborts when the server begins to stop. Without it an event stream lasts until the hub closes. */
+  readonly stopping?: AbortSignal | undefined
+}
+
 export function bearerOf({ headers }: IncomingMessage): string | undefined {
   return /^Bearer +(\S+) *$/i.exec(headers.authorization ?? '')?.[1]
 }
 
-export function requireMethod(request: IncomingMessage, method: 'GET' | 'POST'): void {
-  if (request.method === method || (request.method === 'HEAD' && method === 'GET')) return
-  throw new HttpError(405, 'invalid_argument', `This path takes ${method}.`, { allow: method })
+export function requireMethod(request: IncomingMessage, ...methods: ('GET' | 'POST')[]): void {
+  if (methods.some((method) => method === (request.method === 'HEAD' ? 'GET' : request.method))) return
+  throw new HttpError(405, 'invalid_argument', `This path takes ${methods.join(' or ')}.`, {
+    allow: methods.join(', '),
+  })
 }
 
 /** Stops at the limit but leaves the socket open, so that the sender can be told. */

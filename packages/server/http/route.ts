@@ -12,6 +12,8 @@ export interface Call {
   readonly grant: Grant | undefined
   /** Aborts when the caller leaves. */
   readonly signal: AbortSignal
+  /** Aborts when the server begins to stop, and waits for the requests in flight. */
+  readonly stopping: AbortSignal | undefined
   /** Checks the caller's credentials again. */
   authorize(): Promise<unknown>
   /** Begins an answer of server-sent events, which the route then ends itself. */
