@@ -144,7 +144,7 @@ export class PieceWriter {
   write(lines: readonly Line[]): string | undefined {
     let level = lines.flatMap(cut).map((line) => ({
       id: this.put(line),
-      edge: Number.parseInt(digest(line.id ?? line.text).slice(-6), 36),
+      edge: Number.parseInt(digest(this.nameOf(line)).slice(-6), 36),
     }))
     while (level.length > 1) {
       const above: typeof level = []
@@ -183,6 +183,11 @@ export class PieceWriter {
     }
     this.staged.set(topic, record)
     return record.id
+  }
+
+  /** Devices see where nodes end, which must not let them test a guess at a private name. */
+  private nameOf({ id, text, private: isPrivate }: Line): string {
+    return (isPrivate && this.cipher?.seal(id ?? text)) || (id ?? text)
   }
 
   private seal({ text, id, role, sum, saw, more, about }: Line): Line {
