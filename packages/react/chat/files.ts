@@ -24,12 +24,15 @@ export async function attachmentOf(file: File | FileUIPart): Promise<AttachmentP
   }
 }
 
+export const storedApartIn = (messages: readonly ThreadMessage[]): Part[] =>
+  messages.flatMap(partsOf).filter((part) => 'file' in part && part.file)
+
 /** Reads the files of these messages that are stored apart. One that is out of reach is tried again once connected. */
 export function useFiles(memory: Memory | undefined, messages: readonly ThreadMessage[]): Loaded {
   const [read, setRead] = useState<ReadonlyMap<Part, Part>>(new Map())
   const isConnected = useStatus(memory, 'connection') === 'connected'
   useEffect(() => {
-    const stored = messages.flatMap(partsOf).filter((part) => 'file' in part && part.file)
+    const stored = storedApartIn(messages)
     const controller = new AbortController()
     // What has been erased does not stay here.
     if ([...read.keys()].some((part) => !stored.includes(part)))

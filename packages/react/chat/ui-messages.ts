@@ -94,11 +94,14 @@ export function groupsOf(
   return { groups, current }
 }
 
+/** The AI SDK refuses a message with no parts, such as one whose only file has yet to be read. */
+const orBlank = (parts: ChatPart[]): ChatPart[] => (parts.length ? parts : [{ type: 'text', text: '' }])
+
 export function toChatMessage({ id, messages }: Group, live: Live | undefined, loaded: Loaded): ChatMessage {
   const [first] = messages
   const metadata = { messageId: first?.id, saidAt: first?.saidAt, stopped: messages[messages.length - 1]?.stopped }
   if (first?.role === 'user')
-    return { id, role: 'user', metadata, parts: partsOf(first).map(loaded).flatMap(plainPart) }
+    return { id, role: 'user', metadata, parts: orBlank(partsOf(first).map(loaded).flatMap(plainPart)) }
   const parts = messages.flatMap((message, index): ChatPart[] => {
     if (message.role !== 'assistant') return []
     const results = messages
@@ -117,6 +120,6 @@ export function toChatMessage({ id, messages }: Group, live: Live | undefined, l
     id,
     role: 'assistant',
     metadata,
-    parts: streamed.length ? [...parts, { type: 'step-start' }, ...streamed] : parts,
+    parts: streamed.length ? [...parts, { type: 'step-start' }, ...streamed] : orBlank(parts),
   }
 }

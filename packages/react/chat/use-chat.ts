@@ -3,7 +3,7 @@ import { useMemo, useRef, useState, useSyncExternalStore } from 'react'
 import { asError, FactweaveError, fail, type Memory, quote, type Receipt, type Schema } from '../../core/index.js'
 import type { Live, Message, Part, Thread, ThreadMessage } from '../../prompt/index.js'
 import { type ThreadView, useThread } from '../thread.js'
-import { attachmentOf, useFiles } from './files.js'
+import { attachmentOf, storedApartIn, useFiles } from './files.js'
 import { type ChatMessage, groupsOf, type Loaded, toChatMessage } from './ui-messages.js'
 
 export interface ChatInput {
@@ -48,30 +48,36 @@ async function contentOf({ text, files = [], parts }: ChatInput): Promise<Messag
   return [...(await Promise.all(given.map(attachmentOf))), ...texts.map((one): Part => ({ type: 'text', text: one }))]
 }
 
+interface Made {
+  readonly count: number
+  readonly message: ChatMessage
+  /** Each of its parts that is stored apart, and what it showed of that. */
+  readonly files: readonly (readonly [Part, Part])[]
+}
+
 /** Only the reply that is being streamed is made again for each token, so the other messages need not render again. */
-function useChatMessages(messages: readonly ThreadMessage[], live: Live | undefined, loaded: Loaded): ChatMessage[] {
-  const made = useMemo(
-    () => new WeakMap<ThreadMessage, { count: number; id: string; message: ChatMessage }>(),
-    [loaded],
-  )
+function useChatMessages(messages: readonly ThreadMessage[], live: Live | undefined, loaded: Loaded) {
+  const [made] = useState(() => new WeakMap<ThreadMessage, Made>())
   return useMemo(() => {
     const { groups, current } = groupsOf(messages, live)
-    return groups.map((group) => {
+    const shown = groups.map((group) => {
       const last = group.messages[group.messages.length - 1]
       if (group === current || !last) return toChatMessage(group, live, loaded)
       const known = made.get(last)
-      if (known?.count === group.messages.length && known.id === group.id) return known.message
+      const isSame = known?.count === group.messages.length && known.message.id === group.id
+      if (isSame && known.files.every(([part, read]) => loaded(part) === read)) return known.message
       const message = toChatMessage(group, undefined, loaded)
-      made.set(last, { count: group.messages.length, id: group.id, message })
+      const files = storedApartIn(group.messages).map((part) => [part, loaded(part)] as const)
+      made.set(last, { count: group.messages.length, message, files })
       return message
     })
-  }, [messages, live, made])
+    return { messages: shown, hasBegun: !!current && groups.includes(current) }
+  }, [messages, live, loaded])
 }
 
-function statusOf(live: Live | undefined, messages: readonly ChatMessage[]): ChatStatus {
+function statusOf(live: Live | undefined, hasBegun: boolean): ChatStatus {
   if (!live || live.status === 'paused') return 'ready'
   if (live.status === 'failed') return 'error'
-  const hasBegun = live.parts.length > 0 || messages[messages.length - 1]?.role === 'assistant'
   return live.status === 'answering' && hasBegun ? 'streaming' : 'submitted'
 }
 
@@ -85,7 +91,7 @@ export function useChat<S extends Schema>(
   const { thread } = view
   const getLive = () => thread?.live
   const live = useSyncExternalStore(thread?.subscribe ?? subscribeToNothing, getLive, getLive)
-  const messages = useChatMessages(stored, live, useFiles(memory as Memory | undefined, stored))
+  const { messages, hasBegun } = useChatMessages(stored, live, useFiles(memory as Memory | undefined, stored))
   const [trouble, setTrouble] = useState<{ id: string; memory: unknown; error: FactweaveError }>()
   const latest = useRef({ thread, messages })
   latest.current = { thread, messages }
@@ -106,6 +112,8 @@ export function useChat<S extends Schema>(
         show(cause)
       }
     }
+    // A message waits for the files of those that were sent before it.
+    let queue: Promise<unknown> = Promise.resolve()
     const find = (messageId: string) => {
       const { messages } = latest.current
       const at = messages.findIndex((one) => one.id === messageId)
@@ -115,7 +123,10 @@ export function useChat<S extends Schema>(
       sendMessage: (input?: ChatInput) =>
         act(async (handle) => {
           if (!input) return handle.retry()
-          const content = await contentOf(input)
+          const reading = contentOf(input)
+          const before = queue
+          queue = Promise.allSettled([before, reading]).then(() => {})
+          const [content] = await Promise.all([reading, before])
           return (input.messageId === undefined ? handle.ask(content) : handle.edit(input.messageId, content)).receipt
         }),
       regenerate: ({ messageId }: { messageId?: string | undefined } = {}) =>
@@ -133,6 +144,8 @@ export function useChat<S extends Schema>(
         act((handle) => handle.approve(call, approved, reason)),
       addToolOutput: ({ toolCallId, state, output = null, errorText }) =>
         act((handle) => {
+          if (!handle.live?.calls.some((call) => call.id === toolCallId))
+            fail('not_found', `No tool call ${quote(toolCallId)} waits for a result in this chat.`)
           const result = state === 'output-error' ? { output: errorText ?? '', isError: true } : { output }
           return handle.append({ role: 'tool', content: [{ type: 'tool-result', id: toolCallId, ...result }] }).receipt
         }),
@@ -144,6 +157,6 @@ export function useChat<S extends Schema>(
     [live?.error],
   )
   const error = (trouble?.id === id && trouble.memory === memory ? trouble.error : undefined) ?? failure ?? loadError
-  const status = statusOf(live, messages)
+  const status = statusOf(live, hasBegun)
   return { ...view, ...actions, id, messages, live, error, status: error && status === 'ready' ? 'error' : status }
 }
