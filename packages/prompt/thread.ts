@@ -23,7 +23,7 @@ import { summaryOf } from './conversation/summary-value.js'
 import { Tree } from './conversation/tree.js'
 import { sharedLayers, threadLayer, userLayer } from './journal/layers.js'
 import { detailsOf, setInfo } from './list/info.js'
-import { answersAsk, approve, askAgain, askMark, marksOfResult, retry, stop } from './live/controls.js'
+import { answersAsk, approve, ask, askAgain, askMark, marksOfResult, retry, stop } from './live/controls.js'
 import { switchboardOf } from './live/switchboard.js'
 import { LiveView } from './live/view.js'
 import { type Message, questionIn, type ThreadMessage } from './messages/message.js'
@@ -128,6 +128,12 @@ export function handleOn<S extends Schema, T extends Schema>(state: ThreadState)
       fail('not_found', `The message ${quote(messageId)} is on another branch. Check it out first.`)
     return node
   }
+  const replyOnThisBranch = (messageId: string) => {
+    const node = onThisBranch(messageId)
+    if (node.message?.role !== 'assistant')
+      fail('invalid_argument', `${quote(messageId)} is not an assistant message. Use edit.`)
+    return node
+  }
 
   // From now on it hears of a reply that is under way.
   void view.owed
@@ -168,7 +174,7 @@ export function handleOn<S extends Schema, T extends Schema>(state: ThreadState)
     append: (message, given) => append(state, message, given, { marks: marksOfResult(state, message) }),
     ask(content, given = {}) {
       const { id: messageId, ...options } = checkObject(given, "ask's options, such as { id },")
-      const asked = append(state, { role: 'user', content, id: messageId }, options, { marks: askMark(state) })
+      const asked = ask(state, { role: 'user', content, id: messageId }, options)
       void view.owed
       return asked
     },
@@ -196,12 +202,11 @@ export function handleOn<S extends Schema, T extends Schema>(state: ThreadState)
       }
     },
     regenerate(given) {
+      if (given !== undefined && given !== view.owed?.again?.replaces) replyOnThisBranch(given)
       if (view.owed?.state === 'due') handle.stop()
       const messageId = given ?? view.owed?.again?.replaces ?? lastReplyOf(messages(), branch)
       if (messageId === view.owed?.again?.replaces) branch.checkout(messageId)
-      const node = onThisBranch(messageId)
-      if (node.message?.role !== 'assistant')
-        fail('invalid_argument', `${quote(messageId)} is not an assistant message. Use edit.`)
+      const node = replyOnThisBranch(messageId)
       if (answersAsk(state, node)) askAgain(state, messageId)
       branch.stepBackBefore(node)
       state.pending.asked(new Question(branch.tree, branch.read().path.messages))

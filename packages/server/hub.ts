@@ -5,6 +5,7 @@ import {
   Emitter,
   type FactweaveError,
   fail,
+  isDeletion,
   type Memory,
   quote,
   type Random,
@@ -102,6 +103,8 @@ export class Hub implements Host {
 
   readonly emit: Observer = (event) => {
     if (event.type === 'changed' && event.admitted.length) this.feeds.hint({ ...event, type: 'space' })
+    if (event.type === 'changed' && event.commits.some(({ records }) => records.some(isDeletion)))
+      this.streams.changed(event.space, event.ledger)
     this.events.emit(event)
   }
 

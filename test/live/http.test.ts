@@ -401,7 +401,7 @@ describe('the event stream', () => {
     const [brief, revoked] = [await open({}, { expiresInMs: 3000 }), await open({ actor: 'gone' })]
     await server.revoke({ actor: 'gone' })
     await expect.poll(() => [brief.end, revoked.end, lasting.end]).toEqual(['ended', 'ended', undefined])
-    await server.close({ timeoutMs: 20_000 })
+    await server.close({ timeoutMs: 9000 })
     await expect.poll(() => lasting.end).toBe('ended')
     expect(errors).toEqual([])
   })

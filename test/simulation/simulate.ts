@@ -5,6 +5,7 @@ import { virtualTime } from '../support/virtual-time.js'
 import { faults, work } from './actions.js'
 import { released, today } from './builds.js'
 import { cluster } from './cluster.js'
+import { beLive } from './live.js'
 import { beSeen } from './presence.js'
 import { tab } from './tab.js'
 import { judge, mayStayApart, observe } from './verdict.js'
@@ -38,8 +39,10 @@ function createWorld(seed: number, log?: (line: string) => void) {
     mayRestore: random.chance(0.4),
     failureRate: random.pick([0, 0.02, 0.1]),
     hasRelease: random.chance(0.3),
+    hasIndex: seed % 5 > 0,
     hasPartial: seed % 5 < 2,
     hasPresence: seed % 4 === 3,
+    live: seed % 4 === 1 && { replies: [], stops: [], erased: [], ends: new Set<string>() },
     erasesMore: random.chance(0.7),
     quota: random.chance(0.2) ? 2000 + random.int(20_000) : undefined,
     /** Counts acts, to order those of one instant. */
@@ -71,7 +74,7 @@ function createWorld(seed: number, log?: (line: string) => void) {
   world.servers = cluster(world, {
     size: 1 + random.int(2),
     auth: world.hasAuth && { authenticate },
-    hasIndex: seed % 5 > 0,
+    hasIndex: world.hasIndex,
     hasNoMemory: seed % 3 === 0,
   })
   const skew = () => random.pick([0, 0, 0, 0, -90_000, 3_600_000, 10 * YEAR_MS, -25 * YEAR_MS])
@@ -105,6 +108,7 @@ export async function simulate(seed: number, log?: (line: string) => void) {
         counts.set(name, (counts.get(name) ?? 0) + 1)
         await act(world, actor)
         if (world.hasPresence && random.chance(0.3)) beSeen(world, actor)
+        if (world.live && random.chance(0.5)) await beLive(world, actor)
       }
       await time.advance(random.pick([0, 0, 5, 30, 200, 2000]))
     }

@@ -4,13 +4,16 @@ import { simulate } from './simulate.js'
 
 test('30 seeds keep every promise', async () => {
   let handedOver = 0
+  const ends = new Set()
   for (let seed = 1; seed <= 30; seed++) {
-    const { failures, turns } = await simulate(seed)
+    const { failures, turns, world } = await simulate(seed)
+    for (const end of world.live.ends ?? []) ends.add(end)
     expect([...failures], `npm run simulate -- --seed ${seed}`).toEqual([])
     handedOver += turns.filter(({ isHandedOver }) => isHandedOver).length
   }
   // Otherwise the prefix property would hold only because nothing tried it.
   expect(handedOver).toBeGreaterThan(5)
+  expect([...ends]).toEqual(expect.arrayContaining(['finished', 'stopped', 'erased', 'lease_lost']))
 })
 
 test('a seed replays byte for byte', async () => {

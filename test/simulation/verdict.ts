@@ -2,6 +2,7 @@ import { idOf } from '../../packages/core/index.js'
 import { fateOf, isUnseenBy, mayBePruned, mayLeaveHistory, misplacedIn } from '../model/reference-fates.js'
 import { retryAll } from './actions.js'
 import { ledgerOf, THREADS, timesShown } from './acts.js'
+import { checkLive, finishLive } from './live.js'
 import { checkSameRequest, saidOn } from './partial.js'
 import { checkPresence } from './presence.js'
 
@@ -34,10 +35,12 @@ export async function judge(world) {
     await syncAll(world)
     for (const tab of tabs) if (!tab.api.isRelease) await time.until(retryAll(world, tab))
     await syncAll(world)
+    if (world.live && !mayStayApart(world)) await finishLive(world).then(() => syncAll(world))
   } catch (error) {
     check(false, 'convergence', `sync() did not succeed: ${error.stack}`)
   }
   await checkEnd(world)
+  if (world.live) await checkLive(world, mayStayApart(world))
   if (world.hasPresence) await checkPresence(world)
   const { seq } = await world.servers.stored()
   for (const tab of tabs) await time.until(tab.crash())

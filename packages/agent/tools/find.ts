@@ -12,10 +12,17 @@ const OFFLINE = 'This device is offline, so earlier conversations could not all 
 
 export function blockOf({ blocks }: Call, kind: Kind, name: string): OpenBlock {
   const fitting = blocks.filter(({ kinds }) => kinds.includes(kind))
-  const names = fitting.map((block) => `"${block.name}"`).join(', ')
+  // The error is stored as a message, which devices can read.
+  const names = fitting
+    .filter(({ provider }) => !provider.private)
+    .map((block) => `"${block.name}"`)
+    .join(', ')
   return (
     fitting.find((block) => block.name === name) ??
-    fail('not_found', `${shortJson(name)} is not a ${kind} block. ${names ? `These are: ${names}.` : 'There is none.'}`)
+    fail(
+      'not_found',
+      `${shortJson(name)} is not a ${kind} block. ${names ? `These are: ${names}.` : fitting.length ? 'Use a name that you were shown.' : 'There is none.'}`,
+    )
   )
 }
 

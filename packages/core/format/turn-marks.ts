@@ -15,7 +15,9 @@ export const CLOSING_PREFIX = 're-'
 export function asksForReply({ type, value }: StoredRecord): boolean {
   if (!isObject(value)) return false
   if (type === 'message') return value.ask !== undefined
-  return type === THREAD_INFO && value.field === TURN_FIELD && isObject(value.to) && value.to.is === 'asked'
+  // A stop that was made offline may take the place of the word on a later question.
+  const isEvent = type === THREAD_INFO && value.field === TURN_FIELD && isObject(value.to)
+  return isEvent && ['asked', 'stopped'].includes((value.to as { is: string }).is)
 }
 
 /** The lease that a step was written under. A copy has none, as its original was judged. */

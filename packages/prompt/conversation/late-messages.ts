@@ -1,7 +1,7 @@
 import type { ThreadMessage } from '../messages/message.js'
-import { isSilent, isStep } from './marks.js'
+import { isSilent, isStep, liveResultsOf } from './marks.js'
 import { compareNodes, type Node } from './nodes.js'
-import { openCalls } from './tool-pairs.js'
+import { openCalls, resultsOf } from './tool-pairs.js'
 import type { Tree } from './tree.js'
 
 const messagesIn = (nodes: readonly Node[]): ThreadMessage[] => nodes.flatMap((node) => node.message ?? [])
@@ -25,6 +25,29 @@ function isRival(tree: Tree, start: Node, run: readonly Node[], path: readonly N
   if (run.some(({ message }) => message?.role === 'user')) return false
   const fork = path.indexOf(tree.parentOf(start) as Node)
   return path.slice(fork + 1).find(({ message }) => message)?.message?.role === 'assistant'
+}
+
+/** What follows a step, on any branch, before the model speaks again. The first is the earliest. */
+export function belowStep(tree: Tree, step: Node): Node[] {
+  const found = [...tree.childrenOf(step)]
+  for (const node of found) if (node.message?.role !== 'assistant') found.push(...tree.childrenOf(node))
+  return found.sort(compareNodes)
+}
+
+/** A device and the reply's holder may each answer a call of one step, at the same time. This finds one such result. */
+function resultBeside(tree: Tree, step: Node, open: readonly { id: string }[]): Node[] {
+  const isWanted = (node: Node) => liveResultsOf(node).some((id) => open.some((call) => call.id === id))
+  return isStep(step.marks) ? belowStep(tree, step).filter(isWanted).slice(0, 1) : []
+}
+
+/** Whether the path has results of its own for the calls that this node, which is beside it, answers. */
+function isAnsweredOn(tree: Tree, node: Node, path: readonly Node[]): boolean {
+  const ids = liveResultsOf(node)
+  let step: Node | undefined = ids.length ? node : undefined
+  while (step && step.message?.role !== 'assistant') step = tree.parentOf(step)
+  const at = step ? path.indexOf(step) : -1
+  const given = at < 0 ? [] : messagesIn(path.slice(at)).flatMap(resultsOf)
+  return at >= 0 && ids.every((id) => given.some((result) => result.id === id))
 }
 
 /**
@@ -55,7 +78,8 @@ function besidePath(tree: Tree, path: readonly Node[], leaving: readonly string[
     for (const id of node.instead) barred.add(id)
     if (node.message) messages.push(node.message)
   }
-  if (openCalls(messages).calls.length) return []
+  const { calls, from } = openCalls(messages)
+  if (calls.length) return resultBeside(tree, path.find(({ message }) => message === messages[from]) as Node, calls)
   const known = new Set(messages.map((message) => message.id))
   const isOff = (child: Node) => !included.has(child.record.id)
 
@@ -72,7 +96,8 @@ function besidePath(tree: Tree, path: readonly Node[], leaving: readonly string[
     const run: Node[] = []
     for (const stack = [start]; stack.length; ) {
       const node = stack.pop() as Node
-      if (node.message && !known.has(node.message.id) && !isSilent(node.marks)) run.push(node)
+      const isNew = node.message && !known.has(node.message.id) && !isSilent(node.marks)
+      if (isNew && !isAnsweredOn(tree, node, path)) run.push(node)
       if (node.message) known.add(node.message.id)
       stack.push(...offshoots(node).reverse())
     }

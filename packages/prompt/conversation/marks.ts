@@ -1,5 +1,6 @@
 import { isName, isObject } from '../../core/index.js'
 import type { Message } from '../messages/message.js'
+import { resultsOf } from './tool-pairs.js'
 
 /** The user's word on a call that needs approval. */
 export interface Decision {
@@ -16,6 +17,8 @@ export interface Marks {
   readonly reply?: string | undefined
   /** Names the request to regenerate that it serves. */
   readonly again?: string | undefined
+  /** With `again`: the Lamport time of the latest user message that the reply began with. */
+  readonly knew?: number | undefined
   readonly stopped?: true | undefined
   /** Of its tool calls, those that wait for the user's approval, and those whose result a device is to give. */
   readonly approval?: readonly string[] | undefined
@@ -45,6 +48,7 @@ export function marksIn({
   ask,
   reply,
   again,
+  knew,
   stopped,
   approval,
   input,
@@ -57,6 +61,7 @@ export function marksIn({
     ask: isOffset ? (ask as number) : ask === undefined ? undefined : 0,
     reply: nameOr(reply),
     again: nameOr(again),
+    knew: typeof knew === 'number' ? knew : undefined,
     stopped: stopped === true || undefined,
     approval: namesOr(approval),
     input: namesOr(input),
@@ -69,6 +74,10 @@ export function marksIn({
 export const isStep = ({ reply, stopped }: Marks): boolean => !!(reply || stopped)
 
 export const isSilent = ({ decides, runs }: Marks): boolean => !!(decides || runs)
+
+/** The calls that a node of a live turn answers. Several peers may answer one, and only one result of it shows. */
+export const liveResultsOf = ({ message, marks }: { message?: Message | undefined; marks: Marks }): string[] =>
+  message && marks !== NO_MARKS ? resultsOf(message).map(({ id }) => id) : []
 
 /** The messages that hold nothing but marks. */
 export const silentMessages = new WeakSet<Message>()

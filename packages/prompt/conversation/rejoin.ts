@@ -1,5 +1,5 @@
 import { lateMessages } from './late-messages.js'
-import { isSilent, isStep } from './marks.js'
+import { isSilent, isStep, liveResultsOf } from './marks.js'
 import type { Node } from './nodes.js'
 import { callsOf } from './tool-pairs.js'
 import type { Tree } from './tree.js'
@@ -7,8 +7,13 @@ import type { Tree } from './tree.js'
 const withJoined = (tree: Tree, end: Node): Node[] =>
   tree.pathTo(end).flatMap((node) => [...tree.messageNodes(node.join), node])
 
-const idsIn = (nodes: readonly Node[]) =>
-  new Set(nodes.flatMap(({ message, marks }) => (message && !isSilent(marks) ? message.id : [])))
+function idsOf(node: Node): string[] {
+  if (!node.message || isSilent(node.marks)) return []
+  const results = liveResultsOf(node)
+  return results.length ? results.map((id) => `\n${id}`) : [node.message.id]
+}
+
+const idsIn = (nodes: readonly Node[]) => new Set(nodes.flatMap(idsOf))
 
 /** The ids of the messages that a handle at this head shows. */
 function shownAt(tree: Tree, head: Node): Set<string> {

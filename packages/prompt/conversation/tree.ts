@@ -38,8 +38,9 @@ export class Tree {
   lastModelStep: Node | undefined
   /** Whether any message wants a reply. Until then, nothing below counts. */
   hasAsks = false
-  /** The latest of the user's messages and of the first steps of regenerated replies. The conversation goes on below it. */
-  lead: Node | undefined
+  /** The latest of the user's messages, and of the first steps of regenerated replies. */
+  lastSaid: Node | undefined
+  private lastAgain: Node | undefined
   /** The latest message that was stored under a lease, and the latest node of each lease. */
   lastStep: Node | undefined
   readonly replies = new Map<string, Node>()
@@ -147,6 +148,12 @@ export class Tree {
     return this.children.get(node) ?? NONE
   }
 
+  /** The conversation goes on below it. A regenerated reply must not hide a question that it never heard of. */
+  get lead(): Node | undefined {
+    const { lastSaid, lastAgain } = this
+    return lastAgain && (lastAgain.marks.knew ?? 0) >= (lastSaid?.n ?? 0) ? lastAgain : lastSaid
+  }
+
   /** From the first node down to this one. */
   pathTo(node: Node | undefined): Node[] {
     const path: Node[] = []
@@ -249,7 +256,8 @@ export class Tree {
     const beginsAgain = !!node.message && !!again && !this.regenerated.has(again)
     this.hasAsks ||= ask !== undefined
     if (beginsAgain) this.regenerated.add(again)
-    if ((beginsAgain || node.message?.role === 'user') && isLaterThan(this.lead)) this.lead = node
+    if (beginsAgain && isLaterThan(this.lastAgain)) this.lastAgain = node
+    if (node.message?.role === 'user' && isLaterThan(this.lastSaid)) this.lastSaid = node
     if (reply && isLaterThan(this.replies.get(reply))) this.replies.set(reply, node)
     if (reply && node.message && isLaterThan(this.lastStep)) this.lastStep = node
   }
@@ -264,7 +272,7 @@ export class Tree {
     for (const map of [this.nodes, this.messages, this.anchored, this.parents, this.children, this.missed]) map.clear()
     for (const map of [this.outside, this.replies, this.regenerated]) map.clear()
     this.hasAsks = false
-    this.lead = this.lastStep = undefined
+    this.lastSaid = this.lastAgain = this.lastStep = undefined
     this.version++
     this.generation++
     this.irregularChanges++

@@ -111,11 +111,21 @@ export function fieldOf(
   return id === undefined ? undefined : { id, to: (ledger.get(id)?.value as { to?: Json } | undefined)?.to }
 }
 
-export function setField(replica: Replica, thread: string, field: string, to: object): Receipt {
+/** `fuller` is a value that stands over it, until one of its subjects is erased. */
+export function setField(
+  replica: Replica,
+  thread: string,
+  field: string,
+  to: object,
+  fuller?: { to: object; about: readonly string[] | undefined },
+): Receipt {
   const n = nextOrder(replica, fieldsOf(replica.ledger, thread))
-  return replica.commit((draft) =>
-    draft.record(THREAD_INFO, { n, field, to }, { topic: thread, about: [subjects.thread(thread)] }),
-  )
+  const own = [subjects.thread(thread)]
+  return replica.commit((draft) => {
+    draft.record(THREAD_INFO, { n, field, to }, { topic: thread, about: own })
+    if (fuller)
+      draft.record(THREAD_INFO, { n: n + 1, field, to: fuller.to }, { topic: thread, about: fuller.about ?? own })
+  })
 }
 
 export function setInfo(

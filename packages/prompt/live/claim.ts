@@ -4,7 +4,7 @@ import { frontOf, holds } from '../conversation/front.js'
 import type { Node } from '../conversation/nodes.js'
 import type { Tree } from '../conversation/tree.js'
 import { upFrom } from './open-calls.js'
-import { closingIdOf } from './owed.js'
+import { closingIdOf, isGone } from './owed.js'
 import { eventOf, keyOf } from './turn-event.js'
 
 /**
@@ -16,12 +16,15 @@ export interface Claim {
   /** The `keyOf` its question, and the record that it goes on from. */
   readonly key: string
   readonly at?: string | undefined
+  /** The keys of the messages that were waiting with its question. */
+  readonly also?: readonly string[] | undefined
   /** The key of the thread's last question, where an earlier reply is being regenerated. */
   readonly turn?: string | undefined
   readonly join: readonly string[]
   readonly instead?: readonly string[] | undefined
-  /** As `Owed.serves`. */
+  /** As `Owed.serves` and `Marks.knew`. */
   readonly again?: string | undefined
+  readonly knew?: number | undefined
   /** The records of the thread's event and of its lead, as it began. */
   readonly event?: string | undefined
   readonly lead?: string | undefined
@@ -33,13 +36,11 @@ const areIds = (ids: unknown) => isTexts(ids) && (ids as string[]).every(isId)
 
 export function isClaim(value: unknown): value is Claim {
   if (!isObject(value)) return false
-  const { lease, key, at = key, turn = key, join, instead = [], again = lease } = value
-  return isName(lease) && isName(again) && areIds([key, at, turn]) && areIds(join) && areIds(instead)
+  const { lease, key, at = key, turn = key, join, instead = [], also = [], again = lease, knew = 0 } = value
+  return isName(lease) && isName(again) && Number.isFinite(knew) && [[key, at, turn], join, instead, also].every(areIds)
 }
 
 export const stepIdOf = (lease: string, step: number): string => `${lease}.${step}`
-
-export const isClosing = ({ message }: Node): boolean => !!message?.id.startsWith(CLOSING_PREFIX)
 
 export const questionOfClaim = (tree: Tree, { key }: Claim): Node | undefined =>
   tree.refresh().nodes.get(tree.currentId(key))
@@ -67,10 +68,21 @@ export function currentKeyOf(tree: Tree, claim: Claim): string {
 export const closingIdFor = (tree: Tree, claim: Claim): string =>
   claim.isAlone ? CLOSING_PREFIX + claim.lease : closingIdOf(claim.again ?? currentKeyOf(tree, claim))
 
+/** Whether any message that the reply answers has been erased, also one that it took in on the way. */
+export function hasLostQuestion(tree: Tree, claim: Claim): boolean {
+  if (!questionOfClaim(tree, claim)) return true
+  const keys = [...(claim.also ?? []), ...claim.join]
+  for (const node of upFrom(tree, tree.replies.get(claim.lease))) {
+    if (node.marks.reply !== claim.lease) break
+    keys.push(...node.join)
+  }
+  return keys.some((key) => isGone(tree, key))
+}
+
 /** Why the reply must end now, if it must. An edit or a request to regenerate stops it too. */
 export function interruptionOf(tree: Tree, claim: Claim): 'erased' | 'stopped' | undefined {
   const question = questionOfClaim(tree, claim)
-  if (!question) return 'erased'
+  if (!question || hasLostQuestion(tree, claim)) return 'erased'
   const key = currentKeyOf(tree, claim)
   const event = eventOf(tree.ledger, tree.threadId)
   const { lead } = tree

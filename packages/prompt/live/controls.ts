@@ -1,6 +1,6 @@
 // What any device can do about a turn. Each is a record, so it works offline and reaches whoever answers.
 
-import { checkName, EMPTY_COMMIT, fail, quote, type Receipt, randomText } from '../../core/index.js'
+import { checkName, EMPTY_COMMIT, fail, quote, type Receipt, randomText, type Schema } from '../../core/index.js'
 import type { Marks } from '../conversation/marks.js'
 import type { Node } from '../conversation/nodes.js'
 import { Pending } from '../conversation/question.js'
@@ -8,7 +8,7 @@ import { resultsOf } from '../conversation/tool-pairs.js'
 import type { Message } from '../messages/message.js'
 import { append } from '../turn/append.js'
 import { stateOfHandle, type ThreadState } from '../turn/thread-state.js'
-import type { Appended } from '../types.js'
+import type { Appended, AppendOptions } from '../types.js'
 import { upFrom } from './open-calls.js'
 import { lastExchange, owedIn } from './owed.js'
 import { endKeyOf, storeStopped } from './steps.js'
@@ -21,9 +21,29 @@ export const askMark = ({ replica }: ThreadState): Marks => ({
   ask: -Math.round(new Date(replica.now()).getTimezoneOffset()) || 0,
 })
 
+/** While a reply is being regenerated, every device hides the old one, so a question must not go on from it. */
+export function ask<S extends Schema>(
+  thread: ThreadState,
+  message: Message,
+  options: AppendOptions<S>,
+  marks = askMark(thread),
+): Appended {
+  const { branch } = thread
+  const { state, again } = owedIn(branch.tree) ?? {}
+  const hidden = again && state !== 'dropped' ? branch.tree.messages.get(again.replaces) : undefined
+  const replaced = hidden?.find((node) => node !== branch.tree.top && branch.holds(node))
+  const undo = replaced && branch.stepBackBefore(replaced)
+  try {
+    return append(thread, message, options, { marks })
+  } catch (error) {
+    undo?.()
+    throw error
+  }
+}
+
 /** `thread.ask`, for a user whose clock is not this process's. */
 export const askAt = (handle: object, message: Message, utcOffset: number): Appended =>
-  append(stateOfHandle(handle), message, {}, { marks: { ask: utcOffset } })
+  ask(stateOfHandle(handle), message, {}, { ask: utcOffset })
 
 /** A result that a paused reply waits for sets it going again. */
 export function marksOfResult(thread: ThreadState, message: Message): Marks {
@@ -35,7 +55,7 @@ export function marksOfResult(thread: ThreadState, message: Message): Marks {
 
 /** The device that stops keeps what it has read, so that is safe though whoever answered has gone. */
 export function stop(thread: ThreadState): Receipt {
-  const { id, replica, branch } = thread
+  const { replica, branch } = thread
   const owed = owedIn(branch.tree)
   if (!owed || owed.state === 'dropped') return replica.receipt(EMPTY_COMMIT)
   const stream = streamOf(thread, owed)
@@ -43,14 +63,15 @@ export function stop(thread: ThreadState): Receipt {
   const key = claim ? endKeyOf(thread, claim) : keyOf(owed.question)
   const kept = claim && storeStopped(thread, claim, unstoredParts(branch.tree, stream))
   if (!kept && owed.again && branch.tree.messages.has(owed.again.replaces)) branch.checkout(owed.again.replaces)
-  return writeEvent(replica, id, { key, is: 'stopped', reply: stream?.isActive ? stream.lease : undefined })
+  return writeEvent(thread, { key, is: 'stopped', reply: stream?.isActive ? stream.lease : undefined })
 }
 
-export function retry({ id, replica, branch }: ThreadState): Receipt {
+export function retry(thread: ThreadState): Receipt {
+  const { replica, branch } = thread
   const owed =
     owedIn(branch.tree) ?? fail('not_found', 'No reply is owed in this thread. To get another, use regenerate.')
   if (owed.state === 'due' || owed.state === 'paused') return replica.receipt(EMPTY_COMMIT)
-  return writeEvent(replica, id, { key: keyOf(owed.question), is: 'asked' })
+  return writeEvent(thread, { key: keyOf(owed.question), is: 'asked' })
 }
 
 /** Whether the reply that starts at this message answers a question that was asked. */
@@ -60,10 +81,10 @@ export function answersAsk({ branch: { tree } }: ThreadState, node: Node): boole
   return [...upFrom(tree, node)].find(({ message }) => message?.role === 'user')?.marks.ask !== undefined
 }
 
-export function askAgain({ id, replica, branch: { tree } }: ThreadState, replaces: string): void {
-  const { question } = lastExchange(tree)
-  const again = { id: randomText(replica.writer.random).slice(0, 12), replaces }
-  if (question) writeEvent(replica, id, { key: keyOf(question), is: 'asked', again })
+export function askAgain(thread: ThreadState, replaces: string): void {
+  const { question } = lastExchange(thread.branch.tree)
+  const again = { id: randomText(thread.replica.writer.random).slice(0, 12), replaces }
+  if (question) writeEvent(thread, { key: keyOf(question), is: 'asked', again })
 }
 
 export function approve(thread: ThreadState, callId: string, approved = true, reason?: string): Receipt {

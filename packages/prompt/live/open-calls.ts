@@ -1,4 +1,5 @@
-import { type Decision, isSilent } from '../conversation/marks.js'
+import { belowStep } from '../conversation/late-messages.js'
+import { type Decision, liveResultsOf } from '../conversation/marks.js'
 import type { Node } from '../conversation/nodes.js'
 import { callsOf, resultsOf } from '../conversation/tool-pairs.js'
 import type { Tree } from '../conversation/tree.js'
@@ -15,13 +16,6 @@ export interface OpenCall {
 
 export const waitsForUser = ({ needs, decision }: OpenCall): boolean => !!needs && !decision
 
-/** Devices may decide at the same time, and so on different branches below the call. The first word counts. */
-function silentBelow(tree: Tree, step: Node): Node[] {
-  const found = [...tree.childrenOf(step)]
-  for (const node of found) if (node.message?.role !== 'assistant') found.push(...tree.childrenOf(node))
-  return found.filter(({ marks }) => isSilent(marks)).sort((a, b) => a.n - b.n || a.record.writer - b.record.writer)
-}
-
 /** The open calls at the end of a branch, whose nodes are given from the last backwards. */
 export function openCallsAt(tree: Tree, nodes: Iterable<Node>): OpenCall[] {
   const answered = new Set<string>()
@@ -30,8 +24,11 @@ export function openCallsAt(tree: Tree, nodes: Iterable<Node>): OpenCall[] {
     if (message?.role === 'user') break
     if (message?.role === 'tool') for (const { id } of resultsOf(message)) answered.add(id)
     if (message?.role !== 'assistant') continue
+    // Devices may decide or answer at the same time, and so on different branches. The first word counts.
+    const below = callsOf(message).length ? belowStep(tree, node) : []
+    for (const id of below.flatMap(liveResultsOf)) answered.add(id)
     const calls = callsOf(message).filter(({ id }) => !answered.has(id))
-    const silent = calls.length ? silentBelow(tree, node).map((one) => one.marks) : []
+    const silent = below.filter((one) => one.message?.role === 'tool').map((one) => one.marks)
     return calls.map((call) => {
       const needs = (['approval', 'input'] as const).find((kind) => marks[kind]?.includes(call.id))
       const decision =

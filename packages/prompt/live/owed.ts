@@ -26,6 +26,12 @@ export interface Owed {
 /** It is known beforehand, so that erasing a reply does not make its question wait again. */
 export const closingIdOf = (keyOrAgain: string): string => CLOSING_PREFIX + hashText(keyOrAgain).slice(0, 12)
 
+export const isClosing = ({ message }: Node): boolean => !!message?.id.startsWith(CLOSING_PREFIX)
+
+/** Whether this replica knows that the record has been removed. */
+export const isGone = (tree: Tree, id: string): boolean =>
+  tree.ledger.has(id) && !tree.ledger.find(id) && !tree.isElided(id)
+
 /** The last question, whether it or one that was sent with it wants a reply, and the messages after it, last first. */
 export function lastExchange(tree: Tree): { question?: Node; isAsked: boolean; steps: Node[] } {
   const steps: Node[] = []
@@ -47,12 +53,15 @@ export function owedIn(tree: Tree): Owed | undefined {
   const { question, isAsked, steps } = lastExchange(tree)
   if (!question) return undefined
   const stored = eventOf(ledger, threadId)
-  const event = stored?.key === keyOf(question) ? stored : undefined
+  // The word on a question that has been erased holds for those before it, which were waiting with it.
+  const isInherited = stored && stored.time >= question.n && isGone(tree, stored.key)
+  const event = stored?.key === keyOf(question) || isInherited ? stored : undefined
   const isPending = ({ id, replaces }: Again) =>
     !tree.regenerated.has(id) && (!!tree.top || tree.messages.has(replaces))
   const again = event?.again && isPending(event.again) ? event.again : undefined
   const last = steps[0]?.message
-  if (!again && (!isAsked || (last?.role === 'assistant' && !callsOf(last).length))) return undefined
+  const isAnswered = (last?.role === 'assistant' && !callsOf(last).length) || steps.some(isClosing)
+  if (!again && (!isAsked || isAnswered)) return undefined
   const serves = again?.id ?? steps.find(({ marks }) => marks.again)?.marks.again
   if (erasersOf(ledger, { id: closingIdOf(serves ?? keyOf(question)), threads: [threadId] }).length) return undefined
   const calls = again ? [] : openCallsAt(tree, steps)

@@ -10,7 +10,7 @@ import {
 } from '../../core/index.js'
 import type { Message, ThreadMessage } from '../messages/message.js'
 import { stateOfHandle, type ThreadState } from '../turn/thread-state.js'
-import type { Thread } from '../types.js'
+import type { Appended, Thread } from '../types.js'
 import { interruptionOf, placeOf } from './claim.js'
 import { Keeper } from './keeper.js'
 import { isLivePart } from './parts.js'
@@ -90,8 +90,7 @@ class HeldReply {
     const isLate = this.wasStopped && message?.role === 'tool'
     if (this.ending && !isLate)
       throw this.controller.signal.reason ?? new FactweaveError('invalid_argument', 'This reply has ended.')
-    const { receipt, ...stored } = storeStep(this.thread, this.taken.claim, this.step, message, options)
-    this.step++
+    const { receipt, ...stored } = this.store(message, options)
     this.isIdle = false
     this.last = receipt
     await this.stored(receipt)
@@ -105,7 +104,7 @@ class HeldReply {
     if (!this.ending) {
       const { thread, taken } = this
       const message = given ?? (hasClosed(thread, taken.claim) ? undefined : messageFrom(this.parts))
-      if (message) this.last = storeStep(thread, taken.claim, this.step++, message).receipt
+      if (message) this.last = this.store(message).receipt
       this.end(() => storeEnd(thread, taken.claim))
     }
     const error = await this.ending
@@ -122,6 +121,17 @@ class HeldReply {
 
   private get parts(): readonly LivePart[] {
     return this.keeper.stream.steps.get(this.step) ?? []
+  }
+
+  private store(message: Message, options?: StepOptions): Appended {
+    try {
+      const stored = storeStep(this.thread, this.taken.claim, this.step, message, options)
+      this.step++
+      return stored
+    } catch (error) {
+      if (error instanceof FactweaveError && error.code === 'lease_lost') this.drop(error, true)
+      throw error
+    }
   }
 
   private check(): void {

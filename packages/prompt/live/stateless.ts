@@ -5,9 +5,8 @@ import { callsOf } from '../conversation/tool-pairs.js'
 import { type Message, partsOf } from '../messages/message.js'
 import { stateOfHandle, type ThreadState } from '../turn/thread-state.js'
 import { type Claim, interruptionOf, placeOf, stepIdOf } from './claim.js'
-import { openCallsAt, upFrom } from './open-calls.js'
 import { isLivePart } from './parts.js'
-import { errorFor, hasClosed, storeEnd, storeFailure, storeStep, storeStopped } from './steps.js'
+import { errorFor, hasClosed, hasPaused, storeEnd, storeFailure, storeStep, storeStopped } from './steps.js'
 import { CLAIM_FRAME } from './stream.js'
 import { switchboardOf } from './switchboard.js'
 import { type Taken, takeTurn } from './take-turn.js'
@@ -129,8 +128,7 @@ export class LeasedReply {
     const latest = eventOf(tree.ledger, tree.threadId)
     const event = latest?.id === this.claim.event ? undefined : latest
     if (failure !== undefined) return event?.is === 'failed' && failure.startsWith(event.error ?? '')
-    const open = openCallsAt(tree, upFrom(tree, tree.replies.get(this.claim.lease)))
-    return event?.is === 'done' || open.some(({ needs }) => needs)
+    return event?.is === 'done' || hasPaused(tree, this.claim)
   }
 
   private async endStopped(message?: Message): Promise<FactweaveError> {

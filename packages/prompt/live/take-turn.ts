@@ -1,6 +1,8 @@
 import { bounded, FactweaveError, fail, liveLimits, quote, randomText, type WaitOptions } from '../../core/index.js'
 import type { Place } from '../conversation/branch.js'
 import { backwards, frontOf, holds } from '../conversation/front.js'
+import type { Node } from '../conversation/nodes.js'
+import { callsOf } from '../conversation/tool-pairs.js'
 import type { Tree } from '../conversation/tree.js'
 import type { ToolCallPart, ToolResultPart } from '../messages/message.js'
 import { PAGE } from '../tail/tail.js'
@@ -27,9 +29,12 @@ export interface TakeOptions extends WaitOptions {
 const UNKNOWN =
   'This call was started, and then interrupted. Its outcome is unknown: it may or may not have taken effect.'
 const PASSED_OVER = 'The user went on without answering this call, so it was not run.'
+const STOPPED = 'The user stopped the reply before this call began, so it was not run.'
 const DENIED = 'The user denied this call, so it was not run.'
 const GIVEN_UP = `The reply was interrupted ${liveLimits.tries} times.`
 const WAIT_MS = 10_000
+/** A claim travels with each step. Earlier messages than these count as history. */
+const MOST_WAITING = 50
 
 /** The steps that a holder adds before its first have numbers of their own. */
 const [CLOSING_STEP, RUNNING_STEP] = [-2, -1]
@@ -88,7 +93,19 @@ async function placeFor(
   return branch.place
 }
 
-function resultFor(open: OpenCall, isSpokenOver: boolean): ToolResultPart | undefined {
+/** The keys of the user's messages among some nodes, which are given from the last backwards, until `ends` holds. */
+function keysIn(nodes: Iterable<Node>, ends: (node: Node) => boolean): string[] {
+  const keys: string[] = []
+  for (const node of nodes) {
+    if (node.message?.role === 'user') keys.push(keyOf(node))
+    if (ends(node)) break
+  }
+  return keys
+}
+
+const isReply = ({ message }: Node) => message?.role === 'assistant' && !callsOf(message).length
+
+function resultFor(open: OpenCall, isSpokenOver: boolean, wasStopped: boolean): ToolResultPart | undefined {
   const { call, decision, mayHaveRun } = open
   const result = { type: 'tool-result', id: call.id, isError: true } as const
   if (mayHaveRun) return { ...result, output: UNKNOWN }
@@ -98,6 +115,7 @@ function resultFor(open: OpenCall, isSpokenOver: boolean): ToolResultPart | unde
       output: decision.reason ? `${DENIED} They said: ${quote(decision.reason)}` : DENIED,
       denied: true,
     }
+  if (wasStopped && decision) return { ...result, output: STOPPED }
   const isDropped = isSpokenOver && waitsForUser(open)
   return isDropped ? { ...result, output: PASSED_OVER, ...(open.needs === 'approval' && { denied: true }) } : undefined
 }
@@ -106,8 +124,12 @@ function resultFor(open: OpenCall, isSpokenOver: boolean): ToolResultPart | unde
 async function settleCalls(thread: ThreadState, claim: Claim, owed: Owed, isOnline: boolean, wait: WaitOptions) {
   const { tree } = thread.branch
   const open = openCallsAt(tree, upFrom(tree, placeOf(tree, claim).parent))
-  const isSpokenOver = !owed.again && currentKeyOf(tree, claim) !== keyOf(owed.question)
-  const content = open.flatMap((call) => resultFor(call, isSpokenOver) ?? [])
+  const key = currentKeyOf(tree, claim)
+  const isSpokenOver = !owed.again && key !== keyOf(owed.question)
+  const event = open.length ? eventOf(tree.ledger, tree.threadId) : undefined
+  const wasStopped =
+    event?.is === 'stopped' && keysIn(backwards(frontOf(tree)), (node) => keyOf(node) === key).includes(event.key)
+  const content = open.flatMap((call) => resultFor(call, isSpokenOver, wasStopped) ?? [])
   const left = open.filter(({ call }) => !content.some(({ id }) => id === call.id))
   const approved = left.some(waitsForUser) ? undefined : left.map(({ call }) => call)
   const stored = content.length ? [storeStep(thread, claim, CLOSING_STEP, { role: 'tool', content })] : []
@@ -169,13 +191,16 @@ async function claimTurn(
   const place = tries > liveLimits.tries ? undefined : await placeFor(thread, owed, wait)
   if (!place) {
     const end = tries > liveLimits.tries ? ({ is: 'failed', error: GIVEN_UP } as const) : ({ is: 'done' } as const)
-    const receipt = writeEvent(replica, id, { key: turn, ...end })
+    const receipt = writeEvent(thread, { key: turn, ...end })
     if (isOnline) await receipt.synced(wait)
     return undefined
   }
   const { parent, join, instead } = place
   const isAlone = (!isOnline && !!replica.link.line) || undefined
-  const placed = { lease, key: turn, at: parent?.record.id, join, instead, again: owed.serves, isAlone, ...begun }
+  const again = owed.serves && { again: owed.serves, knew: tree.lastSaid?.n }
+  const waiting = owed.again ? [] : keysIn(backwards(frontOf(tree)), isReply).filter((key) => key !== turn)
+  const also = waiting.length ? waiting.slice(0, MOST_WAITING) : undefined
+  const placed = { lease, key: turn, also, at: parent?.record.id, join, instead, ...again, isAlone, ...begun }
   const claim = owed.again ? { ...placed, turn, key: currentKeyOf(tree, placed) } : placed
   const approved = await settleCalls(thread, claim, owed, isOnline, wait)
   return approved && { claim, approved }

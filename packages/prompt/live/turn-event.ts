@@ -1,6 +1,7 @@
-import { firstIdOf, isName, isObject, type Ledger, type Receipt, type Replica, TURN_FIELD } from '../../core/index.js'
+import { firstIdOf, isName, isObject, type Ledger, type Receipt, TURN_FIELD } from '../../core/index.js'
 import type { Node } from '../conversation/nodes.js'
 import { fieldOf, setField } from '../list/info.js'
+import type { ThreadState } from '../turn/thread-state.js'
 
 /** A request to answer a question again. */
 export interface Again {
@@ -25,6 +26,8 @@ export interface TurnEvent {
 
 export interface StoredEvent extends TurnEvent {
   readonly id: string
+  /** The thread's Lamport time when it was written. */
+  readonly time: number
 }
 
 const KINDS: readonly unknown[] = ['asked', 'stopped', 'failed', 'done']
@@ -35,9 +38,10 @@ export const keyOf = ({ record }: Node): string => firstIdOf(record)
 export function eventOf(ledger: Ledger, thread: string): StoredEvent | undefined {
   const { id, to } = fieldOf(ledger, thread, TURN_FIELD) ?? {}
   if (!id || !isObject(to) || !isName(to.key) || !KINDS.includes(to.is)) return undefined
-  const { again, reply, error } = to
+  const { again, reply, error, time } = to
   return {
     id,
+    time: typeof time === 'number' ? time : 0,
     key: to.key,
     is: to.is as TurnEvent['is'],
     again: isObject(again) && isName(again.id) && isName(again.replaces) ? (again as unknown as Again) : undefined,
@@ -47,7 +51,10 @@ export function eventOf(ledger: Ledger, thread: string): StoredEvent | undefined
 }
 
 /** A request to regenerate stands through a failure or a stop, so that a retry finds it. */
-export function writeEvent(replica: Replica, thread: string, event: TurnEvent): Receipt {
-  const last = eventOf(replica.ledger, thread)
-  return setField(replica, thread, TURN_FIELD, { again: last?.key === event.key ? last.again : undefined, ...event })
+export function writeEvent({ id, replica, branch: { tree } }: ThreadState, { error, ...event }: TurnEvent): Receipt {
+  const last = eventOf(replica.ledger, id)
+  const to = { again: last?.key === event.key ? last.again : undefined, ...event, time: tree.refresh().time }
+  // A reason may quote the question, and goes with it. That the turn failed stays.
+  const about = replica.ledger.find(event.key)?.fields.about
+  return setField(replica, id, TURN_FIELD, to, error === undefined ? undefined : { to: { ...to, error }, about })
 }

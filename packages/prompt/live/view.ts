@@ -1,7 +1,8 @@
 import type { Tree } from '../conversation/tree.js'
 import { stateOfHandle, type ThreadState } from '../turn/thread-state.js'
-import { interruptionOf, isClosing, stepIdOf } from './claim.js'
-import { type Owed, owedIn, turnNameOf } from './owed.js'
+import { currentKeyOf, interruptionOf, stepIdOf } from './claim.js'
+import { isClosing, type Owed, owedIn, turnNameOf } from './owed.js'
+import { DEFAULT_REASON } from './steps.js'
 import type { Stream } from './stream.js'
 import { switchboardOf } from './switchboard.js'
 import { eventOf } from './turn-event.js'
@@ -34,7 +35,8 @@ function describe(tree: Tree, owed: Owed, stream: Stream | undefined): Live | un
   const calls = owed.calls.flatMap(({ call, needs, decision }) =>
     needs ? { ...call, needs, ...(decision && { approved: decision.approved }) } : [],
   )
-  const asked = stream?.claim && !owed.again ? tree.nodes.get(tree.currentId(stream.claim.key)) : undefined
+  const asked =
+    stream?.claim && !owed.again ? tree.nodes.get(tree.currentId(currentKeyOf(tree, stream.claim))) : undefined
   const parts = stream ? unstoredParts(tree, stream) : []
   const isAnswering = stream && (stream.isActive || (stream.isDone && parts.length > 0))
   return Object.freeze({
@@ -43,7 +45,7 @@ function describe(tree: Tree, owed: Owed, stream: Stream | undefined): Live | un
     ...(isAnswering && stream.by !== undefined && { by: stream.by }),
     parts,
     calls,
-    ...(state === 'failed' && { error: event?.error ?? '' }),
+    ...(state === 'failed' && { error: event?.error ?? DEFAULT_REASON }),
   })
 }
 

@@ -45,7 +45,7 @@ export function append<S extends Schema>(
   thread: ThreadState,
   given: Message,
   options: AppendOptions<S> = {},
-  { marks, place }: { marks?: Marks; place?: Place } = {},
+  { marks, place, about: more = [] }: { marks?: Marks; place?: Place; about?: readonly string[] | undefined } = {},
 ): Appended {
   const { id: threadId, replica, branch, pending } = thread
   const { facts, replyTo: _, ...writeOptions } = checkObject(options, "append's options, such as { saidAt },")
@@ -61,7 +61,9 @@ export function append<S extends Schema>(
   if (given.role !== 'user') writeOptions.basedOn = basisOfReply(thread, options)
   const links = branch.linksFor(given, place)
   const repeated = subjectsOfCalls(replica, given, () => ({ threadId, conversation: branch.read().path.messages }))
-  const about = [...new Set([...subjectsOfThread(threadId).repeating([id]), ...subjectsIn(given), ...repeated])]
+  const about = [
+    ...new Set([...subjectsOfThread(threadId).repeating([id]), ...subjectsIn(given), ...repeated, ...more]),
+  ]
   let node: Node | undefined
   const receipt = replica.commit(
     (draft) => {

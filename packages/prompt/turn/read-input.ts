@@ -45,7 +45,9 @@ export function readInput(
   const [open] = openCalls(transcript.messages).calls
   if (open) fail('invalid_argument', `The tool call ${quote(open.id)} has no result yet. Add its result, then prepare.`)
   const overlays = bestOverlays(thread.replica.ledger, thread.id, transcript)
-  const shared = thread.layers.flatMap(({ level, prefix }) => (level === 'shared' ? prefix : []))
+  const shared = thread.layers.flatMap(({ level, prefix, cipher }) =>
+    level === 'shared' ? (cipher?.seal(prefix) ?? prefix) : [],
+  )
   const fingerprint = {
     setup: digest([setting.instructions, ...shared, ...(setting.dates ? ['dates'] : [])].join('\0')),
     tools: setting.tools.length ? digest(JSON.stringify(setting.tools)) : undefined,

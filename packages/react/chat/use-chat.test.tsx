@@ -190,6 +190,34 @@ describe.each(['all', 'on-demand'])('with history %s', (history) => {
     await show(both, 'submitted', ['Where?', 'Try', 'And when?'])
   })
 
+  test('a message that a tool loop takes in shows before the text that answers it', async () => {
+    const { both, laptop, worker, begin } = await start()
+    const reply = await begin()
+    await reply.append(call('a'))
+    await show(both, 'streaming', ['Where?', 'a input-available'])
+    await laptop.does('sendMessage', { text: 'For two' })
+    await act(() => laptop.memory.sync())
+    await reply.append(result('a'))
+    await worker.thread.prepare()
+    reply.write('Booked')
+    await show(both, 'streaming', ['Where?', 'a output-available', 'For two', 'Booked'])
+  })
+
+  test('after a message that could not be sent, regenerate sends it again and leaves the last reply alone', async () => {
+    const { both, laptop, begin } = await start()
+    await (await begin()).finish({ role: 'assistant', content: 'Here' })
+    await show(both, 'ready', ['Where?', 'Here'])
+    let tries = 0
+    const input = {
+      get text() {
+        return tries++ ? 'And when?' : ''
+      },
+    }
+    await laptop.does('sendMessage', input)
+    await laptop.does('regenerate')
+    await show(both, 'submitted', ['Where?', 'Here', 'And when?'])
+  })
+
   test('stop keeps the text, and regenerate and edit move both devices', async () => {
     const { both, phone, laptop, begin, answer } = await start()
     const reply = await begin()

@@ -25,7 +25,7 @@ export interface Chat<S extends Schema = Schema> extends Omit<ThreadView<Thread<
   readonly live: Live | undefined
   /** With nothing to send, it retries a reply that failed. */
   sendMessage(input?: ChatInput): Promise<void>
-  /** By default the last reply. After a failure, it retries. */
+  /** By default the last reply. After a failure it retries: the reply, or the message that could not be sent. */
   regenerate(options?: { messageId?: string | undefined }): Promise<void>
   stop(): Promise<void>
   clearError(): void
@@ -97,11 +97,19 @@ export function useChat<S extends Schema>(
   latest.current = { thread, messages }
 
   const actions = useMemo(() => {
-    const show = (cause: unknown) =>
-      setTrouble({ id, memory, error: asError(cause, 'invalid_argument', 'That did not work') })
+    /** What the error that shows is about, if that is a message which could not be sent. */
+    let unsent: ChatInput | undefined
     // Reading a file takes time, in which the user may open another chat.
     let own = thread
-    const act = async (work: (thread: Thread<S>) => Receipt | undefined | Promise<Receipt | undefined>) => {
+    const act = async (
+      work: (thread: Thread<S>) => Receipt | undefined | Promise<Receipt | undefined>,
+      input?: ChatInput,
+    ) => {
+      const show = (cause: unknown) => {
+        unsent = input
+        setTrouble({ id, memory, error: asError(cause, 'invalid_argument', 'That did not work') })
+      }
+      unsent = undefined
       setTrouble(undefined)
       if (latest.current.thread?.id === id) own = latest.current.thread
       try {
@@ -119,25 +127,28 @@ export function useChat<S extends Schema>(
       const at = messages.findIndex((one) => one.id === messageId)
       return at < 0 ? fail('not_found', `This chat has no message ${quote(messageId)}.`) : messages.slice(at, at + 2)
     }
+    const sendMessage = (input?: ChatInput) =>
+      act(async (handle) => {
+        if (!input) return handle.retry()
+        const reading = contentOf(input)
+        const before = queue
+        queue = Promise.allSettled([before, reading]).then(() => {})
+        const [content] = await Promise.all([reading, before])
+        return (input.messageId === undefined ? handle.ask(content) : handle.edit(input.messageId, content)).receipt
+      }, input)
     return {
-      sendMessage: (input?: ChatInput) =>
-        act(async (handle) => {
-          if (!input) return handle.retry()
-          const reading = contentOf(input)
-          const before = queue
-          queue = Promise.allSettled([before, reading]).then(() => {})
-          const [content] = await Promise.all([reading, before])
-          return (input.messageId === undefined ? handle.ask(content) : handle.edit(input.messageId, content)).receipt
-        }),
+      sendMessage,
       regenerate: ({ messageId }: { messageId?: string | undefined } = {}) =>
-        act((handle) => {
-          const { messages } = latest.current
-          const [first, next] = messageId === undefined ? messages.slice(-1) : find(messageId)
-          const reply = first?.role === 'user' ? next : first
-          const isLast = !reply || reply === messages[messages.length - 1]
-          if (!reply || (isLast && handle.live?.status === 'failed')) return handle.retry()
-          return void handle.regenerate(isLast ? undefined : reply.metadata?.messageId)
-        }),
+        unsent && messageId === undefined
+          ? sendMessage(unsent)
+          : act((handle) => {
+              const { messages } = latest.current
+              const [first, next] = messageId === undefined ? messages.slice(-1) : find(messageId)
+              const reply = first?.role === 'user' ? next : first
+              const isLast = !reply || reply === messages[messages.length - 1]
+              if (!reply || (isLast && handle.live?.status === 'failed')) return handle.retry()
+              return void handle.regenerate(isLast ? undefined : reply.metadata?.messageId)
+            }),
       stop: () => act((handle) => handle.stop()),
       clearError: () => void act((handle) => (handle.live?.status === 'failed' ? handle.stop() : undefined)),
       addToolApprovalResponse: ({ id: call, approved, reason }) =>

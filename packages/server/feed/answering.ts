@@ -121,8 +121,9 @@ export class Answering implements Feed {
     else resting.set(name, { asks: asked.asks.join(), until: now + ms, ms })
     this.running.delete(name)
     // If either of these fails, the feed brings the space again a little later.
+    const hasChanged = this.changed.delete(name)
     if (this.signal.aborted) await hub.services.feeds.finish(FEED, { space, seq: -1 }, 0).catch(() => {})
-    else if (this.changed.delete(name)) this.look({ space, signal: this.signal, again() {} }).catch(() => {})
+    else if (hasChanged) this.look({ space, signal: this.signal, again() {} }).catch(() => {})
   }
 
   /** False if the handler left the turn as it was. */

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { z } from 'zod'
-import { fail, type Json, type Memory, quote, type WaitOptions } from '../../core/index.js'
+import { fail, type Json, type Memory, type WaitOptions } from '../../core/index.js'
 import { askAt, loadThread, loadThreads, type Message, type Thread } from '../../prompt/index.js'
 import { Rights } from '../admission/rights.js'
 import { reading, writing } from './lend-memory.js'
@@ -29,12 +29,6 @@ export function writingThread<T>(
 
 async function hearStream(thread: Thread): Promise<void> {
   for (let ms = 0; ms < STREAM_WAIT_MS && thread.live?.status === 'waiting'; ms += 5) await sleep(5)
-}
-
-function assertIsReply({ messages }: Thread, id: string): void {
-  const { role } =
-    messages.find((one) => one.id === id) ?? fail('not_found', `This thread shows no message ${quote(id)}.`)
-  if (role !== 'assistant') fail('invalid_argument', `${quote(id)} is not an assistant message. Use edit.`)
 }
 
 export const threadsRoute = defineRoute(
@@ -170,8 +164,6 @@ export const turnRoute = defineRoute(
       const isLacking = () =>
         ['regenerate', 'edit'].includes(action) && id && !thread.messages.some((one) => one.id === id)
       for (let count = 50; thread.hasEarlier && isLacking(); count *= 2) await thread.loadEarlier({ ...wait, count })
-      // `regenerate` stops the reply under way before it looks at the id.
-      if (action === 'regenerate' && id !== undefined) assertIsReply(thread, id)
       if (action === 'regenerate') thread.regenerate(id)
       else if (action === 'edit') thread.edit(need(id, 'id'), need(content, 'content') as Message['content'])
       else if (action === 'approve' || action === 'deny') thread.approve(need(id, 'id'), action === 'approve', reason)

@@ -116,6 +116,7 @@ export class LiveSession {
     }
     if (request.op === 'take') streams.assertRoom(this.space)
     const lease = await (request.op === 'take' ? leases.take(holder, request.turn, request.ms) : leases.renew(holder))
+    if (!lease) this.own.delete(holder.lease)
     if (!lease) return {}
     this.own.add(holder.lease)
     streams.open(holder, lease)

@@ -1,7 +1,11 @@
 import {
   type Frame,
   fail,
+  isId,
+  isObject,
   type Json,
+  type Ledger,
+  positionOf,
   type Random,
   randomText,
   type StreamNews,
@@ -29,6 +33,8 @@ interface Stream {
   readonly holder: Holder
   readonly membership: Membership
   readonly taken: Set<number>
+  /** The records that its claim says it answers. */
+  questions: readonly string[]
   length: number
   until: number
   hasEnded: boolean
@@ -66,11 +72,12 @@ export class Streams {
     if (known) return void Object.assign(known, { until })
     const { topics, random } = this.host
     const { space, thread, lease, actor: by } = holder
-    const membership = topics.join(topicOf(space), () => {}, 0)
-    const stream = {
+    const membership = topics.join(topicOf(space), () => this.follow(stream), 0)
+    const stream: Stream = {
       holder,
       membership,
       taken: new Set<number>(),
+      questions: [],
       length: 0,
       until,
       hasEnded: false,
@@ -90,8 +97,17 @@ export class Streams {
     stream.length += length
     this.length += length
     stream.taken.add(frame.n)
+    if (frame.n < 0 && isObject(frame.body)) stream.questions = [frame.body.key, frame.body.also].flat().filter(isId)
     stream.membership.append(frame as unknown as Json)
     return true
+  }
+
+  /** A holder that has gone cannot end a reply whose question is erased. Nobody who joins later may read it. */
+  changed(space: string, ledger: Ledger): void {
+    if (!this.host.topics.count(topicOf(space), true)) return
+    const isGone = (id: string) => ledger.has(id) && !ledger.find(id) && !ledger.isElided(positionOf(id))
+    for (const stream of this.streams.values())
+      if (stream.holder.space === space && stream.questions.some(isGone)) this.drop(stream)
   }
 
   end(holder: Holder, how: End): void {
@@ -137,6 +153,15 @@ export class Streams {
 
   close(): void {
     for (const stream of this.streams.values()) this.drop(stream)
+  }
+
+  /** A stateless holder may end its reply through another node. */
+  private follow({ holder, membership }: Stream): void {
+    for (const log of membership.values() as unknown as Log[]) {
+      const last = log[log.length - 1]
+      if (typeof last === 'string' && log[0].lease === holder.lease && log[0].by === holder.actor)
+        this.end(holder, last)
+    }
   }
 
   /** Its holder may have gone on to renew through another node. */

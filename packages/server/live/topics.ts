@@ -94,8 +94,7 @@ export class Topics {
         const list = topic.values.get(member) as Json[] | undefined
         if (!list) return
         const { members } = topic.unsent
-        const isHeard = this.host.clock.now() - topic.othersAt < SILENCE_MS
-        if (isHeard && !members.has(member)) members.set(member, list.length)
+        if (this.isHeard(topic) && !members.has(member)) members.set(member, list.length)
         list.push(item)
         this.markChanged(topic)
       },
@@ -158,6 +157,8 @@ export class Topics {
     const topic = this.topics.get(name)
     if (!topic || node === this.node) return
     const values = new Map(isWhole ? [] : topic.nodes.get(node)?.values)
+    // Lists have grown untold while nobody seemed to listen.
+    const isBehind = !this.isHeard(topic) && topic.values.size > 0
     topic.othersAt = this.host.clock.now()
     for (const [member, value, from] of changes) {
       const list = values.get(member) as Json[] | undefined
@@ -168,8 +169,12 @@ export class Topics {
     }
     if (values.size) topic.nodes.set(node, { values, heardAt: this.host.clock.now() })
     else topic.nodes.delete(node)
-    if (asks) this.repeat(topic, false)
+    if (asks || isBehind) this.repeat(topic, false)
     this.markChanged(topic)
+  }
+
+  private isHeard(topic: Topic): boolean {
+    return this.host.clock.now() - topic.othersAt < SILENCE_MS
   }
 
   private repeat(topic: Topic, asks: boolean): void {

@@ -58,6 +58,7 @@ export class Endpoint {
   private readonly detachers: (() => void)[] = []
   private readonly requests = new Set<Promise<void>>()
   private readonly webSockets: WebSockets
+  private readonly stopping = new AbortController()
   private readonly hub: Hub
   private readonly options: EndpointOptions
 
@@ -124,7 +125,10 @@ export class Endpoint {
       response.writeHead(403, { 'content-type': 'application/json' })
       response.end(JSON.stringify({ error: { code: 'forbidden', message } }))
     } else {
-      const handled = handler(request, response, path, { isForeign: this.isForeign(request) })
+      const handled = handler(request, response, path, {
+        isForeign: this.isForeign(request),
+        stopping: this.stopping.signal,
+      })
       this.requests.add(handled)
       void handled.then(() => this.requests.delete(handled))
     }
@@ -134,6 +138,7 @@ export class Endpoint {
   /** Takes no more connections, lets requests finish, and then closes the hub and what is left. */
   async close(): Promise<void> {
     this.isClosed = true
+    this.stopping.abort()
     const { own } = this
     const stopped = own && new Promise((resolve) => own.close(resolve))
     await this.answered(GRACE_MS)

@@ -19,7 +19,7 @@ const FEED_SCHEMA = `CREATE TABLE factweave_feeds (name text PRIMARY KEY, is_see
   CREATE FUNCTION factweave_feed_changed() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT
   AS $$ BEGIN
     INSERT INTO factweave_feed_spaces (feed, id, space, seq)
-      SELECT name, NEW.id, NEW.name, NEW.seq FROM factweave_feeds ORDER BY name
+      SELECT feed.name, NEW.id, NEW.name, NEW.seq FROM factweave_feeds feed ORDER BY 1
       ON CONFLICT (feed, id) DO UPDATE SET seq = excluded.seq, due_at = 0;
     RETURN NULL;
   END $$;

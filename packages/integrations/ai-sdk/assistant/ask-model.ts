@@ -1,4 +1,12 @@
-import { type LanguageModelUsage, type ModelMessage, streamText, type ToolSet } from 'ai'
+import {
+  asSchema,
+  jsonSchema,
+  type LanguageModelUsage,
+  type ModelMessage,
+  streamText,
+  type Tool,
+  type ToolSet,
+} from 'ai'
 import { isObject } from '../../../core/index.js'
 import { type Message, partsOf, type Reply } from '../../../prompt/index.js'
 import { fromModelMessage } from '../messages.js'
@@ -8,18 +16,30 @@ import type { TurnSettings } from './options.js'
 export interface ModelStep {
   /** The model's message, and then the errors for those of its calls that did not fit their tools. */
   readonly messages: readonly Message[]
-  /** By call, its input as the tool's schema gave it. */
-  readonly inputs: ReadonlyMap<string, unknown>
   readonly isEmpty: boolean
   readonly usage: LanguageModelUsage
 }
 
 const WHOLE: readonly string[] = ['stop', 'tool-calls', 'length', 'content-filter']
 
+/** Checks an input and leaves it as the model gave it, as what a schema makes of it may be no JSON. */
+function checking(given: Tool['inputSchema']) {
+  const schema = asSchema(given)
+  return jsonSchema(() => schema.jsonSchema, {
+    async validate(value) {
+      const result = await schema.validate?.(value)
+      return result?.success === false ? result : { success: true, value }
+    },
+  })
+}
+
 /** The SDK would run a tool before its call is stored. */
 const withoutRunning = (tools: ToolSet) =>
   Object.fromEntries(
-    Object.entries(tools).map(([name, { execute, needsApproval, ...tool }]) => [name, tool]),
+    Object.entries(tools).map(([name, { execute, needsApproval, ...tool }]) => [
+      name,
+      tool.type === 'provider' ? tool : { ...tool, inputSchema: checking(tool.inputSchema) },
+    ]),
   ) as ToolSet
 
 /** Plain text takes no more room than it would if it had been appended as such. */
@@ -48,7 +68,7 @@ export async function askModel(
     onError() {},
   })
   const names = new Map<string, string>()
-  const inputs = new Map<string, unknown>()
+  let hasCalls = false
   for await (const part of result.fullStream) {
     if (part.type === 'text-delta') reply.write(part.text)
     else if (part.type === 'reasoning-delta') reply.write({ type: 'thinking', text: part.text })
@@ -56,7 +76,7 @@ export async function askModel(
       if ('toolName' in part) names.set(part.id, part.toolName)
       const [name, input] = [names.get(part.id), 'delta' in part ? part.delta : '']
       if (name && part.id) reply.write({ type: 'tool-call', id: part.id, name, input })
-    } else if (part.type === 'tool-call') inputs.set(part.toolCallId, part.input)
+    } else if (part.type === 'tool-call') hasCalls = true
     else if (part.type === 'error') throw part.error
     else if (part.type === 'abort') throw reply.signal.reason ?? new Error('The request to the model timed out.')
   }
@@ -69,6 +89,6 @@ export async function askModel(
   // A stream that ends with no reason was cut off, and what it holds would pass for a whole reply.
   if (finishReason === 'other' ? !raw : !WHOLE.includes(finishReason))
     throw new Error("The model's stream ended early.")
-  const isEmpty = !inputs.size && !(await result.text).trim() && !(await result.files).length
-  return { messages: messages.map(plain), inputs, isEmpty, usage }
+  const isEmpty = !hasCalls && !(await result.text).trim() && !(await result.files).length
+  return { messages: messages.map(plain), isEmpty, usage }
 }

@@ -35,6 +35,10 @@ function lineOf(message: Message): string {
   return `${message.role}${saidAt === undefined ? '' : `, ${new Date(saidAt).toISOString().slice(0, 10)}`}: ${inertJson(text)}`
 }
 
+/** The user may have sent only a file. */
+const wordsOf = (message: Message) =>
+  message.role === 'user' ? partsOf(message).map(partText).join('\n') : textOf(message)
+
 /** The model's side jobs. */
 export class Helper {
   private readonly settings: TurnSettings
@@ -54,10 +58,10 @@ export class Helper {
   async giveTitle(thread: Thread, signal: AbortSignal | undefined): Promise<void> {
     const questions = thread.messages.filter(({ role }) => role === 'user')
     if (thread.info.title !== undefined || thread.hasEarlier || questions.length > MOST_QUESTIONS) return
-    const sources = thread.messages.filter((message) => message.role !== 'tool' && textOf(message).trim()).slice(0, 2)
-    if (!sources.length) return
+    const sources = thread.messages.filter((message) => message.role !== 'tool' && wordsOf(message).trim()).slice(0, 2)
+    if (!thread.messages.some(({ role }) => role === 'assistant') || !sources.length) return
     const lines = sources.map(
-      (message) => `${message.role}: ${inertJson(textOf(message).slice(0, TITLE_SOURCE_LENGTH))}`,
+      (message) => `${message.role}: ${inertJson(wordsOf(message).slice(0, TITLE_SOURCE_LENGTH))}`,
     )
     const [line = ''] = (await this.write(TITLE, lines, signal)).trim().split('\n')
     const title = [...line.replace(/^["“#*\s]+|["”*\s]+$/g, '')].slice(0, TITLE_LENGTH).join('')

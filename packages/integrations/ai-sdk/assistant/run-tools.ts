@@ -1,4 +1,4 @@
-import type { ModelMessage, ToolResultPart as SdkResult, ToolSet } from 'ai'
+import { asSchema, type ModelMessage, type ToolResultPart as SdkResult, type ToolSet } from 'ai'
 import type { Agent } from '../../../agent/tools/agent.js'
 import { FactweaveError, isObject, within } from '../../../core/index.js'
 import type { Message, Reply, StepOptions, ToolCallPart, Turn } from '../../../prompt/index.js'
@@ -16,12 +16,17 @@ export interface Toolbox {
   readonly request?: {
     readonly turn: Turn
     readonly messages: ModelMessage[]
-    readonly inputs: ReadonlyMap<string, unknown>
   }
 }
 
 const toolOf = ({ tools }: Toolbox, { name }: ToolCallPart) => (Object.hasOwn(tools, name) ? tools[name] : undefined)
-const inputOf = ({ request }: Toolbox, { id, input }: ToolCallPart) => request?.inputs.get(id) ?? input
+
+/** As the tool's schema makes it. */
+async function inputOf(box: Toolbox, call: ToolCallPart): Promise<unknown> {
+  const result = await asSchema(toolOf(box, call)?.inputSchema).validate?.(call.input)
+  if (result?.success === false) throw result.error
+  return result ? result.value : call.input
+}
 
 /** Version 6 calls the app's context by one name, and version 7 by the other. */
 const optionsFor = ({ request, context }: Toolbox, { id }: ToolCallPart) => ({
@@ -41,7 +46,7 @@ export async function waitsOf(box: Toolbox, calls: readonly ToolCallPart[]) {
     if (!execute) waits.input.push(call.id)
     else if (
       typeof needsApproval === 'function'
-        ? await needsApproval(inputOf(box, call), optionsFor(box, call))
+        ? await needsApproval(await inputOf(box, call), optionsFor(box, call))
         : needsApproval
     )
       waits.approval.push(call.id)
@@ -56,8 +61,8 @@ const asJson = (value: unknown) => JSON.parse(JSON.stringify(value) ?? 'null')
 
 async function outputOf(box: Toolbox, call: ToolCallPart, reply: Reply): Promise<SdkResult['output']> {
   const tool = toolOf(box, call)
-  const input = inputOf(box, call)
   if (!tool?.execute) throw new Error('This tool is no longer available.')
+  const input = await inputOf(box, call)
   let output: unknown = await tool.execute(input, optionsFor(box, call))
   if (isStream(output))
     for await (output of output as AsyncIterable<unknown>)
@@ -88,6 +93,12 @@ async function run(box: Toolbox, call: ToolCallPart, reply: Reply): Promise<void
     if (!isUnfit) throw error
     return reply.append(failed(`The call ran, but its result could not be stored. ${error.message}`))
   })
+}
+
+/** Approved calls are on record as running. Without this, the next try would be told that they may have run. */
+export async function passOver(calls: readonly ToolCallPart[], reply: Reply): Promise<void> {
+  const value = 'The turn failed before this call began, so it was not run.'
+  for (const call of calls) await reply.append(resultMessage(call, { type: 'error-text', value }))
 }
 
 /** Runs the calls side by side, and stores each result as it comes. Memory tools keep their order. */

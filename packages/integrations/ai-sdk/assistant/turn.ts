@@ -8,6 +8,7 @@ import {
   startReply,
   stateOfHandle,
   type Thread,
+  type ToolCallPart,
   type Turn,
 } from '../../../prompt/index.js'
 import { prepareCall } from '../prepare-call.js'
@@ -15,7 +16,7 @@ import { askModel } from './ask-model.js'
 import { Helper } from './helper.js'
 import { memoryFor, mindFor } from './minds.js'
 import { type AssistantOptions, checkSettings, personaOf, type TurnContext, type TurnSettings } from './options.js'
-import { runTools, waitsOf } from './run-tools.js'
+import { passOver, runTools, waitsOf } from './run-tools.js'
 
 export type Refuse = (context: TurnContext) => string | undefined | Promise<string | undefined>
 
@@ -42,17 +43,20 @@ const defined = <T extends object>(given: T | undefined) =>
 
 /** One reply of the assistant's, on a handle of its own. */
 export class AssistantTurn {
-  private last: { turn: Turn; settings: TurnSettings; helper: Helper } | undefined
+  private last: { turn?: Turn; settings: TurnSettings; helper: Helper } | undefined
   private readonly ended = new AbortController()
   private readonly context: TurnContext
   private readonly options: AssistantOptions
   private readonly thread: Thread
   private readonly reply: Reply
+  /** Those that have yet to begin. */
+  private readonly approved: ToolCallPart[]
 
   private constructor(options: AssistantOptions, memory: Memory, thread: Thread, reply: Reply) {
     this.options = options
     this.thread = thread
     this.reply = reply
+    this.approved = [...reply.approved]
     const { signal } = this.ended
     this.context = { space: memory.space, threadId: thread.id, memory, persona: personaOf(options, thread.id), signal }
     if (reply.signal.aborted) this.ended.abort(reply.signal.reason)
@@ -77,7 +81,7 @@ export class AssistantTurn {
     try {
       const refusal = await refuse?.(context)
       if (!refusal) return { outcome: await this.converse() }
-      await reply.fail(typeof refusal === 'string' ? refusal : 'The turn was refused.')
+      await this.fail(typeof refusal === 'string' ? refusal : 'The turn was refused.')
       return { outcome: 'refused' }
     } catch (cause) {
       if (reply.signal.aborted)
@@ -89,7 +93,7 @@ export class AssistantTurn {
         }
       const error = asError(cause, 'callback_failed', 'The assistant could not answer')
       this.report(error)
-      await reply.fail(cause instanceof TooManySteps ? TOO_MANY_STEPS : this.describe(options.describeError, cause))
+      await this.fail(cause instanceof TooManySteps ? TOO_MANY_STEPS : this.describe(options.describeError, cause))
       return { outcome: 'failed', error }
     } finally {
       this.ended.abort(new FactweaveError('aborted', 'The turn has ended.'))
@@ -102,7 +106,7 @@ export class AssistantTurn {
     const { turn, settings, helper } = this.last
     const chores = [
       settings.titles !== false && helper.giveTitle(this.thread, signal),
-      turn.pressure?.high && this.thread.compact({ summarize: helper.summarize, signal }),
+      turn?.pressure?.high && this.thread.compact({ summarize: helper.summarize, signal }),
     ]
     for (const result of await Promise.allSettled(chores)) {
       const isMoot =
@@ -111,6 +115,12 @@ export class AssistantTurn {
       if (result.status === 'rejected' && !isMoot)
         this.report(asError(result.reason, 'callback_failed', 'A title or a summary failed'))
     }
+  }
+
+  private async fail(reason: string | undefined): Promise<void> {
+    // If this fails the reply has been dropped, and the model is told that the outcome is unknown.
+    await passOver(this.approved.splice(0), this.reply).catch(() => {})
+    await this.reply.fail(reason)
   }
 
   private report(error: FactweaveError): void {
@@ -140,6 +150,7 @@ export class AssistantTurn {
       settings
     const { agent, recall, own, guide } = mindFor(options, settings, context)
     const helper = new Helper(settings, (usage) => options.onUsage?.(usage, context))
+    this.last = { settings, helper }
     const instructions = [settings.instructions, guide].filter(Boolean).join('\n\n')
     const { summarize } = helper
     const prompt = {
@@ -156,14 +167,14 @@ export class AssistantTurn {
       summarize,
     }
     shareWith(thread, thread, [...(settings.shared ?? []), ...own])
-    await runTools({ tools, agent, context }, reply.approved, reply)
+    await runTools({ tools, agent, context }, this.approved.splice(0), reply)
     for (let step = 0; step < maxSteps; step++) {
       let turn = undefined as unknown as Turn
       const onTurn = (made: Turn) => {
         turn = made
       }
       const call = await prepareCall(thread, { ...prompt, dates: true, signal: reply.signal, onTurn })
-      const { messages, inputs, isEmpty, usage } = await askModel(reply, call, settings)
+      const { messages, isEmpty, usage } = await askModel(reply, call, settings)
       options.onUsage?.(usage, { ...context, turn })
       this.last = { turn, settings, helper }
       const [said, ...errors] = messages
@@ -174,7 +185,7 @@ export class AssistantTurn {
         await reply.finish(isEmpty ? undefined : said)
         return reply.signal.aborted ? 'stopped' : 'finished'
       }
-      const box = { tools, agent, context, request: { turn, messages: call.messages, inputs } }
+      const box = { tools, agent, context, request: { turn, messages: call.messages } }
       const calls = callsOf(said).filter((one) => !isAnswered(one))
       const waits = await waitsOf(box, calls)
       const held = [...waits.approval, ...waits.input]
