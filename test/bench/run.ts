@@ -8,6 +8,7 @@ const path = (relative: string) => fileURLToPath(new URL(relative, import.meta.u
 const SUITES = {
   library: { file: 'library/run.mjs', needsPeers: true },
   server: { file: 'server/run.mjs', needsPeers: true },
+  live: { file: 'server/live.mjs', needsPeers: true },
   cache: { file: 'cache/run.ts' },
   recall: { file: 'recall/run.ts' },
   growth: { file: 'growth/run.ts' },

@@ -1,5 +1,4 @@
 // Live turns in a thread of their own: any tab asks, races to answer, stops, or erases while a reply is under way.
-import { ledgerOf } from './acts.js'
 import { threadOn } from './partial.js'
 
 const THREAD = 'live'
@@ -17,13 +16,13 @@ async function answer(world, tab, offline: boolean) {
   const thread = await api.loadThread(memory, THREAD, { timeoutMs: Number.POSITIVE_INFINITY })
   const reply = await api.startReply(thread, { leaseMs: LEASE_MS, offline })
   if (!reply) return
-  const question = thread.messages.findLast(({ role }) => role === 'user')?.content
+  if (random.chance(0.5)) await thread.prepare({ timeoutMs: Number.POSITIVE_INFINITY })
+  const question = thread.messages.find(({ id }) => id === thread.live?.question)?.content
   const made = {
     mark: world.unique('answer'),
     question,
     offline,
     tab: tab.name,
-    knew: ledgerOf({ api, memory }).vector(),
   }
   live.replies.push(made)
   world.log(`  ${tab.name} starts ${made.mark} for ${question}`)
@@ -42,8 +41,12 @@ async function answer(world, tab, offline: boolean) {
     reply.write(`${made.mark}.`)
     await pause()
     reply.write(' The end.')
+    made.isWritten = !reply.signal.aborted
     await reply.finish()
     made.isFinished = !reply.signal.aborted
+  } catch (error) {
+    await reply.fail()
+    throw error
   } finally {
     live.ends.add(reply.signal.reason?.code ?? 'finished')
     world.log(`  ${made.mark} ends: ${reply.signal.reason?.code ?? made.isFinished}`)
@@ -72,8 +75,10 @@ function erase(world, { api, memory, actor }, thread) {
     ({ isFinished, question }) => !isFinished && question === questions.at(-1).content,
   )
   live.wasErased = true
-  const isSynced = () =>
-    live.erased.push(...questions.map(({ content }) => content), ...underWay.map(({ mark }) => mark))
+  function isSynced() {
+    live.erased.push(...questions.map(({ content }) => ({ mark: content })))
+    for (const made of underWay) live.erased.push({ mark: made.mark, made: questions.length === 1 && made })
+  }
   world.background(() => receipt.synced({ timeoutMs: Infinity }).then(isSynced))
 }
 
@@ -116,13 +121,16 @@ export async function checkLive(world, mayStayApart: boolean) {
   const stored = (await servers.stored()).text()
   const everyByte = stored + tabs.map(({ disk }) => disk.text()).join()
   if (servers.restores) return
-  const outlived = live.erased.find((mark) => everyByte.includes(mark))
+  // A reply that was finished before its holder heard stays, as any does when only its question is erased.
+  const outlived = live.erased.find(({ mark, made }) => !made?.isWritten && everyByte.includes(mark))?.mark
   check(!outlived, 'no resurrection', `${outlived} outlived its erasure`)
   // After these, what is said again may be answered again.
   if (live.wasErased || world.prunes.length || world.erasures.some(({ target }) => target === 'space')) return
   const leased = live.replies.filter(({ offline, mark }) => !offline && stored.includes(`${mark}. The end.`))
   const whole = leased.filter(({ isFinished }) => isFinished)
-  const twice = whole.find((one, at) => whole.findIndex(({ question }) => question === one.question) < at)
+  const twice = whole.find(
+    (one, at) => one.question && whole.findIndex(({ question }) => question === one.question) < at,
+  )
   // A store with no index keeps leases in each node's memory.
   check(!twice || !world.hasIndex, 'one reply', `${twice?.question} has two replies`)
   for (const { mark } of live.replies.filter(({ isFinished, offline }) => isFinished && !offline))

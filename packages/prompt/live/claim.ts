@@ -30,6 +30,8 @@ export interface Claim {
   readonly lead?: string | undefined
   /** Set where no server granted the lease, so that another reply may stand beside this one. */
   readonly isAlone?: boolean | undefined
+  /** Set where it finishes a reply beside which another is whole already, and has the usual closing id. */
+  readonly isSecond?: boolean | undefined
 }
 
 const areIds = (ids: unknown) => isTexts(ids) && (ids as string[]).every(isId)
@@ -66,7 +68,7 @@ export function currentKeyOf(tree: Tree, claim: Claim): string {
 }
 
 export const closingIdFor = (tree: Tree, claim: Claim): string =>
-  claim.isAlone ? CLOSING_PREFIX + claim.lease : closingIdOf(claim.again ?? currentKeyOf(tree, claim))
+  claim.isAlone || claim.isSecond ? CLOSING_PREFIX + claim.lease : closingIdOf(claim.again ?? currentKeyOf(tree, claim))
 
 /** Whether any message that the reply answers has been erased, also one that it took in on the way. */
 export function hasLostQuestion(tree: Tree, claim: Claim): boolean {

@@ -9,7 +9,7 @@ import { PAGE } from '../tail/tail.js'
 import type { ThreadState } from '../turn/thread-state.js'
 import { type Claim, currentKeyOf, placeOf } from './claim.js'
 import { type OpenCall, openCallsAt, upFrom, waitsForUser } from './open-calls.js'
-import { type Owed, owedIn, turnNameOf } from './owed.js'
+import { closingIdOf, type Owed, owedIn, turnNameOf } from './owed.js'
 import { storeStep } from './steps.js'
 import { switchboardOf } from './switchboard.js'
 import { eventOf, keyOf, writeEvent } from './turn-event.js'
@@ -201,7 +201,8 @@ async function claimTurn(
   const waiting = owed.again ? [] : keysIn(backwards(frontOf(tree)), isReply).filter((key) => key !== turn)
   const also = waiting.length ? waiting.slice(0, MOST_WAITING) : undefined
   const placed = { lease, key: turn, also, at: parent?.record.id, join, instead, ...again, isAlone, ...begun }
-  const claim = owed.again ? { ...placed, turn, key: currentKeyOf(tree, placed) } : placed
+  const keyed = owed.again ? { ...placed, turn, key: currentKeyOf(tree, placed) } : placed
+  const claim = { ...keyed, isSecond: tree.messages.has(closingIdOf(owed.serves ?? turn)) || undefined }
   const approved = await settleCalls(thread, claim, owed, isOnline, wait)
   return approved && { claim, approved }
 }

@@ -11,7 +11,7 @@ const secret = randomUUID()
 /** Runs `work` on new server processes. Ours has auth on, with a grant whose keys must be checked. */
 export async function withServers(name, work, { count = 1, databaseUrl = '' } = {}) {
   const dir = mkdtempSync(join(tmpdir(), 'factweave-bench-'))
-  const token = await signToken({ actor: 'bench', spaces: ['*'], writeKeys: ['key.*'] }, { secret })
+  const token = await signToken({ actor: 'bench', spaces: ['*'], writeKeys: ['key.*'], threads: true }, { secret })
   const options = { execArgv: [], stdio: ['ignore', 'ignore', 'inherit', 'ipc'] }
   const children = Array.from({ length: count }, () =>
     fork(new URL('host.mjs', import.meta.url), [name, dir, secret, databaseUrl], options),
