@@ -145,8 +145,11 @@ function writeDeletes(encoder: encoding.Encoder, deletes: Iterable<Range>): void
   for (const range of deletes) pushTo(byWriter, range[0], range)
   encoding.writeVarUint(encoder, byWriter.size)
   for (const [writer, own] of byWriter) {
-    for (const number of [writer, own.length, ...own.flatMap((range) => range.slice(1))]) {
-      encoding.writeVarUint(encoder, number)
+    encoding.writeVarUint(encoder, writer)
+    encoding.writeVarUint(encoder, own.length)
+    for (const range of own) {
+      encoding.writeVarUint(encoder, range[1])
+      encoding.writeVarUint(encoder, range[2])
     }
   }
 }

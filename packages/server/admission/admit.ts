@@ -278,7 +278,9 @@ export function* admit(space: Space, upload: Upload): Steps<Admitted | Rejected>
   }
   admission.vouchForTombstones()
   yield* reach.sweep()
-  for (const commit of yield* rescueStored(reach, { ...result, start }, space.random)) result.issued.push(commit)
+  const { accepted, removed } = result
+  for (const commit of yield* rescueStored(reach, { accepted, removed, start }, space.random))
+    result.issued.push(commit)
   if (result.removed.length) yield* admission.eraseEchoes(start)
   if (result.removed.length || reach.withFiles.length) yield* admission.pruneOrphans()
   result.buried = reach.buried

@@ -37,10 +37,18 @@ function groupsOf(entries: readonly Stored[]): Stored[][] {
   return groups
 }
 
-async function addToCore({ tables, state }: Space, firstSeq: number, pieces: Commit[]): Promise<void> {
+/** `entry` holds the pieces. If they are all facts, it can serve as a segment as it is. */
+async function addToCore(
+  { tables, state }: Space,
+  firstSeq: number,
+  pieces: Commit[],
+  entry?: Uint8Array,
+): Promise<void> {
   const [open] = state.openSegment ? await tables.core.get([state.openSegment]) : []
   const seq = open?.[0] ?? firstSeq
-  const data = sealed(withElisions((open ? piecesIn(tables.space, open[1]) : []).concat(pieces), []))
+  const core = coreOf(tables.space, pieces)
+  const isSame = !open && entry && core.every((piece, at) => piece === pieces[at])
+  const data = isSame ? entry : sealed(withElisions((open ? piecesIn(tables.space, open[1]) : []).concat(core), []))
   await tables.core.put([[seq, data]])
   state.openSegment = data.length < OPEN_BYTES ? seq : undefined
 }
@@ -57,14 +65,14 @@ export async function foldIfDue(space: Space): Promise<void> {
     const seqs = group.map(([seq]) => seq)
     const lastSeq = seqs.at(-1) as number
     const pieces = group.flatMap(([, data]) => piecesIn(tables.space, data)).filter(({ elided }) => !elided)
-    if (group.length > 1) {
-      const joined = sealed(pieces)
+    const joined = group.length > 1 ? sealed(pieces) : undefined
+    if (joined) {
       await tables.log.delete(seqs.slice(0, -1))
       await tables.log.put([[lastSeq, joined]])
       state.bytes += group.reduce((change, [, data]) => change - data.length, joined.length)
     }
     await tables.rows.put(spansOf(lastSeq, pieces))
-    await addToCore(space, state.folded + 1, coreOf(tables.space, pieces))
+    await addToCore(space, state.folded + 1, pieces, joined)
     state.folded = lastSeq
   }
   state.tailEntries = state.tailBytes = 0
