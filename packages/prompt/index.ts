@@ -3,7 +3,9 @@
 export { messageOf } from './conversation/nodes.js'
 export { questionOf } from './conversation/question.js'
 export { callsOf, resultsOf } from './conversation/tool-pairs.js'
+export { dayOf, endOfDay } from './journal/dates.js'
 export { detailsOf } from './list/info.js'
+export { isLearnedUpTo, learnedIn, markLearned } from './list/learned.js'
 export {
   checkPageQuery,
   describeThreads,
@@ -12,6 +14,8 @@ export {
   type Page,
   type PageQuery,
 } from './list/pages.js'
+export { isTemporary } from './list/temporary.js'
+export { alone } from './live/alone.js'
 export { type Claim, isClaim } from './live/claim.js'
 export { askAt } from './live/controls.js'
 export { checkLease } from './live/reply.js'

@@ -20,6 +20,7 @@ import {
   EVERY_KEY,
   filterOf,
   inertLine,
+  isTemporary,
   type KeyFilter,
   narrowWith,
   type Section,
@@ -170,6 +171,8 @@ export function createAgent<S extends Schema>(memory: Memory<S>, options: AgentO
     // Left out, it would read as empty, and wipe what the model meant to change.
     if (name === `${prefix}edit` && !hasArgument(input, 'text')) return result('Give text, even if it is empty.', true)
     const { threadId } = turn
+    if (isTemporary(threadId) && ['remember', 'edit'].includes(name.slice(prefix.length)))
+      return result('Not saved: this conversation is temporary, so nothing of it is remembered.', true)
     const keys = [args.key || MEMORIES, blocks.find((block) => block.name === args.block)?.synced ?? args.block]
     const token = tokenOf(replica, turn as unknown as Turn, { id, name, input }, keys)
     const call: Call = {

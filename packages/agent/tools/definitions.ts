@@ -29,7 +29,7 @@ const EFFECTS: Readonly<Record<string, string>> = {
   min: 'keeps the lowest number',
 }
 
-function typeText({ type }: Declaration): string {
+export function typeText({ type }: Declaration): string {
   if (!type) return ''
   try {
     const { $schema: _, ...schema } = toJSONSchema(type, { io: 'input', unrepresentable: 'any' })
@@ -41,13 +41,17 @@ function typeText({ type }: Declaration): string {
 }
 
 /** The declarations that no block has taken, in an order that does not depend on how they were written down. */
-export function freeDeclarations({ replica, blocks, admits }: Setup): [string, Declaration][] {
+export function freeDeclarations({
+  replica,
+  blocks,
+  admits,
+}: Pick<Setup, 'replica' | 'blocks' | 'admits'>): [string, Declaration][] {
   return Object.entries(replica.schema.keys)
     .filter(([key]) => admits(key) && !blocks.some((block) => block.owns(key)))
     .sort((a, b) => compareText(a[0], b[0]))
 }
 
-function keyLine([key, declaration]: [string, Declaration]): string {
+export function keyLine([key, declaration]: [string, Declaration]): string {
   const minSource = minSourceOf(declaration)
   const effect = minSource
     ? `rules for how you behave; give one rule${minSource === 'inferred' ? '' : ", close to the user's words and with their quote"}`

@@ -10,11 +10,11 @@ import { adviceOf, provenanceOf } from './writes.js'
 /** Free-form memories are this set's members, where the schema declares it. Otherwise they are notes. */
 export const MEMORIES = 'memories'
 
-const LONGEST_MEMORY = 20_000
+export const LONGEST_MEMORY = 20_000
 /** Marks that a prompt or a search result puts around what it recalls. */
 const FRAME = /^(<\/?[\w-]+( [^<>]*)?>|# unconfirmed)$/
 
-export function hasMemories({ replica, blocks }: Setup): boolean {
+export function hasMemories({ replica, blocks }: Pick<Setup, 'replica' | 'blocks'>): boolean {
   const declaration = replica.schema.declarationOf(MEMORIES)
   return (
     declaration?.kind === 'set' && fitsType(declaration, 'A memory.') && !blocks.some((block) => block.owns(MEMORIES))
@@ -22,7 +22,7 @@ export function hasMemories({ replica, blocks }: Setup): boolean {
 }
 
 /** Equal for two spellings of one memory, with or without the bullet and quotation marks of a prompt. */
-function essenceOf(text: string): string {
+export function essenceOf(text: string): string {
   const bare = text.trim().replace(/^- | \(unconfirmed\)$/g, '')
   const parsed = bare.startsWith('"') && parseJson(bare)
   return plain(typeof parsed === 'string' ? parsed : bare).replace(/[.!。]$/, '')

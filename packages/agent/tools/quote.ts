@@ -40,6 +40,9 @@ function holdsWhole(text: string, words: string): boolean {
   return false
 }
 
+/** A user's message without the memory or tool output that an app has pasted into it. */
+export const ownWordsOf = (message: Message): string => textOf(message).replace(PASTED, '\0')
+
 /** The latest user message that holds the quote, or why there is none. */
 export function findStatement(conversation: readonly Message[], quote: string): Statement | string {
   const words = plain(quote).replace(/^["']+|["'.]+$/g, '')
@@ -47,7 +50,7 @@ export function findStatement(conversation: readonly Message[], quote: string): 
   if (quote.length > LONGEST_QUOTE) return `the quote is over ${LONGEST_QUOTE} characters`
   for (let index = conversation.length - 1; index >= 0; index--) {
     const message = conversation[index] as Message & { saidAt?: unknown }
-    if (message.role !== 'user' || !holdsWhole(plain(textOf(message).replace(PASTED, '\0')), words)) continue
+    if (message.role !== 'user' || !holdsWhole(plain(ownWordsOf(message)), words)) continue
     const saidAt = typeof message.saidAt === 'number' ? message.saidAt : undefined
     return { quote, messageId: message.id, index, saidAt }
   }

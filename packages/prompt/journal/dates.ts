@@ -19,6 +19,15 @@ function localTime(ms: number, offset: number) {
   return { day: `${DAYS[date.getUTCDay()]} ${text.slice(0, 10)}`, time: `${text.slice(11, 16)} UTC${zone}` }
 }
 
+/** Such as "Friday 2027-01-01". */
+export const dayOf = (message: ThreadMessage): string => localTime(message.saidAt, utcOffsets.get(message) ?? 0).day
+
+/** When a day ends for whoever sent the message. NaN unless it is given as YYYY-MM-DD. */
+export function endOfDay(day: string, message: ThreadMessage): number {
+  const start = /^\d{4}-\d\d-\d\d$/.test(day) ? Date.parse(day) : Number.NaN
+  return start + 86_400_000 - (utcOffsets.get(message) ?? 0) * 60_000
+}
+
 /** Made from the message alone, so every request repeats it. Undefined for one that the app keeps, which has no time. */
 export function stampOf(message: Message): Part | undefined {
   const { role, saidAt } = message as Partial<ThreadMessage>

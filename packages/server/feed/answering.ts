@@ -5,14 +5,13 @@ import {
   fail,
   liveLimits,
   type Memory,
-  type Schema,
   type WaitOptions,
   within,
 } from '../../core/index.js'
 import type { Hub } from '../hub.js'
 import type { Asked } from '../live/leases.js'
-import { openWithSchema } from '../peer/open-with-schema.js'
 import { checkConcurrency, type Feed, type FeedChange, FeedRunner, HOLD_MS } from './feed-runner.js'
+import { openSpace, type WorkerOptions } from './open-space.js'
 
 export interface AskedThread {
   /** With its history on demand. It is closed once the handler has returned. */
@@ -22,11 +21,7 @@ export interface AskedThread {
   readonly signal: AbortSignal
 }
 
-export interface AnswerOptions {
-  /** Default: the server's, or else each key has the kind of its claims. */
-  schema?: Schema | ((space: string) => Schema | undefined) | undefined
-  /** Who writes the replies. Default: `assistant`. */
-  actor?: string | undefined
+export interface AnswerOptions extends WorkerOptions {
   /** How many threads this node answers at once. The rest wait, or go to another node. Default 64. */
   concurrency?: number | undefined
   /** The `leaseMs` that the handler gives `startReply`, if that is less than the default. */
@@ -86,7 +81,7 @@ export class Answering implements Feed {
   }
 
   /** The space stays in the feed for as long as any thread of it may be owed a reply, so another node finds it too. */
-  private async look({ space, again, signal }: FeedChange): Promise<void> {
+  private async look({ space, again, signal }: Omit<FeedChange, 'open'>): Promise<void> {
     const { hub, running } = this
     for (const asked of await hub.leases.asked(space)) {
       const name = JSON.stringify([space, asked.thread])
@@ -129,10 +124,8 @@ export class Answering implements Feed {
   /** False if the handler left the turn as it was. */
   private async answer(space: string, { thread: threadId, asks }: Asked): Promise<boolean> {
     const { hub, signal } = this
-    const { schema: given, actor = 'assistant' } = this.options
     const { dueTurnOf, loadThread } = await import('../../prompt/index.js')
-    const declared = (typeof given === 'function' ? given(space) : given) ?? hub.schemaOf(space)
-    const memory = await openWithSchema(declared, (schema) => hub.open({ schema, space, actor, history: 'on-demand' }))
+    const memory = await openSpace(hub, space, this.options)
     try {
       const thread = await loadThread(memory, threadId)
       for (let last: string | undefined; ; ) {

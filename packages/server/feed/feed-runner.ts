@@ -1,6 +1,16 @@
-import { asError, checkName, checkObject, checkSpelling, fail, type WaitOptions, within } from '../../core/index.js'
-import type { Host } from '../host.js'
+import {
+  asError,
+  checkName,
+  checkObject,
+  checkSpelling,
+  fail,
+  type Memory,
+  type WaitOptions,
+  within,
+} from '../../core/index.js'
+import type { Hub } from '../hub.js'
 import type { Due } from '../store/services.js'
+import { openSpace, type WorkerOptions } from './open-space.js'
 
 export interface FeedChange {
   readonly space: string
@@ -8,6 +18,8 @@ export interface FeedChange {
   readonly signal: AbortSignal
   /** Has the space come again within this time, also if it does not change. */
   again(ms: number): void
+  /** Opens the space, with its history on demand. Close it when you are done. */
+  open(options?: WorkerOptions): Promise<Memory>
 }
 
 export interface FeedOptions {
@@ -47,13 +59,13 @@ export class FeedRunner implements Feed {
   private taking: Promise<void> | undefined
   private isWanted = false
   private isAdded = false
-  private readonly host: Host
+  private readonly host: Hub
   private readonly name: string
   private readonly handle: (change: FeedChange) => unknown
   private readonly concurrency: number
   private readonly holdMs: number
 
-  constructor(host: Host, name: string, handle: FeedRunner['handle'], options: FeedOptions = {}, holdMs = HOLD_MS) {
+  constructor(host: Hub, name: string, handle: FeedRunner['handle'], options: FeedOptions = {}, holdMs = HOLD_MS) {
     checkSpelling(checkObject(options, "feed's options, such as { concurrency },"), ['concurrency'])
     if (typeof handle !== 'function') fail('invalid_argument', 'A feed needs a function to handle each space.')
     this.host = host
@@ -145,7 +157,7 @@ export class FeedRunner implements Feed {
     }
     let stopHolding = this.after(this.holdMs / 4, hold)
     try {
-      await this.handle({ space, signal: this.signal, again })
+      await this.handle({ space, signal: this.signal, again, open: (options) => openSpace(this.host, space, options) })
       this.delays.delete(space)
     } catch (cause) {
       const delay = this.delays.get(space) ?? FIRST_RETRY_MS

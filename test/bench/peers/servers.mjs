@@ -2,6 +2,7 @@ import { once } from 'node:events'
 import { fsyncSync, openSync, writeSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { join } from 'node:path'
+import { setTimeout as delay } from 'node:timers/promises'
 
 async function serveSockets(onConnection) {
   const { WebSocketServer } = await import('ws')
@@ -39,6 +40,11 @@ export const servers = {
     const { SQLite } = await import('@hocuspocus/extension-sqlite')
     const extensions = [new SQLite({ database: join(dir, 'hocuspocus.db') })]
     const server = new Server({ quiet: true, stopOnSignals: false, extensions })
+    // It makes its table in the background, and a client that comes first would hang.
+    const [sqlite] = extensions
+    const hasTable = () =>
+      new Promise((resolve) => sqlite.db?.get('SELECT 1 FROM documents', (error) => resolve(!error)) ?? resolve(false))
+    while (!(await hasTable())) await delay(5)
     // Its own listen() takes port 0 for none, and binds every address.
     await once(server.httpServer.listen(0, '127.0.0.1'), 'listening')
     return server.httpServer.address().port

@@ -1,6 +1,7 @@
 import { checkObject, checkSpelling, fail, waitUntil } from '../../../core/index.js'
 import { dueTurnOf, loadThread, type Thread } from '../../../prompt/index.js'
 import type { AnswerOptions, Feed, Server } from '../../../server/public.js'
+import { serveLearning } from './learning.js'
 import { type AssistantOptions, checkOptions } from './options.js'
 import { type Answered, AssistantTurn, type Refuse } from './turn.js'
 
@@ -11,7 +12,7 @@ export interface ServeOptions extends Omit<AnswerOptions, 'leaseMs'> {
 
 export interface Assistant {
   /** Answers every thread that waits on this server's store, until the server or the returned feed closes. */
-  serve(server: Pick<Server, 'answer'>, options?: ServeOptions): Feed
+  serve(server: Pick<Server, 'answer' | 'feed'>, options?: ServeOptions): Feed
   /**
    * Answers one thread's turn, in a route or on a device, and resolves once all is stored. Undefined if nothing waits,
    * or another peer has it. When `signal` aborts, another peer may take over.
@@ -30,7 +31,7 @@ async function untilDue(thread: Thread, chores: Promise<void>): Promise<void> {
   done.abort()
 }
 
-/** An assistant with memory tools, recall, compaction and titles, on any model of the AI SDK. */
+/** An assistant with memory tools, recall, learning, compaction and titles, on any model of the AI SDK. */
 export function createAssistant(options: AssistantOptions): Assistant {
   checkOptions(options)
   return {
@@ -56,7 +57,13 @@ export function createAssistant(options: AssistantOptions): Assistant {
           await chores
         }
       }
-      return server.answer(handle, { ...answering, leaseMs: options.leaseMs })
+      const feeds = [server.answer(handle, { ...answering, leaseMs: options.leaseMs })]
+      const mayLearn = options.learning !== false || options.forTurn || options.personas
+      if (mayLearn) feeds.push(serveLearning(options, server, answering))
+      return {
+        close: async (wait) => void (await Promise.all(feeds.map((feed) => feed.close(wait)))),
+        remove: async () => void (await Promise.all(feeds.map((feed) => feed.remove()))),
+      }
     },
     async answer(thread, given = {}) {
       const { signal, offline } = checkObject(given, "answer's options, such as { signal },")
@@ -64,6 +71,7 @@ export function createAssistant(options: AssistantOptions): Assistant {
       const turn = await AssistantTurn.start(options, thread, { signal, offline })
       const answered = await turn?.run(undefined)
       if (answered?.outcome !== 'dropped') await turn?.tidy(signal)
+      if (answered?.outcome === 'finished' || answered?.outcome === 'stopped') await turn?.learn(signal)
       return answered
     },
   }

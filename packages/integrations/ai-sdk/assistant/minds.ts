@@ -45,10 +45,10 @@ export function mindFor(
   settings: TurnSettings,
   { memory, persona: name }: TurnContext,
 ): Mind {
-  const { memoryTools = {}, blocks, recall: recalling = {} } = settings
+  const { memoryTools = {}, blocks, embed, recall: recalling = {} } = settings
   // A persona has heard only its own conversations.
   const threads = (id: string) => personaOf(options, id) === name
-  const agent = createAgent(memory, { ...(memoryTools || { tools: [] }), blocks, threads })
+  const agent = createAgent(memory, { embed, ...(memoryTools || { tools: [] }), blocks, threads })
   const recalls = recalling
     ? recall(memory, {
         ...recalling,

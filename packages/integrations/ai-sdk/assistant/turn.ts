@@ -14,8 +14,9 @@ import {
 import { prepareCall } from '../prepare-call.js'
 import { askModel } from './ask-model.js'
 import { Helper } from './helper.js'
+import { learnFrom } from './learning.js'
 import { memoryFor, mindFor } from './minds.js'
-import { type AssistantOptions, checkSettings, personaOf, type TurnContext, type TurnSettings } from './options.js'
+import { type AssistantOptions, contextOf, settingsFor, type TurnContext, type TurnSettings } from './options.js'
 import { passOver, runTools, waitsOf } from './run-tools.js'
 
 export type Refuse = (context: TurnContext) => string | undefined | Promise<string | undefined>
@@ -38,9 +39,6 @@ const TOKEN_BUDGET = 8000
 const MAX_STEPS = 20
 const TOO_MANY_STEPS = 'The reply took too many steps. Retry to let it go on.'
 
-const defined = <T extends object>(given: T | undefined) =>
-  Object.fromEntries(Object.entries(given ?? {}).filter(([, value]) => value !== undefined)) as Partial<T>
-
 /** One reply of the assistant's, on a handle of its own. */
 export class AssistantTurn {
   private last: { turn?: Turn; settings: TurnSettings; helper: Helper } | undefined
@@ -57,8 +55,7 @@ export class AssistantTurn {
     this.thread = thread
     this.reply = reply
     this.approved = [...reply.approved]
-    const { signal } = this.ended
-    this.context = { space: memory.space, threadId: thread.id, memory, persona: personaOf(options, thread.id), signal }
+    this.context = contextOf(options, memory, thread.id, this.ended.signal)
     if (reply.signal.aborted) this.ended.abort(reply.signal.reason)
     reply.signal.addEventListener('abort', () => this.ended.abort(reply.signal.reason))
   }
@@ -117,6 +114,14 @@ export class AssistantTurn {
     }
   }
 
+  /** For where no feed would come back to the thread later. It never rejects. */
+  async learn(signal: AbortSignal | undefined): Promise<void> {
+    if (!this.last) return
+    await learnFrom(this.options, this.context.memory, this.thread, signal).catch((cause) => {
+      if (!signal?.aborted) this.report(asError(cause, 'callback_failed', 'Learning failed'))
+    })
+  }
+
   private async fail(reason: string | undefined): Promise<void> {
     // If this fails the reply has been dropped, and the model is told that the outcome is unknown.
     await passOver(this.approved.splice(0), this.reply).catch(() => {})
@@ -135,16 +140,9 @@ export class AssistantTurn {
     }
   }
 
-  private async settingsOf(): Promise<TurnSettings> {
-    const { options, context } = this
-    const own = context.persona === undefined ? undefined : options.personas?.[context.persona]
-    const given = checkSettings((await options.forTurn?.(context)) ?? {}, 'What forTurn gives')
-    return { ...options, ...defined(own), ...defined(given) }
-  }
-
   private async converse(): Promise<Answered['outcome']> {
     const { thread, reply, options, context } = this
-    const settings = await this.settingsOf()
+    const settings = await settingsFor(options, context)
     const { tools = {}, sections, filter, countTokens, breakpoint, maxSteps = MAX_STEPS } = settings
     const { contextWindow = CONTEXT_WINDOW, tokenBudget = Math.min(TOKEN_BUDGET, Math.floor(contextWindow / 4)) } =
       settings

@@ -1,0 +1,71 @@
+import {
+  CONSOLIDATED,
+  type Draft,
+  hashText,
+  NOTE,
+  type Pin,
+  pendingNotes,
+  type Receipt,
+  type Replica,
+  type Source,
+  subjects,
+  subjectsOfThread,
+} from '../../core/index.js'
+import { essenceOf } from '../tools/free-form.js'
+import type { Proposal } from './types.js'
+
+/** A note that is replaced or retracted leaves the prompt as a consolidated one does, and stays in history. */
+function stageOnNotes(
+  draft: Draft,
+  { id, action, value, replaces, quote, thread, message }: Proposal,
+  source: Source,
+): void {
+  const old = action === 'retract' ? value : replaces
+  for (const note of typeof old === 'string' ? pendingNotes(draft.basis) : []) {
+    const mayGo = essenceOf(note.text) === essenceOf(old as string) && (source === 'stated' || note.source !== 'stated')
+    if (mayGo) draft.record(CONSOLIDATED, null, { topic: note.id, about: [subjects.message(note.id)] })
+  }
+  if (action === 'retract') return
+  const noteId = `note-${hashText(id)}`
+  const evidence = { quote, messages: [message], thread }
+  draft.record(NOTE, { id: noteId, text: value }, { about: [noteId, message].map(subjects.message), evidence })
+}
+
+function stageOnKey(draft: Draft, { action, key, value, replaces, validTo }: Proposal): void {
+  const kind = draft.schema.declarationOf(key)?.kind
+  const window = { validTo }
+  if (action === 'retract') {
+    if (value === undefined) draft.retract(key)
+    else draft.remove(key, value)
+  } else if (kind === 'set') {
+    if (replaces !== undefined) draft.remove(key, replaces, window)
+    draft.add(key, value, window)
+  } else if (kind === 'list') draft.append(key, value, window)
+  else if (kind === 'counter') draft.increment(key, value as number)
+  else draft.set(key, value, window)
+}
+
+/** All whose erasure must take a record that repeats the proposal. */
+export const subjectsOfProposal = ({ key, thread, message }: Proposal): string[] => [
+  ...subjectsOfThread(thread).repeating([message]),
+  ...(key ? [subjects.derived(key), subjects.key(key)] : []),
+]
+
+/** One commit, dated by its message and based on the view that the model read. To make it twice counts once. */
+export function apply(
+  replica: Replica,
+  view: Pin,
+  proposal: Proposal,
+  source: Source,
+  more?: (draft: Draft) => void,
+): Receipt {
+  const { id, key, quote, thread, message, saidAt } = proposal
+  return replica.commit(
+    (draft) => {
+      if (key) stageOnKey(draft, proposal)
+      else stageOnNotes(draft, proposal, source)
+      more?.(draft)
+    },
+    { source, saidAt, basedOn: view, evidence: { quote, messages: [message], thread }, idempotencyKey: `learn:${id}` },
+  )
+}

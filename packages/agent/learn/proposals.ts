@@ -1,0 +1,55 @@
+import {
+  type AnyMemory,
+  compareSaid,
+  type Draft,
+  fail,
+  isObject,
+  type Pin,
+  quote,
+  type Receipt,
+  type Replica,
+  replicaOf,
+} from '../../core/index.js'
+import { apply, subjectsOfProposal } from './apply.js'
+import type { Proposal } from './types.js'
+
+/** The record types of a proposal that waits, and of the user's word on it. The topic of both is its id. */
+const PROPOSAL = 'proposal'
+const SETTLED = 'settled'
+
+function isProposal(value: unknown): value is Proposal {
+  if (!isObject(value)) return false
+  const { id, action, key, quote: words, thread, message, saidAt } = value
+  const areTexts = [id, key, words, thread, message].every((one) => typeof one === 'string')
+  return areTexts && typeof saidAt === 'number' && (action === 'add' || action === 'retract')
+}
+
+export function propose(replica: Replica, view: Pin, proposal: Proposal): Receipt {
+  const options = { topic: proposal.id, about: subjectsOfProposal(proposal) }
+  return replica.commit((draft) => draft.record(PROPOSAL, proposal, options), {
+    source: 'inferred',
+    basedOn: view,
+  })
+}
+
+/** What learning has left for the user to confirm, oldest first. No model is shown it meanwhile. */
+export function proposals(memory: AnyMemory): Proposal[] {
+  const { ledger } = replicaOf(memory)
+  const open = ledger.records(PROPOSAL).filter(({ topic }) => !ledger.records(SETTLED, topic).length)
+  const found = open
+    .sort(compareSaid)
+    .flatMap(({ value, topic }: { value: unknown; topic: string }) =>
+      isProposal(value) && value.id === topic ? value : [],
+    )
+  return [...new Map(found.map((one) => [one.id, one])).values()]
+}
+
+/** Gives the user's word on a proposal, on any device and offline too. One that they accept is `stated`. */
+export function settle(memory: AnyMemory, id: string, isAccepted: boolean): Receipt {
+  if (typeof isAccepted !== 'boolean') fail('invalid_argument', "settle takes a proposal's id, and true or false.")
+  const replica = replicaOf(memory)
+  const proposal =
+    proposals(memory).find((one) => one.id === id) ?? fail('not_found', `No proposal ${quote(String(id))} is waiting.`)
+  const end = (draft: Draft) => void draft.record(SETTLED, isAccepted, { topic: id })
+  return isAccepted ? apply(replica, replica.pin(), proposal, 'stated', end) : replica.commit(end, { source: 'stated' })
+}

@@ -1,0 +1,91 @@
+import { createAnthropic } from '@ai-sdk/anthropic'
+import { learn } from 'factweave/agent'
+import { createAssistant } from 'factweave/ai-sdk'
+import { loadThread } from 'factweave/prompt'
+import { expect, onTestFinished, test } from 'vitest'
+import { startModel } from '../live/model.js'
+import { chatOn, gate, shows, workerOn } from '../live/support.js'
+import { startServer } from '../support/server.js'
+
+globalThis.AI_SDK_LOG_WARNINGS = false
+
+/** Makes "Has a cat" of each "I have a cat". */
+function changesFor(prompt) {
+  const found = [...prompt.matchAll(/I have a (\w+)/g)]
+  return JSON.stringify({ changes: found.map(([quote, thing]) => ({ action: 'add', value: `Has a ${thing}`, quote })) })
+}
+
+async function assistantOn(options = {}, aside = changesFor) {
+  const mock = await startModel(
+    () => 'Ok',
+    (body) => aside(body.messages[0].content[0].text),
+  )
+  onTestFinished(mock.close)
+  const model = createAnthropic(mock)('claude-sonnet-4-5')
+  return { mock, assistant: createAssistant({ model, titles: false, learnAfterMs: 50, ...options }) }
+}
+
+test('two nodes learn by default, once for each message, from threads that they have answered', async () => {
+  const one = await startServer()
+  const two = await startServer({ data: one.data })
+  const contexts = []
+  const review = (_, { space, threadId }) => contexts.push([space, threadId]) > 0
+  const { mock, assistant } = await assistantOn({ learning: { review } })
+  for (const { server } of [one, two]) assistant.serve(server)
+  const { memory, thread } = await chatOn(one.url, { history: 'on-demand' })
+  const [secret, unasked] = [await loadThread(memory, 'x#temporary'), await loadThread(memory, 'log')]
+  unasked.append({ role: 'user', content: 'I have a log' })
+  secret.ask('I have a secret')
+  await shows(secret, ['I have a secret', 'Ok'])
+  for (const [at, thing] of ['cat', 'dog'].entries()) {
+    thread.ask(`I have a ${thing}`)
+    await expect.poll(() => memory.get('memories')).toHaveLength(at + 1)
+  }
+  expect(memory.get('memories')).toEqual(['Has a cat', 'Has a dog'])
+  expect([mock.asides.length, contexts, one.errors, two.errors]).toEqual([2, Array(2).fill(['u1', 'chat']), [], []])
+})
+
+test('what was said before a restart is learned after it, and a failure is tried again', async () => {
+  const started = await startServer()
+  ;(await assistantOn({ learnAfterMs: 3_600_000 })).assistant.serve(started.server)
+  const { memory, thread } = await chatOn(started.url)
+  thread.ask('I have a cat')
+  await shows(thread, ['I have a cat', 'Ok'])
+  const broken = ['{', 'No']
+  const { assistant } = await assistantOn({}, (prompt) => broken.shift() ?? changesFor(prompt))
+  assistant.serve(await started.restart())
+  await expect.poll(() => memory.get('memories')).toEqual(['Has a cat'])
+  expect([...started.errors]).toMatchObject([{ code: 'malformed' }])
+})
+
+test('answer learns after its reply, unless learning is off', async () => {
+  const { memory, thread } = await chatOn((await startServer()).url)
+  for (const learning of [false, undefined]) {
+    thread.ask(`I have a ${learning === false ? 'cat' : 'dog'}`)
+    await (await assistantOn({ learning })).assistant.answer(thread)
+    expect(memory.get('memories')).toEqual(learning === false ? [] : ['Has a cat', 'Has a dog'])
+  }
+})
+
+test('of three workers that learn at once, one asks the model, about more than it had loaded', async () => {
+  const { server, url } = await startServer()
+  const user = await chatOn(url)
+  for (let count = 0; count < 120; count++) {
+    user.thread.append({ role: 'user', content: count ? 'Hi' : 'I have a cat' })
+    await user.thread.prepare()
+    user.thread.append({ role: 'assistant', content: 'Ok' })
+  }
+  await user.thread.compact({ summarize: () => 'Greetings' })
+  await user.thread.prepare()
+  await user.memory.sync()
+  const workers = [await workerOn(server), await workerOn(server), await chatOn(url, { history: 'on-demand' })]
+  const [go, done] = [gate(), []]
+  const generate = ({ prompt }) => go.then(() => changesFor(prompt))
+  const runs = workers.map(({ thread }) => learn(thread, { generate }).then(({ messages }) => done.push(messages)))
+  await expect.poll(() => done).toEqual([0, 0])
+  go.open()
+  await Promise.all(runs)
+  for (const { thread } of workers) done.push((await learn(thread, { generate })).messages)
+  await user.memory.sync()
+  expect([done, user.memory.get('memories')]).toEqual([[0, 0, 120, 0, 0, 0], ['Has a cat']])
+})
