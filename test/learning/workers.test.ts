@@ -47,10 +47,12 @@ test('two nodes learn by default, once for each message, from threads that they 
 
 test('what was said before a restart is learned after it, and a failure is tried again', async () => {
   const started = await startServer()
-  ;(await assistantOn({ learnAfterMs: 3_600_000 })).assistant.serve(started.server)
+  const first = await assistantOn({}, gate)
+  first.assistant.serve(started.server)
   const { memory, thread } = await chatOn(started.url)
   thread.ask('I have a cat')
   await shows(thread, ['I have a cat', 'Ok'])
+  await expect.poll(() => first.mock.asides).toHaveLength(1)
   const broken = ['{', 'No']
   const { assistant } = await assistantOn({}, (prompt) => broken.shift() ?? changesFor(prompt))
   assistant.serve(await started.restart())

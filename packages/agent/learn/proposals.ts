@@ -13,7 +13,7 @@ import {
 import { apply, subjectsOfProposal } from './apply.js'
 import type { Proposal } from './types.js'
 
-/** The record types of a proposal that waits, and of the user's word on it. The topic of both is its id. */
+/** The record types of a proposal that waits, and of the user's word on it. The topic of the second is its id. */
 const PROPOSAL = 'proposal'
 const SETTLED = 'settled'
 
@@ -25,7 +25,7 @@ function isProposal(value: unknown): value is Proposal {
 }
 
 export function propose(replica: Replica, view: Pin, proposal: Proposal): Receipt {
-  const options = { topic: proposal.id, about: subjectsOfProposal(proposal) }
+  const options = { about: subjectsOfProposal(proposal) }
   return replica.commit((draft) => draft.record(PROPOSAL, proposal, options), {
     source: 'inferred',
     basedOn: view,
@@ -35,12 +35,8 @@ export function propose(replica: Replica, view: Pin, proposal: Proposal): Receip
 /** What learning has left for the user to confirm, oldest first. No model is shown it meanwhile. */
 export function proposals(memory: AnyMemory): Proposal[] {
   const { ledger } = replicaOf(memory)
-  const open = ledger.records(PROPOSAL).filter(({ topic }) => !ledger.records(SETTLED, topic).length)
-  const found = open
-    .sort(compareSaid)
-    .flatMap(({ value, topic }: { value: unknown; topic: string }) =>
-      isProposal(value) && value.id === topic ? value : [],
-    )
+  const values = [...ledger.records(PROPOSAL)].sort(compareSaid).map(({ value }): unknown => value)
+  const found = values.filter(isProposal).filter(({ id }) => !ledger.records(SETTLED, id).length)
   return [...new Map(found.map((one) => [one.id, one])).values()]
 }
 
