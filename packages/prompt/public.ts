@@ -1,5 +1,7 @@
 export { compareUsage, type UsageOptions, type UsageReport } from './diagnostics/compare-usage.js'
 export { explainMiss, type Miss } from './diagnostics/explain-miss.js'
+export { explainReply } from './diagnostics/reply/explain-reply.js'
+export type { ReplyExplanation, ShownFact } from './diagnostics/reply/types.js'
 export { loadFile } from './files/read.js'
 export { listThreads, loadThreads, type ThreadInfo } from './list/pages.js'
 export { startReply } from './live/reply.js'

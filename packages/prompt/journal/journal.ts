@@ -39,7 +39,7 @@ export const tokensOf = (lines: readonly Line[], count: CountTokens): number =>
 export const budgeted = (lines: readonly Line[]): Line[] => lines.filter((line) => !line.id?.startsWith(SECTION))
 
 /** Why a record that a journal names is not here. A tombstone does not say, but prune and refusal records stay. */
-function causeOfLoss(ledger: Ledger, id: string): RebaseCause {
+export function causeOfLoss(ledger: Ledger, id: string): RebaseCause {
   const held = ledger.get(id)
   const isSealed = held && !condemned.has(held) && isObject(held.value) && 'sealed' in held.value
   if (isSealed || !ledger.has(id) || ledger.isElided(positionOf(id))) return 'missing_records'

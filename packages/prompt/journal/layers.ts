@@ -33,6 +33,7 @@ export interface Layer {
 }
 
 export const FACT = 'fact:'
+export const THREAD_FACT = 'thread-fact:'
 
 export const userLayer = (replica: Replica): Layer => ({
   level: 'user',
@@ -43,7 +44,7 @@ export const userLayer = (replica: Replica): Layer => ({
 })
 
 export function threadLayer(replica: Replica): Layer {
-  return { level: 'thread', replica, prefix: 'thread-fact:', space: '', attributes: { scope: 'thread' } }
+  return { level: 'thread', replica, prefix: THREAD_FACT, space: '', attributes: { scope: 'thread' } }
 }
 
 function sharedLayer(replica: Replica, home: Ledger, isPrivate = false): Layer {
@@ -118,6 +119,12 @@ export function erasedElsewhere(layer: Layer, records: readonly StoredRecord[]):
   const prefix = foreignPrefix(layer)
   const foreign = records.flatMap(({ fields: { about = [] } }) => about.filter((one) => one.startsWith(prefix)))
   return [...new Set(foreign)].filter((subject) => other.erasuresAbout([subjectThere(layer, subject)]).length)
+}
+
+/** Whether the line repeats what the layer's space has erased. Unlike `carryErasures`, it writes nothing. */
+export function isErasedThere(layer: Layer, { about, saw }: Line): boolean {
+  const subject = layer.space && about?.find((one) => one.startsWith(foreignPrefix(layer)))
+  return !!subject && layer.replica.ledger.isErased(standIn(subjectThere(layer, subject), saw))
 }
 
 const checked = new WeakMap<Ledger, WeakMap<Ledger, { space: string; markers: number; cursor: Cursor }>>()
