@@ -2,6 +2,7 @@
 // Usage: tsx test/bench/cache/llama.ts http://127.0.0.1:8080 [--turns 60] [--skip 0] [--only <timeline>]
 import { parseArgs } from 'node:util'
 import { printTable } from '../figures.mjs'
+import { modelAt } from '../model/client.js'
 import { requestsOf } from './strategies.js'
 import { loadTimelines } from './timelines.js'
 
@@ -13,11 +14,7 @@ const { values, positionals } = parseArgs({
     only: { type: 'string', default: 'weekly' },
   },
 })
-const address = URL.canParse(positionals[0] ?? '') ? new URL(positionals[0]) : undefined
-if (!address || !['127.0.0.1', 'localhost', '[::1]'].includes(address.hostname)) {
-  console.error('Give the loopback address of a llama.cpp server, such as http://127.0.0.1:8080.')
-  process.exit(2)
-}
+const complete = modelAt(positionals[0])
 
 /** One message for each run of blocks of one role, as `toOpenAI` sends them. */
 function messagesOf(blocks) {
@@ -29,15 +26,7 @@ function messagesOf(blocks) {
   return messages
 }
 
-async function timingsOf(messages) {
-  const response = await fetch(new URL('/v1/chat/completions', address), {
-    method: 'POST',
-    headers: { 'content-type': 'application/json' },
-    body: JSON.stringify({ messages, max_tokens: 1, temperature: 0 }),
-  })
-  if (!response.ok) throw new Error(`The server answered ${response.status}: ${await response.text()}`)
-  return (await response.json()).timings
-}
+const timingsOf = async (messages) => (await complete({ messages, max_tokens: 1 })).timings
 
 const [timeline] = loadTimelines(values.only)
 const turns = []
