@@ -20,6 +20,7 @@ function build(isRelease: boolean, ...modules) {
     credit: counter(),
     transfers: list(z.string()),
     laps: counter(),
+    'learned.*': counter(),
   })
   return api
 }

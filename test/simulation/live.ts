@@ -1,4 +1,4 @@
-// Live turns in a thread of their own: any tab asks, races to answer, stops, or erases while a reply is under way.
+// Live turns in a thread of their own: any tab asks, races to answer, learns, stops, or erases while a reply is under way.
 import { threadOn } from './partial.js'
 
 const THREAD = 'live'
@@ -82,10 +82,26 @@ function erase(world, { api, memory, actor }, thread) {
   world.background(() => receipt.synced({ timeoutMs: Infinity }).then(isSynced))
 }
 
+/** The model is slow, and counts each question under a key of its own. */
+function learn(world, tab, thread) {
+  const { api, memory, actor } = tab
+  async function generate({ prompt }) {
+    await world.time.sleep(world.random.pick([10, 2500]))
+    if (tab.memory !== memory) await new Promise(() => {})
+    const asks = [...prompt.matchAll(/^user: "(ask-(\d+).*)"/gm)]
+    return { changes: asks.map(([, quote, number]) => ({ action: 'add', key: `learned.${number}`, value: 1, quote })) }
+  }
+  const options = { generate, maxSource: actor === 'agent' ? 'inferred' : 'stated', timeoutMs: Infinity }
+  world.background(() =>
+    api.learn(thread, options).catch((error) => ENDS.includes(error.code) || Promise.reject(error)),
+  )
+}
+
 export async function beLive(world, tab) {
   const { random } = world
   const thread = tab.memory && !tab.api.isRelease && (await threadOn(world, tab, THREAD))
   if (!thread || !tab.memory) return
+  if (random.chance(0.3)) learn(world, tab, thread)
   const roll = random()
   if (!thread.live || roll < 0.2) world.log(`  ${tab.name} asks ${thread.ask(world.unique('ask')).content}`)
   else if (roll < 0.45) return world.log(`  ${tab.name} stops`) ?? stop(world, thread)
@@ -118,6 +134,9 @@ export async function checkLive(world, mayStayApart: boolean) {
     check(saidIn(thread) === saidIn(threads[0]), 'convergence', `${tabs[at].name} shows another live thread`)
     check([undefined, 'failed'].includes(thread.live?.status), 'a reply', `${tabs[at].name} still waits`)
   }
+  const counted = tabs[0].memory.entries().filter(([key]) => key.startsWith('learned.'))
+  if (counted.length) live.ends.add('learned')
+  for (const [key, count] of counted) check(count <= 1, 'once', `${key} was learned ${count} times`)
   const stored = (await servers.stored()).text()
   const everyByte = stored + tabs.map(({ disk }) => disk.text()).join()
   if (servers.restores) return

@@ -13,7 +13,7 @@ test('30 seeds keep every promise', async () => {
   }
   // Otherwise the prefix property would hold only because nothing tried it.
   expect(handedOver).toBeGreaterThan(5)
-  expect([...ends]).toEqual(expect.arrayContaining(['finished', 'stopped', 'erased', 'lease_lost']))
+  expect([...ends]).toEqual(expect.arrayContaining(['finished', 'stopped', 'erased', 'lease_lost', 'learned']))
 })
 
 test('a seed replays byte for byte', async () => {
