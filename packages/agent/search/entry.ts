@@ -14,6 +14,7 @@ export interface Item {
 export class Entry {
   item: Item
   readonly slot: Slot = { entry: this }
+  readonly isMessage: boolean
   /** How many of its terms are not stop words. */
   length = 0
   /** The terms of the name in "Name: text". */
@@ -29,6 +30,7 @@ export class Entry {
 
   constructor(item: Item) {
     this.item = item
+    this.isMessage = item.found.kind === 'message'
   }
 
   get isRemoved(): boolean {

@@ -8,11 +8,11 @@ import {
   type Schema,
   type StoredRecord,
 } from '../../core/index.js'
-import { disputeOf, jsonText, MESSAGE, messageOf, textOf } from '../../prompt/index.js'
+import { disputeOf, isTemporary, jsonText, MESSAGE, messageOf, textOf } from '../../prompt/index.js'
 import type { Item } from './entry.js'
 import { passagesOf } from './passages.js'
 import { SPEAKER } from './term-index.js'
-import { isWeak, termsOf } from './terms.js'
+import { indexTerms } from './variants.js'
 
 const SENTENCE = /^(?=(?:\S+\s+){4}).*[.!?](?:\s|$)|[。！？]/s
 
@@ -73,6 +73,7 @@ export const noteHitId = (noteId: string) => `note:${noteId}`
 export const REMARK_TYPES = [NOTE, MESSAGE]
 
 function messageItem(record: StoredRecord): Item | undefined {
+  if (isTemporary(record.topic)) return undefined
   const message = messageOf(record)
   const text = message && message.role !== 'tool' && textOf(message)
   if (!text) return undefined
@@ -101,8 +102,8 @@ function messageItem(record: StoredRecord): Item | undefined {
 export function termsOfMessage(record: StoredRecord, known?: Map<string, string>) {
   const item = messageItem(record)
   if (!item) return undefined
-  const terms = termsOf(item.words, known)
-  return { terms: [...new Set(terms)], length: terms.filter((term) => !isWeak(term)).length }
+  const { terms, length } = indexTerms(item.words, known)
+  return { terms: [...new Set(terms)], length }
 }
 
 /** A note or a message. Records that repeat one, as a retry does, give the same `found.id`. */

@@ -1,7 +1,8 @@
 import { Entry, type Item } from './entry.js'
 import { Posting } from './posting.js'
 import { Streams } from './streams.js'
-import { isWeak, termsOf } from './terms.js'
+import { termsOf } from './terms.js'
+import { indexTerms, isVariant } from './variants.js'
 
 /** The name in "Mira: text" or "[10:02] Mira Chen: text". */
 export const SPEAKER = /^(?:\[[^\]\n]{1,60}\] ?)?(\p{L}[\p{L}.'-]{0,24}(?: \p{L}[\p{L}.'-]{0,24}){0,2})(?::\s|：)/u
@@ -15,15 +16,21 @@ export class TermIndex {
   readonly postings = new Map<string, Posting>()
   readonly entries = new Set<Entry>()
   totalLength = 0
+  /** How many of the postings are of variants. With none, a query need not be stemmed in every language. */
+  variantCount = 0
   private readonly streams = new Streams()
 
   add(item: Item, known?: Map<string, string>): Entry {
     const entry = new Entry(item)
-    for (const term of termsOf(item.words, known)) {
+    const { terms, length } = indexTerms(item.words, known)
+    entry.length = length
+    for (const term of terms) {
       const posting = this.postings.get(term)
       if (posting) posting.add(entry.slot)
-      else this.postings.set(term, new Posting(entry.slot))
-      if (!isWeak(term)) entry.length++
+      else {
+        this.postings.set(term, new Posting(entry.slot))
+        if (isVariant(term)) this.variantCount++
+      }
     }
     if (item.remark) {
       const name = SPEAKER.exec(item.found.text)?.[1]
@@ -38,12 +45,14 @@ export class TermIndex {
 
   remove(entry: Entry, known?: Map<string, string>): void {
     const uses = new Map<string, number>()
-    for (const term of termsOf(entry.item.words, known)) uses.set(term, (uses.get(term) ?? 0) + 1)
+    for (const term of indexTerms(entry.item.words, known).terms) uses.set(term, (uses.get(term) ?? 0) + 1)
     entry.slot.entry = undefined
     for (const [term, times] of uses) {
       const posting = this.postings.get(term) as Posting
       posting.release(times)
-      if (!posting.size) this.postings.delete(term)
+      if (posting.size) continue
+      this.postings.delete(term)
+      if (isVariant(term)) this.variantCount--
     }
     this.totalLength -= entry.length
     this.entries.delete(entry)

@@ -14,13 +14,18 @@ test.each([
   ['ＡＢＣ１２', 'abc12'],
   ['ｶﾞｲﾄﾞ', 'ガイド'],
   ['مُحَمَّد', 'محمد'],
+  ['القهوة والقهوة بالقهوة قهوتي', 'قهوة قهوة قهوة قهوة'],
+  ['новой кошкой', 'новая кошка'],
+  ['машині', 'машина'],
+  ['σκύλος', 'σκύλου'],
+  ['किताबें', 'किताब'],
 ])('%s has the terms of %s', (one, other) => {
   expect(termsOf(one)).toEqual(termsOf(other))
 })
 
 test('marks that make another letter are kept', () => {
   expect(termsOf('ガス')).not.toEqual(termsOf('カス'))
-  expect(termsOf('हिन्दी')).toEqual(['हिन्दी'])
+  expect(termsOf('काम')).not.toEqual(termsOf('कम'))
 })
 
 test('unspaced scripts give pairs, and part from Latin letters', () => {

@@ -2,7 +2,7 @@ import { fail, quote } from '../../core/index.js'
 import type { Tables } from './tables.js'
 
 /** Raise it when what is indexed changes, a text's terms included, and each space is indexed afresh at its next use. */
-export const INDEX_FORMAT = 2
+export const INDEX_FORMAT = 3
 
 /** How far a space's index has got. */
 export interface State {

@@ -21,6 +21,8 @@ export interface Corpus {
 
 interface Term {
   readonly token: string
+  /** The place in the query of the word that it is a form of. */
+  readonly word: number
   having: number
   /** Lists of docs that have it, which may overlap. */
   readonly lists: number[][]
@@ -40,7 +42,8 @@ async function followCommon({ postings, sample }: Corpus, terms: readonly Term[]
   const followed = common.sort((a, b) => a.having - b.having).slice(0, MOST_COMMON)
   // Apart, so that the many which share a common term do not crowd out those which share a rare one.
   const lookups = followed.flatMap((term) =>
-    [rare, followed.filter((other) => other !== term)]
+    [rare, followed]
+      .map((others) => others.filter(({ word }) => word !== term.word))
       .filter(({ length }) => length)
       .map((others): Lookup & { term: Term } => ({
         term,
@@ -52,21 +55,31 @@ async function followCommon({ postings, sample }: Corpus, terms: readonly Term[]
   for (const [index, { term }] of lookups.entries()) term.lists.push(found[index] ?? [])
 }
 
-/** The numbers of the best docs by BM25, as if each had a term once, and how many docs have each token. */
-export async function bestMatches(corpus: Corpus, tokens: readonly string[], count: number) {
+/**
+ * The numbers of the best docs by BM25, as if each had a word once, and how many docs have each word. A word is a list
+ * of tokens, any of which will do.
+ */
+export async function bestMatches(corpus: Corpus, words: readonly (readonly string[])[], count: number) {
+  const forms = words.flatMap((tokens, word) => tokens.map((token) => ({ token, word })))
   const lists = await corpus.postings.lookUp(
-    tokens.map((token) => ({ token })),
+    forms.map(({ token }) => ({ token })),
     LONGEST_LIST + 1,
   )
-  const terms = lists.map(
-    (list, index): Term => ({ token: tokens[index] as string, having: list.length, lists: [list] }),
-  )
+  const terms = forms.map((form, index): Term => {
+    const list = lists[index] ?? []
+    return { ...form, having: list.length, lists: [list] }
+  })
   await followCommon(corpus, terms)
   const rarities = new Map<number, number>()
-  for (const term of count ? terms : []) {
+  const having: number[] = []
+  for (const word of words.keys()) {
     await corpus.breathe()
-    const rarity = rarityAmong(Math.max(corpus.count, term.having), term.having)
-    for (const number of new Set(term.lists.flat())) rarities.set(number, (rarities.get(number) ?? 0) + rarity)
+    const own = terms.filter((term) => term.word === word)
+    const numbers = new Set(own.flatMap((term) => term.lists.flat()))
+    const docs = Math.min(corpus.count, Math.max(numbers.size, ...own.map((term) => term.having)))
+    having.push(docs)
+    const rarity = rarityAmong(corpus.count, docs)
+    for (const number of count ? numbers : []) rarities.set(number, (rarities.get(number) ?? 0) + rarity)
   }
   await corpus.breathe()
   const average = corpus.length / corpus.count || 1
@@ -83,6 +96,6 @@ export async function bestMatches(corpus: Corpus, tokens: readonly string[], cou
   return {
     numbers: best.slice(0, count).map(({ number }) => number),
     more: rarities.size > count,
-    having: terms.map(({ having }) => Math.min(having, corpus.count)),
+    having,
   }
 }

@@ -7,6 +7,7 @@
 
 import { createHash, randomBytes } from 'node:crypto'
 import { termsOfMessage } from '../../agent/search/index.js'
+import { variantsOf } from '../../agent/search/variants.js'
 import { type Found, getOrAdd, idOf, type StoredRecord, type WordsQuery } from '../../core/index.js'
 import { after, digits, END, HASH_WIDTH, hashOf, SIGNED_WIDTH, signed, startingWith } from '../indexing/keys.js'
 import type { KeyRange, Row, Tables, TextIndex } from '../indexing/tables.js'
@@ -101,7 +102,8 @@ export class WordIndex implements TextIndex {
     const totals = totalsIn(row)
     const tokenOf = tokenizer(totals.salt)
     const corpus = { ...totals, postings, sample: tokenOf(SAMPLE_TERM), breathe: tables.breathe }
-    const { numbers, more, having } = await bestMatches(corpus, terms.map(tokenOf), count)
+    const tokens = terms.map((term) => [term, ...variantsOf(term)].map(tokenOf))
+    const { numbers, more, having } = await bestMatches(corpus, tokens, count)
     const runs = numbers.length ? runsOf(await this.windowsOf(numbers)) : []
     const words = { count: totals.count, length: totals.length, having, runs: runs.map(({ length }) => length) }
     return { ids: runs.flat().map(idIn), more, words }

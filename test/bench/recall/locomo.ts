@@ -37,7 +37,7 @@ export function readLocomo(path: string): Conversation[] {
   })
 }
 
-const words = (text: string) => text.toLowerCase().match(/[a-z0-9]+/g) ?? []
+export const words = (text: string) => text.toLowerCase().match(/[\p{L}\p{N}\p{M}]+/gu) ?? []
 
 /** The baseline: Okapi BM25 (k1 1.2, b 0.75) over "speaker text", with no stemming or stop words. */
 export function plainBm25(turns: Turn[]): (query: string) => string[] {

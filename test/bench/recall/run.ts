@@ -1,5 +1,6 @@
 // Search quality against plain BM25, proactive recall, and speed against MiniSearch. --json prints JSON.
 import { outsideData } from '../../support/outside-data.js'
+import { measureLexical } from './lexical.js'
 import { readLocomo } from './locomo.js'
 import { measureProactive, measureRecall } from './quality.js'
 import { measureSpeed } from './speed.js'
@@ -21,6 +22,7 @@ async function bySplit(measure) {
 
 const results = {
   recall: await bySplit(measureRecall),
+  lexical: await measureLexical(),
   proactive: await bySplit(measureProactive),
   speed: [...(await measureSpeed(FACTS, 'phrases')), ...(await measureSpeed(FACTS, 'sentences'))],
 }
@@ -38,6 +40,11 @@ else {
     'Evidence recall in the top 10 on LoCoMo, with no model',
     ['conversations', 'stored as', 'factweave', 'plain BM25', 'ratio'],
     results.recall,
+  )
+  printTable(
+    'Evidence recall in the top 10 on other chats, with no model',
+    ['set', 'part', 'questions', 'factweave', 'plain BM25', 'ratio'],
+    results.lexical,
   )
   printTable(
     'Proactive recall, for each question',
