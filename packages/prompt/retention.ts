@@ -2,6 +2,7 @@ import { CHUNK, orphansIn, type Pin, type StoredRecord, THREAD_INFO, threadScope
 import { nodeOf } from './conversation/nodes.js'
 import { entryOf, piecesNamedBy } from './journal/entry.js'
 import { pieceOf } from './journal/pieces.js'
+import { isLearnedMark } from './list/learned.js'
 import { JOURNAL, MESSAGE, PIECE, SUMMARY } from './messages/record-types.js'
 
 export interface ThreadRetention {
@@ -30,7 +31,8 @@ export function prunableRecords(view: Pin, policy: ThreadRetention, serverNow = 
       ...ledger.keys(threadScope(id)).values(),
     ].flat()
     prunable.push(orphansIn(ledger, id))
-    const isIdleSince = (time: number) => all.every((record) => writtenAt(record, view.asOf, serverNow) < time)
+    const isIdleSince = (time: number) =>
+      all.every((record) => isLearnedMark(record) || writtenAt(record, view.asOf, serverNow) < time)
     if (isIdleSince(threadsBefore)) prunable.push(all)
     // An entry that joined late messages is what holds them in their place.
     else if (isIdleSince(journalsBefore)) prunable.push(entries.filter((record) => !nodeOf(record)?.join.length))

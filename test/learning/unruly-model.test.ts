@@ -72,7 +72,7 @@ test('1,000 turns with a model that misbehaves store nothing ungrounded, nothing
 
   expect([...tried].sort()).toEqual([...Object.keys(faults), 'broken'].sort())
   expect([...memory.get('memories')].sort()).toEqual([...truth.owned].sort())
-  expect(history(memory, 'memories')).toHaveLength(truth.owned.size)
+  expect(new Set(history(memory, 'memories').map(({ value }) => value))).toEqual(truth.owned)
   expect([memory.get('city'), memory.get('account')]).toEqual([truth.city, undefined])
   expect(
     history(memory, 'city').filter(

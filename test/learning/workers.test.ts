@@ -91,3 +91,30 @@ test('of three workers that learn at once, one asks the model, about more than i
   await user.memory.sync()
   expect([done, user.memory.get('memories')]).toEqual([[0, 0, 120, 0, 0, 0], ['Has a cat']])
 })
+
+test("what is said while a user's learning is off is never learned", async () => {
+  const { memory, thread } = await chatOn((await startServer()).url)
+  let learning = false
+  const { assistant } = await assistantOn({ forTurn: () => ({ learning }) })
+  for (const thing of ['secret', 'dog']) {
+    thread.ask(`I have a ${thing}`)
+    await assistant.answer(thread)
+    learning = {}
+  }
+  expect(memory.get('memories')).toEqual(['Has a dog'])
+})
+
+test('under a limited grant it reads each message once, and reports a refused write as dropped', async () => {
+  const { url, token } = await startServer({ auth: true })
+  await (await chatOn(url, { auth: await token() })).thread
+    .append({ role: 'user', content: 'I have a cat' })
+    .receipt.synced()
+  const grant = { actor: 'agent', maxSource: 'inferred', threads: true, writeKeys: ['city'] }
+  const { thread } = await chatOn(url, { auth: await token(grant) })
+  const options = { generate: async ({ prompt }) => changesFor(prompt), maxSource: 'inferred' }
+  expect(await learn(thread, options)).toMatchObject({
+    applied: [],
+    dropped: [{ reason: expect.stringContaining('refused') }],
+  })
+  expect((await learn(thread, options)).messages).toBe(0)
+})

@@ -13,7 +13,7 @@ export function readInto(beliefs: Map<string, unknown>, text: string) {
       const [, name, sign, json] = (!line.startsWith('- ') && LINE.exec(line)) || []
       if (!name) continue
       const key = name.startsWith('"') ? JSON.parse(name) : name
-      if (json === '(removed)') beliefs.delete(key)
+      if (json.startsWith('(removed')) beliefs.delete(key)
       else if (sign === ' -=') {
         const gone = JSON.parse(json)
         beliefs.set(

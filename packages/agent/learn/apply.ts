@@ -8,10 +8,11 @@ import {
   type Receipt,
   type Replica,
   type Source,
+  sameJson,
   subjects,
   subjectsOfThread,
 } from '../../core/index.js'
-import { essenceOf } from '../tools/free-form.js'
+import { essenceOf, noteIdOf } from '../tools/free-form.js'
 import type { Proposal } from './types.js'
 
 /** A note that is replaced or retracted leaves the prompt as a consolidated one does, and stays in history. */
@@ -26,18 +27,28 @@ function stageOnNotes(
     if (mayGo) draft.record(CONSOLIDATED, null, { topic: note.id, about: [subjects.message(note.id)] })
   }
   if (action === 'retract') return
-  const noteId = `note-${hashText(id)}`
+  // With the id that a tool gives it, its erasure can be told by its text. That id is spent once it has been replaced.
+  const usual = noteIdOf(String(value))
+  const noteId = draft.basis.ledger.records(CONSOLIDATED, usual).length ? `note-${hashText(id)}` : usual
   const evidence = { quote, messages: [message], thread }
   draft.record(NOTE, { id: noteId, text: value }, { about: [noteId, message].map(subjects.message), evidence })
 }
 
-function stageOnKey(draft: Draft, { action, key, value, replaces, validTo }: Proposal): void {
+function stageOnKey(draft: Draft, { action, key, value, replaces, validTo, saidAt }: Proposal): void {
   const kind = draft.schema.declarationOf(key)?.kind
   const window = { validTo }
-  if (action === 'retract') {
-    if (value === undefined) draft.retract(key)
-    else draft.remove(key, value)
-  } else if (kind === 'set') {
+  // A memory tool has stored it from the same message, as if it were for good.
+  const isLasting =
+    validTo !== undefined &&
+    draft
+      .state(key)
+      ?.standing.some((one) => one.saidAt === saidAt && one.validTo > validTo && sameJson(one.value, value))
+  if (action === 'retract' || (isLasting && (kind === 'set' || kind === 'fact'))) {
+    if (kind === 'set') draft.remove(key, value)
+    else draft.retract(key)
+  }
+  if (action === 'retract') return
+  if (kind === 'set') {
     if (replaces !== undefined) draft.remove(key, replaces, window)
     draft.add(key, value, window)
   } else if (kind === 'list') draft.append(key, value, window)
@@ -46,9 +57,11 @@ function stageOnKey(draft: Draft, { action, key, value, replaces, validTo }: Pro
 }
 
 /** All whose erasure must take a record that repeats the proposal. */
-export const subjectsOfProposal = ({ key, thread, message }: Proposal): string[] => [
+export const subjectsOfProposal = ({ id, key, value, thread, message }: Proposal): string[] => [
   ...subjectsOfThread(thread).repeating([message]),
-  ...(key ? [subjects.derived(key), subjects.key(key)] : []),
+  ...(key
+    ? [subjects.derived(key), subjects.key(key)]
+    : [noteIdOf(String(value)), `note-${hashText(id)}`].map(subjects.message)),
 ]
 
 /** One commit, dated by its message and based on the view that the model read. To make it twice counts once. */

@@ -1,29 +1,22 @@
 // The model proposes, and this decides. Each check fails with the reason why a change is dropped.
 
-import {
-  checkValue,
-  type Declaration,
-  fail,
-  hashText,
-  type Json,
-  type Pin,
-  pendingNotes,
-  sameJson,
-} from '../../core/index.js'
+import { checkValue, type Declaration, fail, hashText, type Json, type Pin } from '../../core/index.js'
 import { endOfDay, type ThreadMessage } from '../../prompt/index.js'
 import { typeText } from '../tools/definitions.js'
-import { essenceOf, LONGEST_MEMORY } from '../tools/free-form.js'
+import { LONGEST_MEMORY } from '../tools/free-form.js'
 import { namesOf, wordsIn } from '../tools/grounds.js'
 import { chosenPart } from '../tools/keys.js'
 import { contentOf, findStatement, overlap, ownWordsOf } from '../tools/quote.js'
 import { valuesIn } from '../tools/writes.js'
 import type { Keys } from './keys.js'
+import { heldUnder, isSame } from './news.js'
 import type { Related } from './related.js'
 import { idAt, type Proposed } from './request.js'
 import type { Proposal } from './types.js'
 
 /** The least share of a value's words that must be the user's own. */
 const OWN_SHARE = 0.5
+const DATES = /\d{4}-\d\d(-\d\d)?(T[\d:.]+Z?)?|\d?\d:\d\d/g
 
 export interface Batch {
   readonly thread: string
@@ -37,9 +30,6 @@ type Change = Pick<Proposal, 'action' | 'key' | 'value' | 'replaces'>
 
 const drop = (reason: string): never => fail('invalid_value', reason)
 const isWord = (term: string) => !/\d/.test(term)
-
-const isSame = (a: Json | undefined, b: Json | undefined) =>
-  typeof a === 'string' && typeof b === 'string' ? essenceOf(a) === essenceOf(b) : sameJson(a, b)
 
 function valueFrom(key: string, declaration: Declaration | undefined, text: string): Json {
   if (!text) drop('It has no value.')
@@ -60,6 +50,14 @@ function assertSaid(view: Pin, { key, value, replaces }: Change, quote: string, 
     contentOf(declaration ? typeText(declaration).replace(/"(type|properties|required)":("\w+")?/g, '') : ''),
   )
   const terms = contentOf(`${chosen} ${wordsIn(value)}`).filter((term) => isWord(term) && !given.has(term))
+  const numbersIn = (text: string): string[] =>
+    text
+      .normalize('NFKC')
+      .replace(/(?<=\d)[,.](?=\d)/g, '')
+      .match(/\d+/g) ?? []
+  const said = numbersIn(`${ownWordsOf(message)} ${wordsIn(replaces)}`)
+  if (typeof value === 'string' && numbersIn(value.replace(DATES, '')).some((number) => !said.includes(number)))
+    drop('It has a number that the user did not give.')
   if (!terms.length) {
     const isNamed = overlap(`${wordsIn(value)} ${declaration ? namesOf(key, declaration) : ''}`, quote) > 0
     if (!isNamed && !(typeof value === 'number' && /\p{N}/u.test(quote))) drop('The quote does not name it.')
@@ -70,35 +68,6 @@ function assertSaid(view: Pin, { key, value, replaces }: Change, quote: string, 
   if (!terms.some((term) => quoted.has(term))) drop('It shares no word with its quote.')
   if (terms.filter((term) => own.has(term)).length < OWN_SHARE * terms.length)
     drop("Most of its words are not the user's.")
-}
-
-/** What the key holds, or with an empty key the notes. */
-function heldUnder(view: Pin, key: string): { value: Json | undefined; isGuess: boolean; cites: readonly string[] }[] {
-  if (!key)
-    return pendingNotes(view).map(({ text, source }) => ({ value: text, isGuess: source === 'inferred', cites: [] }))
-  return (view.state(key)?.standing ?? []).map(({ value, rank, evidence }) => ({
-    value,
-    isGuess: !rank,
-    cites: evidence?.messages ?? [],
-  }))
-}
-
-/** The change as it is still to be made on this view, or undefined if the memory has it. */
-export function newsOn(view: Pin, proposal: Proposal): Proposal | undefined {
-  const { action, key, value, replaces, message, validTo } = proposal
-  const held = heldUnder(view, key)
-  const kind = key ? view.schema.declarationOf(key)?.kind : 'set'
-  if (action === 'retract')
-    return held.some((one) => value === undefined || isSame(one.value, value)) ? proposal : undefined
-  // A memory tool may have counted it during the turn.
-  if (kind === 'counter' || kind === 'list')
-    return held.some((one) => one.cites.includes(message) && isSame(one.value, value)) ? undefined : proposal
-  const same = held.find((one) => isSame(one.value, value))
-  if (!same) return proposal
-  const isMore =
-    same.isGuess || (replaces !== undefined && !isSame(replaces, value)) || (!!key && validTo !== undefined)
-  // In the spelling that it has, so that a guess is confirmed and not doubled.
-  return isMore ? { ...proposal, value: same.value } : undefined
 }
 
 function changeOf({ view, keys, related }: Batch, proposed: Proposed, message: ThreadMessage): Change {
@@ -126,7 +95,8 @@ function changeOf({ view, keys, related }: Batch, proposed: Proposed, message: T
   }
 }
 
-export function check(batch: Batch, proposed: Proposed): Proposal {
+/** `passed` are the batch's changes so far. */
+export function check(batch: Batch, proposed: Proposed, passed: readonly Proposal[]): Proposal {
   const { thread, messages } = batch
   const found = findStatement(messages, proposed.quote)
   if (typeof found === 'string') return drop(`It is not grounded: ${found}.`)
@@ -136,5 +106,10 @@ export function check(batch: Batch, proposed: Proposed): Proposal {
   if (validTo !== undefined && !(validTo > message.saidAt))
     drop('Its last day is no date, or was over when it was said.')
   const id = hashText(JSON.stringify([thread, message.id, message.saidAt, change]))
+  // Two messages may say the same, and each add to a total.
+  const earlier = messages.slice(0, found.index)
+  const adds = ['counter', 'list'].includes(batch.keys.declarationOf(change.key)?.kind ?? '')
+  if (adds && passed.some((one) => one.id === id) && typeof findStatement(earlier, proposed.quote) !== 'string')
+    return check({ ...batch, messages: earlier }, proposed, passed)
   return { id, ...change, validTo, quote: proposed.quote, thread, message: message.id, saidAt: message.saidAt }
 }

@@ -1,8 +1,9 @@
-import { bounded, callWithin, FactweaveError, type Memory, replicaOf } from '../../core/index.js'
+import { bounded, callWithin, FactweaveError, type Memory, type Receipt, replicaOf } from '../../core/index.js'
 import { type Thread, type ThreadMessage, textOf } from '../../prompt/index.js'
 import { apply } from './apply.js'
-import { check, newsOn } from './check.js'
+import { check } from './check.js'
 import { keysOf } from './keys.js'
+import { newsOn } from './news.js'
 import { propose } from './proposals.js'
 import { relatedTo } from './related.js'
 import { changesIn, proposedIn, requestFor } from './request.js'
@@ -55,37 +56,49 @@ export async function learnBatch(
     if (at >= MOST_CHANGES) tally.dropped.push({ proposed, reason: `It is past the first ${MOST_CHANGES}.` })
     else
       orDrop(proposed, () =>
-        passed.push([proposed, check({ thread: thread.id, view, keys, related, messages }, proposedIn(proposed))]),
+        passed.push([
+          proposed,
+          check(
+            { thread: thread.id, view, keys, related, messages },
+            proposedIn(proposed),
+            passed.map(([, one]) => one),
+          ),
+        ]),
       )
   }
 
   // What this batch writes counts as read, unless anything else has come between.
   let basis = view
-  const write = (commit: () => unknown) => {
-    const isCurrent = basis.bound.size === replica.pin().bound.size
-    commit()
-    if (isCurrent) basis = replica.pin()
+  const written: { proposed: unknown; proposal: Proposal; receipt: Receipt; list: Proposal[] }[] = []
+  const skip = (proposed: unknown, reason: string) => tally.dropped.push({ proposed, reason })
+  const newsOf = (checked: Proposal) => {
+    if (written.some(({ proposal }) => proposal.id === checked.id)) return 'It was proposed twice.'
+    return thread.messages.some(({ id }) => id === checked.message)
+      ? newsOn(replica.pin(), checked)
+      : 'Its message has gone.'
   }
   for (const [proposed, checked] of passed.sort((a, b) => a[1].saidAt - b[1].saidAt)) {
-    const skip = (reason: string) => tally.dropped.push({ proposed, reason })
-    const asked = newsOn(replica.pin(), checked)
-    const isWaiting = tally.waiting.some(({ id }) => id === checked.id)
+    const asked = newsOf(checked)
     const verdict =
-      asked && !isWaiting && (review ? await callWithin('review', async () => review(asked), options) : true)
-    const proposal = isWaiting ? undefined : newsOn(replica.pin(), checked)
-    if (!proposal) skip('The memory has it already.')
-    else if (!verdict) skip('It was vetoed.')
-    else if (!thread.messages.some(({ id }) => id === proposal.message)) skip('Its message has gone.')
-    else if (verdict === 'confirm')
-      orDrop(proposed, () => write(() => propose(replica, basis, proposal) && tally.waiting.push(proposal)))
+      typeof asked === 'string' || !review || (await callWithin('review', async () => review(asked), options))
+    const proposal = typeof asked === 'string' ? asked : verdict ? newsOf(checked) : 'It was vetoed.'
+    const isCurrent = basis.bound.size === replica.pin().bound.size
+    if (typeof proposal === 'string') skip(proposed, proposal)
     else
-      orDrop(proposed, () =>
-        write(() =>
-          apply(replica, basis, proposal, maxSource).outranked.length
-            ? skip('Something that is later or more trusted stands against it.')
-            : tally.applied.push(proposal),
-        ),
-      )
+      orDrop(proposed, () => {
+        const receipt =
+          verdict === 'confirm' ? propose(replica, basis, proposal) : apply(replica, basis, proposal, maxSource)
+        if (receipt.outranked.length) skip(proposed, 'Something that is later or more trusted stands against it.')
+        else written.push({ proposed, proposal, receipt, list: verdict === 'confirm' ? tally.waiting : tally.applied })
+      })
+    if (isCurrent) basis = replica.pin()
+  }
+  if (written.length && replica.link.status.connection === 'connected')
+    await replica.link.sync({ signal: options.signal })
+  for (const { proposed, proposal, receipt, list } of written) {
+    const refusal = replica.ledger.refusalOf(receipt.id)
+    if (refusal) skip(proposed, `The server refused it. ${refusal.message}`)
+    else list.push(proposal)
   }
   tally.messages += messages.length
 }

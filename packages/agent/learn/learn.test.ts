@@ -3,7 +3,7 @@ import { z } from 'zod'
 import { exchange, localMemory, withCode } from '../../../test/support/local-memory.js'
 import { counter, defineSchema, erase, fact, history, set, text } from '../../core/index.js'
 import { openThread } from '../../prompt/public.js'
-import { createAgent, learn, notes, proposals, settle } from '../public.js'
+import { createAgent, learn, notes, proposals, prune, settle } from '../public.js'
 
 const DAY = 86_400_000
 const NOW = Date.parse('2027-03-03T12:00Z')
@@ -221,3 +221,83 @@ test.each([
 ])('the options %j are refused', (options) =>
   expect(learn(start().thread, options)).rejects.toThrow(withCode('invalid_argument')),
 )
+
+describe('what has happened since a message', () => {
+  /** The user said this a minute ago, and `since` has happened. Then the model proposes the changes. */
+  async function late(said, since, changes, given = schema) {
+    const { memory, thread, clock } = start(given)
+    thread.append({ role: 'user', content: said })
+    clock.now += 60_000
+    await since(memory, thread)
+    await learn(thread, { generate: async (request) => ({ changes: [changes(request)].flat() }) })
+    return { memory, clock }
+  }
+  const stated = { source: 'stated' }
+  const asthma = () => add('Has asthma', 'I have asthma')
+  async function run(memory, thread, name, input) {
+    const agent = createAgent(memory)
+    await agent.run({ id: name, name, input }, await thread.prepare(agent.context))
+    thread.append({ role: 'user', content: 'Go on' })
+  }
+
+  test.each([
+    ['erased', (memory) => memory.erase('memories', { member: 'Suffers from asthma' })],
+    ['removed', (memory) => memory.remove('memories', 'has asthma.', stated)],
+  ])('a memory that was %s in other words does not come back', async (_, since) => {
+    expect((await late('I have asthma', since, asthma)).memory.get('memories')).toEqual([])
+  })
+
+  test('nor does a note that was forgotten', async () => {
+    const input = { value: 'has asthma.', quote: 'I have asthma' }
+    const since = (...on) => run(...on, 'remember', input).then(() => run(...on, 'forget', input))
+    expect(notes((await late('I have asthma', since, asthma, defineSchema(keys))).memory)).toEqual([])
+  })
+
+  test('an older message replaces no later memory', async () => {
+    const since = (memory) => memory.add('memories', 'Has no dog', stated)
+    const { memory } = await late('I have a dog', since, () => add('Has a dog', 'I have a dog', { replaces: 'm1' }))
+    expect(memory.get('memories')).toEqual(['Has no dog'])
+  })
+
+  test('what a tool has stored for good still expires', async () => {
+    const input = { value: 'Has a cold', quote: 'I have a cold' }
+    const since = (...on) => run(...on, 'remember', input)
+    const { memory, clock } = await late('I have a cold', since, () =>
+      add(input.value, input.quote, { until: '2027-03-05' }),
+    )
+    expect(memory.get('memories')).toEqual(['Has a cold'])
+    clock.now += 3 * DAY
+    expect(memory.get('memories')).toEqual([])
+  })
+
+  test('a repeat keeps an older message, read later, from displacing it', async () => {
+    const { memory, hear } = start()
+    memory.set('city', 'Porto', { ...stated, saidAt: NOW - DAY })
+    const other = openThread(memory, 'other')
+    other.append({ role: 'user', content: 'I moved to Lisbon' })
+    await hear('Back in Porto', [add('Porto', 'Back in Porto', { key: 'city' })])
+    await learn(other, { generate: async () => ({ changes: [add('Lisbon', 'moved to Lisbon', { key: 'city' })] }) })
+    expect(memory.get('city')).toBe('Porto')
+  })
+})
+
+test('two messages that say the same both count, and a number that nobody gave is dropped', async () => {
+  const { memory, thread, hear } = start()
+  const said = 'My two children and I walked 10 steps'
+  thread.append({ role: 'user', content: said })
+  const steps = add(10, '10 steps', { key: 'steps' })
+  await hear(said, [steps, steps, steps, add('Has 7 children', said)])
+  expect([memory.get('steps'), memory.get('memories')]).toEqual([20, []])
+})
+
+test('a thread that the model cannot cope with holds up no other, and learning keeps none from a prune', async () => {
+  const { memory, clock } = start()
+  for (const [at, id] of ['hard', 'easy'].entries())
+    openThread(memory, id).append({ role: 'user', content: `I live in ${id}town` }, { saidAt: NOW + at })
+  clock.now += 9 * DAY
+  const changes = [add('easytown', 'easytown', { key: 'city' })]
+  const generate = async ({ prompt }) => (prompt.includes('hard') ? '{' : { changes })
+  await expect(learn(memory, { generate })).rejects.toThrow(withCode('malformed'))
+  await prune(memory, { threadsBefore: NOW + DAY })
+  expect([memory.get('city'), openThread(memory, 'easy').messages]).toEqual(['easytown', []])
+})

@@ -46,9 +46,11 @@ async function learnThread(thread: Thread, options: LearnOptions, tally: Tally):
   const { signal, since = Number.NEGATIVE_INFINITY } = options
   const isOnline = () => replica.link.status.connection === 'connected'
   const said = () => thread.messages.filter((message) => message.role === 'user' && textOf(message).trim())
+  // A server may refuse the mark, which must not make a loop.
+  const read = new Set<string>()
   const unread = () => {
     const isLearned = learnedIn(state)
-    return said().filter((message) => message.saidAt >= since && !isLearned(message))
+    return said().filter((message) => message.saidAt >= since && !read.has(message.id) && !isLearned(message))
   }
   await alone(replica, `learn\n${id}`, async () => {
     // The last to hold the lease has stored all that it did.
@@ -59,6 +61,7 @@ async function learnThread(thread: Thread, options: LearnOptions, tally: Tally):
       for (let left = unread(); left.length; left = unread()) {
         const [batch, last] = [firstBatch(left), thread.messages[thread.messages.length - 1]?.id]
         await learnBatch(createMemory(replica), thread, batch, options, tally)
+        for (const message of batch) read.add(message.id)
         // A mark would bring back a thread that has been erased meanwhile.
         if (!thread.messages.length) break
         markLearned(state, batch, batch.length === left.length ? last : undefined)
@@ -108,8 +111,14 @@ export async function learn(source: Pick<Thread, 'id' | 'live'> | AnyMemory, opt
   const tally: Tally = { messages: 0, applied: [], waiting: [], dropped: [] }
   const { signal, since = Number.NEGATIVE_INFINITY } = options
   if (isObject(source) && 'space' in source) {
+    // One thread that the model cannot cope with must not hold up the others.
+    let malformed: unknown
     for (const { id } of await threadsToLearn(source as Memory, since, options))
-      await learnThread(await loadThread(source as Memory, id, { signal }), options, tally)
+      await learnThread(await loadThread(source as Memory, id, { signal }), options, tally).catch((error) => {
+        if (error?.code !== 'malformed') throw error
+        malformed ??= error
+      })
+    if (malformed) throw malformed
   } else if (!isTemporary(stateOfHandle(source).id)) await learnThread(source as Thread, options, tally)
   return tally
 }

@@ -11,6 +11,7 @@ import {
   replicaOf,
 } from '../../core/index.js'
 import { apply, subjectsOfProposal } from './apply.js'
+import { newsOn } from './news.js'
 import type { Proposal } from './types.js'
 
 /** The record types of a proposal that waits, and of the user's word on it. The topic of the second is its id. */
@@ -47,5 +48,9 @@ export function settle(memory: AnyMemory, id: string, isAccepted: boolean): Rece
   const proposal =
     proposals(memory).find((one) => one.id === id) ?? fail('not_found', `No proposal ${quote(String(id))} is waiting.`)
   const end = (draft: Draft) => void draft.record(SETTLED, isAccepted, { topic: id })
-  return isAccepted ? apply(replica, replica.pin(), proposal, 'stated', end) : replica.commit(end, { source: 'stated' })
+  const view = replica.pin()
+  const news = isAccepted ? newsOn(view, proposal) : 'It was declined.'
+  return typeof news === 'string'
+    ? replica.commit(end, { source: 'stated' })
+    : apply(replica, view, news, 'stated', end)
 }

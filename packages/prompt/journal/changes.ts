@@ -3,7 +3,7 @@ import { digest } from '../messages/digest.js'
 import { type Catalog, catalogOf } from '../render/catalog.js'
 import { inertJson, inertKey } from '../render/escape.js'
 import { type Fact, factOf } from '../render/fact.js'
-import { factLines, REMOVED } from './blocks.js'
+import { factLines } from './blocks.js'
 import type { Journal, Shown } from './journal.js'
 import { type Layer, tagsOf } from './layers.js'
 import type { Line } from './pieces.js'
@@ -26,6 +26,9 @@ export interface Change {
   /** Whether the model has an earlier value. */
   readonly isCorrection: boolean
 }
+
+/** Told only "(removed)", a small model goes on giving the old value. */
+const WITHDRAWN = '(removed: the earlier value is no longer true, and the answer is now unknown)'
 
 /** A collection shorter than this is repeated whole, which is easier to read. */
 const SHORTEST_FOR_DIFFERENCE = 200
@@ -126,7 +129,7 @@ export function changesOf(pinned: PinnedLayer, journal: Journal, shown: Shown): 
     const fact = catalog.get(key)
     if (isShownAs(told, fact) || (!fact && isHidden(view, key))) return []
     if (!fact) {
-      const lines = [{ text: `${inertKey(key)}: ${REMOVED}`, role: 'gone' as const, ...tagsOf(layer, key) }]
+      const lines = [{ text: `${inertKey(key)}: ${WITHDRAWN}`, role: 'gone' as const, ...tagsOf(layer, key) }]
       return { key, fact, lines, isCorrection: true }
     }
     const old = told && (fact.kind === 'set' || fact.kind === 'list') ? factOf(previous, key) : undefined

@@ -15,6 +15,7 @@ import {
   type Receipt,
   type Replica,
   recordsCitedAs,
+  type Source,
   subjects,
   subjectsOfThread,
   THREAD_INFO,
@@ -117,12 +118,15 @@ export function setField(
   thread: string,
   field: string,
   to: object,
-  fuller?: { to: object; about: readonly string[] | undefined },
+  {
+    fuller,
+    source,
+  }: { fuller?: { to: object; about: readonly string[] | undefined } | undefined; source?: Source } = {},
 ): Receipt {
   const n = nextOrder(replica, fieldsOf(replica.ledger, thread))
   const own = [subjects.thread(thread)]
   return replica.commit((draft) => {
-    draft.record(THREAD_INFO, { n, field, to }, { topic: thread, about: own })
+    draft.record(THREAD_INFO, { n, field, to }, { topic: thread, about: own, source })
     if (fuller)
       draft.record(THREAD_INFO, { n: n + 1, field, to: fuller.to }, { topic: thread, about: fuller.about ?? own })
   })

@@ -10,13 +10,15 @@ import {
   parseClocks,
   positionOf,
   type Receipt,
+  type StoredRecord,
+  THREAD_INFO,
 } from '../../core/index.js'
 import type { Node } from '../conversation/nodes.js'
 import type { ThreadMessage } from '../messages/message.js'
 import type { ThreadState } from '../turn/thread-state.js'
 import { fieldOf, setField } from './info.js'
 
-const FIELD = 'learned'
+const LEARNED_FIELD = 'learned'
 /** A message that arrives late is told by its writer. Past this many writers, the oldest are told by their Lamport times. */
 const MOST_WRITERS = 32
 
@@ -30,13 +32,17 @@ interface Mark {
 }
 
 function markOf(ledger: Ledger, thread: string): Mark {
-  const { to } = fieldOf(ledger, thread, FIELD) ?? {}
+  const { to } = fieldOf(ledger, thread, LEARNED_FIELD) ?? {}
   const isMark = isObject(to) && isTexts(to.ids) && (to.ids as string[]).every(isId) && Array.isArray(to.times)
   return isMark ? (to as unknown as Mark) : { ids: [], times: [], floor: 0 }
 }
 
 const nodeOf = ({ branch }: ThreadState, { id }: ThreadMessage): Node | undefined =>
   branch.tree.refresh().messages.get(id)?.[0]
+
+/** It is no use of the thread, so it does not keep that from being pruned. */
+export const isLearnedMark = ({ type, value }: StoredRecord): boolean =>
+  type === THREAD_INFO && isObject(value) && value.field === LEARNED_FIELD
 
 /** Needs no more of the thread than a list of threads has loaded. */
 export const isLearnedUpTo = (ledger: Ledger, thread: string, lastMessage: string): boolean =>
@@ -67,5 +73,11 @@ export function markLearned(
   const timeOf = (id: string) => times.get(id) ?? 0
   const ids = frontierOf([...times.keys()].map(positionOf)).sort((a, b) => timeOf(a) - timeOf(b))
   const floor = Math.max(mark.floor, ...ids.splice(0, Math.max(0, ids.length - MOST_WRITERS)).map(timeOf))
-  return setField(thread.replica, thread.id, FIELD, { ids, times: ids.map(timeOf), floor, last } satisfies Mark)
+  return setField(
+    thread.replica,
+    thread.id,
+    LEARNED_FIELD,
+    { ids, times: ids.map(timeOf), floor, last } satisfies Mark,
+    { source: 'inferred' },
+  )
 }

@@ -56,5 +56,7 @@ export function writeEvent({ id, replica, branch: { tree } }: ThreadState, { err
   const to = { again: last?.key === event.key ? last.again : undefined, ...event, time: tree.refresh().time }
   // A reason may quote the question, and goes with it. That the turn failed stays.
   const about = replica.ledger.find(event.key)?.fields.about
-  return setField(replica, id, TURN_FIELD, to, error === undefined ? undefined : { to: { ...to, error }, about })
+  return setField(replica, id, TURN_FIELD, to, {
+    fuller: error === undefined ? undefined : { to: { ...to, error }, about },
+  })
 }

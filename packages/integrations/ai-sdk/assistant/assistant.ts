@@ -1,7 +1,7 @@
 import { checkObject, checkSpelling, fail, waitUntil } from '../../../core/index.js'
 import { dueTurnOf, loadThread, type Thread } from '../../../prompt/index.js'
 import type { AnswerOptions, Feed, Server } from '../../../server/public.js'
-import { serveLearning } from './learning.js'
+import { mayLearn, serveLearning } from './learning.js'
 import { type AssistantOptions, checkOptions } from './options.js'
 import { type Answered, AssistantTurn, type Refuse } from './turn.js'
 
@@ -58,8 +58,7 @@ export function createAssistant(options: AssistantOptions): Assistant {
         }
       }
       const feeds = [server.answer(handle, { ...answering, leaseMs: options.leaseMs })]
-      const mayLearn = options.learning !== false || options.forTurn || options.personas
-      if (mayLearn) feeds.push(serveLearning(options, server, answering))
+      if (mayLearn(options)) feeds.push(serveLearning(options, server, answering))
       return {
         close: async (wait) => void (await Promise.all(feeds.map((feed) => feed.close(wait)))),
         remove: async () => void (await Promise.all(feeds.map((feed) => feed.remove()))),

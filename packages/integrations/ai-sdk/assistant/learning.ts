@@ -11,8 +11,18 @@ import { type AssistantOptions, contextOf, settingsFor, type TurnSettings } from
 const FEED = 'factweave:learning'
 const QUIET_MS = 120_000
 const LEAST_RETRY_MS = 1000
+const MOST_RETRIES = 10_000
 /** To start an assistant on a store that has years of history must not send all of that to a model. */
 const REACH_MS = 7 * 86_400_000
+
+const SHARED = 'Other characters read this memory too. Keep nothing that the user confides to this one alone.'
+
+export const mayLearn = ({ learning, forTurn, personas }: AssistantOptions): boolean =>
+  learning !== false || !!forTurn || !!personas
+
+/** What a user says while their learning is off must not be learned once it is on again. */
+export const leaveUnlearned = (thread: Thread, signal: AbortSignal | undefined): Promise<unknown> =>
+  learn(thread, { generate: async () => ({ changes: [] }), since: Date.now() - REACH_MS, signal })
 
 function generatorOf(settings: TurnSettings, onUsage: (usage: LanguageModelUsage) => void): Generate {
   const { model, helperModel = model, settings: { headers, maxRetries } = {} } = settings
@@ -46,7 +56,8 @@ export async function learnFrom(
     const settings = await settingsFor(options, context)
     const { learning = {}, filter = () => true, memoryTools, embed } = settings
     if (!learning) return
-    const { review, instructions } = learning
+    const { review } = learning
+    const instructions = [context.persona !== undefined && SHARED, learning.instructions].filter(Boolean).join('\n')
     const replica = replicaOf(memory)
     const blocks = openBlocks(replica.schema, settings.blocks)
     await learn(thread, {
@@ -70,6 +81,7 @@ export function serveLearning(
   const { learnAfterMs = QUIET_MS } = options
   /** When to look at each space. Until then its changes cost no read. */
   const dueAt = new Map<string, number>()
+  const retryAt = new Map<string, number>()
   return server.feed(FEED, async ({ space, signal, again, open }) => {
     const now = Date.now()
     // Those that another node has dealt with.
@@ -83,18 +95,21 @@ export function serveLearning(
     const opened = await open({ schema, actor })
     try {
       const memory = memoryFor(replicaOf(opened))
-      for (const { id, updatedAt, lastMessage } of await threadsToLearn(memory, now - REACH_MS, { signal })) {
-        if (!lastMessage?.id.startsWith(CLOSING_PREFIX)) continue
-        const quietMs = Math.abs(now - updatedAt)
-        if (quietMs < learnAfterMs) {
-          dueAt.set(space, Math.min(dueAt.get(space) ?? Infinity, now + learnAfterMs - quietMs))
-          again(learnAfterMs - quietMs)
-          continue
-        }
-        await learnFrom(options, memory, await loadThread(memory, id, { signal }), signal).catch((cause) => {
+      for (const { id, updatedAt } of await threadsToLearn(memory, now - REACH_MS, { signal })) {
+        const [name, quietMs] = [JSON.stringify([space, id, updatedAt]), Math.abs(now - updatedAt)]
+        const leftMs = Math.max(learnAfterMs - quietMs, (retryAt.get(name) ?? 0) - now)
+        if (quietMs < learnAfterMs) dueAt.set(space, Math.min(dueAt.get(space) ?? Infinity, now + leftMs))
+        if (leftMs > 0) again(leftMs)
+        const thread = leftMs > 0 ? undefined : await loadThread(memory, id, { signal })
+        if (!thread?.messages.some((message) => message.id.startsWith(CLOSING_PREFIX))) continue
+        retryAt.delete(name)
+        await learnFrom(options, memory, thread, signal).catch((cause) => {
           if (!signal.aborted) replicaOf(memory).ledger.report(asError(cause, 'callback_failed', 'Learning failed'))
           // Each try doubles the wait, so a thread that always fails costs about a dozen.
-          again(Math.max(quietMs, LEAST_RETRY_MS))
+          const ms = Math.max(quietMs, LEAST_RETRY_MS)
+          if (retryAt.size >= MOST_RETRIES) retryAt.clear()
+          retryAt.set(name, now + ms)
+          again(ms)
         })
       }
     } finally {

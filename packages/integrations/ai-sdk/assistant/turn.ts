@@ -14,7 +14,7 @@ import {
 import { prepareCall } from '../prepare-call.js'
 import { askModel } from './ask-model.js'
 import { Helper } from './helper.js'
-import { learnFrom } from './learning.js'
+import { learnFrom, leaveUnlearned, mayLearn } from './learning.js'
 import { memoryFor, mindFor } from './minds.js'
 import { type AssistantOptions, contextOf, settingsFor, type TurnContext, type TurnSettings } from './options.js'
 import { passOver, runTools, waitsOf } from './run-tools.js'
@@ -102,6 +102,7 @@ export class AssistantTurn {
     if (!this.last) return
     const { turn, settings, helper } = this.last
     const chores = [
+      settings.learning === false && mayLearn(this.options) && leaveUnlearned(this.thread, signal),
       settings.titles !== false && helper.giveTitle(this.thread, signal),
       turn?.pressure?.high && this.thread.compact({ summarize: helper.summarize, signal }),
     ]
@@ -110,7 +111,7 @@ export class AssistantTurn {
         signal?.aborted ||
         (result.status === 'rejected' && ['erased', 'stale_read', 'closed'].includes(result.reason?.code))
       if (result.status === 'rejected' && !isMoot)
-        this.report(asError(result.reason, 'callback_failed', 'A title or a summary failed'))
+        this.report(asError(result.reason, 'callback_failed', 'The work after a reply failed'))
     }
   }
 

@@ -210,7 +210,7 @@ test('a thread that version 0.1 wrote', async () => {
 function factsIn(text) {
   const facts = {}
   for (const [, key, sign, json] of text.matchAll(/^(k\d|todos)(:| \+=| -=) (.*)$/gm)) {
-    if (json === '(removed)') delete facts[key]
+    if (json.startsWith('(removed')) delete facts[key]
     else if (sign === ':') facts[key] = JSON.parse(json)
     else if (sign === ' +=') facts[key] = [...facts[key], ...JSON.parse(json)].sort()
     else facts[key] = facts[key].filter((member) => !JSON.parse(json).includes(member))

@@ -1,0 +1,73 @@
+// Whether a grounded change is still to be made, by what the memory holds and what has happened since its message.
+
+import { type Json, type Pin, pendingNotes, sameJson, subjects } from '../../core/index.js'
+import { essenceOf, noteIdOf } from '../tools/free-form.js'
+import type { Proposal } from './types.js'
+
+const KNOWN = 'The memory has it already.'
+const OUTDATED = 'Something that was said later stands against it.'
+const ERASED = 'It may be what has been erased since it was said.'
+/** An erased member cannot be compared by its meaning. So for this long, the erasure of any member holds back the key. */
+const DOUBT_MS = 86_400_000
+
+interface Held {
+  readonly value: Json | undefined
+  readonly rank: number
+  readonly saidAt: number
+  readonly validTo: number
+  readonly evidence?: { readonly messages?: readonly string[] | undefined } | undefined
+}
+
+export const isSame = (a: Json | undefined, b: Json | undefined): boolean =>
+  typeof a === 'string' && typeof b === 'string' ? essenceOf(a) === essenceOf(b) : sameJson(a, b)
+
+/** What the key holds, or with an empty key the notes. */
+export function heldUnder(view: Pin, key: string): readonly Held[] {
+  if (key) return view.state(key)?.standing ?? []
+  return pendingNotes(view).map(({ text, source, saidAt }) => ({
+    value: text,
+    rank: Number(source !== 'inferred'),
+    saidAt,
+    validTo: Infinity,
+  }))
+}
+
+function wasErased({ ledger }: Pin, { key, value = null, saidAt }: Proposal): boolean {
+  const since = (named: string[]) =>
+    ledger
+      .erasuresAbout(named)
+      .map((marker) => marker.saidAt - saidAt)
+      .filter((ms) => ms >= 0)
+  if (!key) return since([subjects.message(noteIdOf(String(value)))]).length > 0
+  return (
+    since([subjects.key(key), subjects.member(key, value)]).length > 0 ||
+    since([subjects.derived(key)]).some((ms) => ms < DOUBT_MS)
+  )
+}
+
+/** The change as it is to be made on this view, or the reason why it is not. */
+export function newsOn(view: Pin, proposal: Proposal): Proposal | string {
+  const { action, key, value, replaces, message, saidAt, validTo = Infinity } = proposal
+  const held = heldUnder(view, key)
+  const kind = key ? view.schema.declarationOf(key)?.kind : 'set'
+  const old = action === 'retract' ? value : replaces
+  if (old !== undefined && held.some((one) => isSame(one.value, old) && one.saidAt > saidAt)) return OUTDATED
+  if (action === 'retract')
+    return held.some((one) => value === undefined || isSame(one.value, value)) ? proposal : KNOWN
+  if (wasErased(view, proposal)) return ERASED
+  // A memory tool may have counted it during the turn.
+  if (kind === 'counter' || kind === 'list')
+    return held.some((one) => one.evidence?.messages?.includes(message) && isSame(one.value, value)) ? KNOWN : proposal
+  const same = held.find((one) => isSame(one.value, value))
+  if (!same) {
+    const claims = (kind === 'set' && key && view.state(key)?.claims) || []
+    return claims.some((one) => one.op === 'remove' && one.saidAt > saidAt && isSame(one.value, value))
+      ? OUTDATED
+      : proposal
+  }
+  // To say it again dates it, so that an older message which is read later cannot displace it.
+  const isRenewed = !!key && (same.saidAt < saidAt || (same.saidAt === saidAt && validTo < same.validTo))
+  const isMore = isRenewed || !same.rank || held.some((one) => old !== undefined && isSame(one.value, old))
+  // In the spelling that it has, so that nothing is doubled.
+  return isMore ? { ...proposal, value: same.value } : KNOWN
+}
