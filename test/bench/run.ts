@@ -11,6 +11,7 @@ const SUITES = {
   live: { file: 'server/live.mjs', needsPeers: true },
   cache: { file: 'cache/run.ts' },
   recall: { file: 'recall/run.ts' },
+  meaning: { file: 'recall/meaning.ts', onlyIfNamed: true },
   growth: { file: 'growth/run.ts' },
   lifetime: { file: 'lifetime/run.ts', onlyIfNamed: true },
   soak: { file: 'server/soak.mjs', onlyIfNamed: true },

@@ -11,6 +11,7 @@ import {
   type StoredRecord,
 } from '../../core/index.js'
 import { recordsOfCommit } from '../../prompt/index.js'
+import { isVectorRecord } from '../meaning/vector-records.js'
 
 /** The records of the commits. A consolidated note gives way to the facts that were made of it, if there are any. */
 export function writtenBy(view: Pin, commits: readonly string[]): StoredRecord[] {
@@ -31,7 +32,13 @@ const latest = new WeakMap<Ledger, { cursor: Cursor; record: StoredRecord | unde
 export function latestCommit(ledger: Ledger): string[] {
   const known = getOrAdd(latest, ledger, () => ({ cursor: ledger.cursor(true), record: undefined }))
   const { cursor, record: last } = known
-  const lastOf = (writer: number) => ledger.get(idOf(writer, ledger.clockOf(writer) - 1))
+  const lastOf = (writer: number) => {
+    // A search stores vectors, which nobody would demand to see.
+    for (let clock = ledger.clockOf(writer) - 1; ; clock--) {
+      const record = ledger.get(idOf(writer, clock))
+      if (!record || !isVectorRecord(record)) return record
+    }
+  }
   const start = cursor.start
   // A writer's clock may go back, and then another's record may be the latest again.
   const mayBuildOn = cursor.advance() && (!last || (lastOf(last.writer)?.recordedAt ?? -Infinity) >= last.recordedAt)

@@ -1,4 +1,4 @@
-import type { AnyMemory } from '../../core/index.js'
+import type { AnyMemory, WaitOptions } from '../../core/index.js'
 import { fail, isObject, replicaOf } from '../../core/index.js'
 import {
   type CountTokens,
@@ -9,7 +9,8 @@ import {
   type Thread,
   type Turn,
 } from '../../prompt/index.js'
-import type { Findable, Hit } from '../search/index.js'
+import { checkEmbed } from '../meaning/embed.js'
+import type { Embed, Findable, Hit } from '../search/index.js'
 import { type RecallOptions, relevance } from './relevant.js'
 
 export interface ObserveOptions extends RecallOptions {
@@ -31,8 +32,8 @@ function memoryIn({ system, messages }: Pick<Turn, 'system' | 'messages'>): stri
   return [...system, ...beside].map(({ text }) => text).join('\n')
 }
 
-/** The memories that bear on a text, such as a user's message or a tool's result, best first. Often none. */
-export function observe(memory: AnyMemory, context: string, options: ObserveOptions = {}): Hit[] {
+/** The search for what bears on the context, and the step that fits its hits to the budget. */
+function observation(memory: AnyMemory, context: string, options: ObserveOptions) {
   if (!isObject(options as unknown)) fail('invalid_argument', 'Give the options as an object: { thread }.')
   const { thread, turn, tokenBudget = 500 } = options
   if (typeof context !== 'string') fail('invalid_argument', 'observe takes the context as a string.')
@@ -51,13 +52,49 @@ export function observe(memory: AnyMemory, context: string, options: ObserveOpti
   }
   const isNew = (found: Findable) => !before.has(found.id) && !isShown(found)
   const admits = filterOf((turn as Partial<Turn> | undefined)?.view)
-  return relevance(replicaOf(memory), context, isNew, options, admits)
-    .held(memory)
-    .filter((hit) => {
-      const tokens = count(hit.text)
-      if (tokens > left) return false
-      left -= tokens
-      before.add(hit.id)
-      return true
-    })
+  const fits = (hit: Hit) => {
+    const tokens = count(hit.text)
+    if (tokens > left) return false
+    left -= tokens
+    before.add(hit.id)
+    return true
+  }
+  return { ...relevance(replicaOf(memory), context, isNew, options, admits), fits }
+}
+
+async function observeByMeaning(
+  memory: AnyMemory,
+  context: string,
+  embed: Embed,
+  options: ObserveOptions & WaitOptions,
+) {
+  checkEmbed(embed)
+  const { closeness, everywhere, withMeaning, fits } = observation(memory, context, options)
+  const close = await closeness(embed, options)
+  return withMeaning(await everywhere(options.signal), close).filter(fits)
+}
+
+/**
+ * The memories that bear on a text, such as a user's message or a tool's result, best first. Often none. The result
+ * is a promise only when `embed` is given.
+ */
+export function observe(memory: AnyMemory, context: string, options?: ObserveOptions & { embed?: undefined }): Hit[]
+export function observe(
+  memory: AnyMemory,
+  context: string,
+  options: ObserveOptions & WaitOptions & { embed: Embed },
+): Promise<Hit[]>
+export function observe(
+  memory: AnyMemory,
+  context: string,
+  options?: ObserveOptions & WaitOptions & { embed?: Embed | undefined },
+): Hit[] | Promise<Hit[]>
+export function observe(
+  memory: AnyMemory,
+  context: string,
+  options: ObserveOptions & WaitOptions & { embed?: Embed | undefined } = {},
+): Hit[] | Promise<Hit[]> {
+  if (options?.embed !== undefined) return observeByMeaning(memory, context, options.embed, options)
+  const { held, fits } = observation(memory, context, options)
+  return held(memory).filter(fits)
 }

@@ -1,8 +1,16 @@
 import type { AnyMemory } from '../../core/index.js'
-import { fail, pinOf, replicaOf, subjects, subjectsOfThread } from '../../core/index.js'
+import { asError, fail, pinOf, replicaOf, subjects, subjectsOfThread, within } from '../../core/index.js'
 import { factOf, filterOf, type Recall, type RecallItem } from '../../prompt/index.js'
-import { cautionOf, type Findable, type Hit } from '../search/index.js'
+import { checkEmbed } from '../meaning/embed.js'
+import { BRIEF_WAIT_MS, cautionOf, type Embed, type Findable, type Hit } from '../search/index.js'
 import { type RecallOptions, relevance, shownIdOf } from './relevant.js'
+
+export interface RecallByMeaning {
+  /** Also recalls by meaning. If it fails or is late, the turn goes by words, and the memory's `onError` is told. */
+  embed?: Embed | undefined
+  /** How long a turn waits for `embed`. Default 2 s. The embedding goes on after that, for the turns to come. */
+  timeoutMs?: number | undefined
+}
 
 const partIdOf = ({ id }: Findable) => `part:${id}`
 
@@ -25,9 +33,12 @@ function itemOf(hit: Hit, scope: string): RecallItem {
 }
 
 /** For `prepare({ recall })`: offers what bears on the new user message and is not yet in the request. */
-export function recall(memory: AnyMemory, options: RecallOptions = {}): Recall {
+export function recall(memory: AnyMemory, options: RecallOptions & RecallByMeaning = {}): Recall {
   const replica = replicaOf(memory)
   const { scope } = replica
+  const { embed, timeoutMs = BRIEF_WAIT_MS } = options
+  if (embed !== undefined) checkEmbed(embed)
+  if (!(timeoutMs >= 0)) fail('invalid_argument', `timeoutMs is ${timeoutMs}; give 0 or more.`)
   return ({ view, query, shown, tokenBudget, countTokens, signal }) => {
     const isNew = (found: Findable) => !shown.has(shownIdOf(found)) && !shown.has(partIdOf(found))
     const pin = pinOf(view)
@@ -40,7 +51,15 @@ export function recall(memory: AnyMemory, options: RecallOptions = {}): Recall {
       return isWhole ? { ...itemOf(hit, scope), id: shownIdOf(hit) } : itemOf(hit, scope)
     }
     const itemsOf = (hits: readonly Hit[]) => [...new Map(hits.map(offerOf).map((item) => [item.id, item])).values()]
-    const { held, everywhere } = relevance(replica, query, isNew, options, filterOf(view))
-    return replica.link.isPartial ? everywhere(signal).then(itemsOf) : itemsOf(held(memory))
+    const { held, everywhere, closeness, withMeaning } = relevance(replica, query, isNew, options, filterOf(view))
+    if (!embed) return replica.link.isPartial ? everywhere(signal).then(itemsOf) : itemsOf(held(memory))
+    const goWithout = (error: unknown) => {
+      if (signal?.aborted) throw error
+      replica.ledger.report(asError(error, 'callback_failed', 'embed failed'))
+      return undefined
+    }
+    return within('embed, so this turn recalls by words only', closeness(embed, {}), { signal, timeoutMs })
+      .catch(goWithout)
+      .then(async (close) => itemsOf(withMeaning(await everywhere(signal), close)))
   }
 }

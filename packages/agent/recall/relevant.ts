@@ -1,20 +1,24 @@
-import type { AnyMemory, Replica } from '../../core/index.js'
+import type { AnyMemory, Replica, WaitOptions } from '../../core/index.js'
 import { IN_CONFLICT, type KeyFilter } from '../../prompt/index.js'
 import {
   BRIEF_WAIT_MS,
   checkCount,
+  type Embed,
   type Findable,
   type Hit,
   hitUnder,
   indexOf,
   isConsolidated,
   LONGEST_QUERY,
+  planOf,
+  rank,
   rarityAmong,
   type SearchOptions,
   search,
   searchSpace,
   subjectTerms,
 } from '../search/index.js'
+import { type Closeness, closenessOf } from './closeness.js'
 
 export interface RecallOptions extends Pick<SearchOptions, 'kinds' | 'prefix' | 'filter'> {
   /** The most memories to offer at once. Default 5. */
@@ -27,6 +31,8 @@ const OF_THE_BEST = 0.5
 const OF_A_TELLING_WORD = 0.7
 /** A memory of up to this many words is about each of them, so one is enough. */
 const FEW_WORDS = 5
+/** What is strong by its words needs only this share of the closeness in meaning that would do alone. */
+const WITH_STRONG_WORDS = 0.9
 
 /** The name under which a thread's journal knows that it has shown something. */
 export const shownIdOf = ({ kind, key }: Findable) => `${kind === 'document' ? 'fact' : kind}:${key}`
@@ -61,7 +67,21 @@ export function relevance(
     }
     return hits.filter(isStrong).map((hit) => hitUnder(hit, admits))
   }
+  const plan = () => ({ ...planOf(query, searching), limit })
   return {
+    /** Undefined where there is nothing to look for. */
+    closeness: async (embed: Embed, wait: WaitOptions) =>
+      limit && query.trim() ? closenessOf(replica, plan(), embed, wait) : undefined,
+    /** What is close in meaning, with those of the hits by words that are not far off. */
+    withMeaning(byWords: readonly Hit[], closeness: Closeness | undefined): Hit[] {
+      if (!closeness) return [...byWords]
+      const strong = new Set(byWords.map(({ id }) => id))
+      const keeps = (found: Findable) => {
+        const close = closeness.of(found)
+        return strong.has(found.id) ? (close ?? 1) >= WITH_STRONG_WORDS : (close ?? 0) >= 1
+      }
+      return rank(replica, { ...plan(), keeps }, closeness.cosines).map((hit) => hitUnder(hit, admits))
+    },
     /** Throws `not_loaded` as `search` does. */
     held: (memory: AnyMemory) =>
       strongOf({ hits: search(memory, query, searching), size: indexOf(replica).terms.entries.size }),

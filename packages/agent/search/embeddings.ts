@@ -1,42 +1,17 @@
-import { asError, fail, getOrAdd, within } from '../../core/index.js'
+import { getOrAdd, type Replica, type StoredRecord, within } from '../../core/index.js'
+import { checkEmbed, cosine, type Embed, embedTexts, type Vector } from '../meaning/embed.js'
+import { mayStore } from '../meaning/may-store.js'
+import { addressOf, fetchVectors, recordsIn, vectorIn, writeVectors } from '../meaning/vector-records.js'
 import type { Entry } from './entry.js'
 import type { Scored } from './rank.js'
 
-/** Gives one vector for each text, in order. */
-export type Embed = (
-  texts: string[],
-  options: { signal: AbortSignal },
-) => PromiseLike<readonly ArrayLike<number>[]> | readonly ArrayLike<number>[]
-
 const BATCH = 64
-/** Code units of one text that are sent, which fits the input of the usual models. */
-const LONGEST_TEXT = 8000
-/** The usual constant of reciprocal rank fusion. */
-const FUSION = 60
-
-function toUnit(vector: ArrayLike<number> | undefined): Float32Array {
-  const numbers = Float32Array.from(vector ?? [])
-  const length = Math.sqrt(numbers.reduce((sum, value) => sum + value * value, 0))
-  if (!numbers.length || !Number.isFinite(length))
-    fail('callback_failed', 'embed gave a vector that is empty or holds something other than finite numbers.')
-  return length ? numbers.map((value) => value / length) : numbers
-}
-
-function dot(a: Float32Array, b: Float32Array): number {
-  if (a.length !== b.length)
-    fail(
-      'callback_failed',
-      `embed gave vectors of ${a.length} and ${b.length} numbers. Use one model for each function.`,
-    )
-  let sum = 0
-  for (let index = 0; index < a.length; index++) sum += (a[index] as number) * (b[index] as number)
-  return sum
-}
 
 /** The vectors that one function gave. Each lives only as long as its entry, so erasure reaches it. */
 export class Embeddings {
   private readonly embed: Embed
-  private readonly vectors = new WeakMap<Entry, Float32Array>()
+  private readonly vectors = new WeakMap<Entry, Vector>()
+  private readonly records = new WeakMap<Entry, StoredRecord>()
   /** Batches on their way, so that searches at the same time share them. */
   private readonly pending = new WeakMap<Entry, Promise<unknown>>()
 
@@ -44,29 +19,60 @@ export class Embeddings {
     this.embed = embed
   }
 
-  /** The entries that point the way of the query, scored by cosine. Embeds those that it has not met. */
-  async near(query: string, entries: readonly Entry[], signal: AbortSignal): Promise<Scored[]> {
-    const [direction] = (await this.request([query], signal)) as [Float32Array]
-    const lacks = (entry: Entry) => !entry.isRemoved && !this.vectors.has(entry)
-    const missing = entries.filter(lacks)
+  /** The entries, each scored by its cosine with the query. Embeds those that have no vector here or in a record. */
+  async near(replica: Replica, query: string, entries: readonly Entry[], signal: AbortSignal): Promise<Scored[]> {
+    const [direction] = (await embedTexts(this.embed, [query], signal)) as [Vector]
+    const isStoring = await this.load(replica, entries, direction.bytes.length, signal)
+    const missing = entries.filter((entry) => this.lacksVector(entry) || (isStoring && this.lacksRecord(entry)))
     for (let start = 0; start < missing.length && !signal.aborted; start += BATCH) {
       const batch = missing.slice(start, start + BATCH)
       const others = batch.flatMap((entry) => this.pending.get(entry) ?? [])
       if (others.length) await Promise.allSettled(others)
-      await this.fill(batch.filter(lacks), signal)
+      await this.fill(batch.filter(this.lacksVector), signal)
+      if (isStoring) this.store(replica, batch)
     }
     return entries.flatMap((entry) => {
       const vector = this.vectors.get(entry)
-      const score = vector ? dot(direction, vector) : 0
-      return score > 0 ? [{ entry, score }] : []
+      return vector ? [{ entry, score: cosine(direction, vector) }] : []
     })
+  }
+
+  private readonly lacksVector = (entry: Entry) => !entry.isRemoved && !this.vectors.has(entry)
+
+  /** A prune takes vectors whose source stays, as does the erasure of another member of its set. */
+  private lacksRecord(entry: Entry): boolean {
+    const record = this.records.get(entry)
+    return !entry.isRemoved && (!record || record.gone === 'erased' || record.gone === 'pruned')
+  }
+
+  /** Takes in the vectors that are stored. True if the others are to be stored too. */
+  private async load(replica: Replica, entries: readonly Entry[], dimensions: number, signal: AbortSignal) {
+    const { model } = this.embed
+    const unstored = entries.filter((entry) => this.lacksRecord(entry))
+    if (model === undefined || !unstored.length) return false
+    const isAllowed = await mayStore(replica)
+    const wanted = (isAllowed ? unstored : unstored.filter(this.lacksVector)).map((entry) => ({
+      entry,
+      ...addressOf(replica, model, entry.item),
+    }))
+    const topics = [...new Set(wanted.map(({ topic }) => topic))]
+    const hasAll = await fetchVectors(replica, topics, signal)
+    const held = new Map(topics.map((topic) => [topic, recordsIn(replica, topic)]))
+    for (const { entry, topic, of } of wanted) {
+      const record = held.get(topic)?.get(of)
+      const vector = record && vectorIn(record, dimensions)
+      if (!vector) continue
+      this.vectors.set(entry, vector)
+      this.records.set(entry, record)
+    }
+    return isAllowed && hasAll
   }
 
   private async fill(batch: readonly Entry[], signal: AbortSignal): Promise<void> {
     if (!batch.length || signal.aborted) return
     const texts = batch.map(({ item }) => item.words)
-    const done = this.request(texts, signal).then((vectors) => {
-      for (const [index, entry] of batch.entries()) this.vectors.set(entry, vectors[index] as Float32Array)
+    const done = embedTexts(this.embed, texts, signal).then((vectors) => {
+      for (const [index, entry] of batch.entries()) this.vectors.set(entry, vectors[index] as Vector)
     })
     // A function that ignores its signal must not hold up later searches.
     const over = within('embed', done, { signal }).catch(() => {})
@@ -74,31 +80,20 @@ export class Embeddings {
     await done
   }
 
-  private async request(texts: string[], signal: AbortSignal): Promise<Float32Array[]> {
-    try {
-      const cut = texts.map((text) => text.slice(0, LONGEST_TEXT).replace(/[\ud800-\udbff]$/, ''))
-      const vectors = await this.embed(cut, { signal })
-      if (vectors?.length !== texts.length)
-        fail('callback_failed', `embed was given ${texts.length} texts, and must return an array of as many vectors.`)
-      return Array.from(vectors, toUnit)
-    } catch (cause) {
-      throw asError(cause, 'callback_failed', 'embed failed')
-    }
+  private store(replica: Replica, batch: readonly Entry[]): void {
+    const { model } = this.embed
+    // An erasure removes an entry from the index at once, so no vector is written after its source has gone.
+    const entries = batch.filter((entry) => this.vectors.has(entry) && this.lacksRecord(entry))
+    if (model === undefined || !entries.length) return
+    const pairs = entries.map((entry) => [entry.item, this.vectors.get(entry) as Vector] as const)
+    for (const [index, record] of writeVectors(replica, model, pairs).entries())
+      this.records.set(entries[index] as Entry, record)
   }
 }
 
 const caches = new WeakMap<Embed, Embeddings>()
 
 export function embeddingsOf(embed: Embed): Embeddings {
-  if (typeof embed !== 'function') fail('invalid_argument', 'embed must be a function from texts to their vectors.')
+  checkEmbed(embed)
   return getOrAdd(caches, embed, () => new Embeddings(embed))
-}
-
-/** Joins rankings by place, as their scores have no common scale. */
-export function fuse(rankings: readonly (readonly Scored[])[]): Scored[] {
-  const scores = new Map<Entry, number>()
-  for (const ranking of rankings)
-    for (const [place, { entry }] of ranking.entries())
-      scores.set(entry, (scores.get(entry) ?? 0) + 1 / (FUSION + place + 1))
-  return Array.from(scores, ([entry, score]) => ({ entry, score }))
 }

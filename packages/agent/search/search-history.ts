@@ -19,7 +19,7 @@ import type { Hit } from './hit.js'
 import { remarkItem } from './items.js'
 import { indexOf } from './memory-index.js'
 import type { Whole } from './rank.js'
-import { build, nearest, type Plan, planOf, rank, type SearchOptions } from './search.js'
+import { build, nearest, type Plan, planOf, type Reranking, rank, type SearchOptions, withRerank } from './search.js'
 
 export interface SearchResult {
   readonly hits: Hit[]
@@ -164,8 +164,9 @@ export async function searchSpace(
 export async function searchHistory(
   memory: AnyMemory,
   query: string,
-  options: SearchOptions = {},
+  options: SearchOptions & Reranking = {},
 ): Promise<SearchResult> {
-  const { size, ...result } = await searchSpace(replicaOf(memory), query, options)
+  const replica = replicaOf(memory)
+  const { size, ...result } = await withRerank(replica, query, options, (own) => searchSpace(replica, query, own))
   return result
 }

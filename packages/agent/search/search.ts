@@ -1,6 +1,9 @@
 import type { AnyMemory } from '../../core/index.js'
 import { assertLoaded, bounded, fail, quote, type Replica, replicaOf, type WaitOptions } from '../../core/index.js'
-import { type Embed, embeddingsOf, fuse } from './embeddings.js'
+import type { Embed } from '../meaning/embed.js'
+import { fuse } from '../meaning/fuse.js'
+import { candidatesFor, type Rerank, reranked } from '../meaning/rerank.js'
+import { embeddingsOf } from './embeddings.js'
 import { type Findable, HIT_KINDS, type Hit, type HitKind } from './hit.js'
 import { indexOf } from './memory-index.js'
 import { best, matches, type Scored, type Whole } from './rank.js'
@@ -18,11 +21,14 @@ export interface SearchOptions extends WaitOptions {
   embed?: Embed | undefined
 }
 
+export interface Reranking {
+  /** Puts the best 50 hits, or `limit` if that is more, in its own order. */
+  rerank?: Rerank | undefined
+}
+
 /** In UTF-16 code units. */
 export const LONGEST_QUERY = 100_000
-const DEFAULT_WAIT_MS = 60_000
-/** How far down each ranking a hybrid search looks, at least. */
-const FUSION_DEPTH = 100
+export const EMBED_WAIT_MS = 60_000
 /** Keys and records indexed between two turns of the event loop. */
 const SLICE = 200
 
@@ -47,7 +53,10 @@ export function checkQuery(query: string): void {
     fail('limit_exceeded', `The query has ${query.length} characters; the most is ${LONGEST_QUERY}.`)
 }
 
-export type Plan = ReturnType<typeof planOf>
+export type Plan = ReturnType<typeof planOf> & {
+  /** With vectors: leaves out hits after their scores are worked out, and before `limit`. */
+  readonly keeps?: (found: Findable) => boolean
+}
 
 export function planOf(query: string, options: SearchOptions) {
   if (typeof options !== 'object' || !options) fail('invalid_argument', 'Give the options as an object: { limit: 5 }.')
@@ -73,16 +82,16 @@ export async function build(replica: Replica, signal: AbortSignal): Promise<void
     await new Promise((resolve) => setTimeout(resolve))
 }
 
-/** The entries that point the way of the query. */
+/** The entries that the plan accepts, each with its cosine to the query. */
 export async function nearest(replica: Replica, plan: Plan, embed: Embed, options: WaitOptions): Promise<Scored[]> {
   const index = indexOf(replica)
   const embeddings = embeddingsOf(embed)
   const work = async (signal: AbortSignal) => {
     await build(replica, signal)
     const entries = [...index.terms.entries].filter(({ item }) => plan.accepts(item.found))
-    return embeddings.near(plan.query, entries, signal)
+    return embeddings.near(replica, plan.query, entries, signal)
   }
-  return bounded('embed', work, { ...options, timeoutMs: options.timeoutMs ?? DEFAULT_WAIT_MS })
+  return bounded('embed', work, { ...options, timeoutMs: options.timeoutMs ?? EMBED_WAIT_MS })
 }
 
 /** Ranks what the index holds now, by its words and by any vectors. */
@@ -93,12 +102,30 @@ export function rank(replica: Replica, plan: Plan, near?: readonly Scored[], who
   const byWords = matches(index.terms, terms, query, whole)
   if (!near) return hitsOf(replica, best(byWords, limit, accepts))
   // The memory may have changed while the vectors came.
-  const rankings = [byWords, near.filter(({ entry }) => !entry.isRemoved)]
-  const fused = fuse(rankings.map((ranking) => best(ranking, Math.max(limit, FUSION_DEPTH), accepts)))
-  return hitsOf(
-    replica,
-    best(fused, limit, () => true),
-  )
+  const isWanted = ({ entry }: Scored) => !entry.isRemoved && accepts(entry.item.found)
+  const fused = fuse(byWords.filter(isWanted), near.filter(isWanted), plan)
+  return hitsOf(replica, best(fused, limit, plan.keeps ?? (() => true)))
+}
+
+/** Runs a search, and then its `rerank` if it has one. */
+export async function withRerank<Result extends { hits: Hit[] }>(
+  replica: Replica,
+  query: string,
+  options: SearchOptions & Reranking,
+  find: (options: SearchOptions) => Promise<Result>,
+): Promise<Result> {
+  if (options?.rerank === undefined) return find(options)
+  const { rerank, ...others } = options
+  const { limit } = planOf(query, others)
+  const result = await find({ ...others, limit: candidatesFor(limit, rerank) })
+  const index = indexOf(replica)
+  const ids = new Set(result.hits.map(({ id }) => id))
+  const entries = [...index.terms.entries].filter(({ item }) => ids.has(item.found.id))
+  const hits = await reranked(query, result.hits, rerank, options)
+  // The memory may have changed while the scores came.
+  index.catchUp(replica.now())
+  const standing = new Set(entries.flatMap((entry) => (entry.isRemoved ? [] : entry.item.found.id)))
+  return { ...result, hits: hits.filter(({ id }) => standing.has(id)).slice(0, limit) }
 }
 
 function planHeld(replica: Replica, query: string, options: SearchOptions): Plan {
@@ -108,26 +135,46 @@ function planHeld(replica: Replica, query: string, options: SearchOptions): Plan
   return plan
 }
 
-async function hybridSearch(memory: AnyMemory, query: string, embed: Embed, options: SearchOptions): Promise<Hit[]> {
+async function searchWithModels(memory: AnyMemory, query: string, given: SearchOptions & Reranking): Promise<Hit[]> {
   const replica = replicaOf(memory)
+  const { hits } = await withRerank(replica, query, given, async (options) => {
+    const { embed } = options
+    if (embed === undefined) return { hits: searchByWords(replica, query, options) }
+    const plan = planHeld(replica, query, options)
+    embeddingsOf(embed)
+    if (!plan.limit || !query.trim()) return { hits: [] }
+    return { hits: rank(replica, plan, await nearest(replica, plan, embed, options)) }
+  })
+  return hits
+}
+
+function searchByWords(replica: Replica, query: string, options: SearchOptions): Hit[] {
   const plan = planHeld(replica, query, options)
-  embeddingsOf(embed)
-  if (!plan.limit || !query.trim()) return []
-  return rank(replica, plan, await nearest(replica, plan, embed, options))
+  return plan.limit && plan.terms.length ? rank(replica, plan) : []
 }
 
 /**
  * Finds facts, passages of documents, notes and messages, best first, without the network. Replicas
- * with the same records give the same hits. The result is a promise only when `embed` is given.
+ * with the same records give the same hits. The result is a promise only when `embed` or `rerank` is given.
  */
-export function search(memory: AnyMemory, query: string, options?: SearchOptions & { embed?: undefined }): Hit[]
-export function search(memory: AnyMemory, query: string, options: SearchOptions & { embed: Embed }): Promise<Hit[]>
-export function search(memory: AnyMemory, query: string, options?: SearchOptions): Hit[] | Promise<Hit[]>
-export function search(memory: AnyMemory, query: string, options: SearchOptions = {}): Hit[] | Promise<Hit[]> {
-  if (options?.embed !== undefined) return hybridSearch(memory, query, options.embed, options)
-  const replica = replicaOf(memory)
-  const plan = planHeld(replica, query, options)
-  return plan.limit && plan.terms.length ? rank(replica, plan) : []
+export function search(
+  memory: AnyMemory,
+  query: string,
+  options?: SearchOptions & { embed?: undefined; rerank?: undefined },
+): Hit[]
+export function search(
+  memory: AnyMemory,
+  query: string,
+  options: SearchOptions & Reranking & ({ embed: Embed } | { rerank: Rerank }),
+): Promise<Hit[]>
+export function search(memory: AnyMemory, query: string, options?: SearchOptions & Reranking): Hit[] | Promise<Hit[]>
+export function search(
+  memory: AnyMemory,
+  query: string,
+  options: SearchOptions & Reranking = {},
+): Hit[] | Promise<Hit[]> {
+  if (options?.embed !== undefined || options?.rerank !== undefined) return searchWithModels(memory, query, options)
+  return searchByWords(replicaOf(memory), query, options)
 }
 
 /** Builds the index a slice at a time, so that the first search of a large memory does not block the page. */

@@ -1,4 +1,5 @@
 export { type Assistant, createAssistant, type ServeOptions } from './assistant/assistant.js'
 export type { AssistantOptions, Persona, TurnContext, TurnSettings } from './assistant/options.js'
 export type { Answered } from './assistant/turn.js'
+export { type EmbedderOptions, embedder } from './embedder.js'
 export { type CallOptions, type PreparedCall, prepareCall } from './prepare-call.js'

@@ -51,6 +51,7 @@ export function mindFor(
   const agent = createAgent(memory, { embed, ...(memoryTools || { tools: [] }), blocks, threads })
   const recalls = recalling
     ? recall(memory, {
+        embed,
         ...recalling,
         filter: (found) => (!found.thread || threads(found.thread)) && (recalling.filter?.(found) ?? true),
       })
