@@ -1,12 +1,16 @@
+import { createAnthropic } from '@ai-sdk/anthropic'
 import { createOpenAI } from '@ai-sdk/openai'
 import { erase } from 'factweave'
 import { note, observe, pack, prune, recall, search, searchHistory } from 'factweave/agent'
+import { createAssistant } from 'factweave/ai-sdk'
 import { loadThread, openThread } from 'factweave/prompt'
 import { fileStorage } from 'factweave/storage/file'
 import { createOpenAI as createOpenAI7 } from 'openai7'
-import { describe, expect, test, vi } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { isVectorRecord } from '../../packages/agent/meaning/vector-records.js'
 import { replicaOf } from '../../packages/core/index.js'
+import { startModel } from '../live/model.js'
+import { chatOn, shows } from '../live/support.js'
 import { phoneOf } from '../on-demand/tails.js'
 import { device, peer, schema } from '../server/devices.js'
 import { exchange, localMemory, withCode } from '../support/local-memory.js'
@@ -175,6 +179,26 @@ describe('recall by meaning', () => {
     expect(await turnWith(memory, { embed: model() })).toContain('No shellfish for me')
     for (let index = 0; index < 30; index++) memory.set(`pref.${index}`, index === 17 ? 'puppy' : 'nothing much')
     expect((await pack(memory, { query: 'pet', embed: model(), tokenBudget: 25 })).text).toContain('puppy')
+  })
+
+  test('reaches an assistant, whose turns embed no note twice', async () => {
+    const [{ server, url, errors }, mock, embed] = [await startServer(), await startModel(() => 'Noted'), model()]
+    onTestFinished(mock.close)
+    createAssistant({
+      model: createAnthropic(mock)('claude-sonnet-4-5'),
+      embed,
+      learning: false,
+      tokenBudget: 0,
+    }).serve(server)
+    const { memory } = await chatOn(url)
+    note(memory, 'Allergic to shellfish')
+    for (const text of ['Plan dinner', 'Book the dinner']) {
+      const thread = openThread(memory, text)
+      thread.ask(text)
+      await shows(thread, [text, 'Noted'])
+    }
+    expect([embed.texts.filter((text) => text === 'Allergic to shellfish').length, errors]).toEqual([1, []])
+    for (const request of mock.requests) expect(JSON.stringify(request)).toMatch(/memory_recall.*Allergic to shellfish/)
   })
 
   test.each([
