@@ -130,11 +130,12 @@ describe('stored vectors', () => {
     expect([vectorsIn(one), vectorsIn(other)]).toEqual([[], []])
   })
 
-  test('a prune leaves no vector of what it took', async () => {
+  test('a prune leaves no vector of what it took, and keeps the others', async () => {
     const [memory, embed] = [localMemory(schema), model()]
     fill(memory)
     await petsIn(memory, embed)
     await prune(memory, { threadsBefore: Date.now() + 1000 })
+    expect(vectorsIn(memory)).toHaveLength(4)
     await petsIn(memory, embed)
     expect([embed.texts.length, vectorsIn(memory).length]).toEqual([5, 4])
   })

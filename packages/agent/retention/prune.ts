@@ -17,6 +17,7 @@ import {
   type StoredRecord,
   type SyncOptions,
   stagePrune,
+  subjects,
   type Time,
   toMillis,
   urlsIn,
@@ -24,6 +25,7 @@ import {
   writtenAt,
 } from '../../core/index.js'
 import { prunableRecords } from '../../prompt/index.js'
+import { isVectorRecord } from '../meaning/vector-records.js'
 
 /** Each time is a cut-off. What has no cut-off is kept. */
 export interface RetentionPolicy {
@@ -69,6 +71,18 @@ function consolidatedNotes(view: Pin, before: number, serverNow: number): Stored
   })
 }
 
+/** No journal names a vector, so each counts as a stray piece. It goes only with what it may have been made from. */
+function spareVectors(doomed: Set<StoredRecord>): void {
+  const gone = new Set<string>()
+  for (const record of doomed) {
+    if (record.type === 'claim') gone.add(subjects.key(record.key, record.topic))
+    else if (record.type === 'message') gone.add(subjects.thread(record.topic))
+    else if (record.type === NOTE) gone.add(subjects.message(noteOf(record)?.id ?? ''))
+  }
+  for (const record of doomed)
+    if (isVectorRecord(record) && !record.fields.about?.some((subject) => gone.has(subject))) doomed.delete(record)
+}
+
 /** In a full space, a prune gets to the server before the writes that wait for room, so it must not count on them. */
 function storedPart({ link: { stored } }: Replica, view: Pin): Pin {
   if (!stored) return view
@@ -109,6 +123,7 @@ export async function prune<S extends Schema>(
     // Whether a thread is idle depends on the newest records, so this one reads the present.
     ...(replica.ledger.elided ? [] : prunableRecords(present, { journalsBefore, threadsBefore }, serverNow)),
   ])
+  spareVectors(doomed)
   const receipt = doomed.size && !options.dryRun ? replica.commit((draft) => stagePrune(draft, [...doomed])) : undefined
   return { receipt, records: countTypes(doomed), urls: urlsIn(doomed) }
 }
