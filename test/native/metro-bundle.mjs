@@ -13,7 +13,7 @@ const { resolve } = createRequire(import.meta.url)
 const install = (name, from) =>
   cpSync(join(from, 'node_modules', name), join(app, 'node_modules', name), { recursive: true })
 
-for (const name of ['zod', 'diff', 'minisearch', 'stemmer']) install(name, root)
+for (const name of ['zod', 'diff', 'stemmer', '@orama/stemmers', '@noble/ciphers']) install(name, root)
 for (const name of ['@babel/runtime', 'metro-runtime', 'abort-controller', 'event-target-shim']) install(name, here)
 for (const file of ['scenario.js', 'hermes-main.js', 'hermes-host.js']) cpSync(join(here, file), join(app, file))
 writeFileSync(join(app, 'package.json'), '{ "name": "app" }')
