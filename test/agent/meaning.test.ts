@@ -10,7 +10,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { isVectorRecord } from '../../packages/agent/meaning/vector-records.js'
 import { replicaOf } from '../../packages/core/index.js'
 import { startModel } from '../live/model.js'
-import { chatOn, shows } from '../live/support.js'
+import { chatOn, gate, shows } from '../live/support.js'
 import { phoneOf } from '../on-demand/tails.js'
 import { device, peer, schema } from '../server/devices.js'
 import { exchange, localMemory, withCode } from '../support/local-memory.js'
@@ -237,4 +237,27 @@ test.each([
   const memory = localMemory(schema)
   fill(memory)
   expect([embed.model, await petsIn(memory, embed)]).toEqual(['openai.embedding/small', PETS])
+})
+
+test('a closed memory sends no more to the embedder', async () => {
+  const [memory, quick] = [localMemory(schema), model()]
+  for (let count = 0; count < 200; count++) note(memory, `Note ${count}`)
+  const embed = async (texts, options) => (texts.length > 1 && (await memory.close())) || quick(texts, options)
+  await expect(search(memory, 'pets', { embed })).rejects.toThrow(withCode('closed'))
+  expect(quick.texts).toHaveLength(65)
+})
+
+test('a served assistant stores the vectors that its turn did not wait for', async () => {
+  const { url, server } = await startServer()
+  const [mock, quick, slow] = [await startModel(() => 'Noted'), model(), gate()]
+  onTestFinished(mock.close)
+  const embed = Object.assign((...given) => slow.then(() => quick(...given)), { model: 'slow' })
+  const options = { embed, recall: { timeoutMs: 0 }, tokenBudget: 0, titles: false, learning: false }
+  createAssistant({ model: createAnthropic(mock)('claude-sonnet-4-5'), ...options }).serve(server)
+  const { memory, thread } = await chatOn(url)
+  note(memory, 'Has a puppy')
+  thread.ask('Any pets?')
+  await shows(thread, ['Any pets?', 'Noted'])
+  slow.open()
+  await expect.poll(() => vectorsIn(memory).length).toBeGreaterThan(0)
 })

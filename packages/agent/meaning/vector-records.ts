@@ -24,7 +24,7 @@ const TOPIC = 'vectors:'
 const DAY_MS = 86_400_000
 /** Topics for all but messages, so that a look for one new fact's vector does not list those of all the others. */
 const SHARDS = 16
-const ASKS_AT_ONCE = 16
+const ASKS_AT_ONCE = 8
 /** After this, to embed again is better than to wait for the server. */
 const FETCH_WAIT_MS = 5000
 
@@ -53,17 +53,23 @@ function aboutOf({ scope }: Replica, { found: { kind, key, thread }, remark }: I
   return [...new Set([...own, ...(remark ? subjectsOf(remark.record) : [])])]
 }
 
-/** Has a replica that lacks history load these topics. False if the server was out of reach. */
+/** Has a replica that lacks history load these topics. False if it may lack some, as when the server was out of reach. */
 export async function fetchVectors(replica: Replica, topics: readonly string[], stop: AbortSignal): Promise<boolean> {
+  let hasAll = true
   try {
     for (let start = 0; start < topics.length && replica.link.isPartial; start += ASKS_AT_ONCE) {
       const fetchOne = (topic: string, signal: AbortSignal) =>
         fetchFound(replica, { of: 'topic', topic, types: [PIECE], count: QUERY_LIMIT }, { signal })
       const some = topics.slice(start, start + ASKS_AT_ONCE)
       const wait = { signal: stop, timeoutMs: FETCH_WAIT_MS }
-      await bounded('vectors', (signal) => Promise.all(some.map((topic) => fetchOne(topic, signal))), wait)
+      const found = await bounded(
+        'vectors',
+        (signal) => Promise.all(some.map((topic) => fetchOne(topic, signal))),
+        wait,
+      )
+      hasAll &&= !found.some(({ more, ids }) => more || ids.length >= QUERY_LIMIT)
     }
-    return true
+    return hasAll
   } catch (error) {
     if (error instanceof FactweaveError) return false
     throw error

@@ -32,6 +32,11 @@ function itemOf(hit: Hit, scope: string): RecallItem {
   }
 }
 
+const embedding = new WeakMap<Recall, Promise<unknown>>()
+
+/** Resolves when the embedding that a turn did not wait for is stored. To close the memory before would waste it. */
+export const embeddedBy = (offer: Recall | undefined): Promise<unknown> | undefined => offer && embedding.get(offer)
+
 /** For `prepare({ recall })`: offers what bears on the new user message and is not yet in the request. */
 export function recall(memory: AnyMemory, options: RecallOptions & RecallByMeaning = {}): Recall {
   const replica = replicaOf(memory)
@@ -39,7 +44,7 @@ export function recall(memory: AnyMemory, options: RecallOptions & RecallByMeani
   const { embed, timeoutMs = BRIEF_WAIT_MS } = options
   if (embed !== undefined) checkEmbed(embed)
   if (!(timeoutMs >= 0)) fail('invalid_argument', `timeoutMs is ${timeoutMs}; give 0 or more.`)
-  return ({ view, query, shown, tokenBudget, countTokens, signal }) => {
+  const offer: Recall = ({ view, query, shown, tokenBudget, countTokens, signal }) => {
     const isNew = (found: Findable) => !shown.has(shownIdOf(found)) && !shown.has(partIdOf(found))
     const pin = pinOf(view)
     // Erasure in one space cannot reach the journal of another.
@@ -58,8 +63,14 @@ export function recall(memory: AnyMemory, options: RecallOptions & RecallByMeani
       replica.ledger.report(asError(error, 'callback_failed', 'embed failed'))
       return undefined
     }
-    return within('embed, so this turn recalls by words only', closeness(embed, {}), { signal, timeoutMs })
+    const closeOnes = closeness(embed, {})
+    embedding.set(
+      offer,
+      Promise.allSettled([embedding.get(offer), closeOnes]).then(() => {}),
+    )
+    return within('embed, so this turn recalls by words only', closeOnes, { signal, timeoutMs })
       .catch(goWithout)
       .then(async (close) => itemsOf(withMeaning(await everywhere(signal), close)))
   }
+  return offer
 }

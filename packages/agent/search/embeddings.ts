@@ -28,6 +28,8 @@ export class Embeddings {
       const batch = missing.slice(start, start + BATCH)
       const others = batch.flatMap((entry) => this.pending.get(entry) ?? [])
       if (others.length) await Promise.allSettled(others)
+      // A closed memory hears of no erasure, and can store nothing.
+      replica.assertOpen()
       await this.fill(batch.filter(this.lacksVector), signal)
       if (isStoring) this.store(replica, batch)
     }

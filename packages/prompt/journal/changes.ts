@@ -27,8 +27,8 @@ export interface Change {
   readonly isCorrection: boolean
 }
 
-/** Told only "(removed)", a small model goes on giving the old value. */
-const WITHDRAWN = '(removed: the earlier value is no longer true, and the answer is now unknown)'
+/** A small model often goes on giving a removed value. Stronger words than these make it doubt the other facts too. */
+const WITHDRAWN = '(removed, now unknown)'
 
 /** A collection shorter than this is repeated whole, which is easier to read. */
 const SHORTEST_FOR_DIFFERENCE = 200

@@ -47,7 +47,7 @@ test('a change is written once, before the new message; a repeated value is not 
   memory.set('diet', 'vegan', { source: 'inferred' })
   const turn = await chat(thread, 'Three')
   expect(turn.messages.at(-1).content.map(({ text }) => text)).toEqual([
-    '<memory_changes>\ncity: (removed: the earlier value is no longer true, and the answer is now unknown)\n# Unconfirmed\ndiet: "vegan"\n</memory_changes>',
+    '<memory_changes>\ncity: (removed, now unknown)\n# Unconfirmed\ndiet: "vegan"\n</memory_changes>',
     'Three',
   ])
   expect(turn.changed).toEqual(['city', 'diet'])
@@ -250,7 +250,7 @@ test('scopes are layered, the most widely shared first, and each stays fresh', a
   agent.set('tone', 'formal')
   thread.facts.retract('tone')
   expect(news(await chat(thread, 'Two'))).toMatch(
-    /scope="shared" name="agent">\ntone: "formal"[\s\S]*scope="thread">\ntone: \(removed: /,
+    /scope="shared" name="agent">\ntone: "formal"[\s\S]*scope="thread">\ntone: \(removed, now unknown\)/,
   )
   expect(toText(await openThread(memory, 'other', { schema }).prepare())).not.toContain('tone')
 })

@@ -8,6 +8,7 @@ import {
   type WaitOptions,
   within,
 } from '../../core/index.js'
+import { dueTurnOf, loadThread } from '../../prompt/index.js'
 import type { Hub } from '../hub.js'
 import type { Asked } from '../live/leases.js'
 import { checkConcurrency, type Feed, type FeedChange, FeedRunner, HOLD_MS } from './feed-runner.js'
@@ -124,7 +125,6 @@ export class Answering implements Feed {
   /** False if the handler left the turn as it was. */
   private async answer(space: string, { thread: threadId, asks }: Asked): Promise<boolean> {
     const { hub, signal } = this
-    const { dueTurnOf, loadThread } = await import('../../prompt/index.js')
     const memory = await openSpace(hub, space, this.options)
     try {
       const thread = await loadThread(memory, threadId)

@@ -16,6 +16,9 @@ const [timeline] = loadTimelines(flags.only)
 /** Prices, as multiples of an uncached input token's. */
 const [CACHE_READ, CACHE_WRITE, OUTPUT] = [0.1, 1.25, 5]
 
+/** With `--sessions 0` no model is asked, and a reply is taken to have this many tokens: one change. */
+const USUAL_OUTPUT = 50
+
 const schema = defineSchema({
   todos: set(z.string(), { description: 'What the user has to do' }),
   steps: counter({ description: 'Steps that the user has walked' }),
@@ -111,7 +114,7 @@ printTable(
     ['it also has the kind of key, and the number', `${fitting} of ${kept}`, `${found} of ${due}`],
   ],
 )
-const sums = await cost(output / sessions.length)
+const sums = await cost(sessions.length ? output / sessions.length : USUAL_OUTPUT)
 printTable(
   ["learning's cost, as a share of the conversation's input", 'with a prompt cache', 'with none'],
   [['with the same model', sums.learning / sums.cached, sums.learning / sums.uncached]],

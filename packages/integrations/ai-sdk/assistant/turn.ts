@@ -1,7 +1,9 @@
+import { embeddedBy } from '../../../agent/recall/recall.js'
 import { asError, FactweaveError, type Memory, replicaOf } from '../../../core/index.js'
 import {
   callsOf,
   loadThread,
+  type Recall,
   type Reply,
   resultsOf,
   shareWith,
@@ -41,7 +43,7 @@ const TOO_MANY_STEPS = 'The reply took too many steps. Retry to let it go on.'
 
 /** One reply of the assistant's, on a handle of its own. */
 export class AssistantTurn {
-  private last: { turn?: Turn; settings: TurnSettings; helper: Helper } | undefined
+  private last: { turn?: Turn; settings: TurnSettings; helper: Helper; recall: Recall | undefined } | undefined
   private readonly ended = new AbortController()
   private readonly context: TurnContext
   private readonly options: AssistantOptions
@@ -100,8 +102,9 @@ export class AssistantTurn {
   /** The title and the summary, which no reply has to wait for. It never rejects. */
   async tidy(signal: AbortSignal | undefined): Promise<void> {
     if (!this.last) return
-    const { turn, settings, helper } = this.last
+    const { turn, settings, helper, recall } = this.last
     const chores = [
+      embeddedBy(recall),
       settings.learning === false && mayLearn(this.options) && leaveUnlearned(this.thread, signal),
       settings.titles !== false && helper.giveTitle(this.thread, signal),
       turn?.pressure?.high && this.thread.compact({ summarize: helper.summarize, signal }),
@@ -149,7 +152,7 @@ export class AssistantTurn {
       settings
     const { agent, recall, own, guide } = mindFor(options, settings, context)
     const helper = new Helper(settings, (usage) => options.onUsage?.(usage, context))
-    this.last = { settings, helper }
+    this.last = { settings, helper, recall }
     const instructions = [settings.instructions, guide].filter(Boolean).join('\n\n')
     const { summarize } = helper
     const prompt = {
@@ -175,7 +178,7 @@ export class AssistantTurn {
       const call = await prepareCall(thread, { ...prompt, dates: true, signal: reply.signal, onTurn })
       const { messages, isEmpty, usage } = await askModel(reply, call, settings)
       options.onUsage?.(usage, { ...context, turn })
-      this.last = { turn, settings, helper }
+      this.last = { turn, settings, helper, recall }
       const [said, ...errors] = messages
       const isAnswered = ({ id }: { id: string }) => errors.flatMap(resultsOf).some((result) => result.id === id)
       // After a tool has run, a model may have nothing to add.
