@@ -119,7 +119,7 @@ test.each([
 
   app.sections = []
   const gone = await turn((staff) => staff.retract('zq7.tier'))
-  for (const text of [/zq7-risk\W+\(removed\)/, /zq7\.tier: \(removed\)/]) expect(gone).toMatch(text)
+  for (const text of [/zq7-risk\W+\(removed\)/, /zq7\.tier: \(removed, now unknown\)/]) expect(gone).toMatch(text)
   expect(await turn()).not.toContain(MARK)
 })
 
