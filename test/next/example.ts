@@ -15,6 +15,8 @@ const INHERITED = /^(npm_config_(local_)?prefix$|NODE_(ENV|PATH)$|ANTHROPIC_|FAC
 const env = {
   ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !INHERITED.test(name))),
   NEXT_TELEMETRY_DISABLED: '1',
+  // Node warns if it has this beside the FORCE_COLOR that Playwright sets.
+  NO_COLOR: undefined,
 }
 
 export const library = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))

@@ -127,7 +127,8 @@ export async function checkLive(world, mayStayApart: boolean) {
     await time.until(tab.memory.sync())
     const thread = await threadOn(world, tab, THREAD)
     while (thread?.hasEarlier) await time.until(thread.loadEarlier({ timeoutMs: Infinity }))
-    threads.push(thread)
+    // A partial device may unload it again while the others are read.
+    threads.push({ messages: thread?.messages, live: thread?.live })
   }
   if (mayStayApart) return
   for (const [at, thread] of threads.entries()) {
@@ -154,5 +155,7 @@ export async function checkLive(world, mayStayApart: boolean) {
   check(!twice || !world.hasIndex, 'one reply', `${twice?.question} has two replies`)
   for (const { mark } of live.replies.filter(({ isFinished, offline }) => isFinished && !offline))
     check(stored.includes(mark), 'no acknowledged loss', `the finished reply ${mark} is gone`)
-  for (const read of live.stops) check(stored.includes(read), 'stop keeps', `"${read}" was read, and a stop lost it`)
+  // Where two nodes both grant a lease, the other's reply may have ended the turn before the stop.
+  for (const read of world.hasIndex ? live.stops : [])
+    check(stored.includes(read), 'stop keeps', `"${read}" was read, and a stop lost it`)
 }
