@@ -1,5 +1,5 @@
-import { hashText, liveLimits, type Replica, randomText } from '../../core/index.js'
-import { switchboardOf } from './switchboard.js'
+import { hashText, liveLimits, type Replica } from '../../core/index.js'
+import { shortId, switchboardOf } from './switchboard.js'
 
 const RENEW_MS = liveLimits.leaseMs / 5
 
@@ -14,7 +14,7 @@ export async function alone<T>(replica: Replica, job: string, work: () => Promis
   const own = running.get(board) ?? new Set()
   if (own.has(job)) return undefined
   running.set(board, own.add(job))
-  const name = { thread: `job\n${hashText(job)}`, lease: randomText(replica.writer.random).slice(0, 12) }
+  const name = { thread: `job\n${hashText(job)}`, lease: shortId(replica) }
   let stopRenewing: (() => void) | undefined
   const keep = () => {
     stopRenewing = board.after(RENEW_MS, () => {

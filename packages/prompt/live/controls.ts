@@ -1,6 +1,6 @@
 // What any device can do about a turn. Each is a record, so it works offline and reaches whoever answers.
 
-import { checkName, EMPTY_COMMIT, fail, quote, type Receipt, randomText, type Schema } from '../../core/index.js'
+import { checkName, EMPTY_COMMIT, fail, quote, type Receipt, type Schema } from '../../core/index.js'
 import type { Marks } from '../conversation/marks.js'
 import type { Node } from '../conversation/nodes.js'
 import { Pending } from '../conversation/question.js'
@@ -12,6 +12,7 @@ import type { Appended, AppendOptions } from '../types.js'
 import { upFrom } from './open-calls.js'
 import { lastExchange, owedIn } from './owed.js'
 import { endKeyOf, storeStopped } from './steps.js'
+import { shortId } from './switchboard.js'
 import { keyOf, writeEvent } from './turn-event.js'
 import { streamOf, unstoredParts } from './view.js'
 
@@ -83,7 +84,7 @@ export function answersAsk({ branch: { tree } }: ThreadState, node: Node): boole
 
 export function askAgain(thread: ThreadState, replaces: string): void {
   const { question } = lastExchange(thread.branch.tree)
-  const again = { id: randomText(thread.replica.writer.random).slice(0, 12), replaces }
+  const again = { id: shortId(thread.replica), replaces }
   if (question) writeEvent(thread, { key: keyOf(question), is: 'asked', again })
 }
 

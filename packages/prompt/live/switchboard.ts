@@ -7,6 +7,7 @@ import {
   type LiveAnswer,
   type LiveRequest,
   type Replica,
+  randomText,
   type StreamNews,
   type SyncLink,
   startTimer,
@@ -123,6 +124,9 @@ export class Switchboard {
     this.connections.emit()
   }
 }
+
+/** Names a lease, or a request to regenerate. It is stored with each step, so it is short. */
+export const shortId = ({ writer }: Replica): string => randomText(writer.random).slice(0, 12)
 
 const switchboards = new WeakMap<SyncLink, Switchboard>()
 

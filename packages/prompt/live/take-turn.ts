@@ -1,4 +1,4 @@
-import { bounded, FactweaveError, fail, liveLimits, quote, randomText, type WaitOptions } from '../../core/index.js'
+import { bounded, FactweaveError, fail, liveLimits, quote, type WaitOptions } from '../../core/index.js'
 import type { Place } from '../conversation/branch.js'
 import { backwards, frontOf, holds } from '../conversation/front.js'
 import type { Node } from '../conversation/nodes.js'
@@ -11,7 +11,7 @@ import { type Claim, currentKeyOf, placeOf } from './claim.js'
 import { type OpenCall, openCallsAt, upFrom, waitsForUser } from './open-calls.js'
 import { closingIdOf, type Owed, owedIn, turnNameOf } from './owed.js'
 import { storeStep } from './steps.js'
-import { switchboardOf } from './switchboard.js'
+import { shortId, switchboardOf } from './switchboard.js'
 import { eventOf, keyOf, writeEvent } from './turn-event.js'
 
 export interface Taken {
@@ -159,7 +159,7 @@ export async function takeTurn(thread: ThreadState, options: TakeOptions): Promi
   if (!isOnline && replica.link.line && !options.offline)
     fail('connection_failed', 'No server that grants leases is in reach, and this reply may not be made offline.')
   if (!first.owed || board.streams.get(id)?.isOwn) return undefined
-  const name = { thread: id, lease: randomText(replica.writer.random).slice(0, 12) }
+  const name = { thread: id, lease: shortId(replica) }
   const turn = turnNameOf(first.owed)
   const { tries } = isOnline ? await board.request({ op: 'take', ...name, turn, ms: options.leaseMs }) : { tries: 1 }
   if (!tries) return undefined

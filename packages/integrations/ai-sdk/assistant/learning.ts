@@ -42,20 +42,20 @@ function generatorOf(settings: TurnSettings, onUsage: (usage: LanguageModelUsage
   }
 }
 
-/** Learns from one thread, with the settings of its turns. */
+/** Learns from one thread, with the settings of its turns. It reports a failure, and then resolves to false. */
 export async function learnFrom(
   options: AssistantOptions,
   memory: Memory,
   thread: Thread,
   given: AbortSignal | undefined,
-) {
+): Promise<boolean> {
   const ended = new AbortController()
   const signal = AbortSignal.any([ended.signal, ...(given ? [given] : [])])
   const context = contextOf(options, memory, thread.id, signal)
   try {
     const settings = await settingsFor(options, context)
     const { learning = {}, filter = () => true, memoryTools, embed } = settings
-    if (!learning) return
+    if (!learning) return true
     const { review } = learning
     const instructions = [context.persona !== undefined && SHARED, learning.instructions].filter(Boolean).join('\n')
     const replica = replicaOf(memory)
@@ -67,6 +67,10 @@ export async function learnFrom(
       filter: (key) => filter(key) && !blocks.some((block) => block.owns(key)),
       maxSource: memoryTools ? memoryTools.maxSource : undefined,
     })
+    return true
+  } catch (cause) {
+    if (!given?.aborted) replicaOf(memory).ledger.report(asError(cause, 'callback_failed', 'Learning failed'))
+    return false
   } finally {
     ended.abort()
   }
@@ -103,14 +107,12 @@ export function serveLearning(
         const thread = leftMs > 0 ? undefined : await loadThread(memory, id, { signal })
         if (!thread?.messages.some((message) => message.id.startsWith(CLOSING_PREFIX))) continue
         retryAt.delete(name)
-        await learnFrom(options, memory, thread, signal).catch((cause) => {
-          if (!signal.aborted) replicaOf(memory).ledger.report(asError(cause, 'callback_failed', 'Learning failed'))
-          // Each try doubles the wait, so a thread that always fails costs about a dozen.
-          const ms = Math.max(quietMs, LEAST_RETRY_MS)
-          if (retryAt.size >= MOST_RETRIES) retryAt.clear()
-          retryAt.set(name, now + ms)
-          again(ms)
-        })
+        if (await learnFrom(options, memory, thread, signal)) continue
+        // Each try doubles the wait, so a thread that always fails costs about a dozen.
+        const ms = Math.max(quietMs, LEAST_RETRY_MS)
+        if (retryAt.size >= MOST_RETRIES) retryAt.clear()
+        retryAt.set(name, now + ms)
+        again(ms)
       }
     } finally {
       await opened.close()

@@ -32,7 +32,6 @@ export interface Answered {
 
 export interface TurnOptions {
   signal?: AbortSignal | undefined
-  refuse?: Refuse | undefined
   offline?: boolean | undefined
 }
 
@@ -120,10 +119,7 @@ export class AssistantTurn {
 
   /** For where no feed would come back to the thread later. It never rejects. */
   async learn(signal: AbortSignal | undefined): Promise<void> {
-    if (!this.last) return
-    await learnFrom(this.options, this.context.memory, this.thread, signal).catch((cause) => {
-      if (!signal?.aborted) this.report(asError(cause, 'callback_failed', 'Learning failed'))
-    })
+    if (this.last) await learnFrom(this.options, this.context.memory, this.thread, signal)
   }
 
   private async fail(reason: string | undefined): Promise<void> {
