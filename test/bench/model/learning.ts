@@ -33,6 +33,9 @@ const schema = defineSchema({
 const fits = ({ key, value }, op) =>
   key.split('.')[0] === op.key.split('.')[0] && (typeof op.value !== 'number' || value === op.value)
 
+/** A small model repeats one change until its tokens run out. Few sessions have more than four operations. */
+const bounded = (shape) => ({ ...shape, properties: { changes: { ...shape.properties.changes, maxItems: 4 } } })
+
 async function quality(sessions) {
   const memory = await openMemory({ schema, space: 'u1', source: 'stated' })
   const counts = { failed: 0, proposed: 0, kept: 0, onTarget: 0, fitting: 0, due: 0, noticed: 0, found: 0, output: 0 }
@@ -43,8 +46,8 @@ async function quality(sessions) {
     ]
     const { text, usage } = await complete({
       messages,
-      max_tokens: 300,
-      response_format: { type: 'json_schema', json_schema: { name: 'changes', schema: shape } },
+      max_tokens: 400,
+      response_format: { type: 'json_schema', json_schema: { name: 'changes', schema: bounded(shape) } },
     })
     counts.output += usage.completion_tokens
     console.error(text)
