@@ -8,6 +8,7 @@ export interface DeviceFlags {
   space: string
   url?: string | undefined
   token?: string | undefined
+  appVersion?: number | undefined
   schema?: string | undefined
   timeout: number
 }
@@ -26,5 +27,6 @@ export function withDeviceFlags(
     .addOption(flags.space().default(DEFAULT_SPACE))
     .addOption(flags.url())
     .addOption(flags.token())
+    .addOption(flags.appVersion())
     .addOption(flags.timeout())
 }

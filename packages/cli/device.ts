@@ -43,6 +43,7 @@ export async function withDevice<T>(flags: DeviceFlags, work: (memory: Memory) =
     space,
     url,
     auth: token,
+    appVersion: flags.appVersion,
     storage: data === undefined ? undefined : fileStorage(data),
     timeoutMs: Number.POSITIVE_INFINITY,
     onError(error) {

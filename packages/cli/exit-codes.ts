@@ -29,6 +29,8 @@ const BY_CODE: Partial<Record<ErrorCode, number>> = {
   unauthorized: EXIT.denied,
   forbidden: EXIT.denied,
   refused: EXIT.denied,
+  upgrade_required: EXIT.denied,
+  deleted: EXIT.denied,
   timeout: EXIT.unavailable,
   connection_failed: EXIT.unavailable,
   storage_failed: EXIT.unavailable,

@@ -48,6 +48,10 @@ export function repeated(text: string, earlier: readonly string[] = []): string[
 export const flags = {
   url: () => setting('--url <url>', "the server's ws:// or wss:// address").argParser(serverUrl),
   token: () => setting('--token <token>', 'a token; the environment keeps it out of the process list'),
+  appVersion: () =>
+    setting('--app-version <number>', 'the app version to name, for a server that requires one').argParser(
+      wholeNumber(0),
+    ),
   space: () => setting('--space <name>', 'the space, usually one user'),
   schema: () => setting('--schema <file>', 'a module that exports the schema, as `schema` or by default'),
   data: () => setting('--data <dir>', "the server's data folder"),

@@ -2,14 +2,14 @@ import { FactweaveError, type Memory, type Schema, type Source } from '../core/i
 import { openMemory } from '../index.node.js'
 import type { DeviceFlags } from './device-flags.js'
 
-export type RemoteFlags = Pick<DeviceFlags, 'space' | 'token' | 'timeout'> & { url: string }
+export type RemoteFlags = Pick<DeviceFlags, 'space' | 'token' | 'appVersion' | 'timeout'> & { url: string }
 
 /** A memory with no storage that holds all that the server has. */
 export async function openSynced(
-  { url, space, token, timeout }: RemoteFlags,
+  { url, space, token, appVersion, timeout }: RemoteFlags,
   options: { schema: Schema; session?: string; source?: Source },
 ): Promise<Memory> {
-  const memory = await openMemory({ ...options, url, space, auth: token, onError() {} })
+  const memory = await openMemory({ ...options, url, space, auth: token, appVersion, onError() {} })
   try {
     await memory.sync({ timeoutMs: timeout })
     return memory

@@ -12,6 +12,7 @@ export interface ServeFlags extends StoreFlags {
   host: string
   path?: string
   schema?: string
+  minAppVersion?: number
   auth: boolean
   secret?: string
   jwks?: string
@@ -36,7 +37,7 @@ async function authOf(options: ServeFlags, namesData: boolean): Promise<AuthOpti
 
 /** Resolves once a signal has stopped the server and its store is closed. */
 export async function runServer(options: ServeFlags, namesData: boolean): Promise<void> {
-  const { port, host, path, limit: { requestsPerSecond, ...limits } = {} } = options
+  const { port, host, path, minAppVersion, limit: { requestsPerSecond, ...limits } = {} } = options
   const logger = pino(
     {
       level: options.logLevel,
@@ -55,7 +56,7 @@ export async function runServer(options: ServeFlags, namesData: boolean): Promis
   const hasMetrics = !auth || options.metricsToken !== undefined
   const metrics = hasMetrics && { token: options.metricsToken, process: true }
   const settings = { auth, schema, path, limits, origins: options.origin, http: { requestsPerSecond }, metrics, logger }
-  await closing(await createServer({ store: storeFor(options), ...settings }), async (server) => {
+  await closing(await createServer({ store: storeFor(options), minAppVersion, ...settings }), async (server) => {
     const url = await server.listen({ port, host })
     const stopped = untilStopped()
     const store = options.databaseUrl === undefined ? 'sqlite' : 'postgres'

@@ -71,7 +71,7 @@ export class DeviceLink extends SyncState implements SyncLink {
 
   constructor(options: OpenOptions, platform: Platform) {
     super()
-    const { space, url, auth, session, storage } = options
+    const { space, url, auth, session, storage, appVersion } = options
     const { ledger, refusals, touch: changed } = this
     this.options = options
     const policy = options.history === 'on-demand' ? policyOf(options.historyCache) : undefined
@@ -91,7 +91,7 @@ export class DeviceLink extends SyncState implements SyncLink {
       const shared = { ledger, refusals, platform, clock, changed, report: ledger.report }
       const history = policy ? 'on-demand' : 'facts-first'
       const stuck = (commits: readonly Commit[]) => rewriteStuck(this, commits)
-      this.server = new ServerSync({ ...shared, transport, auth, session, history, now, welcomed, stuck })
+      this.server = new ServerSync({ ...shared, transport, auth, session, appVersion, history, now, welcomed, stuck })
     }
     this.outbox = this.server?.outbox
     this.history = new DeviceHistory({

@@ -15,7 +15,7 @@ export interface HandoffOptions {
  * memory that has this device's writes. Unsent writes that do not fit are named, and must come over the socket.
  */
 export function handoff(memory: AnyMemory, { maxLength = 6000 }: HandoffOptions = {}): string {
-  const { ledger, server, written } = linkOf(memory)
+  const { ledger, server, written, options } = linkOf(memory)
   if (!server) fail('no_server', 'This memory has no server to hand off to. Give openMemory a url.')
   if (!(maxLength > 0 && maxLength <= wireLimits.handoffLength))
     fail('invalid_argument', `maxLength is ${maxLength}; give 1 to ${wireLimits.handoffLength}.`)
@@ -29,7 +29,9 @@ export function handoff(memory: AnyMemory, { maxLength = 6000 }: HandoffOptions 
   })
   // A failure that is known here was reported here, and must not fail every later request.
   const after = Array.from(last, ([writer, clock]) => idOf(writer, clock)).filter((id) => !failureOf(ledger, id))
-  const encode = (count: number) => encodeHandoff(memory.space, { after, update: encodeDated(unsent.slice(0, count)) })
+  const sender = server.isFirstRelease ? {} : { appVersion: options.appVersion || undefined }
+  const encode = (count: number) =>
+    encodeHandoff(memory.space, { after, update: encodeDated(unsent.slice(0, count)), sender })
   const bare = encode(0)
   if (bare.length > maxLength)
     fail(

@@ -12,6 +12,7 @@ import {
   type Storage,
   type WaitOptions,
 } from '../core/index.js'
+import { isWhole } from '../protocol/index.js'
 import type { HistoryCache } from './history/policy.js'
 
 /**
@@ -30,6 +31,8 @@ export interface OpenOptions<S extends Schema = Schema> extends WaitOptions {
   /** The server, such as `wss://example.com/memory`. Without it, the memory is local. */
   url?: string | URL | undefined
   auth?: Auth | undefined
+  /** A whole number that you raise with your schema. Below the server's `minAppVersion`, nothing syncs. Default: 0. */
+  appVersion?: number | undefined
   /** Without it, nothing outlasts this handle but what reached the server. */
   storage?: Storage | undefined
   /** With `on-demand`, facts sync as ever, and a conversation is fetched when `loadThread` asks for it. Default: `all`. */
@@ -66,6 +69,7 @@ export function checkOptions(options: OpenOptions): void {
     'source',
     'url',
     'auth',
+    'appVersion',
     'storage',
     'history',
     'historyCache',
@@ -80,6 +84,7 @@ export function checkOptions(options: OpenOptions): void {
   if (actor !== undefined) checkName(actor, 'actor')
   if (session !== undefined) checkName(session, 'session')
   need(source === undefined || SOURCES.includes(source), 'a source of "stated", "observed" or "inferred"')
+  need(isWhole(options.appVersion ?? 0), 'a whole number as appVersion')
   need([undefined, 'all', 'on-demand'].includes(options.history), 'a history of "all" or "on-demand"')
   need(!options.historyCache || options.history === 'on-demand', 'history: "on-demand" with a historyCache')
   need(storage === undefined || storage?.open, 'a storage such as indexedDbStorage() or fileStorage(dir)')

@@ -26,6 +26,12 @@ export const CLOSE = {
 /** Why a caller who gave no token is turned away. A client that sent one can tell by it that its hello was lost. */
 export const NO_TOKEN = 'This server needs a token.'
 
+/**
+ * How the reason starts when an app is too old. The code is `unsupportedVersion`, which the first release also knows as
+ * final.
+ */
+export const UPGRADE = 'Upgrade the app.'
+
 export type CloseReason = keyof typeof CLOSE
 
 export function isFatalClose(code: number): boolean {

@@ -1,6 +1,7 @@
 import * as decoding from 'lib0/decoding'
 import * as encoding from 'lib0/encoding'
 import { fail, fromBase64Url, hashText, isId, orFail, quote, seal, toBase64Url, unseal } from '../core/index.js'
+import { type Hello, isWhole } from './messages.js'
 import { wireLimits } from './wire-limits.js'
 
 /** What a client puts in an HTTP request, so that the answer cannot miss its writes. */
@@ -9,7 +10,11 @@ export interface Handoff {
   after: readonly string[]
   /** The unsent commits, or the first of them if not all fit. The rest can only come over the socket. */
   update: Uint8Array
+  /** What a hello would say of its device. The first release cannot read a handoff that has any of it. */
+  sender?: Sender | undefined
 }
+
+export type Sender = Pick<Hello, 'appVersion'>
 
 const PREFIX = 'fw1.'
 
@@ -17,9 +22,10 @@ const PREFIX = 'fw1.'
 const tagOf = (space: string) => hashText(space).slice(0, 8)
 
 /** The result is safe in a header, a URL and JSON. */
-export function encodeHandoff(space: string, { after, update }: Handoff): string {
+export function encodeHandoff(space: string, { after, update, sender = {} }: Handoff): string {
+  const fields = Object.entries(sender).flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`))
   const bytes = encoding.encode((encoder) => {
-    encoding.writeVarString(encoder, [tagOf(space), ...after].join(' '))
+    encoding.writeVarString(encoder, [tagOf(space), ...after, ...fields].join(' '))
     encoding.writeUint8Array(encoder, update)
   })
   return PREFIX + toBase64Url(seal(bytes))
@@ -34,10 +40,13 @@ export function decodeHandoff(space: string, text: string): Handoff {
     fail('limit_exceeded', `The handoff is over ${wireLimits.handoffLength} characters.`)
   return orFail('malformed', 'The handoff does not decode', () => {
     const decoder = decoding.createDecoder(unseal(fromBase64Url(text.slice(PREFIX.length))))
-    const [tag, ...after] = decoding.readVarString(decoder).split(' ')
-    if (decoder.pos > decoder.arr.length || !after.every(isId))
+    const [tag, ...words] = decoding.readVarString(decoder).split(' ')
+    const after = words.filter((word) => !word.includes('='))
+    const fields = words.filter((word) => word.includes('=')).map((word) => word.split('='))
+    const sender = Object.fromEntries(fields.map(([name, value]) => [name, Number(value)]))
+    if (decoder.pos > decoder.arr.length || !after.every(isId) || !Object.values(sender).every(isWhole))
       fail('malformed', 'The handoff names no valid receipts.')
     if (tag !== tagOf(space)) fail('invalid_argument', `The handoff was made for another space than ${quote(space)}.`)
-    return { after, update: decoding.readTailAsUint8Array(decoder) }
+    return { after, update: decoding.readTailAsUint8Array(decoder), ...(fields.length > 0 && { sender }) }
   })
 }

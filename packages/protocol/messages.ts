@@ -20,12 +20,16 @@ export const PROTOCOL_VERSION = 1
 /** The only document of a space so far. The handshake names it so that more can follow. */
 export const MAIN_DOCUMENT = 'main'
 
+export const isWhole = (value: unknown): value is number => Number.isSafeInteger(value) && (value as number) >= 0
+
 /** The first message of our own client. Sent again on an open connection, it refreshes the token. */
 export interface Hello {
   protocol: number
   document: string
   token?: string | undefined
   session?: string | undefined
+  /** Absent means 0. */
+  appVersion?: number | undefined
   /**
    * Asks to be sent history as elided clocks: always, or with `facts-first` where there is much of it, which the client
    * then fetches. It counts only in a connection's first hello.
@@ -208,8 +212,10 @@ function readMessage(decoder: decoding.Decoder): Message {
         session = 'none',
         baseline = '0.0',
         clocks = [],
+        appVersion = 0,
       }: Record<string, unknown>) =>
         typeof protocol === 'number' &&
+        isWhole(appVersion) &&
         isId(baseline) &&
         Array.isArray(clocks) &&
         clocks.every(isId) &&

@@ -14,6 +14,7 @@ export interface Host {
   readonly clock: Clock
   readonly limits: Limits
   readonly random: Random
+  readonly minAppVersion: number
   /** By `clock`. */
   readonly startedAt: number
   readonly emit: Observer

@@ -16,6 +16,8 @@ import {
   Writer,
   within,
 } from '../core/index.js'
+import { decodeHandoff } from '../protocol/index.js'
+import { checkMinAppVersion, requireAppVersion } from './app-version.js'
 import { type AuthOptions, Gate, type RevokeTarget } from './auth/gate.js'
 import { checkGrant, type Grant } from './auth/grant.js'
 import { type Clock, systemClock } from './clock.js'
@@ -32,7 +34,7 @@ import { PeerLink } from './peer/peer-link.js'
 import { ensureBaselines } from './room/first-baseline.js'
 import { checkSpace, Rooms } from './rooms.js'
 import { Sessions } from './session/sessions.js'
-import type { Credentials, Socket, SocketListener } from './session/socket.js'
+import type { Caller, Credentials, Socket, SocketListener } from './session/socket.js'
 import type { Services } from './store/services.js'
 import type { Store } from './store/store.js'
 
@@ -42,6 +44,8 @@ export interface HubOptions {
   /** Values of declared keys are checked against it. Other keys pass, as they may come from a later app. */
   schema?: Schema | ((space: string) => Schema | undefined) | undefined
   limits?: LimitOptions | undefined
+  /** Devices, handoffs and HTTP callers that name a lower `appVersion`, or none, get `upgrade_required`. Default 0. */
+  minAppVersion?: number | undefined
   clock?: Clock | undefined
   random?: Random | undefined
 }
@@ -56,6 +60,7 @@ export class Hub implements Host {
   readonly clock: Clock
   readonly limits: Limits
   readonly random: Random
+  readonly minAppVersion: number
   readonly startedAt: number
   readonly topics: Topics = new Topics(this)
   readonly streams: Streams = new Streams(this)
@@ -73,7 +78,7 @@ export class Hub implements Host {
   private cancelTick: () => void
   private closing: Promise<void> | undefined
 
-  constructor({ store, auth, schema, limits, clock = systemClock, random = systemRandom }: HubOptions) {
+  constructor({ store, auth, schema, limits, minAppVersion, clock = systemClock, random = systemRandom }: HubOptions) {
     if (schema !== undefined && typeof schema !== 'function' && typeof schema?.declarationOf !== 'function')
       fail('invalid_schema', 'schema must come from defineSchema(), or be a function that returns one.')
     this.store = store
@@ -82,6 +87,7 @@ export class Hub implements Host {
     this.startedAt = clock.now()
     this.schema = schema
     this.limits = resolveLimits(limits)
+    this.minAppVersion = checkMinAppVersion(minAppVersion)
     this.leases = new Leases(store, clock, this.rooms)
     this.feeds = new Feeds(this)
     this.services = this.feeds.services
@@ -130,7 +136,7 @@ export class Hub implements Host {
     return writer
   }
 
-  connect(socket: Socket, credentials: Credentials): SocketListener {
+  connect(socket: Socket, credentials: Caller): SocketListener {
     return this.sessions.connect(socket, credentials)
   }
 
@@ -170,7 +176,9 @@ export class Hub implements Host {
     const { space, token } = options
     const grant = options.grant ?? (await within('the token to be checked', this.authorize({ space, token }), options))
     await this.checkAccess(space, grant)
-    return admitHandoff(this.rooms.room(space), grant, options, this.clock)
+    const handoff = decodeHandoff(space, options.handoff)
+    requireAppVersion(this.minAppVersion, handoff.sender?.appVersion)
+    return admitHandoff(this.rooms.room(space), handoff, grant, options, this.clock)
   }
 
   addBaselines(space: string): Promise<void> {

@@ -25,7 +25,9 @@ import type { Credentials } from './session/socket.js'
 import { databaseIn, sqliteStore } from './store/sqlite-store.js'
 import type { Store } from './store/store.js'
 
-export interface ServerOptions extends Pick<HubOptions, 'auth' | 'schema' | 'limits'>, MonitorOptions {
+export interface ServerOptions
+  extends Pick<HubOptions, 'auth' | 'schema' | 'limits' | 'minAppVersion'>,
+    MonitorOptions {
   /** A folder for the SQLite store. Give this or `store`. */
   data?: string | undefined
   /** The server closes it. */
@@ -83,11 +85,11 @@ function storeFor({ data, store }: ServerOptions): Store {
 
 /** Resolves once the store answers. */
 export async function createServer(options: ServerOptions): Promise<Server> {
-  checkSpelling(options, ['schema', 'limits', 'path', 'origins', 'metrics', 'logger', 'onError'])
-  const { auth, schema, limits, http, metrics, logger, observers = [] } = options
+  checkSpelling(options, ['schema', 'limits', 'minAppVersion', 'path', 'origins', 'metrics', 'logger', 'onError'])
+  const { auth, schema, limits, minAppVersion, http, metrics, logger, observers = [] } = options
   const path = checkPath(options.path)
   const origins = checkOrigins(options.origins)
-  const hub = new Hub({ store: storeFor(options), auth, schema, limits })
+  const hub = new Hub({ store: storeFor(options), auth, schema, limits, minAppVersion })
   const onError = options.onError ?? (logger ? undefined : ({ message }) => console.error(`factweave: ${message}`))
   if (onError) hub.observe((event) => event.type === 'error' && onError(event.error))
   for (const observer of observers) hub.observe(observer)

@@ -25,6 +25,7 @@ export function registerInspect(program: Command): void {
   withStoreFlags(command)
     .addOption(flags.url())
     .addOption(flags.token())
+    .addOption(flags.appVersion())
     .addOption(flags.timeout())
     .addOption(flags.json())
     .action(async (options: InspectFlags) => {

@@ -25,6 +25,7 @@ export function registerProbe(program: Command): void {
     .addOption(flags.url().default('ws://127.0.0.1:8787'))
     .option('--reader-url <url>', 'read through another node', serverUrl)
     .addOption(flags.token())
+    .addOption(flags.appVersion())
     .addOption(flags.space().default('factweave-probe'))
     .option('--count <number>', 'how many writes', wholeNumber(1, 100_000), 100)
     .addOption(new Option('--interval <duration>', 'the time between writes').argParser(duration).default(10, '10ms'))

@@ -32,6 +32,7 @@ export function registerServe(program: Command): void {
     .addOption(dataFlag())
     .addOption(flags.databaseUrl())
     .addOption(flags.schema())
+    .addOption(setting('--min-app-version <number>', 'turn away apps of a lower version').argParser(wholeNumber(0)))
     // Never from the environment, where a leftover variable could open a server.
     .option('--no-auth', 'let anyone on this machine do anything; loopback only')
     .addOption(secretFlag())

@@ -9,6 +9,7 @@ import {
   type Message,
   NO_TOKEN,
   PROTOCOL_VERSION,
+  UPGRADE,
   wireLimits,
 } from '../../protocol/index.js'
 import type { Auth } from '../options.js'
@@ -42,6 +43,7 @@ export interface ConnectionOptions {
   report: Report
   auth?: Auth | undefined
   session?: string | undefined
+  appVersion?: number | undefined
   history?: Hello['history']
 }
 
@@ -204,11 +206,11 @@ export class Connection {
   }
 
   private hello(token: string | undefined, held?: Offer): void {
-    const { session, history } = this.options
+    const { session, appVersion, history } = this.options
     this.sentToken = !!token
     this.send({
       type: 'hello',
-      hello: { protocol: PROTOCOL_VERSION, document: MAIN_DOCUMENT, token, session, history, ...held },
+      hello: { protocol: PROTOCOL_VERSION, document: MAIN_DOCUMENT, token, session, appVersion, history, ...held },
     })
   }
 
@@ -246,7 +248,8 @@ export class Connection {
     const { auth } = this.options
     // A fixed token that is turned away as expired never works again.
     const isSpent = code === CLOSE.tokenExpired && typeof auth === 'string' && !this.isLetIn
-    const kind = isSpent ? 'unauthorized' : (ERROR_CODES[code] ?? 'connection_failed')
+    const isOld = code === CLOSE.unsupportedVersion && reason?.startsWith(UPGRADE)
+    const kind = isSpent ? 'unauthorized' : isOld ? 'upgrade_required' : (ERROR_CODES[code] ?? 'connection_failed')
     const broke = this.state === 'open' ? 'The connection to the server was lost.' : 'The server could not be reached.'
     const what = code === NO_CLOSE_FRAME ? broke : `The connection closed with code ${code}.`
     const advice = isSpent ? ' To have tokens refreshed, give auth as a function.' : ''

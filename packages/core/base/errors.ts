@@ -30,6 +30,8 @@ export type ErrorCode =
   | 'lease_lost'
   | 'unsent_writes'
   | 'callback_failed'
+  | 'upgrade_required'
+  | 'deleted'
 
 /** The one error class of this package. Branch on `code`; the message is for people. */
 export class FactweaveError extends Error {

@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { asError, checkName, FactweaveError, fail } from '../../core/index.js'
+import { APP_VERSION_HEADER, parseAppVersion, requireAppVersion } from '../app-version.js'
 import type { Hub } from '../hub.js'
 import type { Monitor } from '../metrics/monitor.js'
 import { RequestLimiter } from './request-limiter.js'
@@ -47,7 +48,10 @@ function answerCors(request: IncomingMessage, response: ServerResponse, isForeig
       .setHeader('vary', 'origin')
   }
   if (request.method !== 'OPTIONS') return false
-  const allowed = { 'access-control-allow-headers': 'authorization, content-type', 'access-control-max-age': '600' }
+  const allowed = {
+    'access-control-allow-headers': `authorization, content-type, ${APP_VERSION_HEADER}`,
+    'access-control-max-age': '600',
+  }
   response.writeHead(204, allowed).end()
   return true
 }
@@ -78,6 +82,7 @@ export function createApi(hub: Hub, requestsPerSecond: number, monitor: Monitor 
       const authorize = () => hub.authorize({ space, token: bearerOf(request), headers })
       const grant = await authorize()
       actor = grant?.actor
+      requireAppVersion(hub.minAppVersion, parseAppVersion(request.headers[APP_VERSION_HEADER]))
       leave = limiter.enter(space, actor)
       if (route.method === 'POST' && query) fail('invalid_argument', 'Put the fields in the body, not in the URL.')
       const input =

@@ -111,7 +111,8 @@ export class Endpoint {
     else if (objection) turnAway(socket, '403 Forbidden', objection)
     else {
       const headers = this.isForeign(request) ? undefined : request.headers
-      this.webSockets.upgrade(request, socket, head, { space: spaceIn(path), headers })
+      const appVersion = new URLSearchParams(path.split('?')[1]).get('appVersion')
+      this.webSockets.upgrade(request, socket, head, { space: spaceIn(path), headers, appVersion })
     }
     return true
   }

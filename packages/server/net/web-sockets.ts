@@ -4,7 +4,7 @@ import type { Duplex } from 'node:stream'
 import { type WebSocket, WebSocketServer } from 'ws'
 import { CLOSE } from '../../protocol/index.js'
 import type { Hub } from '../hub.js'
-import type { Credentials, Socket, SocketListener } from '../session/socket.js'
+import type { Caller, Socket, SocketListener } from '../session/socket.js'
 
 const PROTOCOL = 'factweave'
 const BEARER = 'bearer.'
@@ -119,14 +119,14 @@ export class WebSockets {
     }, SILENCE_MS).unref()
   }
 
-  upgrade(request: IncomingMessage, socket: Duplex, head: Buffer, credentials: Omit<Credentials, 'token'>): void {
+  upgrade(request: IncomingMessage, socket: Duplex, head: Buffer, credentials: Omit<Caller, 'token'>): void {
     this.server.handleUpgrade(request, socket, head, (ws) =>
       this.accept(new Connection(ws, socket as TcpSocket), { ...credentials, token: tokenIn(request) }),
     )
   }
 
   /** Apart from `upgrade`, so that no listener keeps the HTTP request alive. */
-  private accept(connection: Connection, credentials: Credentials): void {
+  private accept(connection: Connection, credentials: Caller): void {
     this.connections.add(connection)
     connection.ws.on('close', () => this.connections.delete(connection))
     connection.serve(this.hub.connect(connection, credentials), this.hub.hasAuth)

@@ -13,7 +13,7 @@ import {
   type WaitOptions,
   waitUntil,
 } from '../../core/index.js'
-import { decodeHandoff } from '../../protocol/index.js'
+import type { Handoff } from '../../protocol/index.js'
 import { Rights } from '../admission/rights.js'
 import type { Grant } from '../auth/grant.js'
 import type { Clock } from '../clock.js'
@@ -46,11 +46,11 @@ function discardedOf(ledger: Ledger, update: Uint8Array): StoredRecord[] {
 /** Admits the handoff's writes as an upload, then waits for any that did not fit in it to come over the socket. */
 export function admitHandoff(
   room: Room,
+  { after, update }: Handoff,
   grant: Grant | undefined,
   options: AdmitOptions,
   clock: Clock,
 ): Promise<Handed> {
-  const { after, update } = decodeHandoff(room.space, options.handoff)
   const { signal, timeoutMs = DEFAULT_WAIT_MS } = options
   let isAdmitted = false
   let isPatient = true

@@ -1,4 +1,4 @@
-import { type Abridged, asError, type FactweaveError, parseClocks } from '../../core/index.js'
+import { type Abridged, asError, type ErrorCode, type FactweaveError, parseClocks } from '../../core/index.js'
 import {
   CLOSE,
   type CloseReason,
@@ -11,6 +11,7 @@ import {
   PROTOCOL_VERSION,
 } from '../../protocol/index.js'
 import { Rights } from '../admission/rights.js'
+import { parseAppVersion, requireAppVersion } from '../app-version.js'
 import type { Gate } from '../auth/gate.js'
 import type { Grant } from '../auth/grant.js'
 import { EarlyError, ExpiredError } from '../auth/tokens.js'
@@ -21,7 +22,7 @@ import type { Room } from '../room/room.js'
 import { Feed } from './feed.js'
 import { Inbox } from './inbox.js'
 import { isBackedUp } from './send-queue.js'
-import type { Credentials, Socket, SocketListener } from './socket.js'
+import type { Caller, Credentials, Socket, SocketListener } from './socket.js'
 
 /** In the rate limit, checking a token costs as much as this many messages. */
 const HELLO_COST = 100
@@ -37,9 +38,16 @@ export interface Lobby {
   leave(session: Session, reason: CloseReason | undefined): void
 }
 
+const REASONS: Partial<Record<ErrorCode, CloseReason>> = {
+  unauthorized: 'unauthorized',
+  forbidden: 'forbidden',
+  invalid_argument: 'malformed',
+  upgrade_required: 'unsupportedVersion',
+}
+
 function reasonFor(error: FactweaveError): CloseReason {
   if (error instanceof ExpiredError) return 'tokenExpired'
-  return error.code === 'unauthorized' || error.code === 'forbidden' ? error.code : 'unavailable'
+  return REASONS[error.code] ?? 'unavailable'
 }
 
 /** One connection: who it is, and for how long. */
@@ -57,6 +65,8 @@ export class Session implements SocketListener {
   private history: Hello['history']
   /** What the first hello says that the client holds, until it is answered. */
   private held: Abridged | undefined
+  private appVersion: number | undefined
+  private readonly versionInUrl: Caller['appVersion']
   private checkedAt = 0
   private cancelDeadline: (() => void) | undefined
   private readonly inbox: Inbox
@@ -64,11 +74,12 @@ export class Session implements SocketListener {
   private readonly host: Host
   private readonly lobby: Lobby
 
-  constructor(socket: Socket, credentials: Credentials, host: Host, lobby: Lobby) {
+  constructor(socket: Socket, { appVersion, ...credentials }: Caller, host: Host, lobby: Lobby) {
     this.socket = socket
     // Only the app's hook reads headers, which may be kilobytes of cookies.
     this.credentials = lobby.gate.hasHook ? credentials : { space: credentials.space, token: credentials.token }
     this.space = credentials.space
+    this.versionInUrl = appVersion
     this.host = host
     this.lobby = lobby
     this.inbox = new Inbox(socket, host, {
@@ -195,13 +206,14 @@ export class Session implements SocketListener {
     return expiresAt !== undefined && this.host.clock.now() >= expiresAt
   }
 
-  private greet({ protocol, document, token, session, history, baseline, clocks = [] }: Hello): void {
+  private greet({ protocol, document, token, session, appVersion, history, baseline, clocks = [] }: Hello): void {
     if (protocol !== PROTOCOL_VERSION || document !== MAIN_DOCUMENT) {
       this.close('unsupportedVersion', `This server speaks protocol ${PROTOCOL_VERSION}, for the main document only.`)
       return
     }
     this.credentials = { ...this.credentials, token: token || this.credentials.token }
     this.name ??= session
+    this.appVersion ??= appVersion
     if (!this.feed) this.history = history
     if (!this.feed && baseline) this.held = { baseline, vector: parseClocks(clocks) }
     this.authorize(true)
@@ -215,6 +227,7 @@ export class Session implements SocketListener {
       .authorize(this.credentials)
       .then((grant) => {
         if (!this.isOpen) return
+        requireAppVersion(host.minAppVersion, this.appVersion ?? parseAppVersion(this.versionInUrl))
         this.adopt(grant)
         if (this.isOpen) this.enter(saidHello)
         this.isAuthorizing = false
@@ -226,7 +239,11 @@ export class Session implements SocketListener {
         if (reason === 'unavailable') host.emit({ type: 'error', space, error })
         if (reason === 'unavailable')
           this.close(reason, error instanceof EarlyError ? error.message : 'The token could not be checked.')
-        else this.close(reason, saidHello || this.credentials.token ? error.message : NO_TOKEN)
+        else
+          this.close(
+            reason,
+            reason === 'unauthorized' && !saidHello && !this.credentials.token ? NO_TOKEN : error.message,
+          )
       })
   }
 

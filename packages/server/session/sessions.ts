@@ -4,7 +4,7 @@ import type { Host } from '../host.js'
 import type { Room } from '../room/room.js'
 import { checkSpace, type Rooms } from '../rooms.js'
 import { type Lobby, Session } from './session.js'
-import type { Credentials, Socket, SocketListener } from './socket.js'
+import type { Caller, Socket, SocketListener } from './socket.js'
 
 const DEAF: SocketListener = { receive() {}, drained() {}, closed() {} }
 
@@ -28,7 +28,7 @@ export class Sessions implements Lobby {
     return this.bySpace.get(space)?.size ?? 0
   }
 
-  connect(socket: Socket, credentials: Credentials): SocketListener {
+  connect(socket: Socket, credentials: Caller): SocketListener {
     const deny = (reason: CloseReason, detail: string, space = credentials.space) => {
       this.host.emit({ type: 'denied', space, reason })
       socket.close(CLOSE[reason], detail)

@@ -25,3 +25,8 @@ export interface Credentials {
   /** Of the HTTP request. Left out where a page of a foreign origin made it, so that its cookies count for nothing. */
   readonly headers?: Headers | undefined
 }
+
+/** What the request for a socket says. A stock provider sends no hello, so its URL names its app's version. */
+export interface Caller extends Credentials {
+  readonly appVersion?: string | null | undefined
+}
