@@ -6,6 +6,7 @@ export { callsOf, resultsOf } from './conversation/tool-pairs.js'
 export { dayOf, endOfDay } from './journal/dates.js'
 export { detailsOf } from './list/info.js'
 export { isLearnedUpTo, learnedIn, markLearned } from './list/learned.js'
+export { once } from './list/once.js'
 export {
   checkPageQuery,
   describeThreads,

@@ -1,7 +1,7 @@
 import { checkFields } from '../base/arguments.js'
 import { fail } from '../base/errors.js'
-import { isObject } from '../base/json.js'
-import { checkName } from '../format/ids.js'
+import { canonical, isObject } from '../base/json.js'
+import { checkName, hashText } from '../format/ids.js'
 import { countTypes } from '../format/record.js'
 import type { SystemValues } from '../format/record-format.js'
 import { subjects } from '../format/subjects.js'
@@ -45,6 +45,8 @@ export interface EraseOptions {
   citedMessages?: boolean | undefined
   /** With a message or a thread: also the claims that cite it. Otherwise they lose only their quotes. */
   citingFacts?: boolean | undefined
+  /** Makes a retry harmless: the same erasure under the same key spares what was written after its first try. */
+  idempotencyKey?: string | undefined
 }
 
 export interface Erasure {
@@ -58,6 +60,8 @@ export interface Erasure {
   readonly urls: readonly string[]
   /** Set where history is not loaded. The erasure takes that too, but this report leaves it out. See `loadAndErase`. */
   readonly partial?: true
+  /** Set where an earlier try had this `idempotencyKey`. The report is then empty, as nothing is known of what went. */
+  readonly repeated?: true
 }
 
 export function planFor(replica: Replica, target: EraseTarget, { citedMessages, citingFacts }: EraseOptions): Plan {
@@ -98,6 +102,13 @@ function restOf(ledger: Ledger, target: EraseTarget, options: EraseOptions, { ci
   })
 }
 
+/** A marker is never deleted, so it holds only a hash. The target is in it, so that a reused key skips no erasure. */
+function tokenOf(target: EraseTarget, { idempotencyKey, dryRun, citedMessages, citingFacts }: EraseOptions) {
+  if (idempotencyKey === undefined || dryRun) return undefined
+  const key = checkName(idempotencyKey, 'idempotencyKey')
+  return hashText(JSON.stringify([key, canonical(target, "erase()'s target"), !!citedMessages, !!citingFacts]))
+}
+
 /** Deletes records for good, on every replica, with whatever repeats them. It leaves a marker that holds no content. */
 export function erase<S extends Schema>(
   memory: Memory<S>,
@@ -105,9 +116,12 @@ export function erase<S extends Schema>(
   options: EraseOptions = {},
 ): Erasure {
   const replica = replicaOf(memory)
-  checkFields(options, ['dryRun', 'citedMessages', 'citingFacts'], "erase()'s options")
+  checkFields(options, ['dryRun', 'citedMessages', 'citingFacts', 'idempotencyKey'], "erase()'s options")
   const { ledger } = replica
   const plan = planFor(replica, target, options)
+  const token = tokenOf(target, options)
+  const first = token && ledger.records('erase').find(({ fields }) => fields.once === token)
+  if (first) return { receipt: replica.receipt(first.commit), keys: [], records: {}, urls: [], repeated: true }
   const { subjects: erased, strays, records } = settle(ledger, plan)
   const isPartial = mayLackHistory(replica)
   const hasRest = isPartial && ('thread' in target || 'space' in target || ('key' in target && options.citedMessages))
@@ -115,7 +129,7 @@ export function erase<S extends Schema>(
   const receipt = options.dryRun
     ? undefined
     : replica.commit((draft) => {
-        draft.erase(erased, hasRest ? restOf(ledger, target, options, plan) : undefined)
+        draft.erase(erased, hasRest ? restOf(ledger, target, options, plan) : undefined, { idempotencyKey: token })
         stagePrune(draft, strays, true)
       })
   return {

@@ -78,7 +78,7 @@ export async function loadAndErase<S extends Schema>(
   options: EraseOptions & WaitOptions = {},
 ): Promise<Erasure> {
   const replica = replicaOf(memory)
-  const allowed = ['dryRun', 'citedMessages', 'citingFacts', 'signal', 'timeoutMs']
+  const allowed = ['dryRun', 'citedMessages', 'citingFacts', 'idempotencyKey', 'signal', 'timeoutMs']
   const { signal, timeoutMs, ...own } = checkFields(options, allowed, "loadAndErase()'s options")
   const wait = { signal, timeoutMs }
   const reached = () => settle(replica.ledger, planFor(replica, target, own)).subjects

@@ -169,7 +169,11 @@ export class Draft extends StateReader {
   }
 
   /** Stages a marker that erases the subjects, and what derives from them. Records staged after it in this commit have seen it. */
-  erase(subjects: readonly string[], restFor?: (salt: string) => SystemValues['erase']['rest']): void {
+  erase(
+    subjects: readonly string[],
+    restFor?: (salt: string) => SystemValues['erase']['rest'],
+    options?: RecordOptions,
+  ): void {
     if (!Array.isArray(subjects)) fail('invalid_argument', 'An erasure is a commit of its own: call memory.erase(key).')
     const { ledger } = this.basis
     const { writer } = this.staging
@@ -182,7 +186,7 @@ export class Draft extends StateReader {
     for (let start = 0; start < all.length; start += TAGS_PER_MARKER) {
       const marker = markerFor(all.slice(start, start + TAGS_PER_MARKER), randomText(writer.random))
       const rest = start ? undefined : restFor?.(marker.salt)
-      this.record('erase', { ...marker, ...(seen.length > 0 && { seen }), ...(rest && { rest }) })
+      this.record('erase', { ...marker, ...(seen.length > 0 && { seen }), ...(rest && { rest }) }, options)
     }
   }
 

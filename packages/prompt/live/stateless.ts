@@ -9,7 +9,7 @@ import { isLivePart } from './parts.js'
 import { errorFor, hasClosed, hasPaused, storeEnd, storeFailure, storeStep, storeStopped } from './steps.js'
 import { CLAIM_FRAME } from './stream.js'
 import { switchboardOf } from './switchboard.js'
-import { type Taken, takeTurn } from './take-turn.js'
+import { type Taken, type TakeOptions, takeTurn } from './take-turn.js'
 import { eventOf } from './turn-event.js'
 import type { LivePart, StepOptions } from './types.js'
 
@@ -19,9 +19,9 @@ function showClaim({ id, replica }: ThreadState, claim: Claim): void {
   switchboardOf(replica).tell({ op: 'stream', thread: id, lease: claim.lease, frame })
 }
 
-export async function leaseReply(handle: object, leaseMs: number, wait: WaitOptions): Promise<Taken | undefined> {
+export async function leaseReply(handle: object, options: Omit<TakeOptions, 'offline'>): Promise<Taken | undefined> {
   const thread = stateOfHandle(handle)
-  const taken = await takeTurn(thread, { ...wait, leaseMs, offline: false })
+  const taken = await takeTurn(thread, { ...options, offline: false })
   if (taken) showClaim(thread, taken.claim)
   return taken
 }

@@ -7,7 +7,7 @@ import type { Tree } from '../conversation/tree.js'
 import type { ToolCallPart, ToolResultPart } from '../messages/message.js'
 import { PAGE } from '../tail/tail.js'
 import type { ThreadState } from '../turn/thread-state.js'
-import { type Claim, currentKeyOf, placeOf } from './claim.js'
+import { type Claim, currentKeyOf, placeOf, stepIdOf } from './claim.js'
 import { type OpenCall, openCallsAt, upFrom, waitsForUser } from './open-calls.js'
 import { closingIdOf, type Owed, owedIn, turnNameOf } from './owed.js'
 import { storeStep } from './steps.js'
@@ -24,6 +24,8 @@ export interface Taken {
 export interface TakeOptions extends WaitOptions {
   readonly leaseMs: number
   readonly offline: boolean
+  /** The lease's id, from a caller that tries again if it hears no answer. Each try gets the same turn. */
+  readonly lease?: string | undefined
 }
 
 const UNKNOWN =
@@ -120,10 +122,19 @@ function resultFor(open: OpenCall, isSpokenOver: boolean, wasStopped: boolean): 
   return isDropped ? { ...result, output: PASSED_OVER, ...(open.needs === 'approval' && { denied: true }) } : undefined
 }
 
+const isAtStep = (tree: Tree, lease: string, step: number) =>
+  tree.refresh().replies.get(lease)?.message?.id === stepIdOf(lease, step)
+
+/** Whether a holder has stored a step of its own under the lease, and so has heard that it has it. */
+const isInUse = (tree: Tree, lease: string) =>
+  tree.refresh().replies.has(lease) && ![CLOSING_STEP, RUNNING_STEP].some((step) => isAtStep(tree, lease, step))
+
 /** Closes the calls that nobody is going to run. Undefined if some still wait for the user. */
 async function settleCalls(thread: ThreadState, claim: Claim, owed: Owed, isOnline: boolean, wait: WaitOptions) {
   const { tree } = thread.branch
   const open = openCallsAt(tree, upFrom(tree, placeOf(tree, claim).parent))
+  // An earlier try has put these on record as running, and its caller never heard of them.
+  if (isAtStep(tree, claim.lease, RUNNING_STEP)) return open.map(({ call }) => call)
   const key = currentKeyOf(tree, claim)
   const isSpokenOver = !owed.again && key !== keyOf(owed.question)
   const event = open.length ? eventOf(tree.ledger, tree.threadId) : undefined
@@ -159,7 +170,8 @@ export async function takeTurn(thread: ThreadState, options: TakeOptions): Promi
   if (!isOnline && replica.link.line && !options.offline)
     fail('connection_failed', 'No server that grants leases is in reach, and this reply may not be made offline.')
   if (!first.owed || board.streams.get(id)?.isOwn) return undefined
-  const name = { thread: id, lease: shortId(replica) }
+  const name = { thread: id, lease: options.lease ?? shortId(replica) }
+  if (isInUse(tree, name.lease)) return undefined
   const turn = turnNameOf(first.owed)
   const { tries } = isOnline ? await board.request({ op: 'take', ...name, turn, ms: options.leaseMs }) : { tries: 1 }
   if (!tries) return undefined
@@ -171,7 +183,8 @@ export async function takeTurn(thread: ThreadState, options: TakeOptions): Promi
     if (!taken) await release(true)
     return taken && { ...taken, turn }
   } catch (error) {
-    await release(false)
+    // A release revokes the lease, which the next try would then be refused.
+    if (!options.lease) await release(false)
     throw error instanceof FactweaveError && error.code === 'refused'
       ? new FactweaveError('lease_lost', error.message)
       : error

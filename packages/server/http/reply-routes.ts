@@ -20,7 +20,7 @@ import {
   toText,
 } from '../../prompt/index.js'
 import { type Call, defineRoute } from './route.js'
-import { json, name, timeoutMs } from './shapes.js'
+import { idempotencyKey, json, name, timeoutMs } from './shapes.js'
 import { assertMayAnswer, writingThread } from './thread-routes.js'
 import { asMessage, givenMessage, handoff, message, toolCall, withoutReceipt } from './thread-shapes.js'
 
@@ -99,6 +99,7 @@ export const leaseRoute = defineRoute(
         .max(liveLimits.mostLeaseMs)
         .default(60_000)
         .describe('Another peer takes over within this time of your last call. Call at least twice in it.'),
+      idempotencyKey,
       timeoutMs,
     }),
     output: z.object({
@@ -112,7 +113,9 @@ export const leaseRoute = defineRoute(
     assertMayAnswer(call)
     await admit(call, given)
     return writingThread(call, given, async (thread, wait) => {
-      const { claim, approved = [] } = (await leaseReply(thread, given.leaseMs, wait)) ?? {}
+      const { leaseMs, idempotencyKey: key } = given
+      const lease = key && hashText(JSON.stringify([call.grant?.actor, thread.id, key])).slice(0, 12)
+      const { claim, approved = [] } = (await leaseReply(thread, { ...wait, leaseMs, lease })) ?? {}
       return {
         reply: claim && Buffer.from(JSON.stringify({ thread: thread.id, claim })).toString('base64url'),
         approved,

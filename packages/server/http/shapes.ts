@@ -8,6 +8,8 @@ export const time = z.union([z.string(), z.number()], 'Give an ISO 8601 time or 
 export const source = z.enum(SOURCES).describe('`stated` outranks `observed`, which outranks `inferred`.')
 export const timeoutMs = z.int().min(0).max(60_000).default(10_000).describe('How long to wait before a 504.')
 
+export const idempotencyKey = name.optional().describe('Makes a retry harmless: requests that share it count once.')
+
 const step = z.union([name, z.number()])
 const evidence = z.strictObject({ messages: z.array(name).optional(), quote: z.string().optional() })
 const givenEvidence = evidence.extend({ thread: name.optional().describe('The thread that the messages are in.') })

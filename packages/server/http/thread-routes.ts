@@ -1,11 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { z } from 'zod'
-import { fail, type Json, type Memory, type WaitOptions } from '../../core/index.js'
-import { askAt, loadThread, loadThreads, type Message, type Thread } from '../../prompt/index.js'
+import {
+  EMPTY_COMMIT,
+  erasersOf,
+  fail,
+  hashText,
+  type Json,
+  type Memory,
+  replicaOf,
+  type WaitOptions,
+} from '../../core/index.js'
+import { askAt, loadThread, loadThreads, type Message, once, type Thread } from '../../prompt/index.js'
 import { Rights } from '../admission/rights.js'
 import { reading, writing } from './lend-memory.js'
 import { type Call, defineRoute } from './route.js'
-import { json, name, stored, time, timeoutMs } from './shapes.js'
+import { idempotencyKey, json, name, stored, time, timeoutMs } from './shapes.js'
 import { asMessage, content, details, givenMessage, live, message, withoutReceipt } from './thread-shapes.js'
 import { onDisk } from './write-routes.js'
 
@@ -29,6 +38,15 @@ export function writingThread<T>(
 
 async function hearStream(thread: Thread): Promise<void> {
   for (let ms = 0; ms < STREAM_WAIT_MS && thread.live?.status === 'waiting'; ms += 5) await sleep(5)
+}
+
+/** The id of a message that has none of its own. A retry must not bring back one that has been erased since. */
+function idFor(memory: Memory, thread: Thread, key: string | undefined): string | undefined {
+  if (key === undefined) return undefined
+  const id = hashText(JSON.stringify([thread.id, key])).slice(0, 20)
+  if (erasersOf(replicaOf(memory).ledger, { id, threads: [thread.id] }).length)
+    fail('erased', 'An earlier try stored this message, and it has been erased since.')
+  return id
 }
 
 export const threadsRoute = defineRoute(
@@ -66,14 +84,16 @@ export const threadInfoRoute = defineRoute(
       pinned: z.boolean().nullish(),
       metadata: z.record(z.string(), json).nullish(),
       madeFrom: z.array(name).optional().describe('The messages whose erasure is to take these words too.'),
+      idempotencyKey,
       timeoutMs,
     }),
     output: z.object(stored),
   },
-  ({ thread, timeoutMs, madeFrom, metadata, ...changes }, call) =>
-    writingThread(call, { thread, timeoutMs }, (handle, wait) =>
-      onDisk(handle.setInfo({ ...changes, metadata: metadata as Record<string, Json> }, { madeFrom }), wait),
-    ),
+  ({ thread, timeoutMs, madeFrom, metadata, idempotencyKey, ...changes }, call) =>
+    writingThread(call, { thread, timeoutMs }, (handle, wait) => {
+      const set = () => handle.setInfo({ ...changes, metadata: metadata as Record<string, Json> }, { madeFrom })
+      return onDisk(once(handle, idempotencyKey, set), wait)
+    }),
 )
 
 export const messagesRoute = defineRoute(
@@ -110,12 +130,13 @@ export const appendRoute = defineRoute(
     name: 'messages',
     method: 'POST',
     summary: 'Append a message that wants no reply, or the result that a paused reply waits for.',
-    input: z.strictObject({ thread: name, message: givenMessage, saidAt: time.optional(), timeoutMs }),
+    input: z.strictObject({ thread: name, message: givenMessage, saidAt: time.optional(), idempotencyKey, timeoutMs }),
     output: z.object({ ...stored, message }),
   },
-  ({ message, saidAt, ...where }, call) =>
-    writingThread(call, where, async (thread, wait) => {
-      const appended = thread.append(asMessage(message), { saidAt })
+  ({ message, saidAt, idempotencyKey, ...where }, call) =>
+    writingThread(call, where, async (thread, wait, memory) => {
+      const id = message.id ?? idFor(memory, thread, idempotencyKey)
+      const appended = thread.append(asMessage({ ...message, id }), { saidAt })
       return { ...(await onDisk(appended.receipt, wait)), message: withoutReceipt(appended) }
     }),
 )
@@ -128,14 +149,16 @@ export const askRoute = defineRoute(
     input: z.strictObject({
       thread: name,
       content,
-      id: name.optional().describe('Makes a retry harmless.'),
+      id: name.optional().describe("The message's id. To send the same message under it again adds nothing."),
+      idempotencyKey,
       utcOffset: z.int().min(-1439).max(1439).default(0).describe("Minutes by which the user's clock is ahead of UTC."),
       timeoutMs,
     }),
     output: z.object({ ...stored, message }),
   },
-  ({ content, id, utcOffset, ...where }, call) =>
-    writingThread(call, where, async (thread, wait) => {
+  ({ content, id: given, idempotencyKey, utcOffset, ...where }, call) =>
+    writingThread(call, where, async (thread, wait, memory) => {
+      const id = given ?? idFor(memory, thread, idempotencyKey)
       const asked = askAt(thread, { role: 'user', content: content as Message['content'], id }, utcOffset)
       return { ...(await onDisk(asked.receipt, wait)), message: withoutReceipt(asked) }
     }),
@@ -152,11 +175,12 @@ export const turnRoute = defineRoute(
       id: name.optional().describe('The message to regenerate or to edit, or the tool call.'),
       content: content.optional().describe('For `edit`.'),
       reason: z.string().optional().describe('For `deny`. The model is told.'),
+      idempotencyKey,
       timeoutMs,
     }),
     output: z.object({ live: live.optional() }),
   },
-  ({ action, id, content, reason, ...where }, call) =>
+  ({ action, id, content, reason, idempotencyKey, ...where }, call) =>
     writingThread(call, where, async (thread, wait, memory) => {
       const need = <T>(value: T | undefined, field: string) =>
         value ?? fail('invalid_argument', `${action} needs ${field}.`)
@@ -164,10 +188,17 @@ export const turnRoute = defineRoute(
       const isLacking = () =>
         ['regenerate', 'edit'].includes(action) && id && !thread.messages.some((one) => one.id === id)
       for (let count = 50; thread.hasEarlier && isLacking(); count *= 2) await thread.loadEarlier({ ...wait, count })
-      if (action === 'regenerate') thread.regenerate(id)
-      else if (action === 'edit') thread.edit(need(id, 'id'), need(content, 'content') as Message['content'])
-      else if (action === 'approve' || action === 'deny') thread.approve(need(id, 'id'), action === 'approve', reason)
-      else thread[action]()
+      const act = () => {
+        if (action === 'stop' || action === 'retry') return thread[action]()
+        if (action === 'edit')
+          return thread.edit(need(id, 'id'), need(content, 'content') as Message['content']).receipt
+        if (action !== 'regenerate') return thread.approve(need(id, 'id'), action === 'approve', reason)
+        thread.regenerate(id)
+        return replicaOf(memory).receipt(EMPTY_COMMIT)
+      }
+      // To store the key in a thread that has not begun would list it.
+      const hasBegun = thread.hasEarlier || thread.messages.length > 0
+      await once(thread, hasBegun ? idempotencyKey : undefined, act).synced(wait)
       await memory.sync(wait)
       return { live: thread.live }
     }),

@@ -19,7 +19,7 @@ import {
 } from '../../core/index.js'
 import { writing } from './lend-memory.js'
 import { defineRoute } from './route.js'
-import { claimProvenance, json, name, noteProvenance, source, stored, timeoutMs } from './shapes.js'
+import { claimProvenance, idempotencyKey, json, name, noteProvenance, source, stored, timeoutMs } from './shapes.js'
 
 const MAX_WRITES = 10_000
 
@@ -151,6 +151,7 @@ export const eraseRoute = defineRoute(
         dryRun: z.boolean().optional().describe('Report what would go, and change nothing.'),
         citedMessages: z.boolean().optional().describe('With `key`: also the messages and notes that it cites.'),
         citingFacts: z.boolean().optional().describe('With `message` or `thread`: also the claims that cite it.'),
+        idempotencyKey,
         timeoutMs,
       })
       .refine(({ key, member }) => member === undefined || key !== undefined, 'member needs a key'),
@@ -162,17 +163,19 @@ export const eraseRoute = defineRoute(
         .array(z.string())
         .optional()
         .describe('The URLs of the attachments that go, if any. Delete what they lead to.'),
+      repeated: z.literal(true).optional().describe('An earlier try has erased it, so the lists are empty.'),
     }),
   },
-  ({ timeoutMs, dryRun, citedMessages, citingFacts, ...target }, call) =>
+  ({ timeoutMs, dryRun, citedMessages, citingFacts, idempotencyKey, ...target }, call) =>
     writing(call, { timeoutMs }, async (memory) => {
-      const options = { dryRun, citedMessages, citingFacts, signal: call.signal, timeoutMs }
-      const { receipt, keys, records, urls } = await loadAndErase(memory, target as EraseTarget, options)
+      const options = { dryRun, citedMessages, citingFacts, idempotencyKey, signal: call.signal, timeoutMs }
+      const { receipt, keys, records, urls, repeated } = await loadAndErase(memory, target as EraseTarget, options)
       return {
         ...(receipt && (await onDisk(receipt, { signal: call.signal, timeoutMs }))),
         keys,
         records,
         ...(urls.length > 0 && { urls: [...urls] }),
+        repeated,
       }
     }),
 )
