@@ -1,6 +1,6 @@
 import {
   type Fetcher,
-  fetchFound,
+  fetchFromServer,
   fetchRecords,
   namedBy,
   orderOf,
@@ -33,14 +33,15 @@ async function withNamed(fetcher: Fetcher, first: readonly string[], known: Set<
 
 /** Fetches the ends of the most recent threads, the most recent first, within their share of the budget. */
 export async function fetchRecent(fetcher: Fetcher, { threads, bytes }: Policy): Promise<void> {
-  const listed = await fetchFound(fetcher, { of: 'threads', archived: false, count: threads }, PATIENT)
+  const listed = await fetchFromServer(fetcher, { of: 'threads', archived: false, count: threads }, PATIENT)
   const known = new Set<string>()
   let room = bytes * SHARE
-  for (const topic of new Set(listed.ids.flatMap((id) => fetcher.ledger.get(id)?.topic ?? []))) {
+  for (const topic of new Set(listed?.ids.flatMap((id) => fetcher.ledger.get(id)?.topic ?? []))) {
     let before: number | undefined
     for (let tail = 0, more = true; more && tail < TAIL_BYTES && room > 0; ) {
       const query = { of: 'topic', topic, types: ['message', 'journal'], before, count: PAGE } as const
-      const page = await fetchFound(fetcher, query, PATIENT)
+      const page = await fetchFromServer(fetcher, query, PATIENT)
+      if (!page) return
       const nodes = page.ids.flatMap((id) => fetcher.ledger.get(id) ?? [])
       tail += sizeOf(nodes)
       room -= sizeOf(await withNamed(fetcher, page.ids, known))

@@ -38,18 +38,24 @@ export async function fetchRanges(replica: Fetcher, ranges: readonly Range[], op
 export const fetchRecords = (replica: Fetcher, ids: readonly string[], options?: WaitOptions): Promise<void> =>
   fetchRanges(replica, rangesOf(ids.map(positionOf)), options)
 
+type FindOptions = WaitOptions & { isCold?: boolean }
+
+/** Has the server find history records, and the ledger hold them. Undefined if the ledger holds the whole space. */
+export async function fetchFromServer(
+  replica: Fetcher,
+  query: Query,
+  options: FindOptions,
+): Promise<Found | undefined> {
+  const { link } = replica
+  const found = link.isPartial ? await link.ask({ query, withRecords: options.isCold }, options) : undefined
+  if (found) await fetchRecords(replica, found.ids, options)
+  return found
+}
+
 /**
  * Finds history records wherever they are, and has the ledger hold them. With `isCold` it is taken to hold none of
  * them yet, which saves a round trip. Rejects with `not_loaded` if it takes a server, and none is in reach.
  */
-export async function fetchFound(
-  replica: Fetcher,
-  query: Query,
-  options: WaitOptions & { isCold?: boolean } = {},
-): Promise<Found> {
-  const { ledger, link } = replica
-  const found = link.isPartial ? await link.ask({ query, withRecords: options.isCold }, options) : undefined
-  if (!found) return findIn(ledger, query)
-  await fetchRecords(replica, found.ids, options)
-  return found
+export async function fetchFound(replica: Fetcher, query: Query, options: FindOptions = {}): Promise<Found> {
+  return (await fetchFromServer(replica, query, options)) ?? findIn(replica.ledger, query)
 }
