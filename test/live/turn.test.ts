@@ -1,4 +1,4 @@
-import { erase } from 'factweave'
+import { erase, refusedWrites } from 'factweave'
 import { loadThread, openThread, startReply } from 'factweave/prompt'
 import { memoryStore } from 'factweave/server'
 import { describe, expect, test } from 'vitest'
@@ -233,6 +233,24 @@ describe.each([
     phone.thread.ask('Never mind')
     await answer(worker.thread, 'Fine')
     await shows(phone.thread, ['Where?', 'call a', expect.stringMatching(/not run/), 'Never mind', 'Fine'])
+  })
+
+  test('the refused request of a holder that was taken over costs another thread no rebase', async () => {
+    const { worker, laptop } = await asked()
+    await laptop.memory.set('city', 'Ghent').synced()
+    await startReply(laptop.thread, { leaseMs: 400 })
+    laptop.memory.disconnect()
+    await laptop.thread.prepare()
+    const other = openThread(laptop.memory, 'other')
+    other.append({ role: 'user', content: 'Hi' })
+    const before = bytesOf(await other.prepare())
+    await expect.poll(() => startReply(worker.thread)).toBeDefined()
+    laptop.memory.connect()
+    await laptop.memory.sync()
+    expect(await refusedWrites(laptop.memory)).toMatchObject([{ code: 'lease_lost' }])
+    other.append({ role: 'user', content: 'Again' })
+    const turn = await other.prepare()
+    expect([turn.rebase, bytesOf(turn).startsWith(before)]).toEqual([undefined, true])
   })
 
   test('whoever takes over is told of a call whose outcome is unknown, and the last holder can store nothing', async () => {

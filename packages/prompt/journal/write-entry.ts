@@ -1,4 +1,4 @@
-import { type Pin, type Replica, type StoredRecord, subjects } from '../../core/index.js'
+import { type Draft, type Pin, type Replica, type StoredRecord, subjects } from '../../core/index.js'
 import type { Branch } from '../conversation/branch.js'
 import { encodeLinks, type Node, nodeOf } from '../conversation/nodes.js'
 import { countAt, type Transcript } from '../conversation/transcript.js'
@@ -34,22 +34,27 @@ export function writeEntry(
 ): StoredRecord {
   storeAhead(replica, view, [...(base?.blocks ?? []), changes, aside].flat(), cipher)
   const views = new Map(layers.map((pinned) => [pinned.layer.space, pinned.view]))
+  const stageText = (draft: Draft) => {
+    const pieces = new PieceWriter(draft, cipher)
+    const clocks = clocksSince(seen, views, nextPosition(draft))
+    return {
+      messages: countAt(transcript, transcript.said.length),
+      anchor: transcript.anchor,
+      base: base && { ...base, blocks: base.blocks.map((lines) => pieces.write(lines)) },
+      changes: pieces.write(changes),
+      aside: pieces.write(aside),
+      seen: fitInline(clocks) ? clocks : (pieces.write(clockLines(clocks)) as string),
+      asOf: view.asOf,
+      tombstones: view.bound.tombstones,
+    }
+  }
+  // Other threads reuse these pieces, so they must not be refused along with a step whose reply has been taken over.
+  if (branch.lease) replica.commit((draft) => void stageText(draft), { basedOn: view })
   let record: StoredRecord | undefined
   replica.commit(
     (draft) => {
       const from = nextPosition(draft)
-      const pieces = new PieceWriter(draft, cipher)
-      const clocks = clocksSince(seen, views, from)
-      const fields = {
-        messages: countAt(transcript, transcript.said.length),
-        anchor: transcript.anchor,
-        base: base && { ...base, blocks: base.blocks.map((lines) => pieces.write(lines)) },
-        changes: pieces.write(changes),
-        aside: pieces.write(aside),
-        seen: fitInline(clocks) ? clocks : (pieces.write(clockLines(clocks)) as string),
-        asOf: view.asOf,
-        tombstones: view.bound.tombstones,
-      }
+      const fields = stageText(draft)
       const value = {
         ...encodeLinks(transcript.links(), from),
         ...encodeEntry(fields, from, draft.staging.now),
