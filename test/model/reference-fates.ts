@@ -28,8 +28,6 @@ function underOne(erasure, write) {
   if (write.isGuess) return erasure.stands ? 'is told' : 'in doubt'
   if (write.answers && reaches(erasure, write.answers)) {
     const ofQuestion = underOne(erasure, write.answers)
-    // A reply is dated by its question, and a refused one may be missing just then.
-    if (ofQuestion === 'stays' && write.answers.wasRefused) return 'in doubt'
     return ofQuestion === 'goes' && write.isFromRelease ? 'may go' : ofQuestion
   }
   return write.at - erasure.knownBy > DOUBT_MS && !write.isFromRelease ? 'stays' : 'in doubt'
@@ -52,10 +50,6 @@ export function fateOf(write, erasures) {
   // A reply is not saved from an erasure once its question is gone.
   if (write.answers && erasures.some(isUnseenBy(write)) && fateOf(write.answers, erasures) !== 'stays')
     fates.push('may go')
-  // Nor if a refused erasure of its own had taken it apart from its question.
-  const isSetAside = (erasure) => erasure.isForbidden && erasure.target === `message ${write.thread}/${write.message}`
-  if (write.answers && erasures.some(isSetAside) && erasures.some((one) => one.stands && isUnseenBy(write)(one)))
-    fates.push('in doubt')
   return FATES.find((fate) => fates.includes(fate)) ?? 'stays'
 }
 

@@ -23,8 +23,13 @@ import { changeNote } from '../disk/notes.js'
 const KEPT_LENGTH = 4_000_000
 
 interface StoredRefusals {
-  /** The id, the body and the clock's offset of each record set aside. JSON has null for an infinite bound. */
-  records: [string, string, { low: number | null; high: number | null; skew?: number | undefined }?][]
+  /** JSON has null for an infinite bound. */
+  records: [
+    id: string,
+    body: string,
+    offset?: { low: number | null; high: number | null; skew?: number | undefined },
+    outlives?: readonly string[] | undefined,
+  ][]
   /** Refused erasures and prunes whose victims are yet to be fetched again. */
   owed: string[]
 }
@@ -78,7 +83,7 @@ export class Refusals {
       }
     }
     if (refused.length || commits.some(({ records }) => records.some((record) => record.type === 'erase'))) {
-      this.sift(removed)
+      this.sift()
       this.isDirty = true
     }
     this.tell(refused.filter((record) => !isUnasked(record) && !isChunk(record)))
@@ -130,11 +135,13 @@ export class Refusals {
     this.isDirty = false
     try {
       await changeNote<StoredRefusals>(storage, 'refused', ({ records = [], owed = [] }) => {
-        for (const id of this.copies.keys()) if (!this.unnoted.has(id)) this.copies.delete(id)
-        for (const [id, body, offset] of records) {
+        const held = new Map(this.copies)
+        for (const id of held.keys()) if (!this.unnoted.has(id)) this.copies.delete(id)
+        for (const [id, body, offset, outlives] of records) {
           const { writer, clock } = positionOf(id)
           const record = new StoredRecord(writer, clock, JSON.parse(body), body)
           if (offset) record.offset = offsetOf(offset.low ?? -Infinity, offset.high ?? Infinity, offset.skew)
+          record.outlives = held.get(id)?.outlives ?? outlives
           this.copies.set(id, record)
         }
         this.sift()
@@ -146,7 +153,7 @@ export class Refusals {
         if (!records.length && !owed.length && !this.copies.size && !this.toRevive.size && !this.revivedUnsaved.length)
           return
         return {
-          records: Array.from(this.copies, ([id, { body, offset }]) => [id, body, offset]),
+          records: Array.from(this.copies, ([id, { body, offset, outlives }]) => [id, body, offset, outlives]),
           owed: [...this.toRevive, ...this.revivedUnsaved],
         }
       })
@@ -183,8 +190,8 @@ export class Refusals {
     this.ledger.report(new FactweaveError('limit_exceeded', `${message} Retry or dismiss them sooner.`))
   }
 
-  /** An erasure takes a copy as it would the record, unless that was said after it. It may answer or cite what was just `removed`. */
-  private sift(removed: readonly StoredRecord[] = []): void {
+  /** An erasure takes a copy as it would the record, unless that was said after it. */
+  private sift(): void {
     const { ledger, copies } = this
     for (const record of copies.values()) {
       if (this.dismissed.has(commitOf(record))) copies.delete(record.id)
@@ -192,7 +199,7 @@ export class Refusals {
       if (quoting?.fields.ev) quoting.quote = record
     }
     const killed = [...copies.values()].filter(ledger.isErased)
-    const order = new EraseOrder(ledger, [...copies.values(), ...removed], Infinity)
+    const order = new EraseOrder(ledger, copies.values(), Infinity)
     const spared = new Set(saidAfterErasure(ledger, order, killed))
     const taken = killed.filter((record) => !spared.has(record))
     for (const record of taken) {

@@ -31,6 +31,8 @@ export class StoredRecord {
   gone: RemovalCause | undefined = undefined
   /** The record, next in its commit, that holds the words that this one quotes from a message. */
   quote: StoredRecord | undefined = undefined
+  /** On a record that is set aside: the ids of the markers that it was found to come after. They are not its killers. */
+  declare outlives?: readonly string[] | undefined
 
   constructor(writer: number, clock: number, fields: Fields, body = '', id = idOf(writer, clock)) {
     this.id = id

@@ -133,7 +133,7 @@ export class EraseMarkers {
   }
 
   killersOf(record: StoredRecord): StoredRecord[] {
-    return unseenBy(record, this.matching(record))
+    return unseenBy(record, this.matching(record)).filter(({ id }) => !record.outlives?.includes(id))
   }
 
   private subjectsOf(record: StoredRecord): string[] | undefined {

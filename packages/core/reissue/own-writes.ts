@@ -17,6 +17,8 @@ export interface OwnWrites {
   mayReissue(record: StoredRecord): boolean
   /** Whether the record is yet to reach the server. */
   isUnsent(record: StoredRecord): boolean
+  /** The refused records that it keeps for a retry. */
+  readonly refusals?: { readonly copies: ReadonlyMap<string, StoredRecord> }
   /** Takes back refused records, now that the erasure which took them has been refused too. */
   keepRefused?(records: readonly StoredRecord[]): void
   /** Set where no server erases the echoes among the records that it holds. */
@@ -35,7 +37,7 @@ const latest = (time: number, { recordedAt }: StoredRecord) => Math.max(time, re
  * Call it with each change to a replica's ledger, before anyone else hears of it. Of the replica's own writes that
  * the change took, it writes again those that should survive, and gives up and reports the rest.
  */
-export function guardOwnWrites(ledger: Ledger, applied: Applied, own: OwnWrites): void {
+export function guardOwnWrites(ledger: Ledger, applied: Applied, own: OwnWrites, aside: readonly StoredRecord[]): void {
   const { removed, revived, start, origin } = applied
   // What the server gives back, or what was fetched again, has lost the sign that it was written here. Its writer's
   // first record has not.
@@ -52,6 +54,7 @@ export function guardOwnWrites(ledger: Ledger, applied: Applied, own: OwnWrites)
     ledger,
     { removed: removed.filter((record) => !isErasedAsWritten(record)), start },
     { answersFor: (record) => isWrittenHere(record) && own.mayReissue(record), writerFor: () => own.writer },
+    aside,
   )
   const missed = lost.filter(({ record, mayBeLater }) => own.isUnsent(record) || (isWrittenHere(record) && mayBeLater))
   const news = giveUp(

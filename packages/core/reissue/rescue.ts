@@ -41,9 +41,17 @@ export interface Rescue {
   readonly lost: { readonly record: StoredRecord; readonly mayBeLater: boolean }[]
 }
 
-/** Call it at once with what a change removed. It writes again what that change was not meant to take. */
-export function rescue(ledger: Ledger, { removed, start }: Pick<Applied, 'removed' | 'start'>, by: Rescuer): Rescue {
-  const order = new EraseOrder(ledger, removed, start)
+/**
+ * Call it at once with what a change removed. It writes again what that change was not meant to take. Those records may
+ * answer or cite some that are set `aside`.
+ */
+export function rescue(
+  ledger: Ledger,
+  { removed, start }: Pick<Applied, 'removed' | 'start'>,
+  by: Rescuer,
+  aside: readonly StoredRecord[] = [],
+): Rescue {
+  const order = new EraseOrder(ledger, aside.concat(removed), start)
   // What an erasure named by id, it took knowingly.
   const erased = removed.filter((record) => record.gone === 'erased' && ledger.isErased(record))
   const pruned = removed.filter(({ gone }) => gone === 'pruned')

@@ -34,22 +34,22 @@ export function namesOf(record: StoredRecord): string[] {
 
 /**
  * Of records that markers kill, those that were stated or observed after every one of those markers. `returning` are
- * records that only a refused erasure has removed.
+ * records that are only set aside.
  */
 export function saidAfterErasure(
   ledger: Ledger,
   order: EraseOrder,
   killed: readonly StoredRecord[],
   returning?: ReadonlySet<StoredRecord>,
+  killersOf = (record: StoredRecord) => ledger.markers.killersOf(record),
 ): StoredRecord[] {
-  const killersOf = (record: StoredRecord) => ledger.markers.killersOf(record)
   const isLater = (record: StoredRecord, as = record) => killersOf(record).every((marker) => order.isAfter(marker, as))
   const later = new Set(killed.filter((record) => isFirstHand(record) && isLater(record)))
   // Erasing a thread takes a quote and leaves its claim. A quote cannot stand alone, so the claim is written again too.
   const requoted = killed.flatMap((quote) => {
     const citer = quote.type === 'quote' ? order.citerOf(quote) : undefined
     const isGone = citer?.gone === 'pruned' || (citer?.gone === 'erased' && !returning?.has(citer))
-    const stands = citer && !isGone && !ledger.isErased(citer)
+    const stands = citer && !isGone && !killersOf(citer).length
     return stands && isLater(quote, citer) ? [citer, quote] : []
   })
   if (!later.size) return requoted

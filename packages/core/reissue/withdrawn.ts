@@ -14,7 +14,7 @@ interface Taken {
   readonly marker: StoredRecord
   readonly records: StoredRecord[]
   readonly commits: Set<string>
-  /** This replica's writes that the server has. It gives those back, unless another erasure has taken them meanwhile. */
+  /** The writes that the server has. It gives those back, unless another erasure has taken them meanwhile. */
   readonly stored: StoredRecord[]
   /** The arrival of the first erasure that took any of them. */
   since: number
@@ -23,6 +23,10 @@ interface Taken {
 }
 
 const isMarker = ({ type }: StoredRecord) => type === 'erase'
+
+/** A quote as part of its citer's commit. That is another than its own if the citer has since been written again. */
+const placedBeside = ({ writer, clock, commit }: StoredRecord, quote: StoredRecord): StoredRecord =>
+  Object.create(quote, { writer: { value: writer }, clock: { value: clock }, commit: { value: commit } })
 
 /**
  * The unsent writes that an unsent erasure has taken. If the server refuses that erasure, it cannot give them back,
@@ -40,6 +44,10 @@ export class Withdrawn {
 
   get records(): StoredRecord[] {
     return [...this.byMarker.values()].flatMap(({ records }) => records)
+  }
+
+  get stored(): StoredRecord[] {
+    return [...this.byMarker.values()].flatMap(({ stored }) => stored)
   }
 
   /** Whether the commit's fate hangs on an erasure that the server has yet to answer. */
@@ -61,7 +69,7 @@ export class Withdrawn {
     const markers = commits.flatMap(({ records }) => records.filter(isMarker)).filter(own.isUnsent)
     for (const record of markers.length ? removed : []) {
       if (record.gone !== 'erased' || record.arrival >= start) continue
-      if (!own.isUnsent(record) && !(isWrittenHere(record) && isContent(record))) continue
+      if (!own.isUnsent(record) && !isContent(record)) continue
       if (ledger.reissues.discarded.has(record.commit) || ledger.reissues.ofRecord(record.id).length) continue
       // With none, it was named by id in the marker's commit.
       const [killer = markers[0]] = ledger.markers.killersOf(record)
@@ -102,7 +110,7 @@ export class Withdrawn {
     if (isContent(record)) taken.commits.add(record.commit)
   }
 
-  /** Those that stay gone for an erasure which may have been made before them. */
+  /** The writes of this replica's that stay gone for an erasure which may have been made before them. */
   private missedAmong(stored: readonly StoredRecord[]): StoredRecord[] {
     const { ledger, own } = this
     const order = new EraseOrder(ledger, stored, Infinity)
@@ -111,7 +119,7 @@ export class Withdrawn {
       const pending = killers.find(own.isUnsent)
       if (pending) this.takenBy(pending).stored.push(record)
       if (pending || !killers.length || ledger.reissues.ofRecord(record.id).length) return false
-      return order.mayBeLater(record, killers)
+      return isWrittenHere(record) && order.mayBeLater(record, killers)
     })
   }
 
@@ -140,12 +148,13 @@ export class Withdrawn {
     if (refused.length) own.keepRefused?.(refused.filter(({ id }) => !ledger.reissues.ofRecord(id).length))
     const isReplaced = replacedCheck(ledger)
     // A quote cannot stand alone, so what cites it is written again too.
-    const citers = [...free].flatMap((record) =>
-      record.type === 'quote' ? (ledger.get(idOf(record.writer, record.clock - 1)) ?? []) : record,
-    )
-    const wanted = citers
-      .filter((record) => !isReplaced(record) && !ledger.refusalOf(record.commit))
-      .flatMap((record) => (record.quote && free.has(record.quote) ? [record, record.quote] : record))
+    const wanted = [...free].flatMap((record) => {
+      const isQuote = record.type === 'quote'
+      const citer = isQuote ? ledger.find(idOf(record.writer, record.clock - 1)) : record
+      if (!citer || isReplaced(citer) || ledger.refusalOf(citer.commit)) return []
+      if (isQuote) return [citer, placedBeside(citer, record)]
+      return record.quote && free.has(record.quote) ? [record, record.quote] : record
+    })
     reissue(ledger, [...new Set(wanted)], () => own.writer)
     const news = giveUp(ledger, lost, own.writer)
     if (news) ledger.report(news)

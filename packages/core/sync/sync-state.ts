@@ -7,6 +7,7 @@ import { assertStanding, assertWhole, carriersOf } from '../ledger/fate.js'
 import { type Applied, Ledger } from '../ledger/ledger.js'
 import type { Writer } from '../ledger/writer.js'
 import { guardOwnWrites, type OwnWrites } from '../reissue/own-writes.js'
+import { judgeSetAside } from '../reissue/set-aside.js'
 import { Withdrawn } from '../reissue/withdrawn.js'
 import type { Status, SyncPoint } from '../replica/types.js'
 import type { Outbox } from './outbox.js'
@@ -38,8 +39,12 @@ export abstract class SyncState<Held extends Ledger = Ledger> implements OwnWrit
     this.waits = new Emitter(this.ledger.report)
     this.ledger.lostBaselines = () => this.outbox?.lostBaselines() ?? []
     this.ledger.subscribe((applied) => {
+      const aside = judgeSetAside(this.ledger, applied, this.withdrawn, this)
       this.applied(applied, this.outbox?.add(applied.commits) ?? [])
-      if (applied.removed.length || applied.revived.length || applied.loaded.length) this.guard(applied)
+      if (applied.removed.length || applied.revived.length || applied.loaded.length) {
+        guardOwnWrites(this.ledger, applied, this, aside)
+        this.withdrawn.applied(applied)
+      }
       this.touch()
     })
   }
@@ -122,10 +127,5 @@ export abstract class SyncState<Held extends Ledger = Ledger> implements OwnWrit
     if (carriers.length && !free.length)
       fail('missing_records', 'A restore of the server has lost that write, and this device cannot send it again.')
     return free
-  }
-
-  private guard(applied: Applied): void {
-    guardOwnWrites(this.ledger, applied, this)
-    this.withdrawn.applied(applied)
   }
 }
