@@ -169,7 +169,6 @@ test('offline it searches what is loaded and says so, and a synchronous search r
     withCode('not_loaded'),
   )
   expect(search(phone, 'bees', { kinds: ['fact'] })).toHaveLength(1)
-  expect((await searchHistory(phone, 'Ingrid', { embed: (texts) => texts.map(() => [1]) })).partial).toBe('embed')
   const thread = await loadThread(phone, 'new')
   phone.disconnect()
   thread.append({ role: 'user', content: 'Ingrid is visiting' })

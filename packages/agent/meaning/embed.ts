@@ -1,4 +1,4 @@
-import { asError, checkName, fail } from '../../core/index.js'
+import { asError, checkName, fail, fromBase64, toBase64 } from '../../core/index.js'
 
 /** Gives one vector for each text, in order. */
 export type Embed = ((
@@ -32,7 +32,13 @@ function dot(a: Int8Array, b: Int8Array): number {
   return sum
 }
 
-export const vectorOf = (bytes: Int8Array): Vector => ({ bytes, norm: Math.sqrt(dot(bytes, bytes)) })
+const vectorOf = (bytes: Int8Array): Vector => ({ bytes, norm: Math.sqrt(dot(bytes, bytes)) })
+
+export const textOfVector = ({ bytes }: Vector): string => toBase64(new Uint8Array(bytes))
+
+/** Undefined unless it is base64: any peer may have written it. */
+export const vectorFromText = (text: unknown): Vector | undefined =>
+  typeof text === 'string' && /^[A-Za-z0-9+/]+=*$/.test(text) ? vectorOf(new Int8Array(fromBase64(text))) : undefined
 
 export function cosine(a: Vector, b: Vector): number {
   if (a.bytes.length !== b.bytes.length)

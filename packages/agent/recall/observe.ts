@@ -69,9 +69,9 @@ async function observeByMeaning(
   options: ObserveOptions & WaitOptions,
 ) {
   checkEmbed(embed)
-  const { closeness, everywhere, withMeaning, fits } = observation(memory, context, options)
-  const close = await closeness(embed, options)
-  return withMeaning(await everywhere(options.signal), close).filter(fits)
+  const { byMeaning, fits } = observation(memory, context, options)
+  const { hits } = await byMeaning(embed, { signal: options.signal, timeoutMs: options.timeoutMs })
+  return (await hits).filter(fits)
 }
 
 /**

@@ -56,21 +56,23 @@ export function recall(memory: AnyMemory, options: RecallOptions & RecallByMeani
       return isWhole ? { ...itemOf(hit, scope), id: shownIdOf(hit) } : itemOf(hit, scope)
     }
     const itemsOf = (hits: readonly Hit[]) => [...new Map(hits.map(offerOf).map((item) => [item.id, item])).values()]
-    const { held, everywhere, closeness, withMeaning } = relevance(replica, query, isNew, options, filterOf(view))
+    const { held, everywhere, byMeaning } = relevance(replica, query, isNew, options, filterOf(view))
     if (!embed) return replica.link.isPartial ? everywhere(signal).then(itemsOf) : itemsOf(held(memory))
     const goWithout = (error: unknown) => {
       if (signal?.aborted) throw error
       replica.ledger.report(asError(error, 'callback_failed', 'embed failed'))
-      return undefined
+      return everywhere(signal)
     }
-    const closeOnes = closeness(embed, {})
-    embedding.set(
-      offer,
-      Promise.allSettled([embedding.get(offer), closeOnes]).then(() => {}),
-    )
-    return within('embed, so this turn recalls by words only', closeOnes, { signal, timeoutMs })
-      .catch(goWithout)
-      .then(async (close) => itemsOf(withMeaning(await everywhere(signal), close)))
+    // The embedding outlives the turn, so only the search by words gets its signal.
+    return byMeaning(embed, {}, signal).then(({ hits }) => {
+      embedding.set(
+        offer,
+        Promise.allSettled([embedding.get(offer), hits]).then(() => {}),
+      )
+      return within('embed, so this turn recalls by words only', hits, { signal, timeoutMs })
+        .catch(goWithout)
+        .then(itemsOf)
+    })
   }
   return offer
 }

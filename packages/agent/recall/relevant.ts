@@ -68,25 +68,30 @@ export function relevance(
     return hits.filter(isStrong).map((hit) => hitUnder(hit, admits))
   }
   const plan = () => ({ ...planOf(query, searching), limit })
+  const searchWords = (signal?: AbortSignal) => searchSpace(replica, query, { ...searching, signal }, BRIEF_WAIT_MS)
+  function closeOf(strong: ReadonlySet<string>, closeness: Closeness): Hit[] {
+    const keeps = (found: Findable) => {
+      const close = closeness.of(found)
+      return strong.has(found.id) ? (close ?? 1) >= WITH_STRONG_WORDS : (close ?? 0) >= 1
+    }
+    return rank(replica, { ...plan(), keeps }, closeness.meaning).map((hit) => hitUnder(hit, admits))
+  }
   return {
-    /** Undefined where there is nothing to look for. */
-    closeness: async (embed: Embed, wait: WaitOptions) =>
-      limit && query.trim() ? closenessOf(replica, plan(), embed, wait) : undefined,
-    /** What is close in meaning, with those of the hits by words that are not far off. */
-    withMeaning(byWords: readonly Hit[], closeness: Closeness | undefined): Hit[] {
-      if (!closeness) return [...byWords]
-      const strong = new Set(byWords.map(({ id }) => id))
-      const keeps = (found: Findable) => {
-        const close = closeness.of(found)
-        return strong.has(found.id) ? (close ?? 1) >= WITH_STRONG_WORDS : (close ?? 0) >= 1
-      }
-      return rank(replica, { ...plan(), keeps }, closeness.cosines).map((hit) => hitUnder(hit, admits))
+    /**
+     * Starts the search by meaning, which gives what is close, with those of the hits by words that are not far off.
+     * It comes after the search by words, so that the matches which that has loaded get vectors too.
+     */
+    async byMeaning(embed: Embed, wait: WaitOptions, signal = wait.signal): Promise<{ hits: Promise<Hit[]> }> {
+      if (!limit || !query.trim()) return { hits: Promise.resolve([]) }
+      const byWords = await searchWords(signal)
+      const strong = new Set(strongOf(byWords).map(({ id }) => id))
+      const closeness = closenessOf(replica, plan(), embed, { ...wait, isOffline: byWords.partial === 'offline' })
+      return { hits: closeness.then((close) => closeOf(strong, close)) }
     },
     /** Throws `not_loaded` as `search` does. */
     held: (memory: AnyMemory) =>
       strongOf({ hits: search(memory, query, searching), size: indexOf(replica).terms.entries.size }),
     /** With no server in reach, it makes do with what is loaded. */
-    everywhere: (signal?: AbortSignal) =>
-      searchSpace(replica, query, { ...searching, signal }, BRIEF_WAIT_MS).then(strongOf),
+    everywhere: (signal?: AbortSignal) => searchWords(signal).then(strongOf),
   }
 }

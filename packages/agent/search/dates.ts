@@ -2,6 +2,10 @@ const MONTHS = 'January February March April May June July August September Octo
 const DAY = '(\\d{1,2})(?:st|nd|rd|th)?'
 const WRITTEN = new RegExp(`\\b(?:${DAY} (?:of )?)?(${MONTHS.join('|')})\\b(?: ${DAY}\\b)?(?:,? (\\d{4})\\b)?`, 'i')
 const ISO = /\b(\d{4})-(\d\d)(?:-(\d\d))?/
+const IN_A_PHRASE = new RegExp(` (?:(?:in|on|of|during) )?(?:${WRITTEN.source}|${ISO.source})`, 'gi')
+const ASKS_WHEN = /^\W*when\b|\b(?:how long|(?:what|which) (?:year|month|day|date))\b/i
+const TELLS_WHEN =
+  /\b(?:yesterday|today|tonight|tomorrow|recently|last|next|ago|since|(?:week|weekend|month|year)s?|(?:mon|tues|wednes|thurs|fri|satur|sun)day)\b/i
 
 const DAY_MS = 86_400_000
 /** People tell of an event for some days after it. */
@@ -15,6 +19,15 @@ function parse(query: string): { year: number; month: number; day: number } | un
   const month = MONTHS.findIndex((known) => known.toLowerCase() === name.toLowerCase())
   return { year: Number(year), month, day: Number(dayBefore ?? dayAfter) }
 }
+
+/** The query without a date that has a day or a year. A month alone may be somebody's name. */
+export const withoutDate = (query: string): string =>
+  query.replace(IN_A_PHRASE, (phrase) => (/\d/.test(phrase) ? '' : phrase))
+
+export const asksWhen = (query: string): boolean => ASKS_WHEN.test(query)
+
+/** Whether a text places something in time, in English. */
+export const tellsWhen = (text: string): boolean => TELLS_WHEN.test(text)
 
 /** If the query names a day or a month, a test of whether something said at a time could be about it. In UTC. */
 export function periodIn(query: string): ((saidAt: number) => boolean) | undefined {

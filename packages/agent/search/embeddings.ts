@@ -1,11 +1,24 @@
 import { getOrAdd, type Replica, type StoredRecord, within } from '../../core/index.js'
-import { checkEmbed, cosine, type Embed, embedTexts, type Vector } from '../meaning/embed.js'
+import { checkEmbed, type Embed, embedTexts, type Vector } from '../meaning/embed.js'
 import { mayStore } from '../meaning/may-store.js'
-import { addressOf, fetchVectors, recordsIn, vectorIn, writeVectors } from '../meaning/vector-records.js'
+import {
+  addressOf,
+  fetchVectors,
+  messageVectorsOf,
+  recordsIn,
+  vectorIn,
+  writeVectors,
+} from '../meaning/vector-records.js'
 import type { Entry } from './entry.js'
-import type { Scored } from './rank.js'
 
 const BATCH = 64
+
+/** How to come by the vector of an entry for which the replica holds none. */
+export interface Sourcing {
+  /** `store` if there is none anywhere, `embed` if there is no telling, and `skip` to go without. */
+  of(entry: Entry): 'store' | 'embed' | 'skip'
+  readonly dimensions: number
+}
 
 /** The vectors that one function gave. Each lives only as long as its entry, so erasure reaches it. */
 export class Embeddings {
@@ -19,30 +32,32 @@ export class Embeddings {
     this.embed = embed
   }
 
-  /** The entries, each scored by its cosine with the query. Embeds those that have no vector here or in a record. */
-  async near(replica: Replica, query: string, entries: readonly Entry[], signal: AbortSignal): Promise<Scored[]> {
-    const [direction] = (await embedTexts(this.embed, [query], signal)) as [Vector]
-    const isStoring = await this.load(replica, entries, direction.bytes.length, signal)
-    const missing = entries.filter((entry) => this.lacksVector(entry) || (isStoring && this.lacksRecord(entry)))
+  vectorOf(entry: Entry): Vector | undefined {
+    return this.vectors.get(entry)
+  }
+
+  /** Gets the entries' vectors, in their order. Embeds those that have none here or in a record. */
+  async complete(replica: Replica, entries: readonly Entry[], sourcing: Sourcing, signal: AbortSignal): Promise<void> {
+    const isStoring = await this.load(replica, entries, sourcing.dimensions, signal)
+    const isToEmbed = (entry: Entry) => this.lacksVector(entry) && sourcing.of(entry) !== 'skip'
+    const isToStore = (entry: Entry) => isStoring && this.lacksRecord(entry) && sourcing.of(entry) === 'store'
+    const missing = entries.filter((entry) => isToEmbed(entry) || isToStore(entry))
     for (let start = 0; start < missing.length && !signal.aborted; start += BATCH) {
       const batch = missing.slice(start, start + BATCH)
       const others = batch.flatMap((entry) => this.pending.get(entry) ?? [])
       if (others.length) await Promise.allSettled(others)
       // A closed memory hears of no erasure, and can store nothing.
       replica.assertOpen()
-      await this.fill(batch.filter(this.lacksVector), signal)
-      if (isStoring) this.store(replica, batch)
+      const toStore = batch.filter(isToStore)
+      await this.fill(batch.filter(isToEmbed), signal)
+      this.store(replica, toStore)
     }
-    return entries.flatMap((entry) => {
-      const vector = this.vectors.get(entry)
-      return vector ? [{ entry, score: cosine(direction, vector) }] : []
-    })
   }
 
   private readonly lacksVector = (entry: Entry) => !entry.isRemoved && !this.vectors.has(entry)
 
   /** A prune takes vectors whose source stays, as does the erasure of another member of its set. */
-  private lacksRecord(entry: Entry): boolean {
+  lacksRecord(entry: Entry): boolean {
     const record = this.records.get(entry)
     return !entry.isRemoved && (!record || record.gone === 'erased' || record.gone === 'pruned')
   }
@@ -58,12 +73,13 @@ export class Embeddings {
       ...addressOf(replica, model, entry.item),
     }))
     const topics = [...new Set(wanted.map(({ topic }) => topic))]
-    const hasAll = await fetchVectors(replica, topics, signal)
+    const listed = topics.filter((topic) => topic !== messageVectorsOf(model))
+    const hasAll = await fetchVectors(replica, listed, signal)
     const held = new Map(topics.map((topic) => [topic, recordsIn(replica, topic)]))
     for (const { entry, topic, of } of wanted) {
       const record = held.get(topic)?.get(of)
-      const vector = record && vectorIn(record, dimensions)
-      if (!vector) continue
+      const vector = record && vectorIn(record)
+      if (!record || vector?.bytes.length !== dimensions) continue
       this.vectors.set(entry, vector)
       this.records.set(entry, record)
     }

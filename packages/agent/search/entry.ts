@@ -6,6 +6,8 @@ export interface Item {
   readonly found: Findable
   /** All the words that it can be found by. */
   readonly words: string
+  /** The claims that the words of a fact or a passage come from. */
+  readonly claims?: readonly StoredRecord[] | undefined
   /** Set on a remark, which is read together with those said around it in the same stream. */
   readonly remark?: { readonly stream: string; readonly record: StoredRecord } | undefined
 }

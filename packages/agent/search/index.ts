@@ -1,10 +1,11 @@
 // What the other folders may use, beside the public API.
 export { noteHitId, remarkItem, termsOfMessage } from './items.js'
 export { indexOf } from './memory-index.js'
+export { EMBED_WAIT_MS, type Nearness, nearest } from './nearest.js'
 export * from './public.js'
 export { rarityAmong, type Scored, weightAt } from './rank.js'
 export { cautionOf, hitUnder, isConsolidated } from './remarks.js'
-export { checkCount, checkQuery, EMBED_WAIT_MS, LONGEST_QUERY, nearest, type Plan, planOf, rank } from './search.js'
+export { checkCount, checkQuery, LONGEST_QUERY, type Plan, planOf, rank } from './search.js'
 export { BRIEF_WAIT_MS, searchSpace } from './search-history.js'
 export { similarTo } from './similar.js'
 export { subjectTerms, termsOf } from './terms.js'

@@ -46,6 +46,7 @@ export function keyItems(key: string, state: KeyState, standing: readonly Stored
     return {
       found: { kind: 'fact', key, id, text, value, source, saidAt },
       words: `${label} ${wordsOf(value)}`,
+      claims: kind === 'set' || kind === 'list' ? [record] : claims,
       remark: isRemark ? { stream: kind === 'list' ? `list ${key}` : 'facts', record } : undefined,
     }
   }
@@ -53,7 +54,7 @@ export function keyItems(key: string, state: KeyState, standing: readonly Stored
     const values = claims.flatMap(({ value }) => (fitsType(state.declaration, value) ? [value as Json] : []))
     const { found } = factItem(last, state.value ?? null)
     const words = `${label} ${wordsOf([...values, found.value])}`
-    return [{ found: { ...found, text: dispute.text }, words, remark: undefined }]
+    return [{ found: { ...found, text: dispute.text }, words, claims, remark: undefined }]
   }
   if (kind === 'set' || kind === 'list') return standing.map((claim) => factItem(claim, claim.value as Json))
   if (kind !== 'text') return [factItem(last, rule.value(standing))]
@@ -64,6 +65,7 @@ export function keyItems(key: string, state: KeyState, standing: readonly Stored
   return [...new Set(passagesOf(String(state.value ?? '')))].map((text) => ({
     found: { kind: 'document', key, id: hashText(`${key}\n${text}`), text, value: text, source, saidAt },
     words: `${label} ${text}`,
+    claims,
   }))
 }
 

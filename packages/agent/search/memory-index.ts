@@ -16,6 +16,8 @@ import { TermIndex } from './term-index.js'
 
 /** Of a record, in characters. A longer one counts as several. */
 const USUAL_LENGTH = 256
+/** Keys and records indexed between two turns of the event loop. */
+const SLICE = 200
 
 interface IndexedKey {
   /** The ledger's list, which is another object after a removal, and how long it was. */
@@ -207,4 +209,10 @@ export function indexOf(given: Replica): MemoryIndex {
     purgeOnRemoval(replica.ledger, weakly(index))
     return index
   })
+}
+
+/** Brings the index up to date, a slice at a time. */
+export async function build(replica: Replica, signal: AbortSignal): Promise<void> {
+  while (!signal.aborted && !indexOf(replica).catchUp(replica.now(), SLICE))
+    await new Promise((resolve) => setTimeout(resolve))
 }

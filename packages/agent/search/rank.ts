@@ -109,18 +109,29 @@ function scoreTerm(index: TermIndex, term: string, scored: Entry[], whole?: Whol
   }
 }
 
+/** How much more a match by words alone counts for its speaker and its date. */
+function boostsFor(query: string, terms: readonly string[]): (entry: Entry) => number {
+  const isInPeriod = periodIn(query)
+  return ({ speaker, item }) =>
+    (speaker?.some((term) => terms.includes(term)) ? SPEAKER_BOOST : 1) *
+    (isInPeriod?.(item.found.saidAt) ? PERIOD_BOOST : 1)
+}
+
 /** Every entry that has one of the terms or replies to a question that does. Mere neighbours only lend weight. */
-export function matches(index: TermIndex, terms: readonly string[], query: string, whole?: Whole): Scored[] {
+export function matches(
+  index: TermIndex,
+  terms: readonly string[],
+  query: string,
+  whole?: Whole,
+  boostOf = boostsFor(query, terms),
+): Scored[] {
   const scored: Entry[] = []
   for (const term of withoutStopWords(terms, query)) scoreTerm(index, term, scored, whole)
-  const isInPeriod = scored.length ? periodIn(query) : undefined
   const weightOf = roleWeights(query)
   const found: Scored[] = []
   for (const entry of scored) {
     if (entry.isMatch) {
-      let score = entry.score * weightOf(entry)
-      if (entry.speaker?.some((term) => terms.includes(term))) score *= SPEAKER_BOOST
-      if (isInPeriod?.(entry.item.found.saidAt)) score *= PERIOD_BOOST
+      const score = entry.score * weightOf(entry) * boostOf(entry)
       // Engines may differ in the last digit of a logarithm.
       found.push({ entry, score: Math.fround(score) })
     }

@@ -1,54 +1,45 @@
 import {
   type AnyMemory,
   bounded,
-  covers,
-  FactweaveError,
   type Found,
   type FoundWords,
   fetchRecords,
-  MOST_MATCHES,
   MOST_TERMS,
   mayLackHistory,
   type Replica,
   replicaOf,
   type WaitOptions,
 } from '../../core/index.js'
+import { depthsFor, isOutOfReach, SERVER_WAIT_MS } from '../meaning/ask-nearest.js'
 import { embeddingsOf } from './embeddings.js'
 import type { Entry } from './entry.js'
 import type { Hit } from './hit.js'
 import { remarkItem } from './items.js'
-import { indexOf } from './memory-index.js'
+import { build, indexOf } from './memory-index.js'
+import { isUnsent, nearest } from './nearest.js'
 import type { Whole } from './rank.js'
-import { build, nearest, type Plan, planOf, type Reranking, rank, type SearchOptions, withRerank } from './search.js'
+import { type Plan, planOf, type Reranking, rank, type SearchOptions, withRerank } from './search.js'
 
 export interface SearchResult {
   readonly hits: Hit[]
   /**
    * Set if messages that are not loaded may be missing from the hits. `offline`: the server did not answer, and only what
    * is loaded was searched. `limit`: the server's best 700 matches gave too few. `embed`: all were searched by their
-   * words, but only the loaded ones by meaning.
+   * words, but not all by meaning, as some have no vector yet or are not among the latest 50,000.
    */
   readonly partial?: 'offline' | 'limit' | 'embed'
 }
 
 /** A turn or a pack would sooner go without unloaded messages than wait longer than this. */
 export const BRIEF_WAIT_MS = 2000
-const SERVER_WAIT_MS = 10_000
-/** The server ranks roughly, so it is asked for this many matches for each hit, and never for few. */
-const MATCHES_PER_HIT = 5
-const FEWEST_MATCHES = 50
-const DEEPER = 4
 const UNSENT = -1
 
 const isMessage = ({ item }: Entry) => item.found.kind === 'message'
 
 type Matches = Found & { readonly words: FoundWords }
 
-function unsentOf(replica: Replica): Set<Entry> {
-  const { stored } = replica.link
-  const isUnsent = ({ item: { remark } }: Entry) => stored && remark && !covers(stored, remark.record)
-  return new Set([...indexOf(replica).terms.entries].filter((entry) => isMessage(entry) && isUnsent(entry)))
-}
+const unsentOf = (replica: Replica) =>
+  new Set([...indexOf(replica).terms.entries].filter((entry) => isMessage(entry) && isUnsent(replica, entry)))
 
 /** The statistics of the whole space, and the messages to rank: those that the server chose, and those that it lacks. */
 function wholeOf(
@@ -114,18 +105,17 @@ async function searchServer(replica: Replica, given: Plan, wait: WaitOptions) {
   const plan = { ...given, terms: fewOf(given.terms) }
   const { limit, terms, accepts, wantsMessages } = plan
   const ofMessages: Plan = { ...plan, accepts: (found) => found.kind === 'message' && accepts(found) }
-  let count = wantsMessages ? Math.max(FEWEST_MATCHES, MATCHES_PER_HIT * limit) : 0
-  for (; ; count *= DEEPER) {
-    const fetched = await fetchMatches(replica, terms, Math.min(count, MOST_MATCHES), wait)
+  let result: { plan: Plan; whole: Whole; isShort: boolean } | undefined
+  for (const count of wantsMessages ? depthsFor(limit) : [0]) {
+    const fetched = await fetchMatches(replica, terms, count, wait)
     if (!fetched) return undefined
     const { whole, more } = fetched
     const isShort = wantsMessages && more && rank(replica, ofMessages, undefined, whole).length < limit
-    if (!isShort || count >= MOST_MATCHES) return { plan, whole, isShort }
+    result = { plan, whole, isShort }
+    if (!isShort) break
   }
+  return result
 }
-
-const isOutOfReach = (error: unknown) =>
-  error instanceof FactweaveError && ['not_loaded', 'timeout'].includes(error.code)
 
 /** `searchHistory`, with how many things there were to find. */
 export async function searchSpace(
@@ -140,7 +130,6 @@ export async function searchSpace(
   if (embed !== undefined) embeddingsOf(embed)
   if (!plan.limit || !(embed ? query.trim() : plan.terms.length)) return { hits: [], size: 0 }
   await warm(replica, options)
-  const near = embed && (await nearest(replica, plan, embed, options))
   let isOffline = false
   const remote =
     link.isPartial && !scope
@@ -150,10 +139,12 @@ export async function searchSpace(
           return undefined
         })
       : undefined
-  const hits = rank(replica, remote?.plan ?? plan, near, remote?.whole)
+  // After the words, so that their matches get vectors too.
+  const meaning = embed && (await nearest(replica, plan, embed, { ...options, isOffline }))
+  const hits = rank(replica, remote?.plan ?? plan, meaning, remote?.whole)
   const size = remote?.whole.count ?? indexOf(replica).terms.entries.size
   const mayLack = plan.wantsMessages && !scope && mayLackHistory(replica)
-  const partial = mayLack && (isOffline ? 'offline' : remote?.isShort ? 'limit' : embed && 'embed')
+  const partial = mayLack && (isOffline ? 'offline' : remote?.isShort ? 'limit' : meaning?.partial)
   return { hits, size, ...(partial && { partial }) }
 }
 

@@ -1,11 +1,12 @@
 import type { AnyMemory } from '../../core/index.js'
 import { assertLoaded, bounded, fail, quote, type Replica, replicaOf, type WaitOptions } from '../../core/index.js'
 import type { Embed } from '../meaning/embed.js'
-import { fuse } from '../meaning/fuse.js'
+import { fuse, type Meaning } from '../meaning/fuse.js'
 import { candidatesFor, type Rerank, reranked } from '../meaning/rerank.js'
 import { embeddingsOf } from './embeddings.js'
 import { type Findable, HIT_KINDS, type Hit, type HitKind } from './hit.js'
-import { indexOf } from './memory-index.js'
+import { build, indexOf } from './memory-index.js'
+import { nearest } from './nearest.js'
 import { best, matches, type Scored, type Whole } from './rank.js'
 import { subjectTerms, termsOf } from './terms.js'
 
@@ -28,9 +29,6 @@ export interface Reranking {
 
 /** In UTF-16 code units. */
 export const LONGEST_QUERY = 100_000
-export const EMBED_WAIT_MS = 60_000
-/** Keys and records indexed between two turns of the event loop. */
-const SLICE = 200
 
 function hitsOf(replica: Replica, ranked: readonly Scored[]): Hit[] {
   const { citations } = indexOf(replica)
@@ -77,33 +75,17 @@ export function planOf(query: string, options: SearchOptions) {
   }
 }
 
-export async function build(replica: Replica, signal: AbortSignal): Promise<void> {
-  while (!signal.aborted && !indexOf(replica).catchUp(replica.now(), SLICE))
-    await new Promise((resolve) => setTimeout(resolve))
-}
-
-/** The entries that the plan accepts, each with its cosine to the query. */
-export async function nearest(replica: Replica, plan: Plan, embed: Embed, options: WaitOptions): Promise<Scored[]> {
-  const index = indexOf(replica)
-  const embeddings = embeddingsOf(embed)
-  const work = async (signal: AbortSignal) => {
-    await build(replica, signal)
-    const entries = [...index.terms.entries].filter(({ item }) => plan.accepts(item.found))
-    return embeddings.near(replica, plan.query, entries, signal)
-  }
-  return bounded('embed', work, { ...options, timeoutMs: options.timeoutMs ?? EMBED_WAIT_MS })
-}
-
 /** Ranks what the index holds now, by its words and by any vectors. */
-export function rank(replica: Replica, plan: Plan, near?: readonly Scored[], whole?: Whole): Hit[] {
+export function rank(replica: Replica, plan: Plan, meaning?: Meaning, whole?: Whole): Hit[] {
   const { query, limit, terms, accepts } = plan
   const index = indexOf(replica)
   index.catchUp(replica.now())
-  const byWords = matches(index.terms, terms, query, whole)
-  if (!near) return hitsOf(replica, best(byWords, limit, accepts))
+  if (!meaning) return hitsOf(replica, best(matches(index.terms, terms, query, whole), limit, accepts))
+  // `fuse` weighs the speaker and the date itself.
+  const byWords = matches(index.terms, terms, query, whole, () => 1)
   // The memory may have changed while the vectors came.
   const isWanted = ({ entry }: Scored) => !entry.isRemoved && accepts(entry.item.found)
-  const fused = fuse(byWords.filter(isWanted), near.filter(isWanted), plan)
+  const fused = fuse(byWords.filter(isWanted), { ...meaning, near: meaning.near.filter(isWanted) }, query)
   return hitsOf(replica, best(fused, limit, plan.keeps ?? (() => true)))
 }
 

@@ -73,9 +73,35 @@ export interface FoundWords {
   readonly runs: readonly number[]
 }
 
+/**
+ * The messages whose stored vectors are closest to this one, each with the three before and after it, and the vectors
+ * of all those. Some messages that have no vector come too. Only a server answers it.
+ */
+export interface NearQuery {
+  readonly of: 'near'
+  /** With none, no message has a vector. */
+  readonly model?: string | undefined
+  /** One signed byte for each dimension, in base64. */
+  readonly int8: string
+  readonly count: number
+  /** The records of more messages whose vectors are wanted. */
+  readonly also: readonly string[]
+}
+
+/** The lists have the ids of messages' records. */
+export interface FoundNear {
+  /** How many messages had a vector. */
+  readonly compared: number
+  readonly closest: readonly string[]
+  /** Some that have no vector. */
+  readonly lacking: readonly string[]
+  /** Whether each message of the space was either compared or is in `lacking`. */
+  readonly isWhole: boolean
+}
+
 /** What a partial replica asks its server: a query, perhaps with the records that it finds, or the records in `ranges`. */
 export interface Ask {
-  readonly query?: Query | WordsQuery | undefined
+  readonly query?: Query | WordsQuery | NearQuery | undefined
   readonly withRecords?: boolean | undefined
   readonly ranges?: readonly Range[] | undefined
 }
@@ -91,6 +117,8 @@ export interface Found {
   readonly rest?: number | undefined
   /** In the answer to a `WordsQuery`. */
   readonly words?: FoundWords | undefined
+  /** In the answer to a `NearQuery`. */
+  readonly near?: FoundNear | undefined
 }
 
 export const CHECKSUM_MODULUS = 2 ** 31
@@ -115,15 +143,20 @@ export function isAsk({ query, ranges = [] }: Record<string, unknown>): boolean 
 const isThreadsQuery = ({ archived = false, after, only = [] }: Record<string, unknown>) =>
   typeof archived === 'boolean' && (after === undefined || isPlace(after)) && isList(only, isName)
 
-function isWordsQuery({ terms, count }: Record<string, unknown>): boolean {
-  const hasTerms = isList(terms, isName) && (terms as string[]).length <= MOST_TERMS
-  return hasTerms && Number.isSafeInteger(count) && (count as number) >= 0 && (count as number) <= MOST_MATCHES
-}
+const isMatchCount = (count: unknown) =>
+  Number.isSafeInteger(count) && (count as number) >= 0 && (count as number) <= MOST_MATCHES
+
+const isWordsQuery = ({ terms, count }: Record<string, unknown>) =>
+  isList(terms, isName) && (terms as string[]).length <= MOST_TERMS && isMatchCount(count)
+
+const isNearQuery = ({ model, int8, count, also }: Record<string, unknown>) =>
+  (model === undefined || isName(model)) && typeof int8 === 'string' && isMatchCount(count) && isList(also, isName)
 
 function isQuery(query: unknown): boolean {
   if (!isObject(query)) return false
   const { of, count, topic, types, before = 0, buckets } = query as Record<string, unknown>
   if (of === 'words') return isWordsQuery(query)
+  if (of === 'near') return isNearQuery(query)
   if (!Number.isSafeInteger(count) || (count as number) < 1 || (count as number) > QUERY_LIMIT) return false
   if (of === 'subjects') return isList(buckets, Number.isSafeInteger)
   if (of === 'threads') return isThreadsQuery(query)

@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto'
-import type { KeyRange } from './tables.js'
 
 // A row's key starts with a letter for its kind:
 //   s  writer, block of clocks, seq   the clocks of that block that the entry holds   (spans.ts)
@@ -14,6 +13,9 @@ import type { KeyRange } from './tables.js'
 //   L  thread                         its lease                                       (turn-rows.ts)
 //   x  lease                          one that was taken over or given up             (turn-rows.ts)
 //   w, m, n                           the full-text index's own                       (../words/word-index.ts)
+
+/** The first key, and the one after the last. */
+export type KeyRange = readonly [from: string, to: string]
 
 /** Keys sort as these whole numbers do. 11 digits hold any safe integer that is not negative. */
 export const digits = (number: number, width = 11): string => number.toString(36).padStart(width, '0')

@@ -13,15 +13,13 @@ import {
   type SubjectsQuery,
   subjectsOf,
   type TopicQuery,
-  type WordsQuery,
 } from '../../core/index.js'
 import { after, digits, END, HASH_WIDTH, hashOf, SIGNED_WIDTH, signed, startingWith } from './keys.js'
 import { findThreads, list, unlist } from './listings.js'
-import { inSlices, type KeyRange, type Row, type Tables } from './tables.js'
+import { inSlices, type KeyRange, ROWS_PER_SLICE, type Row, scanAll, type Tables, type TextQuery } from './tables.js'
 import { postAsks } from './turn-rows.js'
 
 const RECORDS_PER_SLICE = 100
-const ROWS_PER_SLICE = 1000
 const BUCKETS_PER_SCAN = 64
 const BUCKET_WIDTH = 4
 /** The end of a topic key's hash, and of its order. */
@@ -82,22 +80,6 @@ export async function unpost(tables: Tables, history: readonly StoredRecord[]): 
   }
 }
 
-/** Up to `count` rows of each range, read a page at a time. */
-async function scanAll(tables: Tables, ranges: readonly KeyRange[], count: number, isReversed = false): Promise<Row[]> {
-  const limit = Math.min(count, ROWS_PER_SLICE)
-  const all: Row[] = []
-  for (let open = ranges, taken = 0; open.length && taken < count; taken += limit) {
-    await tables.breathe()
-    const pages = await tables.rows.scan(open, limit, isReversed)
-    for (const page of pages) all.push(...page)
-    open = open.flatMap(([from, to], index): KeyRange[] => {
-      const last = pages[index]?.[limit - 1]?.[0]
-      return last === undefined ? [] : [isReversed ? [from, last] : [after(last), to]]
-    })
-  }
-  return all
-}
-
 async function findInTopic(
   tables: Tables,
   { types, topic, before = Infinity, count, sums }: TopicQuery,
@@ -138,11 +120,11 @@ async function findInBuckets(tables: Tables, { buckets, count }: SubjectsQuery):
   return { ids: [...ids].slice(0, count), more: ids.size > count }
 }
 
-export async function find(tables: Tables, query: Query | WordsQuery): Promise<Found> {
+export async function find(tables: Tables, query: Query | TextQuery): Promise<Found> {
   const kind: string = query.of
   if (query.of === 'topic') return findInTopic(tables, query)
   if (query.of === 'subjects') return findInBuckets(tables, query)
   if (query.of === 'threads') return findThreads(tables, query)
-  if (query.of === 'words') return tables.text.find(query)
+  if (query.of === 'words' || query.of === 'picked') return tables.text.find(query)
   return fail('invalid_argument', `This store has no index for a query of ${quote(kind)}.`)
 }

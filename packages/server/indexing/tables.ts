@@ -1,5 +1,6 @@
 import type { Found, StoredRecord, WordsQuery } from '../../core/index.js'
 import type { Log } from '../store/store.js'
+import { after, type KeyRange } from './keys.js'
 
 /** An entry of a log, or a segment of a core. */
 export type Stored = readonly [seq: number, data: Uint8Array]
@@ -20,8 +21,7 @@ export interface Shelf {
 /** Both are ASCII, and hold ids, times and hashes only: a B-tree keeps stray copies of its rows. */
 export type Row = readonly [key: string, value: string]
 
-/** The first key, and the one after the last. */
-export type KeyRange = readonly [from: string, to: string]
+export type { KeyRange }
 
 /** Sorted by the bytes of their keys. */
 export interface Rows {
@@ -32,6 +32,24 @@ export interface Rows {
   delete(keys: readonly string[]): Promise<void>
 }
 
+/** A message that a search can find, by the id of its record. */
+export interface Listed {
+  readonly id: string
+  readonly saidAt: number
+}
+
+/**
+ * The messages that `pick` chooses among the `latest` to have arrived, each with the three before and after it. `more`
+ * says that there are older ones. Only the server itself asks this.
+ */
+export interface PickQuery {
+  readonly of: 'picked'
+  readonly latest: number
+  pick(messages: readonly Listed[]): readonly string[]
+}
+
+export type TextQuery = WordsQuery | PickQuery
+
 /**
  * The database's own full-text index. It is told of each history
  * record, perhaps more than once, in the transaction that stores or removes it. It must empty with the space's state.
@@ -39,7 +57,7 @@ export interface Rows {
 export interface TextIndex {
   add(records: readonly StoredRecord[]): Promise<void>
   remove(records: readonly StoredRecord[]): Promise<void>
-  find(query: WordsQuery): Promise<Found>
+  find(query: TextQuery): Promise<Found>
 }
 
 export interface Head extends Omit<Log, 'updates'> {
@@ -97,8 +115,35 @@ export function breathe(): Promise<void> | undefined {
   return now - sliceBegan < SLICE_MS ? undefined : new Promise((resolve) => setImmediate(resolve))
 }
 
+export const ROWS_PER_SLICE = 1000
+
+/** Up to `count` rows of each range, read a page at a time. */
+export async function scanAll(
+  tables: Pick<Tables, 'rows' | 'breathe'>,
+  ranges: readonly KeyRange[],
+  count: number,
+  isReversed = false,
+): Promise<Row[]> {
+  const limit = Math.min(count, ROWS_PER_SLICE)
+  const all: Row[] = []
+  for (let open = ranges, taken = 0; open.length && taken < count; taken += limit) {
+    await tables.breathe()
+    const pages = await tables.rows.scan(open, limit, isReversed)
+    for (const page of pages) all.push(...page)
+    open = open.flatMap(([from, to], index): KeyRange[] => {
+      const last = pages[index]?.[limit - 1]?.[0]
+      return last === undefined ? [] : [isReversed ? [from, last] : [after(last), to]]
+    })
+  }
+  return all
+}
+
 /** The items in lists of at most `size`, with a chance for the event loop to turn before each. */
-export async function* inSlices<T>(tables: Tables, items: readonly T[], size: number): AsyncGenerator<T[]> {
+export async function* inSlices<T>(
+  tables: Pick<Tables, 'breathe'>,
+  items: readonly T[],
+  size: number,
+): AsyncGenerator<T[]> {
   for (let at = 0; at < items.length; at += size) {
     await tables.breathe()
     yield items.slice(at, at + size)

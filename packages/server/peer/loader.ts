@@ -124,7 +124,8 @@ export class Loader {
     const { query, ranges = [] } = ask
     if (query?.of === 'topic') topics.add(query.topic)
     const isAtHand = !ledger.elided
-    const found = isAtHand && query && query.of !== 'words' ? findIn(ledger, query) : await this.askRoom(ask)
+    const isLookUp = query && query.of !== 'words' && query.of !== 'near'
+    const found = isAtHand && isLookUp ? findIn(ledger, query) : await this.askRoom(ask)
     const records = [...found.ids.map((id) => ledger.get(id)), ...ranges.flatMap((range) => ledger.within(range))]
     for (const record of records) if (record) topics.add(record.topic)
     return found

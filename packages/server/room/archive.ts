@@ -6,10 +6,12 @@ import {
   findIn,
   type Ledger,
   positionOf,
+  type Query,
   type Range,
   rangesOf,
   StoredRecord,
 } from '../../core/index.js'
+import type { TextQuery } from '../indexing/tables.js'
 import type { SpaceReader } from '../store/store-index.js'
 import { pieceOf } from './room-ledger.js'
 
@@ -18,13 +20,21 @@ const ANSWER_BYTES = 512 * 1024
 
 const NOTHING: Found = { ids: [], more: false }
 
+/** What a room answers in one step. It works out a `NearQuery` from several of these. */
+export interface PlainAsk extends Omit<Ask, 'query'> {
+  readonly query?: Query | TextQuery | undefined
+}
+
+export const isTextQuery = (query: Query | TextQuery): query is TextQuery =>
+  query.of === 'words' || query.of === 'picked'
+
 export interface Answer {
   readonly found: Found
   /** Records and tombstones, one piece each. */
   readonly pieces: Commit[]
 }
 
-const rangesFor = ({ withRecords, ranges = [] }: Ask, { ids }: Found) =>
+const rangesFor = ({ withRecords, ranges = [] }: PlainAsk, { ids }: Found) =>
   withRecords ? rangesOf(ids.map(positionOf)) : ranges
 
 /** A ledger marks its own records as gone before that is on disk. */
@@ -45,12 +55,12 @@ function piecesIn(ledger: Ledger, ranges: readonly Range[]): Commit[] {
 }
 
 /** Answers from a ledger that holds the whole space. A search takes many turns of the event loop, so it comes `searched`. */
-export function answerFromLedger(ledger: Ledger, ask: Ask, searched = NOTHING): Answer {
-  const found = ask.query && ask.query.of !== 'words' ? findIn(ledger, ask.query) : searched
+export function answerFromLedger(ledger: Ledger, ask: PlainAsk, searched = NOTHING): Answer {
+  const found = ask.query && !isTextQuery(ask.query) ? findIn(ledger, ask.query) : searched
   return { found, pieces: piecesIn(ledger, rangesFor(ask, found)) }
 }
 
-export async function answerFromIndex(reader: SpaceReader, ask: Ask): Promise<Answer> {
+export async function answerFromIndex(reader: SpaceReader, ask: PlainAsk): Promise<Answer> {
   const found = ask.query ? await reader.find(ask.query) : NOTHING
   const ranges = rangesFor(ask, found)
   return { found, pieces: ranges.length ? (await reader.read(ranges, ANSWER_BYTES)).pieces : [] }

@@ -16,9 +16,11 @@ import type { Admitted } from '../admission/admit.js'
 import { dateStoredMarkers } from '../admission/dating.js'
 import type { Steps } from '../admission/steps.js'
 import type { Host } from '../host.js'
+import { findNearest } from '../meaning/nearest.js'
+import { SpaceVectors } from '../meaning/space-vectors.js'
 import type { SpaceReader } from '../store/store-index.js'
 import { findWordsIn } from '../words/ledger-words.js'
-import { type Answer, answerFromIndex, answerFromLedger } from './archive.js'
+import { type Answer, answerFromIndex, answerFromLedger, isTextQuery, type PlainAsk } from './archive.js'
 import { Batch } from './batch.js'
 import { type Change, type Keeper, keeperOf, type Progress, START, type Tail } from './keeper.js'
 import { RoomLedger } from './room-ledger.js'
@@ -50,6 +52,7 @@ export class Room {
   private isClosed = false
   private queue: Task[] = []
   private running: Promise<void> | undefined
+  private readonly vectors = new SpaceVectors((ask) => this.ask(ask))
   private readonly keeper: Keeper
   private readonly host: Host
   private readonly onLoaded: () => void
@@ -94,18 +97,31 @@ export class Room {
    * Answers after the room's earlier tasks. It may give only the first part of the ranges, so ask again for the rest.
    * The records are the caller's own, as of that moment.
    */
-  ask(ask: Ask): Promise<Answer> {
+  ask(ask: Ask | PlainAsk): Promise<Answer> {
     return new Promise((resolve, reject) => this.answer(ask, resolve, reject))
   }
 
   /** The same, in a task: the members have then been told all that the answer holds, and nothing in it has died. */
-  answer(ask: Ask, done: (answer: Answer) => void, failed: (error: FactweaveError) => void): void {
+  answer(ask: Ask | PlainAsk, done: (answer: Answer) => void, failed: (error: FactweaveError) => void): void {
+    const { query } = ask
+    if (query?.of !== 'near') this.answerPlain({ ...ask, query }, done, failed)
+    else
+      findNearest(query, this.vectors, async (picked) => (await this.ask({ query: picked })).found).then(
+        (found) =>
+          this.isClosed
+            ? failed(stopped())
+            : this.enqueue({ isLight: true, done: () => done({ found, pieces: [] }), failed }),
+        (cause) => failed(asError(cause, 'storage_failed', 'The store failed')),
+      )
+  }
+
+  private answerPlain(ask: PlainAsk, done: (answer: Answer) => void, failed: (error: FactweaveError) => void): void {
     const { reader } = this.keeper
     if (!reader) {
       const { query } = ask
       const finish = (searched?: Found) =>
         this.enqueue({ done: () => done(answerFromLedger(this.ledger, ask, searched)), failed })
-      if (query?.of !== 'words') finish()
+      if (!query || !isTextQuery(query)) finish()
       else
         this.enqueue({
           done: () =>
@@ -148,6 +164,7 @@ export class Room {
   }
 
   unload(): void {
+    this.vectors.forget()
     if (this.isLoaded) this.drop()
     this.epoch = this.told = undefined
     this.progress = START
@@ -159,6 +176,7 @@ export class Room {
   }
 
   private drop(): void {
+    this.vectors.forget()
     this.ledger = this.newLedger()
     this.redated = []
     this.host.emit({ type: 'unloaded', space: this.space })
@@ -281,6 +299,7 @@ export class Room {
     this.progress = { seq, bytes: stored, entries }
     this.confirmedAt = host.clock.now()
     if (commits.length || tasks.some(({ isLight }) => !isLight)) this.usedAt = this.confirmedAt
+    if (broadcast.dead.length) this.vectors.forget()
     if (commits.length) {
       for (const member of this.members) member.changed(broadcast)
       const admitted = batch.followed ? commits.slice(batch.followed) : commits

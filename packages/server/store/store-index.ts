@@ -1,5 +1,5 @@
-import type { Commit, Found, Query, Range, StoredRecord, WordsQuery } from '../../core/index.js'
-import type { Rows } from '../indexing/tables.js'
+import type { Commit, Found, Query, Range, StoredRecord } from '../../core/index.js'
+import type { Rows, TextQuery } from '../indexing/tables.js'
 import type { Services } from './services.js'
 import type { Log, Store } from './store.js'
 
@@ -29,7 +29,7 @@ export interface Pieces {
 /** Reads one space. Each call sees one moment, and every write that resolved before it. */
 export interface SpaceReader {
   /** What `findIn` gives on the whole space. Rejects a kind of query that it has no index for. */
-  find(query: Query | WordsQuery): Promise<Found>
+  find(query: Query | TextQuery): Promise<Found>
   /** Stops after about `maxBytes`, but always makes progress. Clocks that the space has not reached are left out. */
   read(ranges: readonly Range[], maxBytes?: number): Promise<Pieces>
   /** Those of the leases under which nothing may be stored any more. */

@@ -1,5 +1,5 @@
-import { type Found, getOrAdd, type Ledger, type StoredRecord, type WordsQuery } from '../../core/index.js'
-import { breathe } from '../indexing/tables.js'
+import { type Found, getOrAdd, type Ledger, type StoredRecord } from '../../core/index.js'
+import { breathe, type TextQuery } from '../indexing/tables.js'
 import { MemoryRows } from '../store/memory-tables.js'
 import { memoryPostings } from './memory-postings.js'
 import { WordIndex } from './word-index.js'
@@ -9,7 +9,7 @@ const RECORDS_PER_SLICE = 100
 const isMessage = ({ type }: StoredRecord) => type === 'message'
 
 /** An index in memory, which follows a ledger. Its changes and its answers take turns. */
-function follow(ledger: Ledger): (query: WordsQuery) => Promise<Found> {
+function follow(ledger: Ledger): (query: TextQuery) => Promise<Found> {
   const index = new WordIndex({ rows: new MemoryRows(), breathe }, memoryPostings())
   const cursor = ledger.cursor(true)
   let last: Promise<unknown> = Promise.resolve()
@@ -35,5 +35,5 @@ function follow(ledger: Ledger): (query: WordsQuery) => Promise<Found> {
 const followers = new WeakMap<Ledger, ReturnType<typeof follow>>()
 
 /** For a store that has no index, and whose spaces are held whole. The first search of a space builds one. */
-export const findWordsIn = (ledger: Ledger, query: WordsQuery): Promise<Found> =>
+export const findWordsIn = (ledger: Ledger, query: TextQuery): Promise<Found> =>
   getOrAdd(followers, ledger, () => follow(ledger))(query)

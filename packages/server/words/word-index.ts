@@ -9,12 +9,34 @@ import { createHash, randomBytes } from 'node:crypto'
 import { termsOfMessage } from '../../agent/search/index.js'
 import { variantsOf } from '../../agent/search/variants.js'
 import { type Found, getOrAdd, idOf, type StoredRecord, type WordsQuery } from '../../core/index.js'
-import { after, digits, END, HASH_WIDTH, hashOf, SIGNED_WIDTH, signed, startingWith } from '../indexing/keys.js'
-import type { KeyRange, Row, Tables, TextIndex } from '../indexing/tables.js'
+import {
+  after,
+  digits,
+  END,
+  HASH_WIDTH,
+  hashOf,
+  SIGNED_WIDTH,
+  signed,
+  startingWith,
+  unsigned,
+} from '../indexing/keys.js'
+import {
+  inSlices,
+  type KeyRange,
+  type Listed,
+  type PickQuery,
+  ROWS_PER_SLICE,
+  type Row,
+  scanAll,
+  type Tables,
+  type TextIndex,
+  type TextQuery,
+} from '../indexing/tables.js'
 import { bestMatches } from './matches.js'
 import { type Doc, numberFor, type Postings, placeOf, SAMPLE_EVERY, SAMPLE_TERM } from './postings.js'
 
 const TOTALS = 'w'
+const PLACES = 'n'
 const [THREAD_END, TIME_END] = [1 + HASH_WIDTH, 1 + HASH_WIDTH + SIGNED_WIDTH]
 const ID_PART = 11
 /** How far the ranker looks on each side of a match. */
@@ -38,7 +60,7 @@ const keyOf = ({ topic, saidAt, writer, clock }: StoredRecord) =>
 const idIn = (key: string) =>
   idOf(Number.parseInt(key.slice(TIME_END, TIME_END + ID_PART), 36), Number.parseInt(key.slice(TIME_END + ID_PART), 36))
 
-const placeKey = (number: number) => `n${digits(placeOf(number), 8)}`
+const placeKey = (number: number) => PLACES + digits(placeOf(number), 8)
 
 export function tokenizer(salt: string): (term: string) => string {
   const known = new Map<string, string>()
@@ -96,7 +118,25 @@ export class WordIndex implements TextIndex {
     else await this.tables.rows.delete([TOTALS])
   }
 
-  async find({ terms, count }: WordsQuery): Promise<Found> {
+  find(query: TextQuery): Promise<Found> {
+    return query.of === 'words' ? this.findWords(query) : this.findPicked(query)
+  }
+
+  private async findPicked({ latest, pick }: PickQuery): Promise<Found> {
+    const rows = await scanAll(this.tables, [startingWith(PLACES)], latest + 1, true)
+    const keys = new Map<string, string>()
+    const messages: Listed[] = []
+    for await (const some of inSlices(this.tables, rows.slice(0, latest), ROWS_PER_SLICE))
+      for (const [, key] of some) {
+        const id = idIn(key)
+        keys.set(id, key)
+        messages.push({ id, saidAt: unsigned(key.slice(THREAD_END, TIME_END)) })
+      }
+    const runs = await this.runsAround(pick(messages).flatMap((id) => keys.get(id) ?? []))
+    return { ids: runs.flat().map(idIn), more: rows.length > latest }
+  }
+
+  private async findWords({ terms, count }: WordsQuery): Promise<Found> {
     const { postings, tables } = this
     const [[row] = []] = await tables.rows.scan([startingWith(TOTALS)], 1)
     const totals = totalsIn(row)
@@ -104,14 +144,15 @@ export class WordIndex implements TextIndex {
     const corpus = { ...totals, postings, sample: tokenOf(SAMPLE_TERM), breathe: tables.breathe }
     const tokens = terms.map((term) => [term, ...variantsOf(term)].map(tokenOf))
     const { numbers, more, having } = await bestMatches(corpus, tokens, count)
-    const runs = numbers.length ? runsOf(await this.windowsOf(numbers)) : []
+    const places = numbers.length ? await tables.rows.scan(numbers.map(placeKey).map(startingWith), 1) : []
+    const runs = await this.runsAround(places.flat().map(([, key]) => key))
     const words = { count: totals.count, length: totals.length, having, runs: runs.map(({ length }) => length) }
     return { ids: runs.flat().map(idIn), more, words }
   }
 
-  private async windowsOf(numbers: readonly number[]): Promise<string[][]> {
+  private async runsAround(keys: readonly string[]): Promise<string[][]> {
+    if (!keys.length) return []
     const { rows } = this.tables
-    const keys = (await rows.scan(numbers.map(placeKey).map(startingWith), 1)).flat().map(([, key]) => key)
     const around = (rangeOf: (key: string, thread: string) => KeyRange, isReversed: boolean) =>
       rows.scan(
         keys.map((key) => rangeOf(key, key.slice(0, THREAD_END))),
@@ -121,7 +162,7 @@ export class WordIndex implements TextIndex {
     const earlier = await around((key, thread) => [thread, key], true)
     const later = await around((key, thread) => [after(key), thread + END], false)
     const keysIn = (found: Row[] = []) => found.map(([key]) => key)
-    return keys.map((key, index) => [...keysIn(earlier[index]).reverse(), key, ...keysIn(later[index])])
+    return runsOf(keys.map((key, index) => [...keysIn(earlier[index]).reverse(), key, ...keysIn(later[index])]))
   }
 
   /** The messages among the records, each with its number if it has one. */

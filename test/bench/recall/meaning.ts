@@ -1,4 +1,5 @@
 // Search and proactive recall with all-MiniLM-L6-v2, beside words alone. --json prints JSON.
+// --development leaves out the held-out parts, so that a change can be tried without seeing them.
 import { readFileSync } from 'node:fs'
 import { defineSchema, openMemory } from 'factweave'
 import { type Embed, note, observe, search } from 'factweave/agent'
@@ -21,6 +22,7 @@ const embed: Embed = async (texts, options) => {
 }
 const WAYS = { words: {}, 'words and meaning': { embed, timeoutMs: 600_000 } }
 
+const isMeasured = ([split]: [string, unknown]) => split === 'development' || !process.argv.includes('--development')
 const open = () => openMemory({ schema: defineSchema({}), space: 'bench', source: 'stated' })
 const sessionOf = (turnId: string) => turnId.split(':')[0]
 const share = (wanted: string[], found: string[]) => mean(wanted.map((id) => Number(found.includes(id))))
@@ -61,7 +63,7 @@ async function measureLocomo(path: string) {
     'held out': all.slice(DEVELOPMENT_CONVERSATIONS),
   }
   const results = []
-  for (const [split, part] of Object.entries(splits))
+  for (const [split, part] of Object.entries(splits).filter(isMeasured))
     for (const [by, way] of Object.entries(WAYS)) {
       const rows = []
       for (const [index, one] of part.entries()) rows.push(...(await askConversation(one, part.at(index - 1), way)))
@@ -89,7 +91,7 @@ async function askUser(cases: { preference: string; question: string }[], way) {
 async function measurePrefEval(path: string) {
   const topics = Object.values<{ stated }>(JSON.parse(readFileSync(path, 'utf8')))
   const results = []
-  for (const [split, first] of Object.entries(FIRST_USER))
+  for (const [split, first] of Object.entries(FIRST_USER).filter(isMeasured))
     for (const [by, way] of Object.entries(WAYS)) {
       const rows = []
       for (let user = first; user < USERS; user += 2)
