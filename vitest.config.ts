@@ -12,6 +12,7 @@ export default defineConfig({
       { find: /^factweave\/storage\/(.+)$/, replacement: source('storage/$1.ts') },
       { find: /^factweave\/inspector$/, replacement: source('react/inspector/public.ts') },
       { find: /^factweave\/(prompt|agent|server|react|react\/chat)$/, replacement: source('$1/public.ts') },
+      { find: /^factweave\/transfer$/, replacement: source('integrations/transfer/public.node.ts') },
       { find: /^factweave\/(.+)$/, replacement: source('integrations/$1/public.ts') },
     ],
   },

@@ -32,7 +32,10 @@ function checkFolder(data: string): void {
 }
 
 /** Opens a space as an app would, and closes it after `work`. Without --schema, each key has the kind of its claims. */
-export async function withDevice<T>(flags: DeviceFlags, work: (memory: Memory) => Promise<T>): Promise<T> {
+export async function withDevice<T>(
+  flags: DeviceFlags & { history?: 'on-demand' },
+  work: (memory: Memory) => Promise<T>,
+): Promise<T> {
   const { data, space, url, token } = flags
   if (data !== undefined) checkFolder(data)
   const schema = flags.schema ? await loadSchema(flags.schema) : undefined
@@ -45,6 +48,7 @@ export async function withDevice<T>(flags: DeviceFlags, work: (memory: Memory) =
     auth: token,
     appVersion: flags.appVersion,
     storage: data === undefined ? undefined : fileStorage(data),
+    history: flags.history,
     timeoutMs: Number.POSITIVE_INFINITY,
     onError(error) {
       if (warn) warn(error)

@@ -20,3 +20,20 @@ export function pathsIn(view: Pick<Pin, 'get' | 'keys'>, folder = ''): string[] 
 export function isPlainPath(path: string): boolean {
   return path.split('/').every((name) => !/^\.{0,2}$|[\\\p{Cc}]/u.test(name))
 }
+
+/**
+ * Systems spell an accented letter as one character or as two, and mean the same path. This is the spelling that the
+ * memory has for it, or for its folder, or else the composed one.
+ */
+export function spellingIn(view: Pick<Pin, 'get' | 'keys'>, path: string): string {
+  const composed = path.normalize()
+  if (composed === path.normalize('NFD') || fileIn(view, path) !== undefined) return path
+  const held = pathsIn(view).map((other) => other.split('/'))
+  const names = composed.split('/')
+  for (const [depth, name] of names.entries()) {
+    const isAlike = (other: string[]) =>
+      other[depth]?.normalize() === name && other.slice(0, depth).every((above, index) => above === names[index])
+    names[depth] = held.find(isAlike)?.[depth] ?? name
+  }
+  return names.join('/')
+}

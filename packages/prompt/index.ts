@@ -1,10 +1,11 @@
 // What the other folders may use, beyond public.ts.
 
+export { Grafts } from './conversation/grafts.js'
 export { messageOf } from './conversation/nodes.js'
 export { questionOf } from './conversation/question.js'
 export { callsOf, resultsOf } from './conversation/tool-pairs.js'
 export { dayOf, endOfDay } from './journal/dates.js'
-export { detailsOf } from './list/info.js'
+export { detailsOf, setInfo } from './list/info.js'
 export { isLearnedUpTo, learnedIn, markLearned } from './list/learned.js'
 export { once } from './list/once.js'
 export {

@@ -1,14 +1,13 @@
-import { createReadStream, existsSync, statSync } from 'node:fs'
+import { existsSync } from 'node:fs'
 import { basename } from 'node:path'
 import { type Command, Option } from 'commander'
-import { FactweaveError, fail } from '../../core/base/errors.js'
+import { FactweaveError } from '../../core/base/errors.js'
 import { SOURCES } from '../../core/index.js'
 import {
   DEFAULT_MAX_ITEMS,
   IMPORT_FORMATS,
   type ImportOptions,
   type ImportSummary,
-  MOST_IMPORT_BYTES,
 } from '../../integrations/transfer/summary.js'
 import { type DeviceFlags, withDeviceFlags } from '../device-flags.js'
 import { defineCommand, flags, wholeNumber } from '../flags.js'
@@ -20,9 +19,13 @@ type Flags = DeviceFlags &
   }
 
 export function registerImport(program: Command): void {
-  const examples = ['import memory.jsonl --data ~/.factweave', 'import agent.af --data ~/.factweave --dry-run --json']
+  const examples = [
+    'import chatgpt-export.zip --url wss://memory.example.com --space u1',
+    'import memory.jsonl --data ~/.factweave',
+    'import agent.af --data ~/.factweave --dry-run --json',
+  ]
   const summary =
-    'Bring in a Letta agent, an MCP graph, a Mem0 list, Markdown, a JSON object or an export ("-" reads standard input)'
+    'Bring in a ChatGPT or Claude export, a Letta agent, an MCP graph, a Mem0 list, Markdown, a JSON object or a factweave export ("-" reads standard input)'
   withDeviceFlags(defineCommand(program, 'import <file>', summary, examples))
     .option('--dry-run', 'check the file and count, but write nothing')
     .addOption(new Option('--format <format>', 'the format, if it is not detected').choices(IMPORT_FORMATS))
@@ -42,21 +45,6 @@ export function registerImport(program: Command): void {
     .action(runImport)
 }
 
-async function readInput(file: string): Promise<Uint8Array> {
-  if (file !== '-' && statSync(file, { throwIfNoEntry: false })?.isDirectory())
-    fail('invalid_argument', `${file} is a folder. \`factweave sync --once\` brings in a folder of Markdown.`)
-  if (file !== '-' && !existsSync(file)) fail('not_found', `There is no file at ${file}.`)
-  const chunks: Buffer[] = []
-  let bytes = 0
-  for await (const chunk of file === '-' ? process.stdin : createReadStream(file)) {
-    chunks.push(chunk)
-    bytes += chunk.length
-    // One chunk past the limit is enough for the importer to refuse it.
-    if (bytes > MOST_IMPORT_BYTES) break
-  }
-  return Buffer.concat(chunks)
-}
-
 function describe({ format, dryRun, found, added, unchanged, warnings }: ImportSummary): string {
   const counts = Object.entries(found).map(
     ([kind, count]) => `${count} ${count === 1 ? kind.replace(/ies$/, 'y').replace(/s$/, '') : kind}`,
@@ -68,22 +56,52 @@ function describe({ format, dryRun, found, added, unchanged, warnings }: ImportS
   ].join('\n')
 }
 
+const MB = 1e6
+
 /** A line for each tenth, on standard error. */
-function progressReporter(): ImportOptions['onProgress'] {
+function progressReporter(inBytes: boolean): ImportOptions['onProgress'] {
   let reported = 0
   return ({ done, total }) => {
-    const tenths = Math.floor((10 * done) / total)
-    if (tenths > reported) notify(`${10 * tenths}% (${done} of ${total})`)
+    const tenths = inBytes && total < MB ? 0 : Math.floor((10 * done) / total)
+    const counts = inBytes ? `${(done / MB).toFixed(1)} of ${(total / MB).toFixed(1)} MB` : `${done} of ${total}`
+    if (tenths > reported) notify(`${10 * tenths}% (${counts})`)
     reported = tenths
   }
 }
 
+/** Only the waits for the storage and the server come after the first write. */
+function blame(file: string): (error: unknown) => never {
+  return (error) => {
+    const isInput =
+      error instanceof FactweaveError &&
+      !(error.cause instanceof FactweaveError) &&
+      /^(malformed|invalid_|limit_|unsupported_|not_found|wrong_)/.test(error.code)
+    throw isInput ? new FactweaveError(error.code, inert(`${file}: ${error.message} Nothing was imported.`)) : error
+  }
+}
+
 async function runImport(file: string, flags: Flags): Promise<void> {
-  const { trackDelivery, exchange, keptHere, needPlace, onlyActorOf, withDevice } = await import('../device.js')
+  const { keptHere, needPlace } = await import('../device.js')
+  const { inputAt } = await import('../import-input.js')
+  const { readAll } = await import('../../integrations/transfer/byte-source.js')
+  const { chatsIn } = await import('../../integrations/transfer/chats/find-chats.js')
+  const { nodeUnpacker } = await import('../../integrations/transfer/chats/node-unpacker.js')
+  if (!flags.dryRun) needPlace(flags)
+  const input = await inputAt(file, flags)
+  const found = await chatsIn(input, flags, nodeUnpacker).catch(blame(file))
+  if (!('files' in found))
+    return importWhole(file, input instanceof URL ? await readAll(found).catch(blame(file)) : input, flags)
+  const { importChatsAt } = await import('../import-chats.js')
+  const options = { ...flags, onProgress: progressReporter(true) }
+  const { summary, away } = await importChatsAt(flags, found, options, blame(file))
+  printData(flags, summary, describe)
+  if (away) keptHere(away)
+}
+
+async function importWhole(file: string, content: Uint8Array, flags: Flags): Promise<void> {
+  const { trackDelivery, exchange, keptHere, onlyActorOf, withDevice } = await import('../device.js')
   const { importMemory } = await import('../../integrations/transfer/public.js')
   const { dryRun, name = file === '-' ? undefined : basename(file) } = flags
-  if (!dryRun) needPlace(flags)
-  const content = await readInput(file)
   // Opening a folder would create it.
   const data = dryRun && !existsSync(flags.data ?? '') ? undefined : flags.data
   await withDevice({ ...flags, data }, async (memory) => {
@@ -93,14 +111,8 @@ async function runImport(file: string, flags: Flags): Promise<void> {
       return error
     })
     const deliver = trackDelivery(memory, flags)
-    const options = { ...flags, name, onlyActor: onlyActorOf(memory), onProgress: progressReporter() }
-    const summary = await importMemory(memory, content, options).catch((error) => {
-      // Only the wait for the storage comes after the write.
-      const isInput =
-        error instanceof FactweaveError && /^(malformed|invalid_|limit_|unsupported_|not_found|wrong_)/.test(error.code)
-      throw isInput ? new FactweaveError(error.code, inert(`${file}: ${error.message} Nothing was imported.`)) : error
-    })
-    printData(flags, summary, describe)
+    const options = { ...flags, name, onlyActor: onlyActorOf(memory), onProgress: progressReporter(false) }
+    printData(flags, await importMemory(memory, content, options).catch(blame(file)), describe)
     if (away) keptHere(away)
     await deliver().catch(data === undefined ? undefined : keptHere)
   })

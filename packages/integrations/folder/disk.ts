@@ -32,6 +32,31 @@ export async function listFiles(root: string, entering: (folder: string) => void
   return found.flat()
 }
 
+/** The path, with each name as this disk already spells it. */
+export function spellingOn(root: string, path: string): string {
+  if (path.normalize() === path.normalize('NFD')) return path
+  const names = path.split('/')
+  for (const [depth, name] of names.entries()) {
+    const folder = join(root, ...names.slice(0, depth))
+    if (!fs.lstatSync(folder, { throwIfNoEntry: false })?.isDirectory()) break
+    const alike = fs.readdirSync(folder).filter((other) => other.normalize() === name.normalize())
+    if (!alike.includes(name)) names[depth] = alike[0] ?? name
+  }
+  return names.join('/')
+}
+
+export const isExecutable = (mode: number): boolean => (mode & 0o100) !== 0
+
+/** Whoever may read the file may then run it. Returns whether it is executable now, as some disks keep no modes. */
+export function setExecutable(root: string, path: string, wanted: boolean): boolean {
+  const { stats } = locate(root, path)
+  if (!stats) return false
+  const mode = stats.mode & 0o7777
+  if (isExecutable(mode) !== wanted)
+    fs.chmodSync(join(root, path), wanted ? mode | ((mode & 0o444) >> 2) : mode & ~0o111)
+  return isExecutable(fs.lstatSync(join(root, path)).mode)
+}
+
 /**
  * What stands at a path: a file, nothing, or an `obstacle`, which is not this file and leaves no room for it.
  * A path that came from a listing is spelled as the disk spells it.

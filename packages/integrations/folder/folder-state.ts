@@ -17,6 +17,8 @@ export interface Base {
 export interface FolderState {
   identity: string | undefined
   readonly bases: Map<string, Base>
+  /** The files that were executable then. */
+  readonly executables: Set<string>
 }
 
 export const hashOf = (text: string | undefined) =>
@@ -27,6 +29,7 @@ const storedType = z.object({
   identity: z.string().optional(),
   versions: z.array(z.string()),
   files: z.array(z.tuple([z.string(), z.string(), z.number()])),
+  executables: z.array(z.string()).optional(),
 })
 
 const fileIn = (folder: string) => join(folder, 'state.json')
@@ -41,23 +44,24 @@ export async function loadState(folder: string, ledger: Ledger): Promise<FolderS
   try {
     stored = JSON.parse(text ?? '')
     if (isObject(stored) && stored.format === STATE_FORMAT) {
-      const { identity, versions, files } = storedType.parse(stored)
+      const { identity, versions, files, executables } = storedType.parse(stored)
       const held = versions.map((version) => (boundIn(ledger, parseVersion(version)) ? version : undefined))
       const bases = files.flatMap(([path, hash, index]) =>
         held[index] ? [[path, { hash, version: held[index] }] as const] : [],
       )
-      return { identity, bases: new Map(bases) }
+      return { identity, bases: new Map(bases), executables: new Set(executables) }
     }
   } catch {}
   if (isObject(stored) && Number(stored.format) > STATE_FORMAT)
     fail('unsupported_version', `${fileIn(folder)} has format ${stored.format}; upgrade factweave.`)
-  return { identity: undefined, bases: new Map() }
+  return { identity: undefined, bases: new Map(), executables: new Set() }
 }
 
-export function formatState({ identity, bases }: FolderState): string {
+export function formatState({ identity, bases, executables: all }: FolderState): string {
   const versions = [...new Set(Array.from(bases.values(), ({ version }) => version))]
   const files = Array.from(bases, ([path, { hash, version }]) => [path, hash, versions.indexOf(version)])
-  return JSON.stringify({ format: STATE_FORMAT, identity, versions, files })
+  const executables = all.size ? [...all] : undefined
+  return JSON.stringify({ format: STATE_FORMAT, identity, versions, files, executables })
 }
 
 export async function saveState(folder: string, state: FolderState): Promise<void> {

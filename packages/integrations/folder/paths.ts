@@ -28,3 +28,6 @@ export function isSynced(path: string): boolean {
   if (MARKDOWN.test(name)) return !name.startsWith('.')
   return folders.slice(0, -1).includes('skills') && !PASSING.test(name)
 }
+
+/** A skill's scripts keep their run bit. Windows has none, so a sync there leaves it as it is. */
+export const hasRunBit = (path: string): boolean => !MARKDOWN.test(path) && process.platform !== 'win32'

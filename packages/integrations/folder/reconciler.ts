@@ -1,13 +1,16 @@
 import { asError, fail, type Replica } from '../../core/index.js'
 import { FILE, fileIn } from '../files.js'
 import { namesUnder } from '../host.js'
-import { type DiskFile, hasOtherFiles, isReplaced, readFile, removeFile, writeFile } from './disk.js'
+import { type DiskFile, hasOtherFiles, isReplaced, readFile, removeFile, spellingOn, writeFile } from './disk.js'
 import { isEmptied } from './emptied.js'
 import { isUtf16 } from './exact-text.js'
 import { type Base, type FolderState, hashOf } from './folder-state.js'
+import { withoutRepeatedFields } from './front-matter.js'
 import { joinTexts } from './join-texts.js'
-import { isSynced } from './paths.js'
+import { hasRunBit, isSynced } from './paths.js'
 import { tornFrom } from './revive.js'
+import { RunBits } from './run-bits.js'
+import { bySpelling, type Place, placesOf } from './spellings.js'
 
 /** What happened to one file. */
 export interface FolderEvent {
@@ -30,6 +33,14 @@ export interface ReconcilerOptions {
 
 type Files = Map<string, DiskFile | undefined>
 
+function checkEncodings(texts: readonly string[]): void {
+  if (new Set(texts.filter(Boolean).map(isUtf16)).size > 1)
+    fail(
+      'invalid_argument',
+      'Its two versions cannot merge, as only one is in UTF-16. Save it in the encoding of the other.',
+    )
+}
+
 /** Brings a folder and a memory into agreement, by comparing each with the base where they last agreed. */
 export class Reconciler {
   private readonly replica: Replica
@@ -47,11 +58,14 @@ export class Reconciler {
   /** Of the present pass: its events, and the hash of each file that now agrees with the memory. */
   private events: FolderEvent[] = []
   private readonly agreed = new Map<string, string>()
+  private places = new Map<string, Place>()
+  private readonly runBits: RunBits
 
   constructor(replica: Replica, root: string, state: FolderState, options: ReconcilerOptions) {
     this.replica = replica
     this.root = root
     this.state = state
+    this.runBits = new RunBits(replica, root, state)
     this.allowEmpty = options.allowEmpty
     this.hasOwnState = options.hasOwnState
   }
@@ -64,7 +78,7 @@ export class Reconciler {
     const { state } = this
     this.events = []
     this.agreed.clear()
-    const files = this.readAll(new Set(listed))
+    const files = this.readAll(listed)
     const missing = [...state.bases.keys()].filter((path) => files.has(path) && !files.get(path))
     const isSettled = this.haveSettled(missing, 5 * settleMs)
     let done = isSettled
@@ -74,6 +88,8 @@ export class Reconciler {
     if (isOther || (isEmptied && isSettled))
       for (const [path, file] of files)
         if (file && hashOf(file.text) !== state.bases.get(path)?.hash) state.bases.delete(path)
+    // A copy of the folder may have lost its modes on the way.
+    if (isOther || identity !== state.identity) state.executables.clear()
     if (isSettled && missing.length && (identity !== state.identity || isEmptied)) {
       // They are forgotten now and written in the next pass, so that a restore cut short cannot pass for deletions.
       for (const path of missing) {
@@ -92,28 +108,72 @@ export class Reconciler {
           if (!this.reconcile(path, file)) done = false
         })
     }
+    if (this.joinSpellings()) done = false
     // With no time in it, the version is the same until a record arrives, and an idle pass changes no state.
     const { version } = this.replica.pin({ asOf: 0 })
     for (const [path, hash] of this.agreed) state.bases.set(path, { hash, version })
+    for (const path of state.executables) if (!state.bases.has(path)) state.executables.delete(path)
     if (isSettled) state.identity = identity
     this.hasOwnState &&= !isSettled
     return { events: this.events, done }
   }
 
   /** Files that the memory has dropped come first: one may stand in the way of another, or have its name in another case. */
-  private readAll(listed: ReadonlySet<string>): Files {
+  private readAll(listed: readonly string[]): Files {
     const view = this.replica.pin()
     const isHeld = (path: string) => fileIn(view, path) !== undefined || tornFrom(view, FILE + path)
     const held = new Set(namesUnder(view.keys(), FILE).filter(isHeld))
     const isDropped = (path: string) => Number(this.state.bases.has(path) && !held.has(path))
-    const paths = [...new Set([...listed, ...this.state.bases.keys(), ...held])].sort()
+    this.places = placesOf(listed, [...this.state.bases.keys(), ...held])
+    const paths = [...this.places.keys()].sort()
     const files: Files = new Map()
     for (const path of paths.sort((a, b) => isDropped(b) - isDropped(a)))
       this.attempt(path, () => {
         if (!isSynced(path)) fail('wrong_kind', 'It is not Markdown or part of a skill, in a place that is synced.')
-        files.set(path, readFile(this.root, path, listed.has(path)))
+        files.set(path, readFile(this.root, this.onDisk(path), !!this.places.get(path)?.listed))
       })
     return files
+  }
+
+  private onDisk(path: string): string {
+    const place = this.places.get(path)
+    return place?.listed ?? (place?.isExact ? path : spellingOn(this.root, path))
+  }
+
+  /** Where the memory has a path in several spellings, the composed one gets the lines of all. True if it had any. */
+  private joinSpellings(): boolean {
+    const view = this.replica.pin()
+    const held = [...this.places].flatMap(([path, { isExact }]) =>
+      isExact && fileIn(view, path) !== undefined ? path : [],
+    )
+    const groups = [...bySpelling(held)].filter(([composed, paths]) => paths.length > 1 && !this.repairs.has(composed))
+    for (const [composed, paths] of groups) {
+      this.repairs.add(composed)
+      const others = paths.filter((path) => path !== composed).sort()
+      const texts = [composed, ...others].map((path) => fileIn(view, path) ?? '')
+      this.attempt(composed, () => {
+        checkEncodings(texts)
+        this.replica.commit((draft) => {
+          draft.set(FILE + composed, texts.reduce(joinTexts))
+          for (const path of others) draft.retract(FILE + path)
+        })
+      })
+    }
+    return groups.length > 0
+  }
+
+  /** True if it had to choose between two values. What one writer has repeated by itself is left as it is. */
+  private mendFrontMatter(path: string, file: DiskFile | undefined): boolean {
+    const view = this.replica.pin()
+    const held = fileIn(view, path)
+    if (held === undefined || held === file?.text) return false
+    const { text, hasConflict } = withoutRepeatedFields(held)
+    const claims = view.state(FILE + path)?.standing ?? []
+    const token = `${path}\n${hashOf(held)}`
+    if (text === held || new Set(claims.map(({ writer }) => writer)).size < 2 || this.repairs.has(token)) return false
+    this.repairs.add(token)
+    this.replica.commit((draft) => draft.set(FILE + path, text))
+    return hasConflict
   }
 
   private attempt(path: string, work: () => unknown): void {
@@ -157,19 +217,23 @@ export class Reconciler {
       this.events.push({ type: 'retracted', path })
     }
     this.revive(path)
+    const hasConflict = this.mendFrontMatter(path, file)
 
+    const onDisk = this.onDisk(path)
     const text = read()
     const hash = hashOf(text)
     if (hash !== hashOf(file?.text)) {
-      if (!(text === undefined ? removeFile(this.root, path, file) : writeFile(this.root, path, text, file)))
+      if (!(text === undefined ? removeFile(this.root, onDisk, file) : writeFile(this.root, onDisk, text, file)))
         return false
       const isRestored = this.lost.delete(path) || (base && !file)
       this.events.push({ type: text === undefined ? 'removed' : isRestored ? 'restored' : 'written', path })
       const state = this.replica.pin().state(FILE + path)
-      if (state?.declaration.rule.conflict?.(state)) this.events.push({ type: 'conflict', path })
+      if (hasConflict || state?.declaration.rule.conflict?.(state)) this.events.push({ type: 'conflict', path })
     }
     if (hash === undefined) this.state.bases.delete(path)
     else this.agreed.set(path, hash)
+    const type = hash && hasRunBit(path) ? this.runBits.reconcile(path, onDisk, file) : undefined
+    if (type && this.events.at(-1)?.path !== path) this.events.push({ type, path })
     return true
   }
 
@@ -205,11 +269,7 @@ export class Reconciler {
     const isCurrent = held === undefined || hashOf(held) === base?.hash
     const basedOn =
       base && !isCurrent && hashOf(fileIn(replica.reopen(base.version), path)) === base.hash ? base.version : undefined
-    if (!isCurrent && held && text && isUtf16(held) !== isUtf16(text))
-      fail(
-        'invalid_argument',
-        'Its two versions cannot merge, as only one is in UTF-16. Save it in the encoding of the other.',
-      )
+    if (!isCurrent) checkEncodings([held, text])
     const edit = `${hashOf(text)} ${basedOn}`
     if (basedOn && this.lastEdits.get(path) === edit) return
     const value = isCurrent || basedOn ? text : joinTexts(held, text)

@@ -3,9 +3,9 @@ import type { AnyMemory } from '../../core/index.js'
 import { filterOf } from '../../prompt/index.js'
 import { FILE, fileIn, fileKeys, pathsIn } from '../files.js'
 import { withKeys } from '../host.js'
+import { FRONT_MATTER } from './front-matter.js'
 
 const SKILL_FILE = /(?:^|\/)([^/]+)\/SKILL\.md$|(?:^|\/)skills\/([^/]+)\.md$/i
-const FRONT_MATTER = /^\ufeff?---\r?\n(.*?)\r?\n---[ \t]*(?:\r?\n|$)/s
 
 /** One top-level text field of YAML front matter: plain, quoted, or folded over indented lines. */
 function fieldOf(frontMatter: string, name: string): string | undefined {

@@ -18,6 +18,7 @@ import { durable, withKeys } from '../host.js'
 import { identityOf, listFiles, ownFolderIn } from './disk.js'
 import { formatState, loadState, saveState } from './folder-state.js'
 import { type FolderEvent, Reconciler } from './reconciler.js'
+import { runBitsOf } from './run-bits.js'
 import { Watcher } from './watcher.js'
 
 /** The last clocks may be elided, or tombstones. */
@@ -124,6 +125,7 @@ async function keepInSync(replica: Replica, root: string, stateDir: string, opti
     ).catch(() => {})
 
   const stop = replica.subscribe(({ keys }) => keys.some((key) => key.startsWith(FILE)) && hint())
+  const stopRunBits = runBitsOf(replica).subscribe(hint)
   try {
     while (watch && !signal?.aborted) {
       replica.assertOpen()
@@ -135,6 +137,7 @@ async function keepInSync(replica: Replica, root: string, stateDir: string, opti
     if (!watch) for (let tries = 0; tries < 3 && !signal?.aborted && !(await pass(0)); ) tries++
   } finally {
     stop()
+    stopRunBits()
     watcher.close()
   }
 }

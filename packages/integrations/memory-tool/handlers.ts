@@ -1,6 +1,6 @@
 import { withLines, withReplacement } from '../../agent/text/index.js'
 import { type AnyMemory, type Draft, fail, type Pin, type Source } from '../../core/index.js'
-import { FILE, fileIn, fileKeys, pathsIn } from '../files.js'
+import { FILE, fileIn, fileKeys, pathsIn, spellingIn } from '../files.js'
 import { durable, withKeys } from '../host.js'
 import { type Command, parseCommand, ROOT, storedPath } from './commands.js'
 import { numbered, showFile, showFolder } from './listings.js'
@@ -18,6 +18,8 @@ export type MemoryToolHandlers = Record<
   'view' | 'create' | 'str_replace' | 'insert' | 'delete' | 'rename' | 'execute',
   Handler
 >
+
+const pathIn = (view: Pick<Pin, 'get' | 'keys'>, given: string) => spellingIn(view, storedPath(given))
 
 const missing = (path: string) => fail('not_found', `The path /${path} does not exist. View /${ROOT} to see what does.`)
 
@@ -37,7 +39,7 @@ function checkFree(draft: Draft, path: string): void {
 
 function edit(draft: Draft, command: Exclude<Command, { command: 'view' }>): string {
   if (command.command === 'rename') {
-    const [from, to] = [storedPath(command.old_path), storedPath(command.new_path)]
+    const [from, to] = [pathIn(draft, command.old_path), pathIn(draft, command.new_path)]
     const paths = filesAt(draft, from)
     checkFree(draft, to)
     if (to.startsWith(`${from}/`)) fail('invalid_argument', `/${from} cannot move into itself.`)
@@ -47,7 +49,7 @@ function edit(draft: Draft, command: Exclude<Command, { command: 'view' }>): str
     }
     return `Successfully renamed /${from} to /${to}`
   }
-  const path = storedPath(command.path)
+  const path = pathIn(draft, command.path)
   if (command.command === 'delete') {
     for (const file of filesAt(draft, path)) draft.retract(FILE + file)
     return `Successfully deleted /${path}`
@@ -78,8 +80,8 @@ export function memoryToolHandlers(memory: AnyMemory, options: MemoryToolOptions
   const shown = new Map<string, Pin>()
 
   function view({ path: given, view_range }: Extract<Command, { command: 'view' }>): string {
-    const path = storedPath(given)
     const now = replica.pin()
+    const path = pathIn(now, given)
     const text = fileIn(now, path)
     if (text === undefined)
       return path === ROOT || pathsIn(now, `${path}/`).length ? showFolder(now, path) : missing(path)
@@ -90,7 +92,7 @@ export function memoryToolHandlers(memory: AnyMemory, options: MemoryToolOptions
   const execute: Handler = async (input) => {
     const command = parseCommand(input)
     if (command.command === 'view') return view(command)
-    const path = command.command === 'insert' ? storedPath(command.path) : ''
+    const path = command.command === 'insert' ? pathIn(replica.pin(), command.path) : ''
     const basedOn = fileIn(replica.pin(), path) === undefined ? undefined : shown.get(path)
     let reply = ''
     const receipt = replica.commit(

@@ -1,11 +1,10 @@
 import { fail, limits } from '../../core/index.js'
-import { JsonTokens } from './json-tokens.js'
+import { walkJson } from './json-reader.js'
 import { DEFAULT_MAX_ITEMS } from './summary.js'
 
 const VALUES_PER_ITEM = 20
 /** A list or an object takes about as much memory as this many plain values, and a field's name as one. */
 const CONTAINER_WEIGHT = 3
-const MOST_DEPTH = 1000
 
 /**
  * How much one import may build. Two bytes of a file can take a hundred times as much memory, and an engine that runs
@@ -27,21 +26,26 @@ export class Allowance {
     return VALUES_PER_ITEM * this.mostItems
   }
 
-  /** Call it before `JSON.parse`. `lineOf` gives the file's line for an offset in the text. */
-  countJson(text: string, lineOf: (offset: number) => number): void {
+  /**
+   * Call it before `JSON.parse`, which builds nothing past a flaw. `lineOf` gives the file's line for one of the text.
+   */
+  countJson(text: string, lineOf: (line: number) => number): void {
     const widths: number[] = []
-    for (const tokens = new JsonTokens(text); tokens.next(); ) {
-      const { kind, depth } = tokens
-      if (kind === 'close') continue
-      if (depth > MOST_DEPTH) fail('malformed', `Line ${lineOf(tokens.start)}: the value nests too deep.`)
-      this.values += kind === 'open' ? CONTAINER_WEIGHT : 1
-      if (this.values > this.mostValues) this.refuse(`${this.mostValues} JSON values`, lineOf(tokens.start))
-      if (kind === 'name') continue
-      const width = (widths[depth] ?? 0) + 1
-      if (depth && width > this.mostItems) this.refuse(`${this.mostItems} items`, lineOf(tokens.start))
-      widths[depth] = width
-      widths[depth + 1] = 0
+    const count = (weight: number, line: number) => {
+      this.values += weight
+      if (this.values > this.mostValues) this.refuse(`${this.mostValues} JSON values`, lineOf(line))
     }
+    walkJson(text, {
+      lineOf,
+      name: (_, { line }) => count(1, line),
+      value: (kind, { line, path: { length: depth } }) => {
+        count(kind === 'container' ? CONTAINER_WEIGHT : 1, line)
+        const width = (widths[depth] ?? 0) + 1
+        if (depth && width > this.mostItems) this.refuse(`${this.mostItems} items`, lineOf(line))
+        widths[depth] = width
+        widths[depth + 1] = 0
+      },
+    })
   }
 
   /** The entries of a list or an object that are about to be read one by one. Reading them again is free. */
@@ -89,27 +93,32 @@ export class ExportAllowance extends Allowance {
   }
 
   /** Takes one line, or the raw record in one. Two ledgers will each hold its text and its values. */
-  override countJson(text: string, lineOf: (offset: number) => number): void {
+  override countJson(text: string, lineOf: (line: number) => number): void {
     const perCharacter = 2 * bytesPerCharacter(text)
     const shapes: string[] = []
+    let count = 0
     this.bytesLeft -= BYTES.line + perCharacter * text.length
-    for (let tokens = new JsonTokens(text), count = 0; tokens.next(); count++) {
-      const { kind, depth, raw } = tokens
-      if (depth > MOST_DEPTH) fail('malformed', `Line ${lineOf(0)}: the value nests too deep.`)
-      if (count > limits.recordBytes) fail('limit_exceeded', `Line ${lineOf(0)} holds more than a record can.`)
-      if (raw[0] === '"' && (kind === 'plain' || raw.length > 20)) this.bytesLeft -= perCharacter * raw.length
-      if (kind === 'open') shapes[depth + 1] = ''
-      if (kind === 'name') {
+    walkJson(text, {
+      lineOf,
+      name: (name, { path: { length: depth } }) => {
         const shape = shapes[depth] ?? ''
-        shapes[depth] = shape.length > LONGEST_SHAPE ? shape : shape + raw
-        this.bytesLeft -= /^"[\d\\]/.test(raw) ? BYTES.indexName : this.isKnown(shapes[depth]) ? 0 : BYTES.newName
-      } else if (kind !== 'close' && (depth > 1 || count > 40)) {
+        shapes[depth] = shape.length > LONGEST_SHAPE ? shape : `${shape}"${name}"`
+        count++
+        if (name.length > 18) this.bytesLeft -= perCharacter * name.length
+        this.bytesLeft -= /^\d/.test(name) ? BYTES.indexName : this.isKnown(shapes[depth]) ? 0 : BYTES.newName
+      },
+      value: (kind, { path: { length: depth } }, raw) => {
+        if (count++ > limits.recordBytes) fail('limit_exceeded', `Line ${lineOf(1)} holds more than a record can.`)
+        if (kind === 'string') this.bytesLeft -= perCharacter * (raw.length + 2)
+        if (kind === 'container') shapes[depth + 1] = ''
         // A record's own fields are part of its line.
-        this.bytesLeft -= kind === 'open' ? BYTES.open : /^\d{1,9}$/.test(raw) ? BYTES.integer : BYTES.plain
-      }
-    }
+        if (depth <= 1 && count <= 40) return
+        const isInteger = kind === 'plain' && /^\d{1,9}$/.test(raw)
+        this.bytesLeft -= kind === 'container' ? BYTES.open : isInteger ? BYTES.integer : BYTES.plain
+      },
+    })
     if (this.bytesLeft < 0)
-      fail('limit_exceeded', `The export would fill the heap by line ${lineOf(0)}. Raise Node's --max-old-space-size.`)
+      fail('limit_exceeded', `The export would fill the heap by line ${lineOf(1)}. Raise Node's --max-old-space-size.`)
   }
 
   private isKnown(shape: string): boolean {

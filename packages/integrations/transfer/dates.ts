@@ -1,5 +1,10 @@
 import { quote, toMillis } from '../../core/index.js'
-import type { JsonNode } from './json-node.js'
+
+/** A value in a file, which can say what is wrong with it. */
+interface Field {
+  readonly value: unknown
+  refuse(problem: string): never
+}
 
 const MONTHS = 'january february march april may june july august september october november december'.split(' ')
 const WEEKDAY = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? /
@@ -7,12 +12,13 @@ const CLOCK =
   /(?:t|,? (?:at )?)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([ap]m)? ?(?:z|utc|gmt)? ?(?:([+-]\d\d)(?::?(\d\d))?)?(?: \([\w ]+\))?$/
 
 const LONGEST_DATE = 1000
+const DAY_MS = 86_400_000
 
 const pad = (number: number | string) => String(number).padStart(2, '0')
 const monthOf = (name: string) => MONTHS.findIndex((month) => name.length > 2 && month.startsWith(name)) + 1
 
 /** Year, month and day, or undefined. */
-function dayOf(text: string, node: JsonNode): (string | number)[] | undefined {
+function dayOf(text: string, node: Field): (string | number)[] | undefined {
   const parts =
     /^(\d{4})(\d\d)(\d\d)$/.exec(text)?.slice(1) ?? text.replace(/(\d)(st|nd|rd|th)\b/, '$1').split(/[-/., ]+/)
   const [first = '', second = '', third = ''] = parts
@@ -26,7 +32,7 @@ function dayOf(text: string, node: JsonNode): (string | number)[] | undefined {
   return +first > 12 ? [third, second, first] : [third, first, second]
 }
 
-function isoOf(given: string, node: JsonNode): string {
+function isoOf(given: string, node: Field): string {
   const text = given
     .toLowerCase()
     .replace(/\s+/g, ' ')
@@ -46,13 +52,22 @@ function epochMillis(number: number): number {
 }
 
 /** A time as exporters and people spell it, in epoch milliseconds. One with no zone is UTC, as in Python's exports. */
-export function timeOf(node: JsonNode): number | undefined {
-  if (node.isAbsent || node.value === '') return undefined
-  const text = typeof node.value === 'number' ? String(node.value) : node.text().trim()
+export function timeOf(node: Field): number | undefined {
+  const { value } = node
+  if (value === undefined || value === null || value === '') return undefined
+  if (typeof value !== 'number' && typeof value !== 'string') return node.refuse('must be a string')
+  const text = String(value).trim()
   const time = /^\d{9,}(\.\d+)?$/.test(text) ? epochMillis(Number(text)) : isoOf(text.slice(0, LONGEST_DATE), node)
   try {
     return toMillis(time, 'time')
   } catch {
     return node.refuse(`is ${quote(text)}, which is not a date that can be read. Write it like 2026-01-15T10:30:00Z`)
   }
+}
+
+/** When something ends. A day with no time of day lasts to its end. */
+export function endOf(node: Field): number | undefined {
+  const time = timeOf(node)
+  const hasClock = /^\d{9}|\d:\d\d|\dt\d/i.test(String(node.value).trim())
+  return time === undefined || hasClock ? time : time + DAY_MS
 }

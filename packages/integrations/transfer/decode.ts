@@ -2,14 +2,11 @@ import { fail } from '../../core/index.js'
 import type { Allowance } from './allowance.js'
 import { MOST_IMPORT_BYTES } from './summary.js'
 
-const ARCHIVES: [string, number[]][] = [
-  ['a gzip archive', [0x1f, 0x8b]],
-  ['a zip archive or an office document', [0x50, 0x4b, 3, 4]],
-]
+export const isZip = (bytes: Uint8Array): boolean => startsWith(bytes, [0x50, 0x4b]) && [3, 5].includes(bytes[2] ?? 0)
 
 const startsWith = (bytes: Uint8Array, start: number[]) => start.every((byte, index) => bytes[index] === byte)
 
-export function lineAt(text: string, offset: number): number {
+function lineAt(text: string, offset: number): number {
   return countOf('\n', text.slice(0, Math.max(0, offset)), Infinity) + 1
 }
 
@@ -20,10 +17,8 @@ export function countOf(character: string, text: string, most: number): number {
   return count
 }
 
-/** By the byte-order mark; without one, UTF-16 shows by the zero half of its spaces and punctuation. */
-function encodingOf(bytes: Uint8Array): string {
-  if (startsWith(bytes, [0xff, 0xfe, 0, 0]) || startsWith(bytes, [0, 0, 0xfe, 0xff]))
-    fail('malformed', 'The file is in UTF-32. Save it as UTF-8.')
+/** UTF-8, or UTF-16 as the first release took it: by its byte-order mark, or by the zero halves of its spaces and punctuation. */
+export function encodingOf(bytes: Uint8Array): string {
   if (startsWith(bytes, [0xff, 0xfe])) return 'utf-16le'
   if (startsWith(bytes, [0xfe, 0xff])) return 'utf-16be'
   const start = bytes.subarray(0, 1024)
@@ -31,31 +26,34 @@ function encodingOf(bytes: Uint8Array): string {
   return Math.max(even, odd) * 20 <= start.length ? 'utf-8' : odd > even ? 'utf-16le' : 'utf-16be'
 }
 
+export const SAVE_AS_TEXT = 'Save the file as UTF-8, or unpack it if it is an archive.'
+
 function decodeBytes(bytes: Uint8Array): string {
-  const archive = ARCHIVES.find(([, start]) => startsWith(bytes, start))
-  if (archive) fail('malformed', `The file is ${archive[0]}. Unpack it, and import the text inside.`)
   const encoding = encodingOf(bytes)
   try {
     return new TextDecoder(encoding, { fatal: true }).decode(bytes)
   } catch {
+    // Only to say where.
     const lossy = new TextDecoder(encoding).decode(bytes)
     const line = lineAt(lossy, lossy.indexOf('\ufffd'))
-    return fail('malformed', `Line ${line} is not valid ${encoding.toUpperCase()}. Save the file as UTF-8.`)
+    return fail('malformed', `Line ${line} is not valid ${encoding.toUpperCase()}. ${SAVE_AS_TEXT}`)
   }
 }
 
-/** The one place where a file's bytes become text: no byte-order marks, and `\n` for every kind of line end. */
+/** Refuses a file before it is read. */
+export function checkLength(length: number): void {
+  if (length > MOST_IMPORT_BYTES) fail('limit_exceeded', `The file is over ${MOST_IMPORT_BYTES} bytes; split it.`)
+}
+
+/** A file as text, with no byte-order marks, and `\n` for every kind of line end. */
 export function decodeText(content: Uint8Array | string, allowance: Allowance): string {
-  if (typeof content !== 'string' && !ArrayBuffer.isView(content))
-    fail('invalid_argument', "Pass the file's content, as bytes or a string.")
-  if (content.length > MOST_IMPORT_BYTES)
-    fail('limit_exceeded', `The file is over ${MOST_IMPORT_BYTES} bytes; split it.`)
+  checkLength(content.length)
   const given = typeof content === 'string' ? content : decodeBytes(content)
   if (['\n', '\r'].some((end) => countOf(end, given, allowance.mostValues) > allowance.mostValues))
     allowance.refuse(`${allowance.mostValues} lines`)
   // Files that were joined with `cat` have a mark at the start of each.
   const text = given.replace(/\r\r?\n|\r/g, '\n').replace(/(^|\n)\ufeff+/g, '$1')
   if (text.includes('\0'))
-    fail('malformed', `Line ${lineAt(text, text.indexOf('\0'))} holds a zero byte, so the file is not text.`)
+    fail('malformed', `Line ${lineAt(text, text.indexOf('\0'))} holds a zero byte, so it is not text. ${SAVE_AS_TEXT}`)
   return text.trim() ? text : fail('malformed', 'The file is empty.')
 }

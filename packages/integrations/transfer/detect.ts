@@ -20,7 +20,7 @@ export function isMarkdown(text: string, name = ''): boolean {
   return true
 }
 
-export function jsonFormatOf(nodes: readonly JsonNode[]): ImportFormat {
+export function jsonFormatOf(nodes: readonly JsonNode[]): Exclude<ImportFormat, 'chatgpt' | 'claude' | 'markdown'> {
   if (isExport(nodes)) return 'factweave'
   if (isLettaFile(nodes)) return 'letta'
   if (isMem0File(nodes)) return 'mem0'

@@ -1,8 +1,6 @@
-import { type ParseError, printParseErrorCode, visit } from 'jsonc-parser'
 import { type ErrorCode, fail, isObject, parseJson, quote } from '../../core/index.js'
 import { type Allowance, ExportAllowance } from './allowance.js'
-import { lineAt } from './decode.js'
-import { JsonTokens } from './json-tokens.js'
+import { type JsonPath, walkJson } from './json-reader.js'
 
 export const FENCE = /^\s*```(jsonl?|ndjson|af)\n/
 const EXPORT_HEADER = /(^|\n)[ \t]*\{[^{}[\]\n]*"factweave" ?: ?"export"/
@@ -16,37 +14,16 @@ interface Source {
   readonly isInner?: boolean
 }
 
-export const lineIn = ({ text, line, isInner }: Source, offset: number) =>
-  isInner ? line : line + lineAt(text, offset) - 1
-
-/** The second parser takes about 30 bytes for each character of the token or the gap that it is reading. */
-const LONGEST_TOKEN = 4 * 1024 * 1024
-
-/** `JSON.parse` is fast but gives no positions, so a second parser finds that of an error. */
-function firstErrorIn(text: string): Omit<ParseError, 'length'> | undefined {
-  let end = 0
-  for (const tokens = new JsonTokens(text); tokens.next() && tokens.end - end <= LONGEST_TOKEN; ) end = tokens.end
-  const part = text.slice(0, end + LONGEST_TOKEN)
-  let first: Omit<ParseError, 'length'> | undefined
-  const onError = (error: ParseError['error'], offset: number) => {
-    first = { error, offset }
-    throw first
-  }
-  try {
-    visit(part, { onError }, { disallowComments: true })
-  } catch {
-    // Only the first error is wanted.
-  }
-  return first && (part === text || first.offset < end) ? first : undefined
-}
+/** The file's line for one of the source's text. */
+export const lineIn = ({ line, isInner }: Source, within: number) => (isInner ? line : line + within - 1)
 
 /** A value in a file, which can say where it is. */
 export class JsonNode {
   readonly value: unknown
   readonly source: Source
-  private readonly path: readonly (string | number)[]
+  private readonly path: JsonPath
 
-  constructor(value: unknown, source: Source, path: readonly (string | number)[] = []) {
+  constructor(value: unknown, source: Source, path: JsonPath = []) {
     this.value = value
     this.source = source
     this.path = path
@@ -102,14 +79,15 @@ export class JsonNode {
 
   /** The line of this value, or of the nearest one around it that exists. */
   line(): number {
-    const tokens = new JsonTokens(this.source.text)
-    tokens.next()
-    let { start } = tokens
-    for (const entry of this.path) {
-      if (!tokens.enter(entry)) break
-      start = tokens.start
-    }
-    return lineIn(this.source, start)
+    let [depth, line] = [-1, 1]
+    walkJson(this.source.text, {
+      value: (_, reader) => {
+        const { path } = reader
+        if (path.length > depth && path.every((step, index) => step === this.path[index]))
+          [depth, line] = [path.length, reader.line]
+      },
+    })
+    return lineIn(this.source, line)
   }
 
   refuse(problem: string, code: ErrorCode = 'malformed'): never {
@@ -124,19 +102,9 @@ function tryParse(source: Source): JsonNode | undefined {
 }
 
 function refuseSyntax(source: Source): never {
-  const { text } = source
-  const { offset, error } =
-    firstErrorIn(text) ?? fail('malformed', `The text that starts on line ${source.line} is not valid JSON.`)
-  const at = Math.min(offset, text.trimEnd().length)
-  const isStrayComma = /^[}\]]/.test(text.slice(at)) && text.slice(0, at).trimEnd().endsWith(',')
-  const cause = isStrayComma
-    ? 'a comma with nothing after it'
-    : printParseErrorCode(error)
-        .replace(/\B[A-Z]/g, ' $&')
-        .toLowerCase()
-  const rest = text.slice(at, at + 30).split('\n')[0]
-  const place = rest ? `at ${quote(rest)}` : 'at the end, as if it were cut short'
-  return fail('malformed', `Line ${lineIn(source, at)} is not valid JSON: ${cause} ${place}.`)
+  const { line, cause } =
+    walkJson(source.text, {}) ?? fail('malformed', `The text that starts on line ${source.line} is not valid JSON.`)
+  return fail('malformed', `Line ${lineIn(source, line)} is not valid JSON: ${cause}.`)
 }
 
 /** A file that was pasted from a chat. Its lines keep their numbers. */
@@ -151,7 +119,7 @@ const unfenced = (text: string) =>
 /** The one value of a JSON file, or the values of a JSON Lines file. */
 export function parseNodes(given: string, allowance: Allowance): JsonNode[] {
   const text = unfenced(given)
-  allowance.countJson(text, (offset) => lineAt(text, offset))
+  allowance.countJson(text, (line) => line)
   const file = { text, line: 1, allowance }
   const whole = tryParse(file)
   if (whole) {
@@ -163,6 +131,7 @@ export function parseNodes(given: string, allowance: Allowance): JsonNode[] {
   if (!isJsonLines(file)) refuseSyntax(file)
   return Array.from(linesOf(file), (line) => {
     allowance.countItems(1, () => line.line)
+    allowance.countJson(line.text, () => line.line)
     return tryParse(line) ?? refuseSyntax(line)
   })
 }

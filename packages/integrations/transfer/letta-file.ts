@@ -1,17 +1,43 @@
-// Letta agent files. Only text is read: tools, their source code, secrets and model settings never are.
+// Letta agent files. Only text and skills are read: tools, their source code, secrets and model settings never are.
 import { isObject, parseJson, quote } from '../../core/index.js'
-import { FILE } from '../files.js'
+import { FILE, isPlainPath } from '../files.js'
 import { timeOf } from './dates.js'
 import type { JsonNode } from './json-node.js'
-import { BLOCK, likenessOf, MEMORIES, type Plan, plural, type Said, type Write } from './plan.js'
+import { BLOCK, holdsAny, likenessOf, MEMORIES, type Plan, plural, type Said, someOf, type Write } from './plan.js'
 
 const ROLES = ['user', 'assistant', 'system', 'tool', 'function', 'approval', 'summary']
 
 /** The older layout is one agent, with its blocks inside it. */
 const isOlderLayout = (file: JsonNode) => Array.isArray(file.get('core_memory').value) && file.has('agent_type')
 
-export const isLettaFile = ([file]: readonly JsonNode[]) =>
-  !!file && (isOlderLayout(file) || ['agents', 'blocks'].every((field) => Array.isArray(file.get(field).value)))
+function hasAgents(file: JsonNode): boolean {
+  const { value } = file.get('agents')
+  if (!Array.isArray(value)) return false
+  return (
+    Array.isArray(file.get('blocks').value) || (isObject(value[0]) && 'agent_type' in value[0] && 'system' in value[0])
+  )
+}
+
+export const isLettaFile = ([file]: readonly JsonNode[]) => !!file && (isOlderLayout(file) || hasAgents(file))
+
+/** What is read, is named in another warning, or only refers to other parts of the file. */
+const ACCOUNTED_FOR = /^(agents|blocks|core_memory|memory_blocks|messages|files|skills|tools|\w+_ids)$/
+
+function sectionsLeftOut(owners: readonly JsonNode[]): string | false {
+  const isSection = (owner: JsonNode, name: string) =>
+    !ACCOUNTED_FOR.test(name) && (holdsAny(owner.get(name)) || (name === 'description' && !!owner.get(name).value))
+  const names = new Set(owners.flatMap((owner) => owner.names().filter((name) => isSection(owner, name))))
+  return names.size > 0 && `Left out: ${plural(names.size, 'section')} (${someOf([...names].map(quote), 30)}).`
+}
+
+/** Each file of a skill, under the path at which a folder sync and `skillsBlock` find it. */
+function filesOfSkill(skill: JsonNode): [path: string, content: JsonNode][] {
+  const files = skill.get('files')
+  return (files.isAbsent ? [] : files.names()).map((name) => {
+    const path = `skills/${skill.get('name').text()}/${name}`
+    return isPlainPath(path) ? [path, files.get(name)] : files.get(name).refuse('is not a path inside its skill')
+  })
+}
 
 function objectIn(text: unknown, node: JsonNode): Record<string, unknown> | undefined {
   if (typeof text !== 'string') return isObject(text) ? text : undefined
@@ -97,7 +123,9 @@ export function readLettaFile(nodes: readonly JsonNode[]): Plan {
   }
   let leftOut = 0
 
-  for (const agent of file.has('core_memory') ? [file] : file.get('agents').items()) {
+  const agents = file.has('core_memory') ? [file] : file.get('agents').items()
+  const owners = [...new Set([file, ...agents])]
+  for (const agent of agents) {
     const name = agentName(agent.get('name').optionalText() ?? 'agent')
     for (const block of blocksOf(agent, byId)) {
       unused.delete(block)
@@ -117,14 +145,27 @@ export function readLettaFile(nodes: readonly JsonNode[]): Plan {
       items.push(item.op === 'say' ? { ...item, repeat: repeatOf(item) } : item)
   }
   for (const block of unused) addBlock('shared', block)
-  for (const document of file.get('files').items()) {
-    const content = document.get('content')
-    if (content.value) addText('file', `${FILE}letta/${document.get('file_name', 'id').text()}`, content)
+  const absent: string[] = []
+  for (const document of owners.flatMap((owner) => owner.get('files').items())) {
+    const [name, content] = [document.get('file_name', 'id'), document.get('content')]
+    if (content.value) addText('file', `${FILE}letta/${name.text()}`, content)
+    else absent.push(quote(String(name.value)))
+  }
+  for (const skill of owners.flatMap((owner) => owner.get('skills').items())) {
+    const files = filesOfSkill(skill)
+    for (const [path, content] of files) addText('file', FILE + path, content)
+    const source = skill.get('source_url').optionalText()
+    if (!files.length)
+      absent.push(
+        `the skill ${quote(String(skill.get('name').value ?? skill.value))}${source ? ` from ${quote(source)}` : ''}`,
+      )
   }
 
-  const tools = file.get('tools').items().length
+  const tools = owners.flatMap((owner) => owner.get('tools').items()).length
   const warnings = [
-    tools > 0 && `Left out: ${plural(tools, 'tool')}. Code is never imported or run.`,
+    tools > 0 && `Left out: ${plural(tools, 'tool')}. Their code is never imported or run.`,
+    absent.length > 0 && `Left out, as the file names them and has no text for them: ${someOf(absent, 30)}.`,
+    sectionsLeftOut(owners),
     leftOut > 0 && `Left out: ${plural(leftOut, 'message')} of the runtime (system, heartbeats, tool traffic).`,
   ].filter((warning) => warning !== false)
   return { items, warnings, source: 'observed' }

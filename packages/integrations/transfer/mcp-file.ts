@@ -1,8 +1,10 @@
-import { quote } from '../../core/index.js'
+import { isObject, quote } from '../../core/index.js'
 import { ENTITY, OBSERVATIONS, RELATIONS } from '../mcp/graph-keys.js'
 import { timeOf } from './dates.js'
 import type { JsonNode } from './json-node.js'
 import { fieldsLeftOut, likenessOf, type Plan, plural, type Write } from './plan.js'
+
+const LISTS = ['entities', 'relations']
 
 /** Forks of the reference server name the type otherwise, or leave it out. Then the fields tell. */
 function typeOf(node: JsonNode): unknown {
@@ -13,8 +15,16 @@ function typeOf(node: JsonNode): unknown {
   return node.has('name') && node.has('entityType') ? 'entity' : named
 }
 
-const isGraph = (node: JsonNode) =>
-  Array.isArray(node.get('entities').value) && Array.isArray(node.get('relations').value)
+const isEntry = (node: JsonNode) => ['entity', 'relation'].includes(String(typeOf(node)))
+
+/** A graph may leave out a list that is empty. */
+function isGraph(node: JsonNode): boolean {
+  const lists = LISTS.map((field) => node.get(field).value)
+  return (
+    lists.every(Array.isArray) ||
+    (lists.some(Array.isArray) && lists.every((list) => Array.isArray(list ?? [])) && !isEntry(node))
+  )
+}
 
 /** The lines of memory.jsonl, the same as a list, or a reply of read_graph. */
 function entriesOf(nodes: readonly JsonNode[]): JsonNode[] {
@@ -24,8 +34,13 @@ function entriesOf(nodes: readonly JsonNode[]): JsonNode[] {
   })
 }
 
-export const isMcpFile = (nodes: readonly JsonNode[]) =>
-  entriesOf(nodes).some((node) => ['entity', 'relation'].includes(String(typeOf(node))))
+export function isMcpFile(nodes: readonly JsonNode[]): boolean {
+  const entries = entriesOf(nodes)
+  const isEmptyGraph =
+    !entries.length &&
+    nodes.every(({ value }) => isObject(value) && Object.keys(value).every((field) => LISTS.includes(field)))
+  return isEmptyGraph || entries.some(isEntry)
+}
 
 const MOST_NAMED = 10
 
@@ -33,7 +48,7 @@ export function readMcpFile(nodes: readonly JsonNode[]): Plan {
   const entities = new Map<string, Write>()
   const items: Write[] = []
   const ends: [name: string, node: JsonNode][] = []
-  const warnings = [fieldsLeftOut(nodes.filter(isGraph), ['entities', 'relations'])].filter((one) => one !== false)
+  const warnings = [fieldsLeftOut(nodes.filter(isGraph), LISTS)].filter((one) => one !== false)
   for (const node of entriesOf(nodes)) {
     const type = typeOf(node)
     if (type === 'relation') {

@@ -1,27 +1,29 @@
 // The one-blob record that most apps start with.
 import { fail, fitsType, isObject, quote, type Schema } from '../../core/index.js'
+import { doubtsAbout } from './foreign-file.js'
 import { type JsonNode, lineIn } from './json-node.js'
-import { JsonTokens } from './json-tokens.js'
+import { type JsonReader, walkJson } from './json-reader.js'
 import type { Plan, Write } from './plan.js'
 
 /** Refuses what `JSON.parse` would change without a word. */
 function checkExact({ source }: JsonNode): void {
-  const tokens = new JsonTokens(source.text)
-  const refuse = (problem: string) => fail('malformed', `Line ${lineIn(source, tokens.start)}: ${problem}.`)
+  const refuse = ({ line }: JsonReader, problem: string) =>
+    fail('malformed', `Line ${lineIn(source, line)}: ${problem}.`)
   const names: (Set<string> | undefined)[] = []
-  while (tokens.next()) {
-    const { kind, depth, raw } = tokens
-    if (kind === 'open') {
-      if (depth >= 100) refuse('the value nests too deep')
-      names[depth + 1] = undefined
-    } else if (kind === 'name') {
-      const name: string = JSON.parse(raw)
-      const seen = names[depth] ?? new Set()
-      if (seen.has(name)) refuse(`${quote(name)} is given twice. Keep one`)
-      names[depth] = seen.add(name)
-    } else if (raw.length >= 16 && /^-?\d+$/.test(raw) && String(Number(raw)) !== raw)
-      refuse(`${quote(raw)} has more digits than a number keeps. Put it in quotes`)
-  }
+  walkJson(source.text, {
+    name(name, reader) {
+      const seen = names[reader.path.length] ?? new Set()
+      if (seen.has(name)) refuse(reader, `${quote(name)} is given twice. Keep one`)
+      names[reader.path.length] = seen.add(name)
+    },
+    value(kind, reader, raw) {
+      if (kind === 'container') {
+        if (reader.path.length >= 100) refuse(reader, 'the value nests too deep')
+        names[reader.path.length + 1] = undefined
+      } else if (kind === 'plain' && raw.length >= 16 && /^-?\d+$/.test(raw) && String(Number(raw)) !== raw)
+        refuse(reader, `${quote(raw)} has more digits than a number keeps. Put it in quotes`)
+    },
+  })
 }
 
 /** A field is a key. The schema says whether a list is a set, and whether an object is a value or a family of keys. */
@@ -48,13 +50,19 @@ function writesOf(key: string, node: JsonNode, schema: Schema, unset: string[]):
   })
 }
 
-export function readObjectFile(nodes: readonly JsonNode[], schema: Schema): Plan {
+/** With `isGuess`, nobody has said that the file is the app's own record. */
+export function readObjectFile(nodes: readonly JsonNode[], schema: Schema, isGuess: boolean): Plan {
   const [file, extra] = nodes as [JsonNode, ...JsonNode[]]
   const unknown =
-    'is in no known format. Expected a Letta agent, an MCP graph, a Mem0 list, an export or one JSON object'
+    'is in no known format. Expected a ChatGPT, Claude or factweave export, a Letta agent, an MCP graph, a Mem0 list or one JSON object'
   if (extra || !isObject(file.value)) return file.refuse(unknown)
   checkExact(file)
+  const doubts = isGuess ? doubtsAbout(file, schema) : []
   const unset: string[] = []
   const items = file.names().flatMap((key) => writesOf(key, file.get(key), schema, unset))
-  return { items, warnings: unset.map((key) => `${quote(key)} is null, and was left out.`), source: 'observed' }
+  return {
+    items,
+    warnings: [...doubts, ...unset.map((key) => `${quote(key)} is null, and was left out.`)],
+    source: 'observed',
+  }
 }

@@ -4,6 +4,9 @@ import { fileKeys } from '../files.js'
 import { graphKeys } from '../mcp/graph-keys.js'
 import type { JsonNode } from './json-node.js'
 
+/** Starts the idempotency key of an imported claim, and the id of an imported message. */
+export const TOKEN = 'import:'
+
 export const MEMORIES = 'memories'
 export const BLOCK = 'block.'
 
@@ -53,11 +56,15 @@ export interface Plan {
 export const pluralOf = (noun: string) => `${noun.replace(/(?<!e)y$/, 'ie')}s`
 export const plural = (count: number, noun: string) => `${count} ${count === 1 ? noun : pluralOf(noun)}`
 
+/** The first few of a list, for a warning. */
+export const someOf = (names: readonly string[], most = 5) =>
+  names.slice(0, most).join(', ') + (names.length > most ? ', …' : '')
+
 /** An app's own record can look like another format by one of its fields. The others must not vanish unsaid. */
 export function fieldsLeftOut(wrappers: readonly JsonNode[], known: readonly string[]): string | false {
   const fields = new Set(wrappers.flatMap(({ value }) => (isObject(value) ? Object.keys(value) : [])))
   const named = [...fields].filter((field) => !known.includes(field)).map(quote)
-  const list = named.slice(0, 5).join(', ') + (named.length > 5 ? ', …' : '')
+  const list = someOf(named)
   return (
     named.length > 0 && `Left out: ${plural(named.length, 'field')} (${list}). The format "json" keeps every field.`
   )
@@ -70,3 +77,6 @@ export function likenessOf(text: string): string {
   const likeness = start.normalize('NFKC').toLowerCase().replace(/\s+/g, ' ').trim().replace(/\.$/, '')
   return likeness.length > 100 ? hashText(likeness) : likeness
 }
+
+export const holdsAny = ({ value }: JsonNode): boolean =>
+  (Array.isArray(value) || isObject(value)) && Object.keys(value).length > 0

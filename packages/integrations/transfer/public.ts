@@ -1,4 +1,4 @@
 export { type ExportOptions, exportMemory } from './export-memory.js'
 export { importMemory } from './import-memory.js'
 export { importedKeys } from './plan.js'
-export type { ImportFormat, ImportOptions, ImportSummary } from './summary.js'
+export type { ImportContent, ImportFormat, ImportOptions, ImportSummary } from './summary.js'

@@ -6,10 +6,13 @@ export const MOST_IMPORT_BYTES = 256 * 1024 * 1024
 /** A file of this many is imported within a heap of 2 GB. */
 export const DEFAULT_MAX_ITEMS = 500_000
 
-export const IMPORT_FORMATS = ['letta', 'mcp', 'mem0', 'markdown', 'json', 'factweave'] as const
+export const IMPORT_FORMATS = ['letta', 'mcp', 'mem0', 'markdown', 'json', 'factweave', 'chatgpt', 'claude'] as const
 export type ImportFormat = (typeof IMPORT_FORMATS)[number]
 
-/** `timeoutMs` bounds the wait for the storage, 60 s by default. */
+/** A file's text or bytes, or a `File`. In Node, a `file:` URL names a file, or the folder of an unpacked export. */
+export type ImportContent = Uint8Array | string | Blob | URL
+
+/** `timeoutMs` bounds each wait for the storage or the server, 60 s by default. */
 export interface ImportOptions extends WaitOptions {
   /** The file's name. It helps to tell the format, and is the path of a Markdown document. */
   name?: string | undefined
@@ -30,6 +33,7 @@ export interface ImportOptions extends WaitOptions {
    * Default: 500,000, or for a factweave export, what the heap has room for.
    */
   maxItems?: number | undefined
+  /** In items, or for a ChatGPT or Claude export, in bytes. */
   onProgress?: ((progress: { done: number; total: number }) => void) | undefined
 }
 

@@ -15,14 +15,14 @@ import {
   sameJson,
 } from '../../core/index.js'
 import { openThread, type Thread } from '../../prompt/index.js'
+import { FILE, spellingIn } from '../files.js'
 import { layered } from '../host.js'
 import type { Allowance } from './allowance.js'
 import { countOf } from './decode.js'
-import { importedKeys, type Plan, plural, pluralOf, type Said, type Write } from './plan.js'
+import { importedKeys, type Plan, plural, pluralOf, type Said, someOf, TOKEN, type Write } from './plan.js'
 import type { Rehearsal } from './rehearsal.js'
 import { type ImportOptions, MOST_IMPORT_BYTES, type Outcome } from './summary.js'
 
-const TOKEN = 'import:'
 const ITEMS_BETWEEN_PAUSES = 2000
 
 /** Names an item by its content. As an idempotency key, it makes a second import add nothing, on any device. */
@@ -79,7 +79,7 @@ class ItemWriter {
 }
 
 function naming(keys: ReadonlySet<string>, what: string): string[] {
-  const named = [...keys].slice(0, 5).map(quote).join(', ') + (keys.size > 5 ? ', …' : '')
+  const named = someOf([...keys].slice(0, 6).map(quote))
   return keys.size ? [`${what} ${plural(keys.size, 'key')}: ${named}.`] : []
 }
 
@@ -112,12 +112,15 @@ export async function writePlan(
   const { ledger, target } = rehearsal
   const schema = ownKeys ? layered(target.schema, inferSchema(ledger, target.scope)) : defineSchema(importedKeys)
   checkSize(plan, schema, allowance)
-  const writer = new ItemWriter(rehearsal.replica(schema), options.source ?? plan.source)
+  const replica = rehearsal.replica(schema)
+  const writer = new ItemWriter(replica, options.source ?? plan.source)
   const found: Record<string, number> = {}
   const seen = new Set<string>()
   const hidden = new Set<string>()
   let added = 0
-  for (const [done, item] of plan.items.entries()) {
+  for (const [done, given] of plan.items.entries()) {
+    const isFile = given.op !== 'say' && given.what === 'file'
+    const item = isFile ? { ...given, key: FILE + spellingIn(replica.pin(), given.key.slice(FILE.length)) } : given
     if (done && done % ITEMS_BETWEEN_PAUSES === 0) {
       options.onProgress?.({ done, total: plan.items.length })
       await new Promise((resolve) => setTimeout(resolve))

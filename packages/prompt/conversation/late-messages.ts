@@ -11,6 +11,13 @@ function namesOf(tree: Tree, node: Node): string[] {
   return [node.record.id, ...node.up.filter((id) => !tree.nodes.has(id))]
 }
 
+/** Two devices may each have stored a message, as when both import it. What leaves one of them behind leaves both. */
+function withTwins(tree: Tree, ids: readonly string[]): string[] {
+  return ids.flatMap(
+    (id) => tree.messages.get(tree.nodes.get(id)?.message?.id ?? '')?.map(({ record }) => record.id) ?? id,
+  )
+}
+
 /** A tool call that is still running over there joins once it has its result. An abandoned one before it waits too. */
 function withoutOpenCalls(run: readonly Node[]): Node[] {
   const messages = messagesIn(run)
@@ -85,9 +92,11 @@ function besidePath(tree: Tree, path: readonly Node[], leaving: readonly string[
 
   const offshoots = (parent: Node | undefined) => {
     const children = tree.childrenOf(parent).filter(isOff)
-    const welcome = children.filter((child) => !child.instead.some((id) => included.has(id)))
+    const welcome = children.filter((child) => !withTwins(tree, child.instead).some((id) => included.has(id)))
     for (const child of welcome) for (const id of child.instead) barred.add(id)
-    return welcome.filter((child) => !namesOf(tree, child).some((id) => barred.has(id))).sort(compareNodes)
+    return welcome
+      .filter((child) => !withTwins(tree, namesOf(tree, child)).some((id) => barred.has(id)))
+      .sort(compareNodes)
   }
 
   const late: Node[] = []
