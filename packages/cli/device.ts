@@ -33,8 +33,9 @@ function checkFolder(data: string): void {
 
 /** Opens a space as an app would, and closes it after `work`. Without --schema, each key has the kind of its claims. */
 export async function withDevice<T>(
-  flags: DeviceFlags & { history?: 'on-demand' },
+  flags: DeviceFlags,
   work: (memory: Memory) => Promise<T>,
+  history?: 'on-demand',
 ): Promise<T> {
   const { data, space, url, token } = flags
   if (data !== undefined) checkFolder(data)
@@ -48,7 +49,7 @@ export async function withDevice<T>(
     auth: token,
     appVersion: flags.appVersion,
     storage: data === undefined ? undefined : fileStorage(data),
-    history: flags.history,
+    history,
     timeoutMs: Number.POSITIVE_INFINITY,
     onError(error) {
       if (warn) warn(error)

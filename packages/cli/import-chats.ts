@@ -33,10 +33,14 @@ export async function importChatsAt(
   const { data, url, space } = flags
   const run = (memory: Memory, deliver?: Deliver) => importChats(memory, chats, options, deliver).catch(blame)
   const toServer = (deliver?: Deliver) =>
-    withDevice({ ...flags, data: undefined, history: 'on-demand' }, async (memory) => {
-      await exchange(memory, flags)
-      return run(memory, deliver)
-    })
+    withDevice(
+      { ...flags, data: undefined },
+      async (memory) => {
+        await exchange(memory, flags)
+        return run(memory, deliver)
+      },
+      'on-demand',
+    )
   // Opening a folder would create it.
   if (data === undefined || (options.dryRun && !existsSync(data))) return { summary: await toServer() }
 

@@ -3,6 +3,7 @@ import { once } from 'node:events'
 import { existsSync, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, test, vi } from 'vitest'
+import { chatGptChat, zipOf } from '../support/chat-exports.js'
 import { runCli } from '../support/cli.js'
 import { readFiles, writeFiles } from '../support/folders.js'
 import { factweave } from '../support/in-process-cli.js'
@@ -31,6 +32,45 @@ test('import, export and import again, with exit codes for what goes wrong', asy
   const { stdout } = await factweave('export', '--data', data)
   expect((await runCli(['import', '-', '--url', url], { input: stdout })).code).toBe(0)
   expect(await markdownAt('--url', url)).toContain('喜欢喝茶 _(inferred, 2026-02-14)_')
+})
+
+test('conversations go from a zip or a pipe to a folder, a server or both, and only once', async () => {
+  const [data, both, files, started] = [tempDir(), tempDir(), tempDir(), await startServer()]
+  const { url } = started
+  const listOf = (...ids) => JSON.stringify(ids.map((id) => chatGptChat(id, [[`said in ${id}`, '', 'user', 0]])))
+  writeFiles(files, {
+    'a.zip': zipOf({ 'conversations.json': listOf('a'), 'user.json': '{}' }),
+    'b.json': listOf('a', 'b'),
+  })
+  const run = async (name, ...flags) => (await factweave('import', join(files, name), ...flags)).stdout
+  expect(await run('a.zip', '--data', data)).toBe(
+    'Read as chatgpt: 1 conversation, 1 message.\nAdded 1; 0 already there.\nwarning: Left out: 1 other file of the export ("user.json").\n',
+  )
+  expect(await run('b.json', '--data', data, '--dry-run')).toContain('would add 1; 1 already there')
+  expect(await run('a.zip', '--data', both, '--url', url)).toContain('Added 1;')
+  expect(await markdownAt('--data', both)).toContain('said in a')
+  // Long enough to wait in a temporary file.
+  const input = listOf('a', 'b').replace(/]$/, `${' '.repeat(33 * 1024 * 1024)}]`)
+  const piped = await runCli(['import', '-', '--url', url], { input })
+  expect(piped).toMatchObject({
+    stdout: expect.stringContaining('Added 1; 1'),
+    stderr: expect.stringContaining('100%'),
+  })
+
+  await started.server.close()
+  writeFiles(files, { 'c.json': listOf('c') })
+  const away = await factweave('import', join(files, 'c.json'), '--data', both, '--url', url, '--timeout', '50ms')
+  expect(away).toMatchObject({ code: 4, stderr: expect.stringContaining('saved on this machine') })
+  await started.restart()
+  expect(await run('c.json', '--data', both, '--url', url)).toContain('Added 0; 1')
+  expect((await markdownAt('--url', url)).match(/said in ./g).sort()).toEqual(['said in a', 'said in b', 'said in c'])
+})
+
+test('conversations that a token may not write are refused', async () => {
+  const { url, token } = await startServer({ auth: true })
+  const file = 'packages/integrations/transfer/fixtures/claude.json'
+  expect((await factweave('import', file, '--url', url, '--token', await token({ threads: false }))).code).toBe(3)
+  expect((await factweave('import', file, '--url', url, '--token', await token())).stdout).toContain('Added 8; 0')
 })
 
 test('a ~ that no shell expanded is the home folder, and a wrong space does not overwrite a backup', async () => {

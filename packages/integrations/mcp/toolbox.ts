@@ -1,5 +1,5 @@
 import type { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js'
-import type { z } from 'zod'
+import { z } from 'zod'
 import { type Draft, fail, type Pin, quote, type Replica } from '../../core/index.js'
 import { durable } from '../host.js'
 
@@ -11,6 +11,12 @@ interface Tool<Input extends z.ZodRawShape> {
   /** `text` defaults to the data as JSON. */
   run(input: z.infer<z.ZodObject<Input>>): Promise<{ data: Record<string, unknown>; text?: string }>
 }
+
+/**
+ * The SDK would label it as JSON Schema draft 7, which some clients refuse, as others do 2020-12. Ours mean the same
+ * in both, so they name neither.
+ */
+const schemaOf = (shape: z.ZodRawShape) => z.object(shape).meta({ $schema: undefined })
 
 /** Registers tools, and gives them their way to the memory. */
 export class Toolbox {
@@ -32,15 +38,11 @@ export class Toolbox {
       idempotentHint: effect !== 'adds',
       openWorldHint: false,
     }
-    const inputSchema: z.ZodRawShape = input
-    this.server.registerTool(
-      name,
-      { title, description, annotations, inputSchema, outputSchema: output },
-      async (given) => {
-        const { data, text = JSON.stringify(data, null, 2) } = await run(given as Parameters<typeof run>[0])
-        return { content: [{ type: 'text', text }], structuredContent: data }
-      },
-    )
+    const [inputSchema, outputSchema] = [schemaOf(input), schemaOf(output)]
+    this.server.registerTool(name, { title, description, annotations, inputSchema, outputSchema }, async (given) => {
+      const { data, text = JSON.stringify(data, null, 2) } = await run(given as Parameters<typeof run>[0])
+      return { content: [{ type: 'text', text }], structuredContent: data }
+    })
   }
 
   async read(): Promise<Pin> {

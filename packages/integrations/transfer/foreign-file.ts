@@ -13,7 +13,11 @@ const STAMP =
 const MOST_LEVELS = 3
 
 /** The lists of objects at or under a field, and the tables of objects by id. */
-function collectionsIn(name: string, node: JsonNode, level = 1): { name: string; node: JsonNode; first: object }[] {
+function collectionsIn(
+  name: string,
+  node: JsonNode,
+  level = 1,
+): { name: string; node: JsonNode; first: Record<string, unknown> }[] {
   const { value } = node
   const entries = Array.isArray(value) ? value : isObject(value) && LISTS.test(name) ? Object.values(value) : []
   const [first] = entries
