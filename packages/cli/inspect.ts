@@ -1,26 +1,10 @@
-import {
-  type AuditPage,
-  audit,
-  type Claim,
-  type Explanation,
-  fail,
-  type Memory,
-  pinOf,
-  quote,
-  type Schema,
-} from '../core/index.js'
+import { type AuditPage, audit, type Claim, type Explanation, fail, type Memory, pinOf } from '../core/index.js'
 import { render } from '../prompt/public.js'
-import { Hub, memoryStore, type Store } from '../server/index.js'
-import { openWithSchema } from '../server/peer/open-with-schema.js'
-import { withDevice } from './device.js'
-import { DEFAULT_SPACE, type DeviceFlags } from './device-flags.js'
-import { loadSchema } from './load-schema.js'
 import { inert, notify, printData, table } from './output.js'
-import { openSynced } from './remote.js'
-import { closing, isDeviceFolder, type Readable, readingPastDamage, type StoreFlags } from './stores.js'
+import { readSpaces, type SourceFlags } from './read-spaces.js'
+import { isDeviceFolder, type Readable, readingPastDamage } from './stores.js'
 
-export interface InspectFlags extends StoreFlags, Omit<DeviceFlags, 'data' | 'space'> {
-  space?: string
+export interface InspectFlags extends SourceFlags {
   key?: string
   history?: boolean
   limit: number
@@ -109,36 +93,12 @@ async function showSpaces(store: Readable, options: InspectFlags): Promise<void>
 }
 
 export async function inspect(options: InspectFlags): Promise<void> {
-  const { space, url, timeout } = options
-  if (url === undefined && isDeviceFolder(options)) {
-    if (space === undefined)
-      notify(`This is a device's folder. Showing its space "${DEFAULT_SPACE}"; --space names another.`)
-    return withDevice({ ...options, space: space ?? DEFAULT_SPACE }, async (memory) => show(memory, options))
-  }
-  if (space === undefined) {
-    if (url !== undefined || options.key !== undefined || options.history || options.prompt)
+  if (options.space === undefined && options.url === undefined && !isDeviceFolder(options)) {
+    if (options.key !== undefined || options.history || options.prompt)
       fail('invalid_argument', 'Name the space with --space.')
     const list = (store: Readable) => showSpaces(store, options)
     return readingPastDamage(options, list, list)
   }
-  const declared = options.schema === undefined ? undefined : await loadSchema(options.schema)
-  const showFrom = async (open: (schema: Schema) => Promise<Memory>) =>
-    closing(await openWithSchema(declared, open), async (memory) => show(memory, options))
-  if (url !== undefined) return showFrom((schema) => openSynced({ ...options, url, space }, { schema }))
   const history = options.history && options.key === undefined ? 'all' : 'on-demand'
-  const showIn = (store: Store) =>
-    closing(new Hub({ store, auth: false }), (hub) =>
-      showFrom((schema) => hub.open({ schema, space, history, timeoutMs: timeout })),
-    )
-  await readingPastDamage(options, showIn, async (remains) => showIn(await storeOf(remains, space)))
-}
-
-/** One space of a damaged store, in memory. */
-async function storeOf(remains: Readable, space: string): Promise<Store> {
-  const { seq, updates, isCutShort } = await remains.read(space, 0)
-  if (isCutShort)
-    fail('storage_failed', `The space ${quote(space)} is damaged. \`factweave backup\` keeps what is left of it.`)
-  const store = memoryStore()
-  await store.restore([{ space, seq, updates }])
-  return store
+  await readSpaces(options, history, (memory) => show(memory, options))
 }

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { Command, CommanderError } from 'commander'
 import { registerBackup } from './commands/backup.js'
+import { registerCheck } from './commands/check.js'
 import { registerCopy } from './commands/copy.js'
 import { registerExport } from './commands/export.js'
 import { registerImport } from './commands/import.js'
@@ -22,6 +23,7 @@ const COMMANDS: ((program: Command) => void)[] = [
   registerToken,
   registerRevoke,
   registerInspect,
+  registerCheck,
   registerProbe,
   registerBackup,
   registerRestore,

@@ -9,6 +9,7 @@ export { type Difference, diff, history } from './history/history.js'
 export { loadAndErase } from './history/load-and-erase.js'
 export { loadHistory } from './history/load-history.js'
 export { type RevertOptions, type RevertTarget, revert } from './history/revert.js'
+export { type Unreadable, unreadable } from './history/unreadable.js'
 export type { PresentPeer } from './replica/presence.js'
 export type { SpaceStorage, Storage, StorageEvents } from './replica/storage.js'
 export type {
@@ -24,7 +25,7 @@ export type {
   View,
   WriteOptions,
 } from './replica/types.js'
-export type { Declaration, DeclarationOptions, Declarations, Schema } from './schema/declaration.js'
+export type { Declaration, DeclarationOptions, Declarations, Schema, Was } from './schema/declaration.js'
 export { counter, type FactOptions, fact, list, max, min, set } from './schema/declarations.js'
 export type { EntryOf, InputOf, KeyOf, ValueOf } from './schema/key-types.js'
 export type { Claim, Conflict, Explanation, LossReason, Reader, Violation } from './schema/reader.js'

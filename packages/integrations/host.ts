@@ -17,6 +17,9 @@ export function layered(first: Schema, second: Schema): Schema {
   return {
     keys: { ...second.keys, ...first.keys },
     declarationOf: (key) => first.declarationOf(key) ?? second.declarationOf(key),
+    lineageOf:
+      (first.lineageOf || second.lineageOf) &&
+      ((key) => first.lineageOf?.(key) ?? (first.declarationOf(key) ? undefined : second.lineageOf?.(key))),
     invariants: [],
   }
 }

@@ -1,4 +1,4 @@
-import { type Pin, pinOf, subjects } from '../../core/index.js'
+import { type Pin, pinOf } from '../../core/index.js'
 import { filterOf, inertKey, type Section } from '../../prompt/index.js'
 import { type Asking, itemsOfBlock, type OpenBlock, textOfBlock } from './block-set.js'
 import { minSourceOf } from './rules.js'
@@ -6,7 +6,7 @@ import { minSourceOf } from './rules.js'
 const oneLine = (text: string) => text.replace(/\s+/g, ' ').trim()
 
 const aboutKeys = ({ replica }: Pin, keys: readonly string[] = []) =>
-  keys.map((key) => subjects.derived(key, replica.scope))
+  keys.flatMap((key) => replica.subjectsOf('derived', key))
 
 /** The block, then each of its loaded items. No size or budget is printed: it would change with every edit. */
 export async function blockSections(

@@ -10,6 +10,7 @@ import {
   quote,
   replicaOf,
   type Schema,
+  type StoredRecord,
   type WaitOptions,
 } from '../../core/index.js'
 import { BackgroundRunner } from '../background.js'
@@ -103,8 +104,10 @@ export function startDerivations<S extends Schema>(
       return update(...next).catch((cause) => report(next[0], cause))
     },
     applied({ commits, removed, revived, loaded }) {
-      const records = [...removed, ...revived, ...commits.concat(loaded).flatMap((arrived) => arrived.records)]
-      const refused = removed.filter((record) => record.gone === 'refused' && writers.has(record.writer))
+      const asRead = (record: StoredRecord) => (replica.owns(record) ? replica.read(record) : record)
+      const arrived = commits.concat(loaded).flatMap((commit) => commit.records)
+      const records = [...removed, ...revived, ...arrived].map(asRead)
+      const refused = removed.filter((record) => record.gone === 'refused' && writers.has(record.writer)).map(asRead)
       for (const [name, derivation] of active) {
         if (refused.some((record) => isWorkOf(name, derivation, record))) {
           // Writing it again would only be refused again, without end.

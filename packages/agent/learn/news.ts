@@ -1,6 +1,6 @@
 // Whether a grounded change is still to be made, by what the memory holds and what has happened since its message.
 
-import { type Json, type Pin, pendingNotes, sameJson, subjects } from '../../core/index.js'
+import { type Json, type Pin, pendingNotes, sameJson, subjects, subjectsOfForms } from '../../core/index.js'
 import { essenceOf, noteIdOf } from '../tools/free-form.js'
 import type { Proposal } from './types.js'
 
@@ -32,16 +32,17 @@ export function heldUnder(view: Pin, key: string): readonly Held[] {
   }))
 }
 
-function wasErased({ ledger }: Pin, { key, value = null, saidAt }: Proposal): boolean {
+function wasErased({ ledger, replica }: Pin, { key, value = null, saidAt }: Proposal): boolean {
   const since = (named: string[]) =>
     ledger
       .erasuresAbout(named)
       .map((marker) => marker.saidAt - saidAt)
       .filter((ms) => ms >= 0)
   if (!key) return since([subjects.message(noteIdOf(String(value)))]).length > 0
+  const forms = replica.lineageOf(key)?.formsIfAny(value) ?? [value]
   return (
-    since([subjects.key(key), subjects.member(key, value)]).length > 0 ||
-    since([subjects.derived(key)]).some((ms) => ms < DOUBT_MS)
+    since([...replica.subjectsOf('key', key), ...subjectsOfForms(replica.namesOf(key)[0], forms, '')]).length > 0 ||
+    since(replica.subjectsOf('derived', key)).some((ms) => ms < DOUBT_MS)
   )
 }
 

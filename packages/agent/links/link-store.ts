@@ -51,9 +51,9 @@ export function edgeOf(member: Json | undefined): Edge | undefined {
 }
 
 /** What, once erased, takes the links of this end with it. */
-export function subjectsOfEnd({ scope }: Replica, end: LinkEnd): string[] {
+export function subjectsOfEnd(replica: Replica, end: LinkEnd): string[] {
   if (typeof end !== 'string') return [subjects.message(end.note)]
-  return scope ? [subjects.key(end, scope), subjects.scope(scope)] : [subjects.key(end)]
+  return [...replica.subjectsOf('key', end), ...(replica.scope ? [subjects.scope(replica.scope)] : [])]
 }
 
 /** The value of a key or the text of a note. Undefined where it is retracted, expired or erased. */

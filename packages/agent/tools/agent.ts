@@ -23,6 +23,7 @@ import {
   isTemporary,
   type KeyFilter,
   narrowWith,
+  renamedTo,
   type Section,
   type SectionContext,
   shownElsewhere,
@@ -173,7 +174,8 @@ export function createAgent<S extends Schema>(memory: Memory<S>, options: AgentO
     const { threadId } = turn
     if (isTemporary(threadId) && ['remember', 'edit'].includes(name.slice(prefix.length)))
       return result('Not saved: this conversation is temporary, so nothing of it is remembered.', true)
-    const keys = [args.key || MEMORIES, blocks.find((block) => block.name === args.block)?.synced ?? args.block]
+    const key = args.key && (renamedTo(replica, args.key) ?? args.key)
+    const keys = [key || MEMORIES, blocks.find((block) => block.name === args.block)?.synced ?? args.block]
     const token = tokenOf(replica, turn as unknown as Turn, { id, name, input }, keys)
     const call: Call = {
       ...setupUnder(filterOf(turn.view)),
@@ -190,7 +192,7 @@ export function createAgent<S extends Schema>(memory: Memory<S>, options: AgentO
       const earlier = replica.link.isPartial ? await findEarlierStatement(replica, turn, args.quote, signal) : undefined
       if (typeof earlier === 'object' && earlier.messageId)
         for (const subject of subjectsOfThread(threadId).repeating([earlier.messageId])) about.add(subject)
-      return result(await TOOLS[name.slice(prefix.length) as ToolName](args, { ...call, earlier }), false)
+      return result(await TOOLS[name.slice(prefix.length) as ToolName]({ ...args, key }, { ...call, earlier }), false)
     } catch (cause) {
       return result(explain(cause, setup), true)
     }

@@ -1,4 +1,4 @@
-import { type Declaration, fail, isName, type Schema, subjects } from '../../core/index.js'
+import { type Declaration, fail, isName, type Schema } from '../../core/index.js'
 import { hasContent, inertJson } from '../../prompt/index.js'
 import { termsOf } from '../search/index.js'
 import type { Call } from './call.js'
@@ -48,7 +48,7 @@ export function nearKeys(call: Call, key: string): string {
 
 /** Marks the result as repeating something of the key, so that erasing the key erases the result. */
 export function repeats({ about, replica }: Call, key: string): void {
-  about.add(subjects.derived(key, replica.scope))
+  for (const subject of replica.subjectsOf('derived', key)) about.add(subject)
 }
 
 /** The declaration of a key that the model may write. */

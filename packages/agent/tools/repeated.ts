@@ -25,12 +25,15 @@ function membersIn(setup: Setup, key: string, value: string): unknown[] | undefi
 }
 
 /** By member where it can, so that erasing one member does not take every call that ever added another. */
-function ofKey(setup: Setup, key: string, value = ''): string[] {
-  const { schema, scope } = setup.replica
-  if (!schema.declarationOf(key)) return []
-  const members = membersIn(setup, key, value)
-  if (!members) return [subjects.derived(key, scope)]
-  return [subjects.key(key, scope), ...members.map((member) => subjects.member(key, member, scope))]
+function ofKey(setup: Setup, given: string, value = ''): string[] {
+  const { replica } = setup
+  const key = replica.nameOf(given)
+  if (!replica.schema.declarationOf(key)) return []
+  // A converted member has another subject in each version of the app.
+  const members = replica.lineageOf(key)?.today.generation ? undefined : membersIn(setup, key, value)
+  if (!members) return replica.subjectsOf('derived', key)
+  const [stored] = replica.namesOf(key)
+  return [...replica.subjectsOf('key', key), ...members.map((member) => subjects.member(stored, member, replica.scope))]
 }
 
 /** What a call's arguments repeat, whether or not the call succeeds. Erasing any of it erases the call and its result. */

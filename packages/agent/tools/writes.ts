@@ -6,7 +6,6 @@ import {
   type Json,
   type Pin,
   parseJson,
-  subjects,
   type WriteOptions,
 } from '../../core/index.js'
 import { disputeOf, inertJson } from '../../prompt/index.js'
@@ -59,7 +58,7 @@ export function commitWrite(call: Call, key: string, grounds: Grounds, write: (d
   const { outranked } = replica.commit(write, { ...provenanceOf(call, grounds), basedOn: view, idempotencyKey: token })
   refuseIfDisputed(call, key, replica.pin())
   if (!outranked.length) return
-  const erasures = replica.ledger.erasuresAbout([subjects.key(key, replica.scope)])
+  const erasures = replica.ledger.erasuresAbout(replica.subjectsOf('key', key))
   if (!wasWritten(call, key) && erasures.some((marker) => !view.sees(marker))) {
     fail('refused', `Not applied: ${inertJson(key)} was erased after this turn began. Do not save it again.`)
   }

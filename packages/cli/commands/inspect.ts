@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import { defineCommand, flags, wholeNumber } from '../flags.js'
+import { defineCommand, flags, wholeNumber, withOneSource } from '../flags.js'
 import type { InspectFlags } from '../inspect.js'
 import { withStoreFlags } from '../server-flags.js'
 
@@ -30,9 +30,6 @@ export function registerInspect(program: Command): void {
     .addOption(flags.json())
     .action(async (options: InspectFlags) => {
       const { inspect } = await import('../inspect.js')
-      // A flag wins over the environment, also where the two name different places to read.
-      const isFlag = (name: string) => command.getOptionValueSource(name) === 'cli'
-      const prefersStore = !isFlag('url') && (isFlag('data') || isFlag('databaseUrl'))
-      await inspect(prefersStore ? { ...options, url: undefined } : options)
+      await inspect(withOneSource(command, options))
     })
 }

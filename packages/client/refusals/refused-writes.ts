@@ -55,10 +55,11 @@ const unrefused = (record: StoredRecord): StoredRecord => Object.create(record, 
 
 /** Oldest first. They stay, across reloads, until they are retried, dismissed, erased or crowded out. */
 export async function refusedWrites(memory: AnyMemory): Promise<RefusedWrite[]> {
-  const { ledger } = replicaOf(memory)
+  const replica = replicaOf(memory)
+  const describe = (claim: StoredRecord) => describeClaim(replica.owns(claim) ? replica.read(claim) : claim)
   return Array.from(await copiesOf(memory), ([id, records]) => {
-    const { code = '', message = '' } = ledger.refusalOf(id) ?? {}
-    const claims = records.filter(({ type }) => type === 'claim').map(describeClaim)
+    const { code = '', message = '' } = replica.ledger.refusalOf(id) ?? {}
+    const claims = records.filter(({ type }) => type === 'claim').map(describe)
     const otherRecords = records.map(({ type }) => type).filter((type) => !['claim', 'quote', CHUNK].includes(type))
     return { id, code, message, claims, otherRecords }
   })

@@ -32,6 +32,8 @@ export interface Fields {
   k?: string | undefined
   op?: string | undefined
   v?: Json | undefined
+  /** A claim's value as later versions of the app have it, by how many conversions lead there. Unchecked. */
+  as?: unknown
   /** recordedAt. */
   at?: number | undefined
   /** saidAt, where the writer gave one. */

@@ -10,6 +10,7 @@ import type { Memory } from '../replica/types.js'
 import type { Schema } from '../schema/declaration.js'
 import { describeClaim } from '../schema/explain.js'
 import type { Claim } from '../schema/reader.js'
+import { isWhole } from '../schema/readings.js'
 import { assertLoaded } from './load-history.js'
 
 /** One commit. */
@@ -96,7 +97,7 @@ export function auditHeld(replica: Replica, { limit = 100, cursor, key, actor }:
   if (!Number.isInteger(limit) || limit < 1 || limit > MAX_PAGE)
     fail('invalid_argument', `limit must be from 1 to ${MAX_PAGE}.`)
   const before = cursor === undefined ? undefined : parseCursor(cursor)
-  const log = key === undefined ? logOf(replica.ledger) : commitsOf(replica.claims(key)).sort(compare)
+  const log = key === undefined ? logOf(replica.ledger) : commitsOf(replica.claims(key).filter(isWhole)).sort(compare)
   const entries: AuditEntry[] = []
   for (let index = log.length - 1; index >= 0; index--) {
     const commit = log[index] as Logged
@@ -105,7 +106,9 @@ export function auditHeld(replica: Replica, { limit = 100, cursor, key, actor }:
     if (actor !== undefined && first.actor !== actor) continue
     const last = entries[limit - 1]
     if (last) return { entries, next: `${last.recordedAt}~${last.commit}` }
-    const claims = commit.records.filter((record) => replica.owns(record)).map(describeClaim)
+    const claims = commit.records
+      .filter((record) => replica.owns(record))
+      .map((claim) => describeClaim(replica.read(claim)))
     const others = countTypes(commit.records.filter((record) => !replica.owns(record)))
     const { session, recordedAt } = first
     entries.push({

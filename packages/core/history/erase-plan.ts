@@ -18,11 +18,9 @@ import {
 import { bucketOf } from '../ledger/erase-markers.js'
 import { reachOf } from '../ledger/erase-reach.js'
 import type { Ledger } from '../ledger/ledger.js'
+import type { KeyErasure } from '../replica/erase-key.js'
 
-/** The subjects for the marker, and the records that must go by id as no subject singles them out. */
-export interface Plan {
-  readonly subjects: readonly string[]
-  readonly strays: readonly StoredRecord[]
+export interface Plan extends KeyErasure {
   /** Ids that are cited without their thread, and left for the server to place. */
   readonly cited?: readonly string[]
 }

@@ -10,7 +10,8 @@ import { tagsOf } from '../ledger/erase-markers.js'
 import { reachOf } from '../ledger/erase-reach.js'
 import { urlsIn } from '../ledger/files.js'
 import type { Ledger } from '../ledger/ledger.js'
-import { replicaOf, subjectsToErase } from '../replica/memory.js'
+import { erasureOfKey, stagePrune } from '../replica/erase-key.js'
+import { replicaOf } from '../replica/memory.js'
 import type { Replica } from '../replica/replica.js'
 import type { Memory, Receipt } from '../replica/types.js'
 import type { Schema } from '../schema/declaration.js'
@@ -27,7 +28,6 @@ import {
   settle,
 } from './erase-plan.js'
 import { mayLackHistory } from './load-history.js'
-import { stagePrune } from './prunable.js'
 
 export type EraseTarget<S extends Schema = Schema> =
   | { key: KeyOf<S>; member?: unknown }
@@ -85,8 +85,10 @@ export function planFor(replica: Replica, target: EraseTarget, { citedMessages, 
       fail('invalid_argument', "To erase a whole space, give this memory's own space name.")
     return marking([subjects.everything, ...namedByAClear(ledger)])
   }
-  const own = subjectsToErase(replica, target.key, target.member)
-  return joined([marking(own), ...(citedMessages ? [citedBy(planner, reachOf(ledger, own.slice(0, 1)).records)] : [])])
+  const own = erasureOfKey(replica, target.key, target.member)
+  if (!citedMessages) return own
+  const direct = own.subjects.filter((subject) => !subjects.isDerived(subject))
+  return { ...joined([own, citedBy(planner, reachOf(ledger, direct).records.concat(own.strays))]), mend: own.mend }
 }
 
 /** What the marker of a replica that lacks history tells the server, which completes it. */
@@ -125,12 +127,13 @@ export function erase<S extends Schema>(
   const { subjects: erased, strays, records } = settle(ledger, plan)
   const isPartial = mayLackHistory(replica)
   const hasRest = isPartial && ('thread' in target || 'space' in target || ('key' in target && options.citedMessages))
-  const keys = new Set(records.filter((record) => replica.owns(record)).map(({ key }) => key))
+  const keys = replica.keysOf(records)
   const receipt = options.dryRun
     ? undefined
     : replica.commit((draft) => {
         draft.erase(erased, hasRest ? restOf(ledger, target, options, plan) : undefined, { idempotencyKey: token })
         stagePrune(draft, strays, true)
+        plan.mend?.(draft)
       })
   return {
     receipt,

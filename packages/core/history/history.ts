@@ -10,6 +10,7 @@ import type { Schema } from '../schema/declaration.js'
 import { describeClaim } from '../schema/explain.js'
 import type { KeyOf } from '../schema/key-types.js'
 import type { Claim } from '../schema/reader.js'
+import { isWhole } from '../schema/readings.js'
 
 /** The view itself, or the present of a memory. */
 export function presentOf(source: { readonly space: string } | { readonly version: string }): Pin {
@@ -27,7 +28,7 @@ export function history<S extends Schema>(source: Memory<S> | View<S>, key: KeyO
   const view = presentOf(source)
   if (!view.schema.declarationOf(checkName(key, 'A key')))
     fail('unknown_key', `The schema does not declare ${quote(key)}.`)
-  return inWritingOrder(view.claims(key)).map(describeClaim)
+  return inWritingOrder(view.claims(key).filter(isWhole)).map(describeClaim)
 }
 
 export interface Difference {
@@ -43,8 +44,8 @@ function keysBetween(a: Pin, b: Pin): Iterable<string> {
   const sizes = [a, b].map(({ bound }) => (bound.knownAt === undefined ? bound.size : undefined))
   const [first, second] = sizes
   if (a.replica !== b.replica || first === undefined || second === undefined) return [...a.keys(), ...b.keys()]
-  const written = ledger.arrivedSince(Math.min(first, second)).filter((record) => a.replica.owns(record))
-  return [...written.map(({ key }) => key), ...ledger.keysWithWindows(scope)]
+  const written = a.replica.keysOf(ledger.arrivedSince(Math.min(first, second)))
+  return [...written, ...Array.from(ledger.keysWithWindows(scope), (name) => a.replica.nameOf(name))]
 }
 
 /** The keys whose values differ between two views, sorted. */

@@ -1,19 +1,20 @@
 import { pushTo } from '../base/groups.js'
-import { rangesToPrune } from '../format/commits.js'
 import { writtenAt } from '../format/offset-spans.js'
 import type { StoredRecord } from '../format/record.js'
-import type { Draft } from '../replica/draft.js'
 import type { Pin } from '../replica/pin.js'
 import { ANY_TIME, KeyState } from '../schema/key-state.js'
+import { isWhole, storedOf } from '../schema/readings.js'
+import { readsOp } from '../schema/values.js'
 
 function prunableOf(view: Pin, key: string, before: number, serverNow: number): StoredRecord[] {
   const { ledger } = view.replica
   const declaration = view.schema.declarationOf(key)
-  const claims = view.claims(key)
+  const read = view.claims(key)
+  const claims = read.filter(isWhole)
   // A manual fact falls back on an ancestor when a late write conflicts, so it needs its history.
   if (!declaration || (declaration.rule.winner && declaration.rule.conflict)) return []
   const { rule } = declaration
-  const state = new KeyState(declaration, claims, ANY_TIME)
+  const state = new KeyState(declaration, read, ANY_TIME)
   const heads = new Set([state.heads, ...(state.members?.values() ?? [])].flat())
   // Where claims add up, a retraction does nothing once those that it cancelled are gone.
   const isSpent = (claim: StoredRecord) =>
@@ -34,8 +35,8 @@ function prunableOf(view: Pin, key: string, before: number, serverNow: number): 
     if (
       awaitsTarget ||
       awaitsMarker ||
-      writtenAt(claim, view.asOf, serverNow) >= before ||
-      !rule.ops.includes(claim.op) ||
+      writtenAt(storedOf(claim), view.asOf, serverNow) >= before ||
+      !readsOp(rule, claim.op) ||
       !isSpent(claim)
     )
       staying.add(claim)
@@ -46,14 +47,10 @@ function prunableOf(view: Pin, key: string, before: number, serverNow: number): 
       dependents.delete(name)
     }
   }
-  return claims.filter((claim) => !staying.has(claim))
+  return claims.filter((claim) => !staying.has(claim)).map(storedOf)
 }
 
 /** The claims recorded before a time that can go without changing any value, at any time, whatever arrives later. */
 export function prunableClaims(view: Pin, before: number, serverNow = view.asOf): StoredRecord[] {
   return [...view.keys()].flatMap((key) => prunableOf(view, key, before, serverNow))
-}
-
-export function stagePrune(draft: Draft, records: readonly StoredRecord[], erases?: true): void {
-  for (const ranges of rangesToPrune(records)) draft.record('prune', { ranges, erases })
 }

@@ -112,10 +112,8 @@ function keysOfCommit(view: Pin, commit: string): Set<string> {
   const { writer, clock } = positionOf(commit)
   if (!ledger.has(commit)) fail('missing_records', `This replica does not have the commit ${commit}. Sync first.`)
   const records = ledger.within([writer, clock, Number.POSITIVE_INFINITY]).filter((record) => record.commit === commit)
-  const keys = records.filter((record) => view.replica.owns(record)).map(({ key }) => key)
-  return keys.length
-    ? new Set(keys)
-    : fail('not_found', `The commit ${commit} holds no claims. An erasure cannot be reverted.`)
+  const keys = view.replica.keysOf(records.filter((record) => view.replica.owns(record)))
+  return keys.size ? keys : fail('not_found', `The commit ${commit} holds no claims. An erasure cannot be reverted.`)
 }
 
 /** Refuses to turn "the old value is gone" into "there was no value". */

@@ -4,9 +4,11 @@ import type { Unsubscribe } from '../base/wait.js'
 import type { StoredRecord } from '../format/record.js'
 import { withdraws } from '../format/subjects.js'
 import type { Applied, Ledger } from '../ledger/ledger.js'
+import { KeySpace } from '../replica/key-space.js'
 import type { Schema } from '../schema/declaration.js'
 import { inferSchema } from '../schema/infer-schema.js'
 import { ANY_TIME, KeyState } from '../schema/key-state.js'
+import { storedOf } from '../schema/readings.js'
 import { StateCache } from '../schema/state-cache.js'
 
 /**
@@ -49,20 +51,21 @@ export function watchWrites(
   schema: Schema = inferSchema(ledger),
 ): Unsubscribe {
   const states = new StateCache(schema)
+  const space = new KeySpace({ space: '', schema, ledger })
 
   function inspect(key: string, touched: Claims, start: number): void {
-    const claims = ledger.claims('', key)
-    const removed = touched.filter((claim) => claim.gone)
+    const claims = space.claims(key)
+    const removed = touched.filter((claim) => claim.gone).map((claim) => space.read(claim))
     const declaration = (claims.length > 1 || removed.length > 0) && schema.declarationOf(key)
     if (!declaration) return
     const state = states.timeless({ declaration, claims })
     const { rule } = declaration
     const arrived = new Set(rule.winner ? touched : [])
     const reach = Math.max(LEAST_REACH, Math.floor(COMPARISONS / arrived.size))
-    for (const member of new Set(Array.from(arrived, (claim) => claim.member))) {
+    for (const member of new Set(Array.from(arrived, (claim) => space.read(claim).member))) {
       const heads = state.cell(member)
       for (const [index, claim] of heads.entries()) {
-        if (heads.length < 2 || !arrived.has(claim)) continue
+        if (heads.length < 2 || !arrived.has(storedOf(claim))) continue
         const isRival = (head: StoredRecord) =>
           head.arrival < claim.arrival && overlap(head, claim) && differ(head, claim)
         const near = heads.slice(Math.max(0, index - reach), index + reach)
@@ -82,12 +85,13 @@ export function watchWrites(
       for (const record of records) {
         if (record.type === 'refusal') count('refused', undefined, record)
         if (record.type !== 'claim' || record.topic || record.gone) continue
-        count('writes', record.key, record)
-        if (record.fields.stale) count('staleReads', record.key, record)
-        pushTo(touched, record.key, record)
+        const key = space.nameOf(record.key)
+        count('writes', key, record)
+        if (record.fields.stale) count('staleReads', key, record)
+        pushTo(touched, key, record)
       }
     }
-    for (const record of removed) if (record.type === 'claim' && !record.topic) pushTo(touched, record.key, record)
+    for (const record of removed) if (space.owns(record)) pushTo(touched, space.nameOf(record.key), record)
     for (const [key, claims] of touched) inspect(key, claims, start)
   })
 }

@@ -1,15 +1,17 @@
 import { fail, quote } from '../base/errors.js'
-import { canonical, type Json, sameJson } from '../base/json.js'
+import { canonical, canonicalJson, type Json, sameJson } from '../base/json.js'
 import { checkName, frontierOf, randomText } from '../format/ids.js'
 import type { StoredRecord } from '../format/record.js'
-import { RECORD_FORMAT, type SystemValues } from '../format/record-format.js'
+import { type Fields, RECORD_FORMAT, type SystemValues } from '../format/record-format.js'
 import { markerFor } from '../ledger/erase-markers.js'
 import { reachOf } from '../ledger/erase-reach.js'
-import type { Declaration, Rewriter, Schema } from '../schema/declaration.js'
+import type { Declaration, Forms, Rewriter, Schema } from '../schema/declaration.js'
 import { ANY_TIME, type KeyState } from '../schema/key-state.js'
-import { checkValue } from '../schema/schema.js'
+import { formsOf, holdsValue } from '../schema/lineage.js'
+import { storedOf } from '../schema/readings.js'
 import type { Selection } from '../schema/state-cursor.js'
 import { StateReader } from '../schema/state-reader.js'
+import { checkValue, memberFrom } from '../schema/values.js'
 import { Pin } from './pin.js'
 import { addProvenance, mergeOptions, type RecordOptions, withinCommit } from './provenance.js'
 import type { Staging } from './staging.js'
@@ -24,6 +26,8 @@ export interface ClaimPlan {
   replaces?: readonly string[] | undefined
   /** Replace what was read even if it was said later. */
   force?: boolean | undefined
+  /** The value as each version of the app is to read it. Left out, it is worked out from the key's `was`. */
+  forms?: Forms | undefined
 }
 
 // These keep a retraction of a long history, and the erasure of a long thread, within the size of a record.
@@ -138,7 +142,8 @@ export class Draft extends StateReader {
   }
 
   remove(key: string, member: unknown, options?: RecordOptions): void {
-    this.write(key, 'remove', member, options)
+    const isHeld = (one: Json) => this.state(key)?.cell(canonicalJson(one)).length
+    this.claim(key, { op: 'remove', value: memberFrom(this.declared(key, 'remove'), key, member, isHeld) }, options)
   }
 
   append(key: string, entry: unknown, options?: RecordOptions): void {
@@ -161,11 +166,7 @@ export class Draft extends StateReader {
     const { source, saidAt, session, step } = this.options
     const topic = options.topic === undefined ? undefined : checkName(options.topic, `The topic of a ${type}`)
     const fields = { f: RECORD_FORMAT, t: type, topic, v: canonical(value, `The ${type}`), at: this.staging.now }
-    return this.staging.push(
-      this.staging.draft(
-        addProvenance(fields, mergeOptions({ source, saidAt, session, step }, options), this.basis.replica.options),
-      ),
-    )
+    return this.staging.push(this.drafted(fields, mergeOptions({ source, saidAt, session, step }, options)))
   }
 
   /** Stages a marker that erases the subjects, and what derives from them. Records staged after it in this commit have seen it. */
@@ -207,12 +208,9 @@ export class Draft extends StateReader {
     }
     this.writtenKeys.push(key)
     const topic = basis.replica.scope || undefined
-    const claim = staging.draft(
-      addProvenance(
-        { f: RECORD_FORMAT, t: 'claim', topic, k: key, op: plan.op, v: plan.value, at: staging.now },
-        options,
-        basis.replica.options,
-      ),
+    const claim = this.drafted(
+      { f: RECORD_FORMAT, t: 'claim', topic, k: key, op: plan.op, v: plan.value, at: staging.now },
+      options,
     )
     const { fields } = claim
     const earlier = this.repeatedBy(claim)
@@ -243,7 +241,22 @@ export class Draft extends StateReader {
         staging.spend(key, basis.replica.claims(key).length + (this.staged.get(key)?.length ?? 0))
       else staging.unrivalled = (staging.unrivalled ?? new Set<StoredRecord>()).add(claim)
     }
-    staging.push(claim)
+    const lineage = basis.replica.lineageOf(key)
+    const isConverted = lineage && holdsValue(plan.op) && plan.value !== undefined
+    const forms = plan.forms ?? (isConverted ? lineage.forms(plan.value as Json) : { 0: plan.value })
+    staging.push(lineage ? staging.draft(lineage.toStore(fields, forms)) : claim, claim)
+    // To an earlier version, the member may be several, or may be one that `down` does not give.
+    for (const head of lineage && plan.op === 'remove' && !plan.forms ? [...heads] : NONE) {
+      const stored = storedOf(head)
+      const theirs = { ...forms, ...(canonical(formsOf(stored.fields)) as Forms) }
+      if (
+        stored !== head &&
+        stored.op === 'add' &&
+        replaces.includes(head.id) &&
+        !sameJson(theirs as Json, forms as Json)
+      )
+        this.claim(key, { ...plan, replaces: [head.id], forms: theirs }, given)
+    }
     if (rewriter) staging.keepRewriter(claim.topic, key, rewriter, [])
     if (replaces.length > IDS_PER_RETRACTION)
       this.claim(key, { ...plan, replaces: replaces.slice(IDS_PER_RETRACTION) }, given)
@@ -290,14 +303,24 @@ export class Draft extends StateReader {
     return made
   }
 
+  private drafted(fields: Fields, options: RecordOptions): StoredRecord {
+    const { replica } = this.basis
+    const { about } = addProvenance(fields, options, replica.options)
+    if (about && this.schema.lineageOf) fields.about = replica.underEveryName(about)
+    return this.staging.draft(fields)
+  }
+
   private write(key: string, op: string, input: unknown, options: RecordOptions | undefined): void {
     this.claim(key, { op, value: checkValue(this.declared(key, op), key, input) }, options)
   }
 
   private declared(key: string, op?: string): Declaration {
     const declaration = this.schema.declarationOf(checkName(key, 'A key'))
-    if (!declaration)
-      fail('unknown_key', `The schema does not declare ${quote(key)}. Declare it, or a pattern such as "*".`)
+    if (!declaration) {
+      const name = this.basis.replica.nameOf(key)
+      const advice = name === key ? 'Declare it, or a pattern such as "*".' : `It is now ${quote(name)}.`
+      fail('unknown_key', `The schema does not declare ${quote(key)}. ${advice}`)
+    }
     if (op) checkOp(declaration, key, op)
     return declaration
   }

@@ -21,9 +21,11 @@ export function guardKeys(draft: Draft, keys: Iterable<string>, stage: boolean):
     if (!basis.isCurrentFor(key))
       fail('stale_read', `${quote(key)} has changed since the view that was read. Read it again.`)
     if (!stage) continue
-    const read = frontierOf(basis.claims(key))
-    const seen = read.length > WRITERS_PER_GUARD ? digestOf(read) : read
-    draft.record('guard', { scope, key, seen }, { about: [subjects.key(key, scope)] })
+    for (const name of basis.replica.namesOf(key)) {
+      const read = frontierOf(basis.ledger.claims(scope, name).filter((claim) => basis.sees(claim)))
+      const seen = read.length > WRITERS_PER_GUARD ? digestOf(read) : read
+      draft.record('guard', { scope, key: name, seen }, { about: [subjects.key(name, scope)] })
+    }
   }
 }
 

@@ -1,14 +1,12 @@
 import { checkFields } from '../base/arguments.js'
 import { FactweaveError, fail, quote } from '../base/errors.js'
-import { checkName } from '../format/ids.js'
 import { seal, unseal } from '../format/seal.js'
-import { subjects } from '../format/subjects.js'
 import { encodeUpdate } from '../format/update-encoder.js'
 import { parseVersion } from '../format/version.js'
 import { commitsToShare } from '../ledger/stand-ins.js'
 import type { Schema } from '../schema/declaration.js'
-import { checkValue } from '../schema/schema.js'
 import type { CommitOptions, Draft } from './draft.js'
+import { erasureOfKey, stagePrune } from './erase-key.js'
 import type { Replica } from './replica.js'
 import type { Memory } from './types.js'
 
@@ -21,21 +19,6 @@ export const MERGED = Symbol('merged')
 export function replicaOf(memory: { readonly space: string }): Replica {
   const replica = (memory as { [REPLICA]?: Replica } | undefined)?.[REPLICA]
   return replica ?? fail('invalid_argument', 'Expected a memory: pass what `await openMemory(…)` gave.')
-}
-
-/** What to erase for a key, or for one of its members. The key need not be declared any more. */
-export function subjectsToErase(replica: Replica, key: string, member?: unknown): string[] {
-  const { schema, scope } = replica
-  const declaration = schema.declarationOf(checkName(key, 'A key'))
-  if (!declaration && !replica.claims(key).length) {
-    fail('unknown_key', `The schema does not declare ${quote(key)}, and nothing is stored under it.`)
-  }
-  const derived = subjects.derived(key, scope)
-  if (member === undefined) return [subjects.key(key, scope), derived]
-  if (declaration?.kind !== 'set' && declaration?.kind !== 'list') {
-    fail('wrong_kind', `${quote(key)} is not a set or a list, so it has no member to erase.`)
-  }
-  return [subjects.member(key, checkValue(declaration, key, member), scope), derived]
 }
 
 /** Reports each invariant when it goes from holding to broken. */
@@ -96,7 +79,13 @@ export function createMemory<S extends Schema>(replica: Replica): Memory<S> {
         ['member', 'source', 'session', 'step'],
         'The second argument of erase(), as in { member },',
       )
-      return replica.commit((draft) => draft.erase(subjectsToErase(replica, key, member)), { source, session, step })
+      const write = (draft: Draft) => {
+        const { subjects, strays, mend } = erasureOfKey(replica, key, member)
+        draft.erase(subjects)
+        stagePrune(draft, strays, true)
+        mend?.(draft)
+      }
+      return replica.commit(write, { source, session, step })
     },
     subscribe: (listener) => replica.subscribe(listener),
 

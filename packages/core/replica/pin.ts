@@ -2,7 +2,6 @@ import { fail } from '../base/errors.js'
 import type { Json } from '../base/json.js'
 import { type Abridged, covers, positionOf, type Vector } from '../format/ids.js'
 import type { StoredRecord } from '../format/record.js'
-import { subjects } from '../format/subjects.js'
 import { formatVersion, type Version } from '../format/version.js'
 import type { Ledger } from '../ledger/ledger.js'
 import type { Schema } from '../schema/declaration.js'
@@ -86,13 +85,13 @@ export class Pin extends StateReader {
 
   /** Whether the key has had no claim, and no erasure, that this view lacks. */
   isCurrentFor(key: string): boolean {
-    const { ledger, scope } = this.replica
-    const markers = ledger.markers.isEmpty ? [] : ledger.erasuresAbout([subjects.key(key, scope)])
+    const { ledger } = this.replica
+    const markers = ledger.markers.isEmpty ? [] : ledger.erasuresAbout(this.replica.subjectsOf('key', key))
     return this.seesAll(this.replica.claims(key)) && markers.every((marker) => this.sees(marker))
   }
 
   keys(): Iterable<string> {
-    return this.replica.ledger.keys(this.replica.scope).keys()
+    return this.replica.keys()
   }
 
   /** In this replica's order of arrival. */
@@ -129,7 +128,8 @@ export class Pin extends StateReader {
   /** When a validity window of a matching key next opens or closes, so that its value changes with time alone. */
   nextEdge(matches: (key: string) => boolean): number {
     let edge = Number.POSITIVE_INFINITY
-    for (const key of this.replica.ledger.keysWithWindows(this.replica.scope)) {
+    for (const name of this.replica.ledger.keysWithWindows(this.replica.scope)) {
+      const key = this.replica.nameOf(name)
       if (matches(key)) edge = Math.min(edge, this.state(key)?.span?.to ?? edge)
     }
     return edge

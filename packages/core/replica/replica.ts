@@ -100,10 +100,7 @@ export class Replica extends KeySpace<ReplicaOptions> {
 
   /** The declared keys of this scope that gained or lost a claim. */
   keysIn({ commits, removed, revived }: Applied): string[] {
-    const keys = new Set<string>()
-    for (const records of [removed, revived, ...commits.map((commit) => commit.records)]) {
-      for (const record of records) if (this.owns(record)) keys.add(record.key)
-    }
+    const keys = this.keysOf([removed, revived, ...commits.map((commit) => commit.records)].flat())
     return [...keys].filter((key) => this.schema.declarationOf(key)).sort()
   }
 
@@ -153,7 +150,8 @@ export class Replica extends KeySpace<ReplicaOptions> {
     }
     if (!records.length) return this.receipt(staging.repeats ?? EMPTY_COMMIT)
     ledger.add(writer.finish(records), LOCAL)
-    records.forEach((record) => {
+    records.forEach((stored) => {
+      const record = staging.asRead(stored)
       const isSettled = staging.outranked?.has(record.key) || (!record.gone && staging.unrivalled?.has(record))
       if (!isSettled && this.isOutranked(record, current.asOf)) staging.noteOutranked(record.key)
     })

@@ -73,6 +73,8 @@ export class Staging {
   private steps = 0
   private rewrites: Map<string, { rewriter: Rewriter; unfollowed: StoredRecord[] }> | undefined
   private markers: EraseMarkers | undefined
+  /** Claims as the schema reads them, where that is not as they are stored. */
+  private readings: Map<StoredRecord, StoredRecord> | undefined
   /** The last message staged. */
   private message: StoredRecord | undefined
 
@@ -143,12 +145,19 @@ export class Staging {
     this.rewrites.set(cellName(scope, key, ''), { rewriter, unfollowed })
   }
 
+  /** A staged record as the schema reads it, with what has become of it since. */
+  asRead(stored: StoredRecord): StoredRecord {
+    const read = this.readings?.get(stored)
+    return read ? Object.assign(read, { arrival: stored.arrival, gone: stored.gone }) : stored
+  }
+
   /** Built only when a write looks back, which a commit of one never does. */
   private indexed(): Staging['index'] {
     if (!this.records.length) return undefined
     this.index ??= { count: 0, claims: new RecordIndex(), cells: new Map(), replaced: new Set() }
     const { claims, cells, replaced } = this.index
-    for (const record of this.records.slice(this.index.count)) {
+    for (const stored of this.records.slice(this.index.count)) {
+      const record = this.asRead(stored)
       if (record.type !== 'claim') continue
       claims.add(record)
       const name = cellName(record.topic, record.key, record.member)
@@ -171,16 +180,17 @@ export class Staging {
     return this.writer.draft(this.basis.ledger, this.records.length, fields)
   }
 
-  push(record: StoredRecord): StoredRecord {
+  push(record: StoredRecord, read = record): StoredRecord {
     if (this.records.length >= MOST_RECORDS)
       fail('limit_exceeded', `The commit is over ${limits.commitBytes} bytes; split it.`)
-    this.rewrites?.delete(cellName(record.topic, record.key, ''))
+    if (read !== record) this.readings = (this.readings ?? new Map()).set(record, read)
+    this.rewrites?.delete(cellName(read.topic, read.key, ''))
     const cited = this.placeEvidence(record)
     const erasers = record.fields.was || !cited.length ? NO_ERASERS : cited.map((one) => this.erasersOf(one))
     if (this.markers || !this.basis.ledger.markers.isEmpty) this.noteMarkersSeen(record, erasers)
     // The size is not known yet, but the index already tells which commit the record is in.
     const index = this.records.push(record) - 1
-    if (index) record.fields.c = [index, index + 1]
+    if (index) record.fields.c = read.fields.c = [index, index + 1]
     if (record.type === 'erase') {
       this.markers ??= new EraseMarkers()
       this.markers.add(record)

@@ -4,11 +4,25 @@ import { retryToken } from '../format/record-format.js'
 import { withdraws } from '../format/subjects.js'
 import type { KeyState } from './key-state.js'
 import type { Claim, Explanation, LossReason } from './reader.js'
-import { fitsType } from './schema.js'
+import { isWhole, storedOf } from './readings.js'
+import { fitsClaim, readsOp } from './values.js'
 
 /** A plain copy of a claim, for callers. */
 export function describeClaim(record: StoredRecord): Claim {
-  const { id, commit, key, op, value, source, confidence, saidAt, recordedAt, actor, session, fields } = record
+  const {
+    id,
+    commit,
+    key,
+    op,
+    value = storedOf(record).value,
+    source,
+    confidence,
+    saidAt,
+    recordedAt,
+    actor,
+    session,
+    fields,
+  } = record
   const replaces = record.supersedes
   const read = { claims: [...replaces, ...(fields.kept ?? [])], at: fields.readAt ?? recordedAt, stale: !!fields.stale }
   const claim: { -readonly [Name in keyof Claim]: Claim[Name] } = {
@@ -37,14 +51,17 @@ export function describeClaim(record: StoredRecord): Claim {
 function lossOf(claim: StoredRecord, state: KeyState, heads: Set<StoredRecord>, rivals: StoredRecord[]): LossReason {
   const { declaration, asOf } = state
   const { rule } = declaration
-  if (!rule.ops.includes(claim.op)) return 'not_understood'
+  if (!readsOp(rule, claim.op)) return 'not_understood'
   if (state.firstTry(claim)) return 'duplicate'
   if (asOf < claim.validFrom || asOf >= claim.validTo) return 'outside_window'
-  if (!heads.has(claim)) return 'replaced'
+  // The fact that a set was has lost its last member.
+  const isEmptied = rule.reads && claim === state.winner('') && fitsClaim(declaration, claim)
+  if (!heads.has(claim) || isEmptied) return 'replaced'
   if (rivals.includes(claim)) return 'conflict'
-  const winner = rivals[0] ?? rule.winner?.(state.cell(claim.member), state)
+  if (state.best(claim.member) === claim && !fitsClaim(declaration, claim)) return 'not_understood'
+  const winner = rivals[0] ?? state.winner(claim.member)
   if (!winner || winner === claim)
-    return claim.op === declaration.kind && fitsType(declaration, claim.value) ? 'not_extreme' : 'not_understood'
+    return claim.op === declaration.kind && fitsClaim(declaration, claim) ? 'not_extreme' : 'not_understood'
   if (rule.ranked && winner.rank !== claim.rank) return 'source'
   if (winner.saidAt !== claim.saidAt) return 'saidAt'
   return winner.confidence === claim.confidence ? 'id' : 'confidence'
@@ -55,13 +72,16 @@ export function explain(key: string, value: Json | undefined, state: KeyState | 
   const { rule, kind } = state.declaration
   const cells = [state.heads, ...(state.members?.values() ?? [])]
   // A retraction or a removal that holds is in force too, though it gives no value.
-  const withdrawals = cells.flatMap((cell) => (rule.winner ? (rule.winner(cell, state) ?? []) : cell)).filter(withdraws)
-  const inForce = new Set([...state.standing, ...withdrawals.sort(compareSaid)])
+  const deciding = rule.winner
+    ? ['', ...(state.members?.keys() ?? [])].flatMap((one) => state.winner(one) ?? [])
+    : cells.flat()
+  const inForce = new Set([...state.standing, ...deciding.filter(withdraws).sort(compareSaid)])
+  const counted = new Set(Array.from(inForce, ({ id }) => id))
   const heads = new Set(cells.flat())
   const rivals = rule.conflict?.(state) ?? []
   const standing = [...inForce].map(describeClaim)
   const beaten = state.claims
-    .filter((claim) => !inForce.has(claim))
+    .filter((claim) => isWhole(claim) && !counted.has(claim.id))
     .sort((a, b) => compareSaid(b, a))
     .map((claim) => ({ claim: describeClaim(claim), reason: lossOf(claim, state, heads, rivals) }))
   return { key, value, winner: ['fact', 'max', 'min'].includes(kind) ? standing[0] : undefined, standing, beaten }

@@ -8,7 +8,7 @@ import { text } from './text/text.js'
 
 let byOp: Map<string, Declaration> | undefined
 
-function declarationForOp(op: string | undefined): Declaration | undefined {
+export function declarationForOp(op: string | undefined): Declaration | undefined {
   if (!byOp) {
     const declarations = [
       declare('fact', undefined, factRules.source),

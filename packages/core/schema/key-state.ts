@@ -3,6 +3,7 @@ import { type Json, sameJson } from '../base/json.js'
 import { compareRecorded, type StoredRecord } from '../format/record.js'
 import { CROWDED, dropHeads, firstIndexOf } from './cells.js'
 import type { Declaration } from './declaration.js'
+import { fitsClaim, readsOp } from './values.js'
 
 /** In place of `asOf`: every claim counts, but one with a window replaces nothing, as it does not always hold. */
 export const ANY_TIME = Number.NaN
@@ -110,6 +111,16 @@ export class KeyState {
 
   /** The head that counts in a cell, where heads compete. */
   winner(member: string): StoredRecord | undefined {
+    const best = this.best(member)
+    const { declaration, heads } = this
+    if (member || !best || heads.length < 2 || fitsClaim(declaration, best)) return best
+    // A value that this version cannot read hides what was said before it, but must not keep the key empty for good.
+    const later = heads.filter((head) => head.saidAt >= best.saidAt && fitsClaim(declaration, head))
+    return declaration.rule.winner?.(later, this) ?? best
+  }
+
+  /** The same, whether or not this version can read it. */
+  best(member: string): StoredRecord | undefined {
     if (this.winners?.has(member)) return this.winners.get(member)
     const cell = this.cell(member)
     const winner = this.declaration.rule.winner?.(cell, this)
@@ -186,9 +197,9 @@ export class KeyState {
   private take(claim: StoredRecord): void {
     this.count++
     const { rule } = this.declaration
-    // Where heads can conflict, the winner depends on more than the cell.
-    if (rule.conflict) this.winners = undefined
-    if (!rule.ops.includes(claim.op) || this.aliases?.has(claim.id) || !this.isInForce(claim)) return
+    // Where heads can conflict, or a set was a fact, the winner depends on more than the cell.
+    if (rule.conflict || (rule.reads && !claim.member)) this.winners = undefined
+    if (!readsOp(rule, claim.op) || this.aliases?.has(claim.id) || !this.isInForce(claim)) return
     const { member } = claim
     let cell = member ? (this.members?.get(member) ?? []) : this.heads
     const replacing = claim.replaces.length > 0 && !(claim.hasWindow && Number.isNaN(this.asOf))

@@ -2,7 +2,8 @@ import { compareText, type Json, sameJson } from '../base/json.js'
 import { compareIds, compareSaid, type StoredRecord } from '../format/record.js'
 import type { Rule, RuleState } from './declaration.js'
 import { KeyState } from './key-state.js'
-import { fitsType } from './schema.js'
+import { storedOf } from './readings.js'
+import { fitsType } from './values.js'
 
 type Claims = readonly StoredRecord[]
 
@@ -95,6 +96,22 @@ export const setRule: Rule = {
       .sort(compareText)
       .flatMap((member) => shown(state.winner(member), 'add', state)),
   value: valuesOf,
+}
+
+/**
+ * A set that was a fact. The fact's claims still compete among themselves, and each has a part that adds each of its
+ * members. Only the parts of their winner count.
+ */
+export function setAfterFact({ ranked }: Rule): Rule {
+  return {
+    ...setRule,
+    reads: ['add', 'remove', 'set', 'retract'],
+    winner(heads, state) {
+      if (!heads[0]?.member) return greatest(heads, ranked ? byRank : byTime)
+      const fact = state.winner('')
+      return bySource(heads.filter((head) => storedOf(head).op !== 'set' || head.id === fact?.id))
+    },
+  }
 }
 
 /** Summed in two halves, which is exact, so that the order of addition cannot matter. */

@@ -1,8 +1,9 @@
 import { getOrAdd } from '../base/groups.js'
 import type { StoredRecord } from '../format/record.js'
 import type { Ledger } from '../ledger/ledger.js'
-import type { Schema } from './declaration.js'
+import type { Lineage, Schema } from './declaration.js'
 import { ANY_TIME, KeyState } from './key-state.js'
+import { Reading } from './readings.js'
 import { claimsIn, type Selection, StateCursor } from './state-cursor.js'
 
 type Claims = readonly StoredRecord[]
@@ -17,6 +18,7 @@ const LONG_HISTORY = 8
 export class StateCache {
   private readonly schema: Schema
   private readonly states: WeakMap<Claims, KeyState>
+  private readonly readings: WeakMap<Claims, Reading>
   private readonly timelessStates = new WeakMap<Claims, KeyState>()
   private readonly cursors = new WeakMap<Claims, StateCursor>()
   private readonly timelessCursors = new WeakMap<Claims, StateCursor>()
@@ -25,6 +27,20 @@ export class StateCache {
   constructor(schema: Schema, shared?: StateCache) {
     this.schema = schema
     this.states = shared?.states ?? new WeakMap()
+    this.readings = shared?.readings ?? new WeakMap()
+  }
+
+  /** Undefined while the key has no claims. */
+  reading(ledger: Ledger, scope: string, lineage: Lineage): Reading | undefined {
+    const lists = lineage.names.map((name) => ledger.claims(scope, name))
+    const first = lists.find(({ length }) => length)
+    if (!first) return undefined
+    const cached = this.readings.get(first)
+    if (cached?.catchUp(lists, ledger, lineage)) return cached
+    const reading = new Reading(lists, ledger)
+    reading.catchUp(lists, ledger, lineage)
+    this.readings.set(first, reading)
+    return reading
   }
 
   state(key: string, asOf: number, claims: Claims): KeyState | undefined {

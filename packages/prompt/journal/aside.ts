@@ -1,4 +1,4 @@
-import { callWithin, fail, isName, subjects } from '../../core/index.js'
+import { callWithin, fail, isName } from '../../core/index.js'
 import { isOverlay, type Overlay, withOverlays } from '../conversation/summaries.js'
 import { type Message, textOf } from '../messages/message.js'
 import { inertJson } from '../render/escape.js'
@@ -6,7 +6,7 @@ import { factOf } from '../render/fact.js'
 import { checkBudget } from '../render/tokens.js'
 import type { PrepareOptions, RecallContext, SectionContext } from '../types.js'
 import { block, factLines } from './blocks.js'
-import type { PinnedLayer } from './changes.js'
+import { namesShown, type PinnedLayer } from './changes.js'
 import { SECTION, type Shown, tokensOf } from './journal.js'
 import { FACT } from './layers.js'
 import type { Line } from './pieces.js'
@@ -35,7 +35,10 @@ function shownTo(
   const sent = withOverlays(messages, overlays, 0, messages.length)
   const visible = new Set(sent.flatMap((item) => (isOverlay(item) ? [] : `message:${item.id}`)))
   const inSections = new Set([...shown].flatMap(([id, [line]]) => (id.startsWith(SECTION) && line?.about) || []))
-  const isKept = (key: string) => !admits(key) || inSections.has(subjects.derived(key, layer.replica.scope))
+  const isKept = (key: string) =>
+    !admits(key) ||
+    namesShown(layer, shown, key).length > 0 ||
+    layer.replica.subjectsOf('derived', key).some((subject) => inSections.has(subject))
   return {
     has: (id: string) => shown.has(id) || visible.has(id) || (id.startsWith(FACT) && isKept(id.slice(FACT.length))),
   }

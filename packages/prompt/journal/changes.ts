@@ -1,4 +1,4 @@
-import { fitsType, type Json, Pin, type Vector } from '../../core/index.js'
+import { fitsClaim, type Json, Pin, readsOp, type Vector } from '../../core/index.js'
 import { digest } from '../messages/digest.js'
 import { type Catalog, catalogOf } from '../render/catalog.js'
 import { inertJson, inertKey } from '../render/escape.js'
@@ -7,6 +7,7 @@ import { factLines } from './blocks.js'
 import type { Journal, Shown } from './journal.js'
 import { type Layer, tagsOf } from './layers.js'
 import type { Line } from './pieces.js'
+import { renamedTo } from './renamed.js'
 import { lastSeen } from './seen.js'
 
 /** A layer, pinned for one turn. */
@@ -49,22 +50,15 @@ function isHidden(view: Pin, key: string): boolean {
   const state = view.state(key)
   if (!state) return !view.schema.declarationOf(key)
   const { declaration } = state
-  const withdrawals = ['retract', 'remove']
   const heads = [state.heads, ...(state.members?.values() ?? [])].flat()
   return (
-    heads.some(
-      (claim) => !withdrawals.includes(claim.op) && !fitsType(declaration, claim.value) && declaration.kind !== 'text',
-    ) || state.claims.some((claim) => !declaration.rule.ops.includes(claim.op))
+    heads.some((claim) => claim.op !== 'remove' && !fitsClaim(declaration, claim)) ||
+    state.claims.some((claim) => !readsOp(declaration.rule, claim.op))
   )
 }
 
 function keysWrittenSince({ replica, vector }: Pin, before: Vector): Set<string> {
-  const keys = new Set<string>()
-  for (const range of replica.ledger.between(before, vector)) {
-    for (const record of replica.ledger.within(range))
-      if (record.type === 'claim' && record.topic === replica.scope) keys.add(record.key)
-  }
-  return keys
+  return replica.keysOf(replica.ledger.between(before, vector).flatMap((range) => replica.ledger.within(range)))
 }
 
 /** The members that came and went, if that is much shorter than the whole. */
@@ -86,6 +80,10 @@ function difference(layer: Layer, old: Fact, fact: Fact): Line[] | undefined {
   return text && text.length * 2 < whole ? [{ text, role, sum: sumOf(fact), ...tagsOf(layer, fact.key) }] : undefined
 }
 
+/** The names by which the model knows a key. Another version of the app may have shown it under an earlier one. */
+export const namesShown = ({ replica, prefix }: Layer, shown: Shown, key: string): string[] =>
+  replica.namesOf(key).filter((name) => shown.has(prefix + name))
+
 function candidatesOf(
   pinned: PinnedLayer,
   catalog: Catalog,
@@ -100,13 +98,14 @@ function candidatesOf(
   for (const key of written) {
     // A fact that the budget left out is news only if its value is.
     const isNews = () => admits(key) && catalog.get(key)?.lines.join() !== factOf(previous, key)?.lines.join()
-    if (shown.has(layer.prefix + key) || isNews()) keys.add(key)
+    if (namesShown(layer, shown, key).length || isNews()) keys.add(key)
   }
   // A device that lacks records which the last turn had must not take back what they said.
   if (!isHeld) return keys
   for (const [id, lines] of shown) {
-    const key = id.startsWith(layer.prefix) && id.slice(layer.prefix.length)
-    if (key && !isShownAs(lines, catalog.get(key))) keys.add(key)
+    const name = id.startsWith(layer.prefix) && id.slice(layer.prefix.length)
+    const key = name && layer.replica.nameOf(name)
+    if (key && (key !== name || !isShownAs(lines, catalog.get(key)))) keys.add(key)
   }
   if (!journal.base.partial)
     for (const { key } of catalog.ranked) if (!shown.has(layer.prefix + key) && admits(key)) keys.add(key)
@@ -124,16 +123,27 @@ export function changesOf(pinned: PinnedLayer, journal: Journal, shown: Shown): 
     knownAt: undefined,
     tombstones: 0,
   })
-  return [...candidatesOf(pinned, catalog, journal, shown, previous, isHeld)].sort().flatMap((key): Change | [] => {
-    const told = shown.get(layer.prefix + key)
-    const fact = catalog.get(key)
+  const withdrawal = (key: string, why: string): Change => {
+    const lines = [{ text: `${inertKey(key)}: ${why}`, role: 'gone' as const, ...tagsOf(layer, key) }]
+    return { key, fact: undefined, lines, isCorrection: true }
+  }
+  function changeTo(key: string, name: string): Change | [] {
+    const told = shown.get(layer.prefix + name)
+    const fact = catalog.get(key)?.named(name)
     if (isShownAs(told, fact) || (!fact && isHidden(view, key))) return []
-    if (!fact) {
-      const lines = [{ text: `${inertKey(key)}: ${WITHDRAWN}`, role: 'gone' as const, ...tagsOf(layer, key) }]
-      return { key, fact, lines, isCorrection: true }
-    }
-    const old = told && (fact.kind === 'set' || fact.kind === 'list') ? factOf(previous, key) : undefined
+    if (!fact) return withdrawal(name, WITHDRAWN)
+    const old = told && (fact.kind === 'set' || fact.kind === 'list') ? factOf(previous, key)?.named(name) : undefined
     const edits = old && isShownAs(told, old) ? difference(layer, old, fact) : undefined
-    return { key, fact, lines: edits ?? factLines(layer, fact), isCorrection: !!told }
+    return { key: name, fact, lines: edits ?? factLines(layer, fact), isCorrection: !!told }
+  }
+  return [...candidatesOf(pinned, catalog, journal, shown, previous, isHeld)].sort().flatMap((key) => {
+    const names = namesShown(layer, shown, key)
+    // A thread keeps the name that it has, so a rename costs it nothing. That name would misstate a converted value.
+    const kept = names.filter((name) => renamedTo(layer.replica, name))
+    const ended = names.filter((name) => !kept.includes(name))
+    const isTold = !ended.length || pinned.admits(key)
+    const why = isTold && catalog.get(key) ? `(now ${inertKey(key)})` : WITHDRAWN
+    const current = kept.length || !isTold ? kept : [key]
+    return [...ended.map((name) => withdrawal(name, why)), ...current.flatMap((name) => changeTo(key, name))]
   })
 }

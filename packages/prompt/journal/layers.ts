@@ -105,8 +105,9 @@ const standIn = (subject: string, saw?: readonly string[]) =>
 export function tagsOf(layer: Layer, key: string): Pick<Line, 'id' | 'about' | 'saw' | 'private'> {
   const { ledger, scope } = layer.replica
   const id = layer.prefix + key
-  const subject = subjects.derived(key, scope)
-  if (!layer.space) return { id, about: layer.level === 'thread' ? [subject, subjects.scope(scope)] : [subject] }
+  const named = layer.replica.subjectsOf('derived', key)
+  if (!layer.space) return { id, about: layer.level === 'thread' ? [...named, subjects.scope(scope)] : named }
+  const subject = named[0] as string
   const saw = frontierOf(ledger.erasuresAbout([subject])).sort()
   const about = [foreignPrefix(layer) + (layer.cipher?.seal(subject) ?? subject)]
   return { id, about, saw: saw.length ? saw : undefined, ...(layer.isPrivate && { private: true }) }

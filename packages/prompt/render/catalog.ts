@@ -38,7 +38,7 @@ export class Catalog {
       this.from = Number.NEGATIVE_INFINITY
       this.to = Number.POSITIVE_INFINITY
     }
-    for (const record of arrived) if (view.replica.owns(record)) keys.add(record.key)
+    for (const key of view.replica.keysOf(arrived)) keys.add(key)
     for (const key of keys) this.replace(this.facts.get(key), this.read(view, key))
     return true
   }

@@ -23,8 +23,9 @@ const MARGIN = 2
 const isGuess = (claim: StoredRecord) => claim.source === 'inferred'
 
 /** What `state.standing` has of some members of a set, given their cells, at a cost that follows their number. */
-export const standingAmong = ({ declaration, asOf }: KeyState, heads: readonly StoredRecord[]): StoredRecord[] =>
-  new KeyState(declaration, heads, asOf).standing
+export const standingAmong = (state: KeyState, heads: readonly StoredRecord[]): StoredRecord[] =>
+  // A set has heads of its own only if it was a fact.
+  new KeyState(state.declaration, state.heads.concat(heads), state.asOf).standing
 
 function wholeOf(state: KeyState | undefined): Content | undefined {
   const value = state?.value

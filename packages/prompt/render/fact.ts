@@ -20,6 +20,7 @@ export class Fact {
   readonly priority: number
   readonly pace: number
   readonly content: Content
+  private readonly declaration: Declaration
   private printed: readonly [string, string] | undefined = undefined
 
   constructor(key: string, declaration: Declaration, content: Content) {
@@ -28,6 +29,12 @@ export class Fact {
     this.priority = declaration.priority ?? 0
     this.pace = paceOf(declaration)
     this.content = content
+    this.declaration = declaration
+  }
+
+  /** Under one of the key's earlier names. */
+  named(name: string): Fact {
+    return name === this.key ? this : new Fact(name, this.declaration, this.content)
   }
 
   /** The confirmed line and the unconfirmed one. Either may be empty. */

@@ -20,5 +20,5 @@ function leftOf(ledger: Ledger, commit: string): StoredRecord[] {
 /** The keys of the replica's scope that these commits wrote. */
 export function keysWrittenBy(replica: Replica, commits: readonly string[]): Set<string> {
   const records = commits.flatMap((commit) => recordsOfCommit(replica.ledger, commit))
-  return new Set(records.filter((record) => replica.owns(record)).map(({ key }) => key))
+  return replica.keysOf(records)
 }

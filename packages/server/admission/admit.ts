@@ -30,6 +30,7 @@ import type { SpaceReader } from '../store/store-index.js'
 import { type Authorship, authorshipOf, bindingsIn } from './authorship.js'
 import { isBaselineDue, nextBaseline } from './baselines.js'
 import { dateOnArrival, type SessionStart } from './dating.js'
+import { erasedMembersIn } from './erased-members.js'
 import { fenceOf } from './fence.js'
 import { hasChunks, objectionToFiles } from './files.js'
 import { rescueStored } from './late-markers.js'
@@ -193,6 +194,12 @@ class Admission {
     for (const fields of prunesOfEchoes(echoes)) this.issue([], fields)
   }
 
+  eraseLateMembers(): void {
+    const { accepted, issued } = this.result
+    const late = erasedMembersIn(this.space.ledger, this.space.schema, accepted.concat(issued))
+    for (const fields of prunesOfEchoes(late.map((record) => ({ record, killers: [] })))) this.issue([], fields)
+  }
+
   *pruneOrphans(): Steps<void> {
     const ranges = yield* this.reach.orphans()
     while (ranges.length) this.issue([], { t: 'prune', v: { ranges: ranges.splice(0, RANGES_PER_PRUNE) } })
@@ -281,6 +288,7 @@ export function* admit(space: Space, upload: Upload): Steps<Admitted | Rejected>
   const { accepted, removed } = result
   for (const commit of yield* rescueStored(reach, { accepted, removed, start }, space.random))
     result.issued.push(commit)
+  admission.eraseLateMembers()
   if (result.removed.length) yield* admission.eraseEchoes(start)
   if (result.removed.length || reach.withFiles.length) yield* admission.pruneOrphans()
   result.buried = reach.buried

@@ -1,7 +1,6 @@
 import {
   byteLength,
   type ErrorCode,
-  fitsType,
   isChunk,
   isDeletion,
   type Ledger,
@@ -13,6 +12,7 @@ import {
 } from '../../core/index.js'
 import { objectionToDeletion } from './deletions.js'
 import type { Rights } from './rights.js'
+import { fitsSchema } from './schema-fit.js'
 
 /** Why a commit is not allowed. It goes into a refusal, which cannot be erased, so it names no key and no value. */
 export interface Objection {
@@ -29,15 +29,6 @@ export interface Rules {
   readonly recordBytes: number
   /** The prunes whose elided clocks are known to hold nothing that the grant could not have written. */
   readonly examined?: ReadonlySet<StoredRecord> | undefined
-}
-
-/** A key or an operation that the schema does not know may come from a later version of the app, and passes. */
-function fitsSchema({ type, topic, key, op, value }: StoredRecord, schema: Schema): boolean {
-  const declaration = type === 'claim' && !topic ? schema.declarationOf(key) : undefined
-  if (!declaration?.rule.ops.includes(op)) return true
-  if (op === 'increment') return Number.isSafeInteger(value)
-  if (op === 'max' || op === 'min') return typeof value === 'number'
-  return (op !== 'set' && op !== 'add' && op !== 'append') || fitsType(declaration, value)
 }
 
 /** A copy stands in for its original. Of other actors' records, only those of a pruned thread are anyone's to save. */
@@ -58,18 +49,18 @@ function forbids(
   ledger: Ledger,
   record: StoredRecord,
   previous: StoredRecord | undefined,
-  { rights, examined }: Rules,
+  { rights, schema, examined }: Rules,
 ) {
   if (!rights) return undefined
   if (rights.grant.readOnly) return 'The grant is read-only.'
   if (speaksForAnother(ledger, record, rights)) return "The grant may not write another actor's records again."
-  if (isDeletion(record)) return objectionToDeletion(ledger, record, rights, examined?.has(record))
+  if (isDeletion(record)) return objectionToDeletion(ledger, record, rights, schema, examined?.has(record))
   // These only qualify the commit's other records.
   if (record.type === 'guard' || (record.type === 'quote' && previous?.fields.ev)) return undefined
   // A record's type keeps its meaning in every format.
   if (record.fields.t === 'unknown' && !rights.erasesAnything && SYSTEM_TYPES.has(JSON.parse(record.body).t))
     return 'The grant lacks the right "erase".'
-  return rights.objectionTo(record)
+  return rights.objectionTo(record, schema)
 }
 
 /** Checks the records of one commit, which need not be encoded yet, against the grant, the schema and the limits. */

@@ -1,4 +1,4 @@
-import { CONSOLIDATED, NOTE, SOURCES, type StoredRecord } from '../../core/index.js'
+import { CONSOLIDATED, NOTE, type Schema, SOURCES, type StoredRecord } from '../../core/index.js'
 import { fitOf, type Grant } from '../auth/grant.js'
 
 /** A grant with its defaults worked out. */
@@ -44,19 +44,22 @@ export class Rights {
     return fitOf(this.scopes, scope) > 0
   }
 
-  coversKey(key: string, scope: string): boolean {
+  /** A grant may call a renamed key by any of its names. */
+  coversKey(key: string, scope: string, schema: Schema | undefined): boolean {
     if (scope) return this.coversScope(scope)
     const { writeKeys = ['*'], readOnlyKeys = [] } = this.grant
-    return fitOf(writeKeys, key) > fitOf(readOnlyKeys, key)
+    const names = schema?.lineageOf?.(key)?.names ?? [key]
+    const fit = (patterns: readonly string[]) => Math.max(...names.map((name) => fitOf(patterns, name)))
+    return fit(writeKeys) > fit(readOnlyKeys)
   }
 
   /** Why it may not write this claim, note or other content. The reason names no key and no value. */
-  objectionTo(record: StoredRecord): string | undefined {
+  objectionTo(record: StoredRecord, schema?: Schema): string | undefined {
     if (this.isUnlimited) return undefined
     if (record.rank > this.maxRank) return `The grant allows no source above "${SOURCES[this.maxRank]}".`
     switch (record.type) {
       case 'claim':
-        if (this.coversKey(record.key, record.topic)) return undefined
+        if (this.coversKey(record.key, record.topic, schema)) return undefined
         return record.topic ? 'The grant does not list this scope.' : 'The grant does not allow writing this key.'
       case NOTE:
         return this.notes ? undefined : 'The grant lacks the right "notes".'

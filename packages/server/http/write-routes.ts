@@ -2,6 +2,7 @@ import { z } from 'zod'
 import { note } from '../../agent/notes/note.js'
 import {
   bucketOf,
+  type Draft,
   type EraseTarget,
   type Evidence,
   fail,
@@ -14,9 +15,9 @@ import {
   replicaOf,
   type Schema,
   subjects,
-  type Transaction,
   type WaitOptions,
 } from '../../core/index.js'
+import { stageEarlier } from './earlier-writes.js'
 import { writing } from './lend-memory.js'
 import { defineRoute } from './route.js'
 import { claimProvenance, idempotencyKey, json, name, noteProvenance, source, stored, timeoutMs } from './shapes.js'
@@ -57,10 +58,12 @@ function checkKind(schema: Schema, one: Write): void {
   if (kind !== one.kind) fail('wrong_kind', `${quote(one.key)} is a ${kind}, not a ${one.kind}.`)
 }
 
-function apply(tx: Transaction, one: Write): void {
-  if (one.op === 'retract') tx.retract(one.key, one)
-  else if (one.op === 'increment') tx.increment(one.key, one.value, one)
-  else tx[one.op](one.key, one.value, one)
+function apply(draft: Draft, one: Write): void {
+  if (stageEarlier(draft, one)) return
+  const key = draft.basis.replica.nameOf(one.key)
+  if (one.op === 'retract') draft.retract(key, one)
+  else if (one.op === 'increment') draft.increment(key, one.value, one)
+  else draft[one.op](key, one.value, one)
 }
 
 /** A write that cites a message learns its thread, and whether it was erased, from the message itself. */
@@ -111,8 +114,8 @@ export const writeRoute = defineRoute(
       const wait = { signal: call.signal, timeoutMs }
       await fetchCited(memory, [options, ...writes], wait)
       for (const one of writes) checkKind(replicaOf(memory).schema, one)
-      const receipt = memory.commit((tx) => {
-        for (const one of writes) apply(tx, one)
+      const receipt = replicaOf(memory).commit((draft) => {
+        for (const one of writes) apply(draft, one)
       }, options)
       return { ...(await onDisk(receipt, wait)), outranked: receipt.outranked }
     })

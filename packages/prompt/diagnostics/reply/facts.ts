@@ -3,6 +3,7 @@
 import { canonicalJson, type Json, type Pin, type StoredRecord, sameJson } from '../../../core/index.js'
 import { isShownAs } from '../../journal/changes.js'
 import { FACT, type Layer, THREAD_FACT } from '../../journal/layers.js'
+import { renamedTo } from '../../journal/renamed.js'
 import { factOf } from '../../render/fact.js'
 import { claimsBehind, describeClaims, type OnAbsent, whyEnded } from './claims.js'
 import type { PastRequest, Told } from './request.js'
@@ -45,20 +46,21 @@ export function describeFact(
   const place = placeOf(id, home)
   if (!place) return undefined
   const { scope, space, prefix } = place
-  const key = id.slice(prefix.length)
-  const shown = { key, scope, space, text: lines.map((line) => line.text).join('\n'), via }
+  const name = id.slice(prefix.length)
   const [layer, now] = [...views].find(([one]) => one.prefix === prefix) ?? []
+  const key = (layer && renamedTo(layer.replica, name)) ?? name
+  const shown = { key, scope, space, text: lines.map((line) => line.text).join('\n'), via }
   const declaration = now?.schema.declarationOf(key)
   if (!layer || !now || !declaration)
-    return { ...shown, value: valueIn(key, lines, false), claims: [], status: 'unknown', current: undefined }
+    return { ...shown, value: valueIn(name, lines, false), claims: [], status: 'unknown', current: undefined }
 
   const latest = lines[lines.length - 1]?.sum ? lines.slice(-1) : lines
-  const gives = (view: Pin) => isShownAs(latest, factOf(view, key))
+  const gives = (view: Pin) => isShownAs(latest, factOf(view, key)?.named(name))
   // A request can repeat a line that its own device could not read, and the view that wrote the line then tells more.
   const then = gives(request.viewOf(layer)) ? request.viewOf(layer) : request.viewOf(layer, at)
   const isExact = gives(then)
   const plainValue = (view: Pin) => (factOf(view, key)?.content.dispute ? undefined : view.state(key)?.value)
-  const value = isExact ? plainValue(then) : valueIn(key, lines, declaration.kind === 'set')
+  const value = isExact ? plainValue(then) : valueIn(name, lines, declaration.kind === 'set')
   const claims = isExact ? claimsBehind(then, key) : survivors(then, key, value)
   const isSame = gives(now) || (value !== undefined && sameJson(value, plainValue(now)))
   const isBehind = !isExact && request.isAhead(then)
