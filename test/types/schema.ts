@@ -1,4 +1,4 @@
-import { counter, defineSchema, fact, history, list, type Memory, max, set } from 'factweave'
+import { counter, defineSchema, type FactOptions, fact, history, list, type Memory, max, set } from 'factweave'
 import { expectTypeOf } from 'vitest'
 import { z } from 'zod'
 
@@ -43,3 +43,18 @@ const free = defineSchema({ '*': fact(z.string()), steps: counter() })
 declare const open: Memory<typeof free>
 expectTypeOf(open.get(topic)).toEqualTypeOf<string | undefined>()
 expectTypeOf(open.get('steps')).toEqualTypeOf<number>()
+
+// `was` is typed by the old declaration and the new type, and options that name no type still fit any key.
+const usual: FactOptions = { priority: 1 }
+defineSchema({
+  home: fact(z.string(), { ...usual, was: { key: 'city' } }),
+  kept: fact(z.string(), usual),
+  age: fact(z.number(), { was: { as: fact(z.string()), up: (text) => text.length, down: (n) => n.toFixed() } }),
+  pets: set(z.string(), { was: { key: 'pet', as: fact(z.string()), up: (text) => text.split(', ') } }),
+  tags: set(z.number(), { was: { as: set(z.string()), up: (text) => text.length } }),
+  size: fact(z.number(), {
+    was: [{ key: 'a' }, { key: 'b', as: fact(z.string()), up: (text: string) => text.length }],
+  }),
+  // @ts-expect-error `up` must give the new type
+  wrong: fact(z.number(), { was: { as: fact(z.string()), up: (text) => text } }),
+})

@@ -24,7 +24,8 @@ type Flaw = Omit<Finding, 'key'>
 /** Stands for whatever a pattern's `*` may. */
 const ANY_NAME = '\u{e000}'
 
-const open = (schema: Schema) => openMemory<Schema>({ schema: { ...schema, invariants: [] }, space: 'check', source: 'stated' })
+const open = (schema: Schema) =>
+  openMemory<Schema>({ schema: { ...schema, invariants: [] }, space: 'check', source: 'stated' })
 
 function write(memory: Memory, key: string, { kind }: Declaration, value: unknown): void {
   if (kind === 'set') memory.add(key, value)

@@ -5,7 +5,7 @@ import type { StoredRecord } from '../format/record.js'
 import { type Fields, RECORD_FORMAT, type SystemValues } from '../format/record-format.js'
 import { markerFor } from '../ledger/erase-markers.js'
 import { reachOf } from '../ledger/erase-reach.js'
-import type { Declaration, Forms, Rewriter, Schema } from '../schema/declaration.js'
+import type { Declaration, Forms, Lineage, Rewriter, Schema } from '../schema/declaration.js'
 import { ANY_TIME, type KeyState } from '../schema/key-state.js'
 import { formsOf, holdsValue } from '../schema/lineage.js'
 import { storedOf } from '../schema/readings.js'
@@ -242,21 +242,8 @@ export class Draft extends StateReader {
       else staging.unrivalled = (staging.unrivalled ?? new Set<StoredRecord>()).add(claim)
     }
     const lineage = basis.replica.lineageOf(key)
-    const isConverted = lineage && holdsValue(plan.op) && plan.value !== undefined
-    const forms = plan.forms ?? (isConverted ? lineage.forms(plan.value as Json) : { 0: plan.value })
-    staging.push(lineage ? staging.draft(lineage.toStore(fields, forms)) : claim, claim)
-    // To an earlier version, the member may be several, or may be one that `down` does not give.
-    for (const head of lineage && plan.op === 'remove' && !plan.forms ? [...heads] : NONE) {
-      const stored = storedOf(head)
-      const theirs = { ...forms, ...(canonical(formsOf(stored.fields)) as Forms) }
-      if (
-        stored !== head &&
-        stored.op === 'add' &&
-        replaces.includes(head.id) &&
-        !sameJson(theirs as Json, forms as Json)
-      )
-        this.claim(key, { ...plan, replaces: [head.id], forms: theirs }, given)
-    }
+    if (lineage) this.stageConverted(lineage, claim, plan, heads, given)
+    else staging.push(claim)
     if (rewriter) staging.keepRewriter(claim.topic, key, rewriter, [])
     if (replaces.length > IDS_PER_RETRACTION)
       this.claim(key, { ...plan, replaces: replaces.slice(IDS_PER_RETRACTION) }, given)
@@ -301,6 +288,28 @@ export class Draft extends StateReader {
     this.selections ??= new Map()
     this.selections.set(key, made)
     return made
+  }
+
+  /** Stages the claim as every version of the app is to find it. */
+  private stageConverted(
+    lineage: Lineage,
+    claim: StoredRecord,
+    plan: ClaimPlan,
+    heads: readonly StoredRecord[],
+    given?: RecordOptions,
+  ): void {
+    const { op, value } = plan
+    const convert = op === 'remove' ? 'formsIfAny' : 'forms'
+    const forms = plan.forms ?? (holdsValue(op) && value !== undefined ? lineage[convert](value) : { 0: value })
+    this.staging.push(this.staging.draft(lineage.toStore(claim.fields, forms)), claim)
+    // To an earlier version, a removed member may be several, or one that `down` does not give.
+    for (const head of op === 'remove' && !plan.forms ? [...heads] : NONE) {
+      const stored = storedOf(head)
+      const theirs = { ...forms, ...(canonical(formsOf(stored.fields)) as Forms) }
+      const isRemoved = stored !== head && stored.op === 'add' && claim.replaces.includes(head.id)
+      if (isRemoved && !sameJson(theirs as Json, forms as Json))
+        this.claim(claim.key, { ...plan, replaces: [head.id], forms: theirs }, given)
+    }
   }
 
   private drafted(fields: Fields, options: RecordOptions): StoredRecord {
