@@ -14,29 +14,10 @@ import { chatOn, gate, shows } from '../live/support.js'
 import { phoneOf } from '../on-demand/tails.js'
 import { device, peer, schema } from '../server/devices.js'
 import { exchange, localMemory, withCode } from '../support/local-memory.js'
-import { seeded } from '../support/random.js'
 import { startServer } from '../support/server.js'
 import { bytesUnder } from '../support/stored-bytes.js'
 import { tempDir } from '../support/temp-dir.js'
-
-const TOPICS = [/puppy|pet\b/, /lisbon|town/, /shellfish|dinner/]
-
-/** A topic, over noise that tells texts apart. `shared` gives all texts a likeness, as some models do. */
-function vectorFor(text: string, shared = 0): number[] {
-  const random = seeded([...text].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 2 ** 31, 7))
-  const noise = Array.from({ length: 380 }, () => (random() - 0.5) / 5.6)
-  return [...TOPICS.map((topic) => 2 * Number(topic.test(text.toLowerCase()))), shared, ...noise]
-}
-
-/** `texts` has all that it was given, but for the query "pet". */
-function model(name: string | undefined = 'toy', shared = 0) {
-  const texts: string[] = []
-  const embed = (given: string[]) => {
-    texts.push(...given.filter((text) => text !== 'pet'))
-    return given.map((text) => vectorFor(text, shared))
-  }
-  return Object.assign(embed, { model: name || undefined, texts })
-}
+import { model, vectorFor } from './toy-embedder.js'
 
 function fill(memory) {
   memory.set('city', 'Lisbon')
@@ -128,6 +109,25 @@ describe('stored vectors', () => {
     await petsIn(one, model())
     exchange(one, other)
     expect([vectorsIn(one), vectorsIn(other)]).toEqual([[], []])
+  })
+
+  test.each([
+    ['message', { message: 'm1' }],
+    ["thread's message", { thread: 't', message: 'm1' }],
+    ['thread', { thread: 't' }],
+  ])('erasing a %s with its facts takes the vectors of those that the eraser had not seen', async (_, target) => {
+    const [one, other] = [localMemory(schema), localMemory(schema)]
+    openThread(one, 't').append({ id: 'm1', role: 'user', content: 'I walk my puppy in Lisbon' })
+    exchange(one, other)
+    const evidence = { messages: ['m1'] }
+    one.set('city', 'Lisbon', { evidence })
+    one.add('todos', 'walk the puppy', { evidence })
+    one.add('todos', 'pay the rent')
+    await petsIn(one, model())
+    erase(other, target, { citingFacts: true })
+    exchange(one, other)
+    expect([one.get('city'), one.get('todos')]).toEqual([undefined, ['pay the rent']])
+    expect([vectorsIn(one).length, vectorsIn(other).length]).toEqual([1, 1])
   })
 
   test('a prune leaves no vector of what it took, and keeps the others', async () => {

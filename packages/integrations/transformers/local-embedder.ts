@@ -15,6 +15,9 @@ export interface LocalEmbedderOptions {
   threads?: number | undefined
 }
 
+/** WebAssembly runs on the page's own thread, which gets a turn after this long. */
+const SLICE_MS = 50
+
 /** Embeds in this process, with Transformers.js. The first call downloads the model, unless it is cached. */
 export function localEmbedder(options: LocalEmbedderOptions = {}): Embed {
   checkFields(options, ['model', 'dtype', 'pooling', 'device', 'threads'], "localEmbedder()'s options")
@@ -34,8 +37,13 @@ export function localEmbedder(options: LocalEmbedderOptions = {}): Embed {
     loading ??= load()
     const extract = await loading
     const vectors: Float32Array[] = []
+    let sliceBegan = Date.now()
     // One at a time: in a batch, a quantised model's vector for a text depends on the texts beside it.
     for (const text of texts) {
+      if (Date.now() - sliceBegan > SLICE_MS) {
+        await new Promise((resolve) => setTimeout(resolve))
+        sliceBegan = Date.now()
+      }
       signal.throwIfAborted()
       vectors.push(Float32Array.from((await extract(text, { pooling })).data as ArrayLike<number>))
     }

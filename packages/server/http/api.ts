@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
+import type { Embed } from '../../agent/search/index.js'
 import { asError, checkName, FactweaveError, fail } from '../../core/index.js'
 import { APP_VERSION_HEADER, parseAppVersion, requireAppVersion } from '../app-version.js'
 import type { Hub } from '../hub.js'
@@ -61,7 +62,7 @@ function isUnreported(cause: unknown): boolean {
   return !(cause instanceof FactweaveError) || cause.code === 'callback_failed' || cause.code === 'connection_failed'
 }
 
-export function createApi(hub: Hub, requestsPerSecond: number, monitor: Monitor | undefined): Api {
+export function createApi(hub: Hub, requestsPerSecond: number, monitor: Monitor | undefined, embed?: Embed): Api {
   const limiter = new RequestLimiter(requestsPerSecond, hub.limits)
 
   return async (request, response, path, { isForeign, stopping }) => {
@@ -93,6 +94,7 @@ export function createApi(hub: Hub, requestsPerSecond: number, monitor: Monitor 
         grant,
         signal,
         stopping,
+        embed,
         authorize,
         openStream: () => openStream(response),
       })

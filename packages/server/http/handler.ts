@@ -1,5 +1,6 @@
 import { createHash, timingSafeEqual } from 'node:crypto'
 import type { IncomingMessage, ServerResponse } from 'node:http'
+import { checkEmbed, type Embed } from '../../agent/meaning/embed.js'
 import { fail, within } from '../../core/index.js'
 import type { Hub } from '../hub.js'
 import type { Monitor } from '../metrics/monitor.js'
@@ -10,6 +11,8 @@ import { send, sendError, sendJson } from './responses.js'
 export interface HttpOptions {
   /** For each actor in each space, on each node. Past it the answer is 429. Default 2,000. */
   requestsPerSecond?: number | undefined
+  /** Has the search route find by meaning too. The server stores the vectors, whatever the caller's grant. */
+  embed?: Embed | undefined
 }
 
 /** `path` is below the server's prefix, with its query. It answers every request, and never rejects. */
@@ -31,9 +34,10 @@ const digestOf = (text: string) => createHash('sha256').update(text).digest()
 
 /** Health checks and scrapes load nothing more. The API, with zod and search, loads at its first request. */
 export function createHttpHandler(hub: Hub, options: HttpOptions & { monitor?: Monitor | undefined }): HttpHandler {
-  const { requestsPerSecond = 2000, monitor } = options
+  const { requestsPerSecond = 2000, monitor, embed } = options
   if (!(requestsPerSecond >= 1))
     fail('invalid_argument', `requestsPerSecond is ${requestsPerSecond}; give a number of 1 or more.`)
+  if (embed !== undefined) checkEmbed(embed)
   let api: Promise<Api> | undefined
 
   async function scrape(request: IncomingMessage): Promise<string> {
@@ -64,7 +68,7 @@ export function createHttpHandler(hub: Hub, options: HttpOptions & { monitor?: M
   return async (request, response, path, context) => {
     try {
       if (!path.startsWith('/v1/')) return await answerProbe(request, response, path)
-      api ??= import('./api.js').then(({ createApi }) => createApi(hub, requestsPerSecond, monitor))
+      api ??= import('./api.js').then(({ createApi }) => createApi(hub, requestsPerSecond, monitor, embed))
       await (await api)(request, response, path, context)
     } catch (error) {
       if (response.headersSent) response.destroy()

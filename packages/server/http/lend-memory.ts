@@ -6,6 +6,8 @@ import type { Call } from './route.js'
 
 /** It never writes, so its replica holds only what is on disk. */
 const READER = 'factweave:http-reader'
+/** It writes only vectors. */
+const EMBEDDER = 'factweave:http-search'
 /** The writer where auth is off. */
 const ANONYMOUS = 'http'
 
@@ -45,6 +47,11 @@ export function reading<T>(
     if (isBaselineDue(replicaOf(memory).ledger)) await call.hub.addBaselines(call.space)
     return work(memory, memory.status.covered as SyncPoint)
   })
+}
+
+/** A search by meaning stores the vectors that it makes, so it cannot use the readers' replica. */
+export function searching<T>(call: Call, options: Opening, work: (memory: Memory) => Promise<T>): Promise<T> {
+  return call.embed ? lend(call, { ...options, actor: EMBEDDER }, work) : reading(call, options, work)
 }
 
 /** Under the caller's grant, which the server checks at each commit. */

@@ -1,5 +1,6 @@
 import type { ServerResponse } from 'node:http'
 import { z } from 'zod'
+import type { Embed } from '../../agent/search/index.js'
 import { fail, quote } from '../../core/index.js'
 import type { Grant } from '../auth/grant.js'
 import type { Hub } from '../hub.js'
@@ -14,6 +15,8 @@ export interface Call {
   readonly signal: AbortSignal
   /** Aborts when the server begins to stop, and waits for the requests in flight. */
   readonly stopping: AbortSignal | undefined
+  /** As in `HttpOptions`. */
+  readonly embed: Embed | undefined
   /** Checks the caller's credentials again. */
   authorize(): Promise<unknown>
   /** Begins an answer of server-sent events, which the route then ends itself. */

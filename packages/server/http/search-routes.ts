@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { HIT_KINDS } from '../../agent/search/hit.js'
 import { searchHistory } from '../../agent/search/index.js'
 import { pendingNotes, pinOf } from '../../core/index.js'
-import { reading } from './lend-memory.js'
+import { reading, searching } from './lend-memory.js'
 import { defineRoute } from './route.js'
 import { json, source, syncPoint, timeoutMs } from './shapes.js'
 
@@ -10,7 +10,8 @@ export const searchRoute = defineRoute(
   {
     name: 'search',
     method: 'POST',
-    summary: 'Search facts, notes and all messages by their words, best first.',
+    summary:
+      'Search facts, notes and all messages, best first: by their words, and by meaning if the server has an embedder.',
     input: z.strictObject({
       query: z.string(),
       limit: z.int().min(1).max(100).default(10),
@@ -36,8 +37,8 @@ export const searchRoute = defineRoute(
     }),
   },
   ({ query, ...options }, call) =>
-    reading(call, { timeoutMs: options.timeoutMs }, (memory) =>
-      searchHistory(memory, query, { ...options, signal: call.signal }),
+    searching(call, { timeoutMs: options.timeoutMs }, (memory) =>
+      searchHistory(memory, query, { ...options, embed: call.embed, signal: call.signal }),
     ),
 )
 
