@@ -14,7 +14,7 @@ export interface Panel {
 }
 
 export interface PromptPanel extends Panel {
-  /** Call it with each turn that you send. */
+  /** Call it each time that you send a turn, a retry too. Only what it was given counts as cached. */
   show<S extends Schema>(turn: Turn<S>): void
 }
 
@@ -82,7 +82,17 @@ export function mountPromptPanel(parent: Element): PromptPanel {
       if (isRemoved()) return
       const { ledger } = pinOf(turn.view).replica
       const number = (log[log.length - 1]?.number ?? 0) + 1
-      log = [...log.slice(1 - MOST_TURNS), { number, turn, cost: costOf(turn) }]
+      log = [
+        ...log.slice(1 - MOST_TURNS),
+        {
+          number,
+          turn,
+          cost: costOf(
+            turn,
+            log.map(({ cost }) => cost),
+          ),
+        },
+      ]
       const watch = () => ledger.subscribe(({ removed }) => removed.length && dropErased())
       stops.set(ledger, stops.get(ledger) ?? watch())
       dropErased()

@@ -21,18 +21,18 @@ interface Block {
 const whole = (value: number) => Math.round(value).toLocaleString()
 
 /** The request in the order in which a model reads it, cut where the cached prefix ends. */
-function blocksOf({ tools, system, messages, prefix }: Turn): [cached: Block[], fresh: Block[]] {
+function blocksOf({ tools, system, messages }: Turn, cut: number): [cached: Block[], fresh: Block[]] {
   const head = [
-    ...tools.map((tool) => ({ role: 'tool', parts: [{ text: JSON.stringify(tool), isMemory: false }] })),
+    { role: 'tools', parts: tools.map((tool) => ({ text: JSON.stringify(tool), isMemory: false })) },
     ...system.map(({ kind, text }) => ({ role: 'system', parts: [{ text, isMemory: kind !== 'instructions' }] })),
   ]
   const said = messages.map(({ role, content }) => ({
     role,
     parts: content.map((part) => ({ text: partText(part), isMemory: part.type === 'text' && !!part.memory })),
   }))
-  const cut = prefix.system ? tools.length + prefix.system + prefix.messages : 0
   const all = [...head, ...said]
-  return [all.slice(0, cut), all.slice(cut)]
+  const filled = (blocks: Block[]) => blocks.filter(({ parts }) => parts.length)
+  return [filled(all.slice(0, cut)), filled(all.slice(cut))]
 }
 
 function Stretch({ kind, title, blocks }: { kind: string; title: string; blocks: Block[] }) {
@@ -57,8 +57,9 @@ function Stretch({ kind, title, blocks }: { kind: string; title: string; blocks:
 
 function Request({ number, turn, cost: { actual } }: Logged) {
   if (!turn) return <p class="note scroll">Request {number} is no longer shown, as something has been erased since.</p>
-  const [cached, fresh] = blocksOf(turn)
-  const cause = turn.rebase ? `, as ${REBASE_WORDS[turn.rebase]}` : ''
+  const [cached, fresh] = blocksOf(turn, actual.cachedBlocks)
+  const why = fresh.length ? turn.rebase && REBASE_WORDS[turn.rebase] : 'it repeats an earlier request'
+  const cause = why ? `, as ${why}` : ''
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
     <section class="scroll request" tabIndex={0} aria-label={`Request ${number}`}>

@@ -58,6 +58,12 @@ s, b, q { unicode-bidi: isolate; }
 .members { display: flex; flex-wrap: wrap; gap: 4px; }
 .members li { padding: 0 8px; border-radius: 6px; background: var(--sunken); }
 .members button { margin-inline: 2px -8px; padding: 0 7px; border: 0; background: none; }
+.more { padding: 8px 16px; }
+:is(.members, .claims) .more { padding: 0; font-size: 12px; font-weight: 400; }
+.members .more button { margin: 0; color: var(--accent); }
+.undo { display: flex; align-items: center; gap: 12px; padding: 6px 16px; background: var(--accent-soft); }
+.undo span { flex: 1; overflow: hidden; text-overflow: ellipsis; white-space: nowrap; }
+.undo .error { white-space: normal; }
 .source { font-weight: 600; color: var(--accent); }
 .source.inferred { color: var(--guess); }
 .delivery { font-size: 11px; white-space: nowrap; color: var(--quiet); }

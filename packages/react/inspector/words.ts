@@ -30,6 +30,9 @@ export const REBASE_WORDS: Record<RebaseCause, string> = {
 
 export const valueText = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value))
 
+export const mentions = (value: unknown, filter: string): boolean =>
+  value !== undefined && valueText(value).toLowerCase().includes(filter.trim().toLowerCase())
+
 export function claimText({ op, value }: Claim): string {
   if (op === 'retract' || value === undefined) return '(forgotten)'
   if (op === 'line' && isObject(value)) return valueText(value.text ?? '')
