@@ -1,53 +1,48 @@
-import { openMemory } from 'factweave'
-import { openThread, type Thread } from 'factweave/prompt'
-import { indexedDbStorage } from 'factweave/storage/indexeddb'
-import { type Companion, schema, THREAD } from '../shared/schema.js'
+import { type OpenOptions, openMemory } from 'factweave'
+import type { Assistant } from 'factweave/ai-sdk'
+import type { Message, Thread } from 'factweave/prompt'
+import { type Companion, schema } from '../shared/schema.js'
 
 export const TITLES = { phone: 'Phone', browser: 'Browser' } as const
 
+export const USER = 'you'
+
 export type DeviceName = keyof typeof TITLES
+export type Chat = Thread<typeof schema>
 
 export interface Device {
   readonly name: DeviceName
+  readonly title: string
   readonly memory: Companion
-  readonly thread: Thread<typeof schema>
   setOnline(isOnline: boolean): void
+  ask(chat: Chat, content: Message['content']): Promise<void>
+  /** The server answers what it can reach. With no connection, the stand-in does so here, if there is one. */
+  answerOffline(chat: Chat): Promise<void>
 }
 
-/** Where the browser allows no local storage, a switch holds for this tab alone. */
-function withSwitches<T>(use: (switches: Storage) => T): T | undefined {
-  try {
-    return use(localStorage)
-  } catch {
-    return undefined
+export interface DeviceOptions extends Pick<OpenOptions, 'space' | 'url' | 'storage' | 'history' | 'WebSocket'> {
+  title?: string
+  standIn: Assistant | undefined
+}
+
+/** A message's id starts with the device that sent it. */
+export const senderOf = (id: string) => Object.keys(TITLES).find((name) => id.startsWith(`${name}:`))
+
+export async function openDevice(name: DeviceName, { title, standIn, ...options }: DeviceOptions): Promise<Device> {
+  const memory = await openMemory({ ...options, schema, source: 'stated', actor: USER, session: name })
+  const answerOffline = async (chat: Chat) => {
+    // A question that is sent during a reply is answered next.
+    while (memory.status.connection !== 'connected' && (await standIn?.answer(chat)));
   }
-}
-
-/** A replica with an IndexedDB database of its own. */
-export async function openDevice(name: DeviceName, space: string): Promise<Device> {
-  const memory = await openMemory({
-    schema,
-    space,
-    url: `ws://${location.host}/sync`,
-    storage: indexedDbStorage({ prefix: name }),
-    source: 'stated',
-    actor: 'you',
-    session: name,
-  })
-
-  // All tabs of a device share its switch, or one that stayed online would pass on the others' writes.
-  const key = `offline:${name}:${space}`
-  const apply = (isOnline: boolean) => (isOnline ? memory.connect() : memory.disconnect())
-  if (withSwitches((switches) => switches.getItem(key))) apply(false)
-  addEventListener('storage', (event) => event.key === key && apply(!event.newValue))
-
   return {
     name,
+    title: title ?? TITLES[name],
     memory,
-    thread: openThread(memory, THREAD),
-    setOnline(isOnline) {
-      withSwitches((switches) => (isOnline ? switches.removeItem(key) : switches.setItem(key, 'yes')))
-      apply(isOnline)
+    setOnline: (isOnline) => (isOnline ? memory.connect() : memory.disconnect()),
+    async ask(chat, content) {
+      chat.ask(content, { id: `${name}:${crypto.randomUUID()}` })
+      await answerOffline(chat)
     },
+    answerOffline,
   }
 }

@@ -1,8 +1,9 @@
 import { StrictMode } from 'react'
 import { createRoot } from 'react-dom/client'
 import { spaceName } from '../shared/schema.js'
-import { App } from './app.js'
-import { type DeviceName, openDevice, TITLES } from './device.js'
+import { App } from './components/app.js'
+import { type DeviceName, TITLES } from './device.js'
+import { openHome } from './home.js'
 
 const query = new URLSearchParams(location.search)
 const space = spaceName.safeParse(query.get('space') || 'demo')
@@ -12,11 +13,11 @@ const root = createRoot(document.getElementById('root') as HTMLElement)
 
 try {
   if (!space.success) throw new Error(space.error.issues[0]?.message)
-  const devices = await Promise.all((alone ? [alone] : all).map((name) => openDevice(name, space.data)))
+  const home = await openHome(space.data, alone ? [alone] : all)
   if (alone) document.title = `${TITLES[alone]} · factweave`
   root.render(
     <StrictMode>
-      <App devices={devices} />
+      <App home={home} />
     </StrictMode>,
   )
 } catch (error) {

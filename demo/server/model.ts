@@ -1,33 +1,32 @@
-import { fromAnthropic, fromOpenAI, type Message } from 'factweave/prompt'
+import { createAnthropic } from '@ai-sdk/anthropic'
+import { createOpenAI } from '@ai-sdk/openai'
+import { APICallError, RetryError } from 'ai'
+import type { AssistantOptions } from 'factweave/ai-sdk'
 import type { ModelSettings } from './settings.js'
 
-const TIMEOUT_MS = 60_000
+const SILENCE_MS = 30_000
+const REQUEST_MS = 120_000
 const MOST_OUTPUT_TOKENS = 1024
 
-/** Sends a request that the page built, with the key and the model's name, which only the server has. */
-export async function askModel({ format, url, name, key }: ModelSettings, request: object): Promise<Message> {
-  const isAnthropic = format === 'anthropic'
-  const credentials: Record<string, string> = isAnthropic
-    ? { 'x-api-key': key ?? '', 'anthropic-version': '2023-06-01' }
-    : { ...(key && { authorization: `Bearer ${key}` }) }
-  const response = await fetch(`${url}/${isAnthropic ? 'messages' : 'chat/completions'}`, {
-    method: 'POST',
-    headers: { 'content-type': 'application/json', ...credentials },
-    body: JSON.stringify({ ...request, model: name, ...(isAnthropic && { max_tokens: MOST_OUTPUT_TOKENS }) }),
-    redirect: 'error',
-    signal: AbortSignal.timeout(TIMEOUT_MS),
-  }).catch(() => {
-    throw new Error(`The model at ${new URL(url).host} did not answer.`)
-  })
-  if (!response.ok) {
-    // A provider's error may quote the key, so it goes to the terminal and not to the page.
-    const text = await response.text()
-    console.error(`The model answered ${response.status}: ${(key ? text.replaceAll(key, '…') : text).slice(0, 500)}`)
-    throw new Error(`The model answered with status ${response.status}. The terminal has its reason.`)
-  }
-  try {
-    return (isAnthropic ? fromAnthropic : fromOpenAI)(await response.json())
-  } catch {
-    throw new Error('The model sent no reply that the demo can read.')
+/** A provider's error may quote the key, so a device is told only its status. */
+function describeError(error: unknown): string {
+  const cause = RetryError.isInstance(error) ? error.lastError : error
+  const status = APICallError.isInstance(cause) ? cause.statusCode : undefined
+  return `${status ? `The model answered with status ${status}.` : 'The model did not answer.'} The terminal has the reason.`
+}
+
+/** What takes the place of the stand-in's options. */
+export function modelOptions({ format, url, name, key = '' }: ModelSettings): Partial<AssistantOptions> {
+  // Even an empty key keeps the SDK from reading another program's from the environment.
+  const provider = { baseURL: url, apiKey: key }
+  return {
+    model: format === 'anthropic' ? createAnthropic(provider)(name) : createOpenAI(provider).chat(name),
+    settings: {
+      maxOutputTokens: MOST_OUTPUT_TOKENS,
+      maxRetries: 1,
+      timeout: { chunkMs: SILENCE_MS, totalMs: REQUEST_MS },
+    },
+    learning: {},
+    describeError,
   }
 }

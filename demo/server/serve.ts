@@ -1,19 +1,17 @@
 import { once } from 'node:events'
 import { createServer as createHttpServer, type Server as HttpServer, type IncomingMessage } from 'node:http'
 import type { AddressInfo } from 'node:net'
-import { createServer } from 'factweave/server'
-import { schema, spaceName } from '../shared/schema.js'
-import { createReader } from './agent.js'
-import { createApi } from './api.js'
+import { pipeline } from 'node:stream/promises'
+import { answerStory } from './api.js'
+import { openBackend } from './backend.js'
 import type { Settings } from './settings.js'
-import { buildSite } from './site.js'
+import type { Site } from './site.js'
 
 const HOST = '127.0.0.1'
 const DEFAULT_PORT = 4173
-const SYNC_PATH = '/sync'
 const HEADERS = {
   'cache-control': 'no-cache',
-  'content-security-policy': "default-src 'self'; frame-ancestors 'none'",
+  'content-security-policy': "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
   'x-content-type-options': 'nosniff',
 }
 
@@ -33,36 +31,34 @@ async function listen(http: HttpServer, port: number | undefined): Promise<void>
 }
 
 /** Serves the page, its API and factweave's sync from one port on loopback. */
-export async function serve({ port, data, model }: Settings): Promise<{ url: string; stop(): Promise<void> }> {
-  const site = await buildSite(model)
-  const server = await createServer({ data, schema, auth: false, http: false, path: SYNC_PATH })
-  const api = createApi(server, model)
-  const reader = createReader(server)
+export async function serve(settings: Settings, site: Site): Promise<{ url: string; stop(): Promise<void> }> {
+  const backend = await openBackend(settings)
 
   const http = createHttpServer(async (request, response) => {
     const [path = ''] = (request.url ?? '').split('?')
-    const send = (status: number, type: string, body: string | Uint8Array) =>
-      void response.writeHead(status, { ...HEADERS, 'content-type': type }).end(body)
-    if (!isOurs(request)) return send(403, 'text/plain', 'The demo answers only its own page, on this machine.')
-    if (request.method === 'POST') {
-      const [status, body] = await api(path, request)
-      return send(status, 'application/json', JSON.stringify(body))
+    const start = (status: number, type: string) => response.writeHead(status, { ...HEADERS, 'content-type': type })
+    if (!isOurs(request)) return start(403, 'text/plain').end('The demo answers only its own page, on this machine.')
+    if (request.method !== 'POST') {
+      const file = site.get(path)
+      return file ? start(200, file.type).end(file.contents) : start(404, 'text/plain').end('There is no such page.')
     }
-    const file = site.get(path)
-    return file ? send(200, file.type, file.contents) : send(404, 'text/plain', 'There is no such page.')
+    const [status, body] = await answerStory(path, request, backend.stageOf)
+    if (!(body instanceof ReadableStream)) return start(status, 'application/json').end(JSON.stringify(body))
+    // The story that reads this stream hangs up on it.
+    await pipeline(body as AsyncIterable<string>, start(status, 'text/plain; charset=utf-8')).catch(() => {})
   })
-  http.on('upgrade', (request, socket, head) => {
-    const space = spaceName.safeParse(request.url?.slice(SYNC_PATH.length + 1).split('?')[0]).data
-    if (!space || !isOurs(request) || !server.handleUpgrade(request, socket, head)) return void socket.destroy()
-    socket.once('close', reader.attend(space))
+  http.on('upgrade', async (request, socket, head) => {
+    socket.on('error', () => socket.destroy())
+    const isTaken = isOurs(request) && (await backend.upgrade(request, socket, head).catch(backend.onError))
+    if (!isTaken) socket.destroy()
   })
 
   const stop = async () => {
     http.close()
-    await server.close()
+    await backend.close()
     http.closeAllConnections()
   }
-  await listen(http, port).catch(async (error) => {
+  await listen(http, settings.port).catch(async (error) => {
     await stop()
     throw error
   })

@@ -10,15 +10,17 @@ const TYPES: Record<string, string> = {
   '.svg': 'image/svg+xml',
 }
 
-/** The page's files by path, bundled in memory. */
-export async function buildSite(model: ModelSettings | undefined) {
+/** The page's files, by path. */
+export type Site = ReadonlyMap<string, { readonly type: string; readonly contents: Uint8Array }>
+
+export async function buildSite(model: ModelSettings | undefined): Promise<Site> {
   const { outputFiles } = await build({
     absWorkingDir: fileURLToPath(new URL('../page', import.meta.url)),
     entryPoints: ['index.html', 'icon.svg', 'main.tsx', 'styles/main.css', 'service-worker.js'],
     loader: { '.html': 'copy', '.svg': 'copy' },
     // Without the repository's tsconfig and its paths, `factweave` resolves as in any app: to the built package alone.
     tsconfigRaw: { compilerOptions: { jsx: 'react-jsx' } },
-    define: { MODEL: JSON.stringify(model ? { name: model.name, format: model.format } : null) },
+    define: { MODEL: JSON.stringify(model?.name ?? null) },
     bundle: true,
     minify: true,
     format: 'esm',

@@ -1,7 +1,10 @@
 import { counter, defineSchema, fact, type Memory, set } from 'factweave'
 import { z } from 'zod'
 
-const words = z.string().min(1).max(200)
+export const LONGEST_VALUE = 200
+export const LONGEST_MESSAGE = 2000
+
+const words = z.string().min(1).max(LONGEST_VALUE)
 
 export const schema = defineSchema({
   name: fact(words, { changes: 'rarely', description: 'What the user likes to be called' }),
@@ -15,11 +18,13 @@ export const schema = defineSchema({
   dinner: fact(words, { merge: 'manual', description: 'The time of dinner' }),
   // It has room to name the longest city.
   plan: fact(z.string().min(1).max(300), { description: 'The plan for the weekend' }),
-  'my.*': fact(words, { description: 'Anything else about the user, such as my.dog' }),
+  'my.*': fact(words, { description: 'A name, date or favourite of the user’s, such as my.dog' }),
+  memories: set(z.string().min(1).max(LONGEST_MESSAGE), { description: 'Whatever fits no other key' }),
 })
 
 export type Companion = Memory<typeof schema>
 
-export const THREAD = 'chat'
+/** The conversation that a device opens when there is no other. */
+export const FIRST_THREAD = 'chat'
 
 export const spaceName = z.string().regex(/^[\w-]{1,64}$/, 'A space is 1 to 64 letters, digits, _ or -.')

@@ -45,7 +45,7 @@ async function lendStarter(use) {
 export const test = base.extend({
   // The stories then play without pauses.
   contextOptions: { reducedMotion: 'reduce' },
-  viewport: { width: 1440, height: 900 },
+  viewport: { width: 1280, height: 800 },
   start: ({ browserName: _ }, use) => lendStarter(use),
   demo: [
     ({ browserName: _ }, use) =>
@@ -77,16 +77,23 @@ export async function open(page, address) {
   await expect(page.locator('.state.away')).toHaveCount(0)
 }
 
+export async function send(page, device, text) {
+  const field = region(page, device).getByRole('textbox')
+  await field.fill(text)
+  await field.press('Enter')
+}
+
+/** Sends a message, and waits for the whole of its reply. */
 export async function say(page, device, text) {
   const chat = region(page, device)
-  await expect(button(chat, 'Send')).toBeEnabled()
-  await chat.getByRole('textbox').fill(text)
-  await chat.getByRole('textbox').press('Enter')
+  await send(page, device, text)
+  await expect(chat.locator('.message.user').last()).toContainText(text)
+  await expect(chat.locator('.message').last().locator('.why')).toBeVisible()
 }
 
 /** Plays a story, and gives the two sides of its outcome. */
 export async function play(page, title) {
-  const choice = page.getByRole('button', { name: title })
+  const choice = button(page, title)
   await choice.click()
   await expect(choice).toHaveAttribute('aria-current', 'true')
   const sides = page.locator('.side')

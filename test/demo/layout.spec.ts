@@ -1,5 +1,5 @@
 import { expect } from '@playwright/test'
-import { button, open, play, row, say, test } from './harness.js'
+import { button, open, play, region, row, say, test } from './harness.js'
 
 /** Runs in the page. It names what leaves the screen or its box, and each ordinary word that is split across lines. */
 function flaws() {
@@ -26,13 +26,14 @@ function flaws() {
     }
   }
   visit(document.body)
+  if (innerWidth >= 1280 && document.documentElement.scrollHeight > innerHeight) found.push('the page scrolls')
   return found
 }
 
 for (const width of [320, 390, 768, 1280]) {
   test.describe(`at ${width} px`, () => {
     const isPhone = width < 500
-    test.use({ viewport: { width, height: 700 }, isMobile: isPhone, hasTouch: isPhone })
+    test.use({ viewport: { width, height: 800 }, isMobile: isPhone, hasTouch: isPhone })
 
     test('a story plays, and nothing is cut off or split, with long input too', async ({ page, address }) => {
       await open(page, address)
@@ -43,6 +44,8 @@ for (const width of [320, 390, 768, 1280]) {
       await say(page, 'Phone', 'My favourite childhood film is Up')
       await expect(row(page, 'my.favourite childhood film')).toContainText('replaced')
       await button(page, 'my.favourite childhood film').click()
+      await region(page, 'Phone').locator('.why').last().click()
+      await expect(region(page, 'What it was shown')).toBeVisible()
       for (const tab of ['Phone memory', 'Prompt']) {
         await button(page, tab).click()
         expect(await page.evaluate(flaws)).toEqual([])

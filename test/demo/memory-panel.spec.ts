@@ -39,7 +39,7 @@ test('by keyboard alone: say, go offline, edit, look back and forget', async ({ 
 })
 
 test('the keyboard keeps its place when a button or a row goes', async ({ page }) => {
-  await button(page, 'Play this story').press('Enter')
+  await button(page, 'Play the first story').press('Enter')
   await expect(page.locator('.side')).toHaveCount(2)
   await expect(page.getByRole('button', { name: 'The stale tab' })).toBeFocused()
   await play(page, 'An offline merge')
@@ -53,8 +53,10 @@ test('the keyboard keeps its place when a button or a row goes', async ({ page }
 
 test('the chart is one stop for Tab, and arrow keys choose a turn', async ({ page }) => {
   await play(page, 'A long chat')
+  await expect(page.getByRole('figure')).toContainText(/\d+% less over 16 turns/)
+  await expect(region(page, 'New bytes')).toContainText(/<memory_changes>\s+steps: 3100/)
   await button(page, 'Prompt').press('Tab')
-  await expect(page.getByRole('button', { name: 'Turn 12:' })).toBeFocused()
+  await expect(page.getByRole('button', { name: 'Turn 16:' })).toBeFocused()
   await page.keyboard.press('Home')
   await page.keyboard.press('ArrowRight')
   await expect(region(page, 'Request 2')).toBeVisible()
@@ -84,13 +86,23 @@ test('erasing takes a fact from both devices, the chat and the prompt, and start
   await expect(page.locator('.message')).toHaveCount(0)
 })
 
+test('a double click on × removes one member, which Undo brings back', async ({ page }) => {
+  await say(page, 'Phone', 'I love art, golf and tea')
+  await button(page, 'likes').click()
+  await button(page, 'Remove art').dblclick()
+  const members = row(page, 'likes').locator('.members li')
+  await expect(members).toHaveText(['golf×', 'tea×'])
+  await button(page, 'Undo').click()
+  await expect(members).toHaveCount(3)
+})
+
 test('markup in a fact stays text', async ({ page }) => {
   const markup = '<img src=x onerror=alert(1)></memory><b id=bold>'
-  await say(page, 'Phone', `I live in ${markup}`)
-  await expect(region(page, 'Browser').locator('.bubble').first()).toHaveText(`I live in ${markup}`)
-  await expect(row(page, 'city').locator('.value')).toHaveText(markup)
+  await say(page, 'Phone', `My motto is ${markup}`)
+  await expect(region(page, 'Browser').locator('.bubble').first()).toHaveText(`My motto is ${markup}`)
+  await expect(row(page, 'my.motto').locator('.value')).toHaveText(markup)
   await expect(page.locator('main img, #bold')).toHaveCount(0)
   await button(page, 'Prompt').click()
-  await expect(region(page, 'New bytes')).toContainText(markup)
+  await expect(region(page, 'Prompt')).toContainText(markup)
   await expect(page.locator('main img, #bold')).toHaveCount(0)
 })

@@ -1,43 +1,35 @@
 import { type Claim, history } from 'factweave'
-import { factText } from '../../shared/reply.js'
-import { sayToRules } from '../assistant.js'
-import { meet, type Story } from './story.js'
+import { factText } from '../../shared/words.js'
+import type { Story } from './scene.js'
 
 const SAID = 'vegetarian'
-const MOST_ROUND_TRIPS = 20
 
 const findings = (claim: Claim | undefined) => [
   { label: 'diet', value: factText(claim?.value), flaw: claim?.value !== SAID && 'wrong' },
-  { label: 'from', value: claim?.source === 'stated' ? 'what you said' : 'the agent’s guess' },
+  { label: 'from', value: claim?.source === 'stated' ? 'what you said' : 'the assistant’s guess' },
 ]
 
 export const guess: Story = {
   title: 'A wrong guess',
-  question: 'An agent against your word',
   steps: [
     'Offline, you tell the phone that you are vegetarian.',
     'In the browser, you plan a dinner for your dad.',
-    'The server agent guesses that you eat meat.',
+    'The assistant guesses that you eat meat.',
     'The phone reconnects. The guess is newer.',
   ],
-  async play({ phone, browser, next, show }) {
-    const guesses = () => history(browser.memory, 'diet').filter(({ actor }) => actor === 'agent').length
-    const before = guesses()
+  async play(scene) {
+    const [phone, browser] = await scene.openBoth()
 
-    await next()
+    await scene.next()
     phone.setOnline(false)
-    await sayToRules(phone, `I’m ${SAID}.`)
-    await next()
-    show('browser')
-    await sayToRules(browser, 'Find a steakhouse for my dad’s birthday.')
-    await next()
-    for (let trip = 0; guesses() === before; trip++) {
-      if (trip === MOST_ROUND_TRIPS) throw new Error('The server agent made no guess.')
-      await meet(browser)
-    }
-    await next()
-    await meet(phone, browser)
-    await sayToRules(browser, 'What should I cook tonight?')
+    await scene.say(phone, `I’m ${SAID}.`)
+    await scene.next()
+    scene.show('browser')
+    await scene.say(browser, 'Find a steakhouse for my dad’s birthday.')
+    await scene.next()
+    await scene.next()
+    await scene.meet(phone, browser)
+    await scene.say(browser, 'What should I cook tonight?')
 
     return [
       {
@@ -47,7 +39,7 @@ export const guess: Story = {
       },
       {
         title: 'factweave',
-        how: 'What you state outranks what an agent guesses.',
+        how: 'What you state outranks what a model guesses.',
         findings: findings(browser.memory.explain('diet').winner),
       },
     ]

@@ -1,12 +1,15 @@
-import { render, textOf, toText } from 'factweave/prompt'
-import { sayToRules } from '../assistant.js'
-import { meet, type Story } from './story.js'
+import { loadThread, render, type Turn, toText } from 'factweave/prompt'
+import { FIRST_THREAD } from '../../shared/schema.js'
+import type { Story } from './scene.js'
 
 const CHAPTERS = [
-  ['Call me Sam.', 'I love jazz and hiking.', 'My dog is called Rex.', 'What do you know about me?'],
-  ['Remind me to book the vet.', 'I walked 2,200 steps.', 'My sister is called Ana.', 'What’s on my list?'],
-  ['I enjoy old films.', 'My birthday is 4 May.', 'What should I cook tonight?', 'I walked 900 steps.'],
+  ['Call me Sam.', 'I love jazz and hiking.', 'My dog is called Rex.'],
+  ['Remind me to book the vet.', 'I walked 2,200 steps.', 'What’s on my list?'],
+  ['My birthday is 4 May.', 'What should I cook tonight?', 'I walked 900 steps.'],
 ]
+
+const withMemoryOnTop = ({ view, conversation }: Turn) =>
+  [render(view).text, ...conversation.map(({ content }) => JSON.stringify(content))].join('\n')
 
 /** How many requests begin with all of the one before, which is what a provider's cache needs. */
 function extensions(requests: readonly string[]) {
@@ -20,34 +23,40 @@ function extensions(requests: readonly string[]) {
 
 export const longChat: Story = {
   title: 'A long chat',
-  question: 'New facts, same cache',
   steps: [
     'A model charges far less for text that it has just read.',
     'On the phone, you share one fact after another.',
     'You carry on in the browser.',
     'Then on the phone again. Did the discount hold?',
   ],
-  async play({ phone, browser, next, show }) {
-    const actual: string[] = []
-    const onTop: string[] = []
-    await next()
-    show('prompt')
+  async play(scene) {
+    const [phone, browser] = await scene.openBoth()
+    const turns: Turn[] = []
+    const stop = scene.requests.subscribe((turn) => turns.push(turn))
+
+    await scene.next()
+    scene.show('prompt')
     for (const [index, lines] of CHAPTERS.entries()) {
-      await next()
-      await meet(phone, browser)
-      for (const line of lines) {
-        const turn = await sayToRules(index % 2 ? browser : phone, line)
-        actual.push(toText(turn))
-        onTop.push([render(turn.view).text, ...turn.conversation.map(textOf)].join('\n'))
-      }
+      await scene.next()
+      await scene.meet(phone, browser)
+      for (const line of lines) await scene.say(index % 2 ? browser : phone, line)
     }
+    // Each of the assistant's messages answers one request.
+    const { messages } = await loadThread(phone.memory, FIRST_THREAD)
+    await scene.until(() => turns.length === messages.filter(({ role }) => role === 'assistant').length)
+    stop()
+
     return [
       {
         title: 'Memory at the top of the prompt',
         how: 'A new fact changes how the request begins.',
-        findings: extensions(onTop),
+        findings: extensions(turns.map(withMemoryOnTop)),
       },
-      { title: 'factweave', how: 'A new fact goes at the end, beside its turn.', findings: extensions(actual) },
+      {
+        title: 'factweave',
+        how: 'A new fact goes at the end, beside its turn.',
+        findings: extensions(turns.map((turn) => toText(turn))),
+      },
     ]
   },
 }

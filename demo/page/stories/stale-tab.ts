@@ -1,61 +1,42 @@
-import { extract } from '../../shared/extract.js'
-import { factText } from '../../shared/reply.js'
-import { post } from '../api.js'
-import { sayToRules } from '../assistant.js'
-import { CITIES, meet, type Story, unused } from './story.js'
+import { factText } from '../../shared/words.js'
+import type { Story } from './scene.js'
 
 type Profile = Record<string, unknown>
 
-/** The usual way: change the copy that this device loaded, then save all of it. */
-function edited(profile: Profile, text: string): Profile {
-  const next = { ...profile }
-  for (const edit of extract(text)) {
-    if (edit.op === 'set') next[edit.key] = edit.value
-    if (edit.op === 'add') next[edit.key] = [next[edit.key] ?? [], edit.value].flat()
-  }
-  return next
-}
+const SAID = { allergies: 'peanuts', city: 'Lisbon' }
+
+const findings = (profile: Profile) =>
+  Object.entries(SAID).map(([label, said]) => ({
+    label,
+    value: factText(profile[label]),
+    flaw: ![profile[label]].flat().includes(said) && `${said} lost`,
+  }))
 
 export const staleTab: Story = {
   title: 'The stale tab',
-  question: 'An old tab saves last',
   steps: [
     'A browser tab falls asleep.',
     'On the phone, you mention an allergy.',
     'In the old tab, you say where you live.',
     'The tab wakes up and saves.',
   ],
-  async play({ phone, browser, next }) {
-    const { space } = phone.memory
-    const record = (save?: Profile) => post<Profile>('record', { space, save })
-    const allergy = unused(['peanuts', 'shellfish', 'sesame', 'kiwi', 'celery'], phone.memory.get('allergies'))
-    const city = unused(CITIES, phone.memory.get('city'))
-    const [onPhone, inTab] = [`I’m allergic to ${allergy}.`, `I live in ${city}.`]
-    // After many replays memory holds them all, and the record would have nothing to lose.
-    if (phone.memory.get('allergies').includes(allergy)) {
-      phone.memory.remove('allergies', allergy)
-      await meet(phone, browser)
-    }
-    await record(Object.fromEntries(phone.memory.entries()))
+  async play(scene) {
+    const [phone, browser] = await scene.openBoth()
+    // The usual way: each device changes the copy that it loaded, and saves all of it.
+    const record = (save?: Profile) => scene.post<Profile>('record', { save })
 
-    await next()
+    await scene.next()
     const staleCopy = await record()
     browser.setOnline(false)
-    await next()
-    await sayToRules(phone, onPhone)
-    await record(edited(await record(), onPhone))
-    await next()
-    await sayToRules(browser, inTab)
-    await next()
-    await record(edited(staleCopy, inTab))
-    await meet(phone, browser)
+    await scene.next()
+    await scene.say(phone, `I’m allergic to ${SAID.allergies}.`)
+    await record({ ...(await record()), allergies: [SAID.allergies] })
+    await scene.next()
+    await scene.say(browser, `I live in ${SAID.city}.`)
+    await scene.next()
+    await record({ ...staleCopy, city: SAID.city })
+    await scene.meet(phone, browser)
 
-    const findings = (profile: Profile) =>
-      Object.entries({ allergies: allergy, city }).map(([label, said]) => ({
-        label,
-        value: factText(profile[label]),
-        flaw: ![profile[label]].flat().includes(said) && `${said} lost`,
-      }))
     return [
       {
         title: 'One record, last save wins',
