@@ -30,9 +30,11 @@ export const senderOf = (id: string) => Object.keys(TITLES).find((name) => id.st
 
 export async function openDevice(name: DeviceName, { title, standIn, ...options }: DeviceOptions): Promise<Device> {
   const memory = await openMemory({ ...options, schema, source: 'stated', actor: USER, session: name })
-  const answerOffline = async (chat: Chat) => {
-    // A question that is sent during a reply is answered next.
-    while (memory.status.connection !== 'connected' && (await standIn?.answer(chat)));
+  const answerOffline = async (chat: Chat): Promise<void> => {
+    if (memory.status.connection === 'connected') return
+    const answered = await standIn?.answer(chat)
+    // A question that was sent during the reply is answered next.
+    if (answered?.outcome === 'finished' || answered?.outcome === 'stopped') await answerOffline(chat)
   }
   return {
     name,

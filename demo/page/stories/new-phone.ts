@@ -2,6 +2,8 @@ import { loadThread, loadThreads } from 'factweave/prompt'
 import type { DeviceName, DeviceOptions } from '../device.js'
 import type { Scene, Story } from './scene.js'
 
+const PATIENCE_MS = 120_000
+
 interface Opening {
   readonly bytes: number
   readonly ms: number
@@ -20,7 +22,7 @@ async function measure(scene: Scene, name: DeviceName, options: Partial<DeviceOp
   }
   const start = performance.now()
   const { memory } = await scene.open(name, { ...options, WebSocket: CountingSocket })
-  await memory.sync()
+  await memory.sync({ timeoutMs: PATIENCE_MS })
   const [latest] = (await loadThreads(memory, { limit: 20 })).threads
   if (!latest || !(await loadThread(memory, latest.id)).messages.length) throw new Error('The history did not arrive.')
   return { bytes, ms: performance.now() - start }
