@@ -48,9 +48,14 @@ export function addressOf({ scope }: Replica, model: string, { found: { kind, ke
 }
 
 /** Every subject whose erasure takes the item. An eraser that has not seen a claim knows nothing of its key. */
-function aboutOf({ scope }: Replica, { found: { key, thread }, remark, claims }: Item): string[] {
+function aboutOf(replica: Replica, { found: { key, thread }, remark, claims }: Item): string[] {
   if (claims) {
-    const own = [subjects.key(key, scope), subjects.derived(key, scope), ...(scope ? [subjects.scope(scope)] : [])]
+    const { scope } = replica
+    const own = [
+      ...replica.subjectsOf('key', key),
+      ...replica.subjectsOf('derived', key),
+      ...(scope ? [subjects.scope(scope)] : []),
+    ]
     const sources = new Set(claims.flatMap(sourcesOf))
     return [...new Set([...own, ...(sources.size > MOST_SUBJECTS ? [subjects.everything] : sources)])]
   }

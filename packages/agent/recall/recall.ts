@@ -1,4 +1,4 @@
-import type { AnyMemory } from '../../core/index.js'
+import type { AnyMemory, Replica } from '../../core/index.js'
 import { asError, fail, pinOf, replicaOf, subjects, subjectsOfThread, within } from '../../core/index.js'
 import { factOf, filterOf, type Recall, type RecallItem } from '../../prompt/index.js'
 import { checkEmbed } from '../meaning/embed.js'
@@ -15,20 +15,20 @@ export interface RecallByMeaning {
 const partIdOf = ({ id }: Findable) => `part:${id}`
 
 /** Dated, as what was said once may no longer hold. */
-function itemOf(hit: Hit, scope: string): RecallItem {
+function itemOf(hit: Hit, replica: Replica): RecallItem {
   const { kind, key, text, source, thread } = hit
   const doubt = source === 'inferred' ? ' (unconfirmed)' : ''
   if (kind === 'note' || kind === 'message') {
     const day = new Date(hit.saidAt).toISOString().slice(0, 10)
     const who = kind === 'note' ? `Note${doubt}` : `The ${hit.role} said`
     const said = thread === undefined ? [subjects.message(key)] : subjectsOfThread(thread).repeating([key])
-    const about = [...said, ...(hit.outdated ?? []).map((name) => subjects.derived(name, scope))]
+    const about = [...said, ...(hit.outdated ?? []).flatMap((name) => replica.subjectsOf('derived', name))]
     return { id: shownIdOf(hit), text: `${who}, ${day}${cautionOf(hit)}: ${text}`, about }
   }
   return {
     id: partIdOf(hit),
     text: `${key} includes${doubt}: ${text}`,
-    about: [subjects.derived(key, scope), subjects.key(key, scope)],
+    about: [...replica.subjectsOf('derived', key), ...replica.subjectsOf('key', key)],
   }
 }
 
@@ -40,7 +40,6 @@ export const embeddedBy = (offer: Recall | undefined): Promise<unknown> | undefi
 /** For `prepare({ recall })`: offers what bears on the new user message and is not yet in the request. */
 export function recall(memory: AnyMemory, options: RecallOptions & RecallByMeaning = {}): Recall {
   const replica = replicaOf(memory)
-  const { scope } = replica
   const { embed, timeoutMs = BRIEF_WAIT_MS } = options
   if (embed !== undefined) checkEmbed(embed)
   if (!(timeoutMs >= 0)) fail('invalid_argument', `timeoutMs is ${timeoutMs}; give 0 or more.`)
@@ -53,7 +52,7 @@ export function recall(memory: AnyMemory, options: RecallOptions & RecallByMeani
       // A whole fact is better than a part, as the thread then reports its changes.
       const fact = (hit.kind === 'fact' || hit.kind === 'document') && factOf(pin, hit.key)
       const isWhole = fact && (fact.kind === 'fact' || fact.fits(tokenBudget / 2, countTokens))
-      return isWhole ? { ...itemOf(hit, scope), id: shownIdOf(hit) } : itemOf(hit, scope)
+      return isWhole ? { ...itemOf(hit, replica), id: shownIdOf(hit) } : itemOf(hit, replica)
     }
     const itemsOf = (hits: readonly Hit[]) => [...new Map(hits.map(offerOf).map((item) => [item.id, item])).values()]
     const { held, everywhere, byMeaning } = relevance(replica, query, isNew, options, filterOf(view))

@@ -86,10 +86,9 @@ export class MemoryIndex {
     const { replica } = this
     const arrived = this.cursor.advance()
     if (!arrived) this.compareAll()
-    for (const record of arrived ?? []) {
-      if (replica.owns(record)) this.staleKeys.add(record.key)
-      else if (!replica.scope && REMARK_TYPES.includes(record.type)) this.unread.add(record)
-    }
+    for (const key of replica.keysOf(arrived ?? [])) this.staleKeys.add(key)
+    for (const record of arrived ?? [])
+      if (!replica.scope && REMARK_TYPES.includes(record.type)) this.unread.add(record)
     if (now !== this.asOf)
       for (const [key, { from, to }] of this.spans) if (now < from || now >= to) this.staleKeys.add(key)
     this.asOf = now
@@ -99,9 +98,10 @@ export class MemoryIndex {
   private compareAll(): void {
     const { ledger, scope } = this.replica
     this.unread.clear()
-    const held = ledger.keys(scope)
+    const held = new Set(this.replica.keys())
     for (const key of this.keys.keys()) if (!held.has(key)) this.staleKeys.add(key)
-    for (const [key, claims] of held) {
+    for (const key of held) {
+      const claims = this.replica.claims(key)
       const indexed = this.keys.get(key)
       if (indexed?.claims !== claims || indexed.count !== claims.length) this.staleKeys.add(key)
     }
