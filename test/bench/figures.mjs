@@ -4,10 +4,18 @@ export function percentile(values, share) {
 
 export const median = (values) => percentile(values, 0.5)
 
+/** Goes to standard error, so that the results can be piped. */
+export const progress = (text) => console.error(`${Math.round(performance.now() / 1000)} s: ${text}`)
+
 /** Runs each contender in turn, round after round, so that noise falls on all alike. Gives each figure's median. */
 export async function medians(names, rounds, measure) {
   const runs = new Map(names.map((name) => [name, []]))
-  for (let round = 0; round < rounds; round++) for (const name of names) runs.get(name).push(await measure(name))
+  for (let round = 1; round <= rounds; round++) {
+    for (const name of names) {
+      progress(`  ${name}, round ${round} of ${rounds}`)
+      runs.get(name).push(await measure(name))
+    }
+  }
   const summary = (results) =>
     Object.keys(results[0]).map((figure) => [figure, median(results.map((result) => result[figure]))])
   return Object.fromEntries([...runs].map(([name, results]) => [name, Object.fromEntries(summary(results))]))

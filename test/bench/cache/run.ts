@@ -1,6 +1,6 @@
 // Usage: tsx test/bench/cache/run.ts [--json] [--part costs|storage|scaling] [--only <part of a timeline's file name>]
 import { parseArgs } from 'node:util'
-import { printTable } from '../figures.mjs'
+import { printTable, progress } from '../figures.mjs'
 import { cacheCosts } from './costs.js'
 import { prepareScaling } from './scaling.js'
 import { journalSize } from './storage.js'
@@ -12,6 +12,7 @@ const { values } = parseArgs({
 const wants = (part) => !values.part || values.part === part
 const results = { scaling: wants('scaling') ? await prepareScaling() : [], costs: [], storage: [] }
 for (const timeline of loadTimelines(values.only)) {
+  progress(timeline.name)
   if (wants('costs')) for (const per of ['day', 'session']) results.costs.push(...(await cacheCosts(timeline, per)))
   if (wants('storage')) results.storage.push(await journalSize(timeline))
 }

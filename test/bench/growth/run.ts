@@ -2,7 +2,7 @@
 import { execFileSync } from 'node:child_process'
 import { fileURLToPath } from 'node:url'
 import { parseArgs } from 'node:util'
-import { format, printTable } from '../figures.mjs'
+import { format, printTable, progress } from '../figures.mjs'
 import { scenarios } from './scenarios.js'
 
 const WORKER = fileURLToPath(new URL('worker.ts', import.meta.url))
@@ -20,12 +20,10 @@ if (unknown !== undefined) {
   process.exit(2)
 }
 
-const measure = (name: string) =>
-  JSON.parse(
-    execFileSync(process.execPath, ['--import', 'tsx', WORKER, name], {
-      encoding: 'utf8',
-    }),
-  )
+function measure(name: string) {
+  progress(name)
+  return JSON.parse(execFileSync(process.execPath, ['--import', 'tsx', WORKER, name], { encoding: 'utf8' }))
+}
 
 const rows = names.filter((name) => name !== 'browser').flatMap(measure)
 const browser = names.includes('browser') ? await (await import('./browser.js')).openInChromium() : []

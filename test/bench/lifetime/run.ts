@@ -7,7 +7,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { parseArgs } from 'node:util'
 import { startPostgres } from '../../support/postgres.js'
-import { format, medians, printTable } from '../figures.mjs'
+import { format, medians, printTable, progress } from '../figures.mjs'
 import { USUAL_MESSAGES } from './life.js'
 
 const { values: flags } = parseArgs({
@@ -26,8 +26,6 @@ const TITLES = { short: 'many short threads', endless: 'one endless thread' }
 const dir = mkdtempSync(join(tmpdir(), 'factweave-lifetime-'))
 const keep = flags.keep ?? join(dir, 'written')
 mkdirSync(keep, { recursive: true })
-const began = performance.now()
-const progress = (text: string) => console.error(`${Math.round((performance.now() - began) / 1000)} s: ${text}`)
 
 /** A new process, as an object with a method for each of the worker's tasks. */
 async function start() {

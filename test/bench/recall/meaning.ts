@@ -6,6 +6,7 @@ import { type Embed, note, observe, search } from 'factweave/agent'
 import { openThread } from 'factweave/prompt'
 import { localEmbedder } from 'factweave/transformers'
 import { outsideData } from '../../support/outside-data.js'
+import { progress } from '../figures.mjs'
 import { type Conversation, mean, readLocomo } from './locomo.js'
 
 /** The weights and bars were chosen on the first conversations, and on every second user. */
@@ -31,6 +32,7 @@ const averaged = (rows: object[]) =>
 
 /** One row for each question. `stranger` supplies the unrelated questions. */
 async function askConversation({ turns, questions }: Conversation, stranger: Conversation, way) {
+  progress('a conversation of LoCoMo')
   const memory = await open()
   const thread = openThread(memory, 'chat')
   const ids = new Map(

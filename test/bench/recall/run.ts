@@ -1,5 +1,6 @@
 // Search quality against plain BM25, proactive recall, and speed against MiniSearch. --json prints JSON.
 import { outsideData } from '../../support/outside-data.js'
+import { progress } from '../figures.mjs'
 import { measureLexical } from './lexical.js'
 import { readLocomo } from './locomo.js'
 import { measureProactive, measureRecall } from './quality.js'
@@ -20,11 +21,16 @@ async function bySplit(measure) {
   return rows
 }
 
-const results = {
-  recall: await bySplit(measureRecall),
-  lexical: await measureLexical(),
-  proactive: await bySplit(measureProactive),
-  speed: [...(await measureSpeed(FACTS, 'phrases')), ...(await measureSpeed(FACTS, 'sentences'))],
+const PARTS = {
+  recall: () => bySplit(measureRecall),
+  lexical: measureLexical,
+  proactive: () => bySplit(measureProactive),
+  speed: async () => [...(await measureSpeed(FACTS, 'phrases')), ...(await measureSpeed(FACTS, 'sentences'))],
+}
+const results = {}
+for (const [name, measure] of Object.entries(PARTS)) {
+  progress(name)
+  results[name] = await measure()
 }
 
 function printTable(title: string, headings: string[], rows: object[]): void {

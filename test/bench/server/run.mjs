@@ -1,7 +1,7 @@
 // Our server beside its peers: npm run bench -- server [--quick] [--json] [--only=factweave,relay]
 import { parseArgs } from 'node:util'
 import { startPostgres } from '../../support/postgres.ts'
-import { comparison, median, medians, printComparisons } from '../figures.mjs'
+import { comparison, median, medians, printComparisons, progress } from '../figures.mjs'
 import { withServers } from './processes.mjs'
 import { joinAll, writeAll } from './thin-client.mjs'
 
@@ -32,6 +32,7 @@ async function latency(nodes) {
 }
 
 async function onPostgres() {
+  progress('updates a second on PostgreSQL, by the number of nodes')
   const postgres = await startPostgres()
   const measure = async (count) =>
     withServers('factweave', (nodes) => writeAll(nodes, BUSY), { count, databaseUrl: await postgres.createDatabase() })
@@ -42,6 +43,7 @@ async function onPostgres() {
 }
 
 async function atTenTimes() {
+  progress('updates a second, and then memory, at ten times the size')
   const busy = await medians(names, 1, under({ ...BUSY, spaces: 1000, writes: 50 }))
   const crowded = await medians(names, 1, under({ ...CROWDED, spaces: 5000 }))
   return [
@@ -50,8 +52,11 @@ async function atTenTimes() {
   ]
 }
 
+progress('updates a second')
 const busy = await medians(names, rounds, under(BUSY))
+progress('latency')
 const quiet = await medians([...names, 'relay and fsync'], rounds, (name) => withServers(name, latency))
+progress('memory')
 const crowded = await medians(names, rounds, under(CROWDED))
 printComparisons([
   comparison('updates a second, 100 spaces of 3 writers', busy, 'perSecond', 'y-websocket'),
