@@ -1,4 +1,5 @@
-import { generateText, type LanguageModelUsage } from 'ai'
+import { generateText, jsonSchema, type LanguageModelUsage, NoObjectGeneratedError, Output } from 'ai'
+import type { Generate } from '../../../agent/learn/types.js'
 import {
   inertJson,
   type Message,
@@ -70,9 +71,22 @@ export class Helper {
       thread.setInfo({ title }, { madeFrom: sources.map(({ id }) => id) })
   }
 
-  private async write(system: string, lines: readonly string[], abortSignal: AbortSignal | undefined): Promise<string> {
+  /** For learning, which asks again itself if the text is no JSON. */
+  readonly generate: Generate = ({ system, prompt, schema }, { signal }) =>
+    this.write(system, [prompt], signal, Output.object({ schema: jsonSchema(schema) })).catch((error) => {
+      if (!NoObjectGeneratedError.isInstance(error)) throw error
+      if (error.usage) this.onUsage(error.usage)
+      return error.text
+    })
+
+  private async write(
+    system: string,
+    lines: readonly string[],
+    abortSignal: AbortSignal | undefined,
+    output?: Output.Output,
+  ): Promise<string> {
     const { model, helperModel = model, settings: { headers, maxRetries } = {} } = this.settings
-    const common = { headers, maxRetries, abortSignal, timeout: WAIT_MS }
+    const common = { headers, maxRetries, abortSignal, output, timeout: WAIT_MS }
     const { text, usage } = await generateText({ ...common, model: helperModel, system, prompt: lines.join('\n') })
     this.onUsage(usage)
     return text
