@@ -1,7 +1,7 @@
 import { createAnthropic } from '@ai-sdk/anthropic'
-import { learn } from 'factweave/agent'
+import { learn, prune } from 'factweave/agent'
 import { createAssistant } from 'factweave/ai-sdk'
-import { loadThread } from 'factweave/prompt'
+import { listThreads, loadThread, loadThreads } from 'factweave/prompt'
 import { expect, onTestFinished, test } from 'vitest'
 import { startModel } from '../live/model.js'
 import { chatOn, gate, shows, workerOn } from '../live/support.js'
@@ -117,4 +117,28 @@ test('under a limited grant it reads each message once, and reports a refused wr
     dropped: [{ reason: expect.stringContaining('refused') }],
   })
   expect((await learn(thread, options)).messages).toBe(0)
+})
+
+test('a thread that is pruned while it is learned from is listed nowhere, until it is used again', async () => {
+  const { url } = await startServer()
+  const [phone, laptop] = [await chatOn(url), await chatOn(url)]
+  await phone.thread.append({ role: 'user', content: 'I have a cat' }).receipt.synced()
+  phone.memory.disconnect()
+  await learn(phone.thread, { generate: async ({ prompt }) => changesFor(prompt) })
+  await laptop.memory.sync()
+  await (await prune(laptop.memory, { threadsBefore: Date.now() + 1000 })).receipt.synced()
+  phone.memory.connect()
+  await phone.memory.sync()
+  const { memory: partial } = await chatOn(url, { history: 'on-demand' }, 'other')
+  async function listed() {
+    await Promise.all([laptop.memory.sync(), partial.sync()])
+    const { threads, next } = await loadThreads(partial, { limit: 1 })
+    return [listThreads(phone.memory), listThreads(laptop.memory), threads]
+      .flat()
+      .map(({ id }) => id)
+      .concat(next ?? [])
+  }
+  expect([await listed(), laptop.memory.get('memories')]).toEqual([[], ['Has a cat']])
+  await phone.thread.append({ role: 'user', content: 'Hi' }).receipt.synced()
+  expect(await listed()).toEqual(['chat', 'chat', 'chat'])
 })

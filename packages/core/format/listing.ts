@@ -7,6 +7,13 @@ import type { StoredRecord } from './record.js'
 
 export const THREAD_INFO = 'thread'
 
+/** The field that holds the last word on the thread's turn: asked again, stopped, failed or done. */
+export const TURN_FIELD = 'turn'
+/** The field that says how far the thread has been learned from. */
+export const LEARNED_FIELD = 'learned'
+/** The library's notes on a thread's messages, as opposed to what an app sets. */
+export const OWN_FIELDS: readonly string[] = [TURN_FIELD, LEARNED_FIELD]
+
 /** The types that a listing is made from. The last that a thread has any of dates it. */
 export const LISTED_TYPES: readonly string[] = [THREAD_INFO, 'journal', 'message']
 
@@ -60,6 +67,10 @@ export const recordsNamedBy = ({ last, fields }: Listing): string[] =>
 const isSet = ({ fields }: Listing, name: string) => fields.some(({ field, isTrue }) => field === name && isTrue)
 
 export const isArchived = (listing: Listing): boolean => isSet(listing, 'archived')
+
+/** A note of the library's that has crossed a prune is all that is left of its thread, and makes none. */
+export const isListed = ({ last, fields }: Listing): boolean =>
+  LISTED_TYPES[last.rank] !== THREAD_INFO || fields.some(({ field }) => !OWN_FIELDS.includes(field))
 
 const LATEST = 8_640_000_000_000_000
 

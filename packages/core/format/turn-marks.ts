@@ -2,11 +2,8 @@
 
 import { isObject } from '../base/json.js'
 import { isName } from './ids.js'
-import { THREAD_INFO } from './listing.js'
+import { THREAD_INFO, TURN_FIELD } from './listing.js'
 import type { StoredRecord } from './record.js'
-
-/** The field of a thread's info that holds the last word on its turn: asked again, stopped, failed or done. */
-export const TURN_FIELD = 'turn'
 
 /** Starts the id of the message that ends a reply. */
 export const CLOSING_PREFIX = 're-'

@@ -1,5 +1,5 @@
 import { compareText } from '../base/json.js'
-import { isArchived, LISTED_TYPES, type Listing, listWith, placeOf, THREAD_INFO } from '../format/listing.js'
+import { isArchived, isListed, LISTED_TYPES, type Listing, listWith, placeOf, THREAD_INFO } from '../format/listing.js'
 import type { ThreadsQuery } from '../format/query.js'
 import type { StoredRecord } from '../format/record.js'
 import type { Ledger } from './ledger.js'
@@ -44,6 +44,9 @@ export function threadsIn(ledger: Ledger, { only, archived, after = '' }: Omit<T
   ids.delete('')
   return [...ids]
     .flatMap((id) => listedIn(ledger, id) ?? [])
-    .filter(({ listing, place }) => place > after && (archived === undefined || isArchived(listing) === archived))
+    .filter(
+      ({ listing, place }) =>
+        (only || isListed(listing)) && place > after && (archived === undefined || isArchived(listing) === archived),
+    )
     .sort((a, b) => compareText(a.place, b.place))
 }

@@ -6,6 +6,7 @@ import {
   isId,
   isObject,
   isTexts,
+  LEARNED_FIELD,
   type Ledger,
   parseClocks,
   positionOf,
@@ -18,7 +19,6 @@ import type { ThreadMessage } from '../messages/message.js'
 import type { ThreadState } from '../turn/thread-state.js'
 import { fieldOf, setField } from './info.js'
 
-const LEARNED_FIELD = 'learned'
 /** A message that arrives late is told by its writer. Past this many writers, the oldest are told by their Lamport times. */
 const MOST_WRITERS = 32
 

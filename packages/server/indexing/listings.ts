@@ -3,11 +3,13 @@ import {
   type Fields,
   type Found,
   isArchived,
+  isListed,
   isName,
   isObject,
   LISTED_TYPES,
   type Listing,
   listWith,
+  OWN_FIELDS,
   placeOf,
   positionOf,
   pushTo,
@@ -20,7 +22,7 @@ import { after, END, HASH_WIDTH, hashOf, SIGNED_WIDTH, signed, startingWith, uns
 import { inSlices, type KeyRange, type Row, type Tables } from './tables.js'
 
 /** The fields that place a thread. The name of any other is the app's, so only its hash is kept. */
-const PLACING = ['archived', 'pinned']
+const PLACING = ['archived', 'pinned', ...OWN_FIELDS]
 /** The end of a source key's thread, and of its time. */
 const [THREAD_END, TIME_END] = [1 + HASH_WIDTH, 2 + HASH_WIDTH + SIGNED_WIDTH]
 const THREADS_PER_SCAN = 500
@@ -34,6 +36,7 @@ interface Listed {
 const listingKey = (thread: string) => `l${hashOf(thread)}`
 const sourcesKey = (thread: string) => `d${hashOf(thread)}`
 const placeKey = ({ listing, place }: Listed) => `p${Number(isArchived(listing))}${place}`
+const placeRow = (listed: Listed): Row => [placeKey(listed), recordsNamedBy(listed.listing).join()]
 
 /** All that a listing takes from a record. */
 function sourceOf(prefix: string, { type, saidAt, id, value }: StoredRecord): Row {
@@ -78,7 +81,8 @@ async function store(tables: Tables, changes: readonly Change[], rows: Row[]): P
     if (!listing) stale.push(listingKey(thread))
     else {
       const listed = { listing, place: placeOf(thread, listing) }
-      rows.push([listingKey(thread), JSON.stringify(listed)], [placeKey(listed), recordsNamedBy(listing).join()])
+      rows.push([listingKey(thread), JSON.stringify(listed)])
+      if (isListed(listing)) rows.push(placeRow(listed))
     }
   }
   if (stale.length) await tables.rows.delete(stale)
@@ -126,8 +130,7 @@ export async function unlist(tables: Tables, records: readonly StoredRecord[]): 
 async function placesOf(tables: Tables, threads: readonly string[]): Promise<Row[]> {
   const rows: Row[] = []
   for await (const some of inSlices(tables, [...new Set(threads)], THREADS_PER_SCAN))
-    for (const listed of await listedOf(tables, some))
-      if (listed) rows.push([placeKey(listed), recordsNamedBy(listed.listing).join()])
+    for (const listed of await listedOf(tables, some)) if (listed) rows.push(placeRow(listed))
   return rows
 }
 
