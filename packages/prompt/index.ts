@@ -7,7 +7,7 @@ export { callsOf, resultsOf } from './conversation/tool-pairs.js'
 export { dayOf, endOfDay } from './journal/dates.js'
 export { renamedTo } from './journal/renamed.js'
 export { detailsOf, setInfo } from './list/info.js'
-export { isLearnedUpTo, learnedIn, markLearned } from './list/learned.js'
+export { isLearnedUpTo, learnedIn, markLearned, otherVersionsOf } from './list/learned.js'
 export { once } from './list/once.js'
 export {
   checkPageQuery,

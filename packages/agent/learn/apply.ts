@@ -7,12 +7,14 @@ import {
   pendingNotes,
   type Receipt,
   type Replica,
+  SOURCES,
   type Source,
   sameJson,
   subjects,
   subjectsOfThread,
 } from '../../core/index.js'
 import { essenceOf, noteIdOf } from '../tools/free-form.js'
+import { isCounted, isFromOtherVersion } from './news.js'
 import type { Proposal } from './types.js'
 
 /** A note that is replaced or retracted leaves the prompt as a consolidated one does, and stays in history. */
@@ -34,7 +36,18 @@ function stageOnNotes(
   draft.record(NOTE, { id: noteId, text: value }, { about: [noteId, message].map(subjects.message), evidence })
 }
 
-function stageOnKey(draft: Draft, { action, key, value, replaces, validTo, saidAt }: Proposal): void {
+/** Takes back what the message added before it was edited. */
+function stageOnCounter(draft: Draft, proposal: Proposal, source: Source): void {
+  const { key, value } = proposal
+  const standing = draft.basis.state(key)?.standing ?? []
+  const edited = standing.filter(isFromOtherVersion(proposal))
+  if (edited.some(({ rank }) => rank > SOURCES.indexOf(source))) return void draft.staging.noteOutranked(key)
+  if (edited.length) draft.claim(key, { op: 'retract', replaces: edited.map(({ id }) => id) })
+  if (!standing.some(isCounted(proposal))) draft.increment(key, value as number)
+}
+
+function stageOnKey(draft: Draft, proposal: Proposal, source: Source): void {
+  const { action, key, value, replaces, validTo, saidAt } = proposal
   const kind = draft.schema.declarationOf(key)?.kind
   const window = { validTo }
   // A memory tool has stored it from the same message, as if it were for good.
@@ -52,7 +65,7 @@ function stageOnKey(draft: Draft, { action, key, value, replaces, validTo, saidA
     if (replaces !== undefined) draft.remove(key, replaces, window)
     draft.add(key, value, window)
   } else if (kind === 'list') draft.append(key, value, window)
-  else if (kind === 'counter') draft.increment(key, value as number)
+  else if (kind === 'counter') stageOnCounter(draft, proposal, source)
   else draft.set(key, value, window)
 }
 
@@ -75,7 +88,7 @@ export function apply(
   const { id, key, quote, thread, message, saidAt } = proposal
   return replica.commit(
     (draft) => {
-      if (key) stageOnKey(draft, proposal)
+      if (key) stageOnKey(draft, proposal, source)
       else stageOnNotes(draft, proposal, source)
       more?.(draft)
     },

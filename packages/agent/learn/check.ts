@@ -24,6 +24,7 @@ export interface Batch {
   readonly keys: Keys
   readonly related: readonly Related[]
   readonly messages: readonly ThreadMessage[]
+  versionsOf(message: ThreadMessage): string[]
 }
 
 type Change = Pick<Proposal, 'action' | 'key' | 'value' | 'replaces'>
@@ -111,5 +112,7 @@ export function check(batch: Batch, proposed: Proposed, passed: readonly Proposa
   const adds = ['counter', 'list'].includes(batch.keys.declarationOf(change.key)?.kind ?? '')
   if (adds && passed.some((one) => one.id === id) && typeof findStatement(earlier, proposed.quote) !== 'string')
     return check({ ...batch, messages: earlier }, proposed, passed)
-  return { id, ...change, validTo, quote: proposed.quote, thread, message: message.id, saidAt: message.saidAt }
+  const versions = adds ? batch.versionsOf(message) : []
+  const source = { quote: proposed.quote, thread, message: message.id, saidAt: message.saidAt }
+  return { id, ...change, validTo, ...source, ...(versions.length > 0 && { versions }) }
 }

@@ -1,5 +1,5 @@
 import { bounded, callWithin, FactweaveError, type Memory, type Receipt, replicaOf } from '../../core/index.js'
-import { type Thread, type ThreadMessage, textOf } from '../../prompt/index.js'
+import { otherVersionsOf, stateOfHandle, type Thread, type ThreadMessage, textOf } from '../../prompt/index.js'
 import { apply } from './apply.js'
 import { check } from './check.js'
 import { keysOf } from './keys.js'
@@ -43,6 +43,8 @@ export async function learnBatch(
   }
   const changes = await ask(requestFor(keys, related, messages, before, instructions), options)
 
+  const versionsOf = (message: ThreadMessage) => otherVersionsOf(stateOfHandle(thread), message)
+  const batch = { thread: thread.id, view, keys, related, messages, versionsOf }
   const passed: [unknown, Proposal][] = []
   const orDrop = <T>(proposed: unknown, work: () => T): T | undefined => {
     try {
@@ -59,7 +61,7 @@ export async function learnBatch(
         passed.push([
           proposed,
           check(
-            { thread: thread.id, view, keys, related, messages },
+            batch,
             proposedIn(proposed),
             passed.map(([, one]) => one),
           ),

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { z } from 'zod'
 import { exchange, localMemory, withCode } from '../../../test/support/local-memory.js'
-import { counter, defineSchema, erase, fact, history, set, text } from '../../core/index.js'
+import { counter, defineSchema, erase, fact, history, list, set, text } from '../../core/index.js'
 import { openThread } from '../../prompt/public.js'
 import { createAgent, learn, notes, proposals, prune, settle } from '../public.js'
 
@@ -10,6 +10,7 @@ const NOW = Date.parse('2027-03-03T12:00Z')
 const keys = {
   city: fact(z.string()),
   steps: counter(),
+  walks: list(z.string()),
   'likes.*': fact(z.enum(['like', 'dislike'])),
   notes: text(),
 }
@@ -300,4 +301,90 @@ test('a thread that the model cannot cope with holds up no other, and learning k
   await expect(learn(memory, { generate })).rejects.toThrow(withCode('malformed'))
   await prune(memory, { threadsBefore: NOW + DAY })
   expect([memory.get('city'), openThread(memory, 'easy').messages]).toEqual(['easytown', []])
+})
+
+describe('an edited message', () => {
+  /** Counts the steps of each message, and lists the park. */
+  const generate = async ({ prompt }) => ({
+    changes: [...prompt.matchAll(/^user: "(.*)"/gm)].flatMap(([, said]) => [
+      ...Array.from(said.matchAll(/(\d+) steps/g), ([quote, count]) => add(count, quote, { key: 'steps' })),
+      ...(said.includes('park') ? [add('park', 'park', { key: 'walks' })] : []),
+    ]),
+  })
+
+  async function walked(options = {}) {
+    const started = start()
+    const { memory, thread, clock } = started
+    // Another thread has the same ids.
+    openThread(memory, 'other').append({ role: 'user', id: 'b', content: '1 steps' })
+    thread.append({ role: 'user', id: 'a', content: '10 steps' })
+    thread.append({ role: 'user', id: 'b', content: '400 steps in the park, then 200 steps' })
+    await learn(memory, { generate })
+    async function edit(content, before = () => {}) {
+      clock.now += 1000
+      thread.edit(thread.messages[1].id, content)
+      await before()
+      await learn(thread, { generate, ...options })
+    }
+    return { ...started, edit }
+  }
+
+  test('counts in place of what it said before, however often it is edited', async () => {
+    const { memory, thread, edit } = await walked()
+    await edit('400 steps in the park, and then 200 steps')
+    expect([memory.get('steps'), memory.get('walks')]).toEqual([611, ['park']])
+    await edit('500 steps in the park')
+    expect([memory.get('steps'), memory.get('walks')]).toEqual([511, ['park']])
+    thread.append({ role: 'user', content: '500 steps' })
+    await learn(thread, { generate })
+    expect(memory.get('steps')).toBe(1011)
+  })
+
+  test('counts once if a memory tool has counted it too', async () => {
+    const { memory, thread, edit } = await walked()
+    const agent = createAgent(memory)
+    const call = { id: 'a', name: 'remember', input: { key: 'steps', value: '500', quote: '500 steps' } }
+    await edit('500 steps', async () => agent.run(call, await thread.prepare(agent.context)))
+    expect(memory.get('steps')).toBe(511)
+  })
+
+  test('does so when the user confirms it, and not as a guess over what they stated', async () => {
+    const asked = await walked({ review: () => 'confirm' })
+    await asked.edit('500 steps')
+    settle(asked.memory, proposals(asked.memory)[0].id, true)
+    const guessed = await walked({ maxSource: 'inferred' })
+    await guessed.edit('500 steps')
+    expect([asked.memory.get('steps'), guessed.memory.get('steps')]).toEqual([511, 611])
+  })
+
+  test('is not added to by its earlier wording, if that is read later', async () => {
+    const { memory, thread } = start()
+    const phone = localMemory(schema, { now: () => NOW - 1000 })
+    openThread(phone, 'chat').append({ role: 'user', id: 'a', content: '400 steps' })
+    exchange(memory, phone)
+    thread.edit('a', '500 steps')
+    await learn(thread, { generate })
+    thread.checkout('a')
+    expect((await learn(thread, { generate })).messages).toBe(1)
+    expect(memory.get('steps')).toBe(500)
+  })
+})
+
+test('a prune takes the old proposals that are settled or stale, and leaves those that wait', async () => {
+  const { memory, clock, hear } = start()
+  const quote = 'I have a cat, a dog, a cold, a boat, a horse and a goat'
+  const changes = ['cat', 'dog', 'cold', 'boat', 'horse', 'goat'].map((thing) =>
+    add(`Has a ${thing}`, quote, thing === 'cold' ? { until: '2027-03-05' } : {}),
+  )
+  const { waiting } = await hear(quote, changes, { review: () => 'confirm' })
+  settle(memory, waiting[0].id, true)
+  settle(memory, waiting[1].id, false)
+  clock.now += 1000
+  memory.add('memories', 'Has a boat', { source: 'stated' })
+  clock.now += 9 * DAY
+  settle(memory, waiting[5].id, false)
+  expect((await prune(memory, { claimsBefore: NOW - DAY })).records).toEqual({})
+  expect((await prune(memory, { claimsBefore: NOW + DAY })).records).toEqual({ proposal: 4, settled: 2 })
+  expect(proposals(memory).map(({ value }) => value)).toEqual(['Has a horse'])
+  expect(memory.get('memories')).toEqual(['Has a boat', 'Has a cat'])
 })

@@ -1,6 +1,15 @@
 // Whether a grounded change is still to be made, by what the memory holds and what has happened since its message.
 
-import { type Json, type Pin, pendingNotes, sameJson, subjects, subjectsOfForms } from '../../core/index.js'
+import {
+  type Json,
+  type Pin,
+  pendingNotes,
+  placesOf,
+  type StoredRecord,
+  sameJson,
+  subjects,
+  subjectsOfForms,
+} from '../../core/index.js'
 import { essenceOf, noteIdOf } from '../tools/free-form.js'
 import type { Proposal } from './types.js'
 
@@ -15,7 +24,6 @@ interface Held {
   readonly rank: number
   readonly saidAt: number
   readonly validTo: number
-  readonly evidence?: { readonly messages?: readonly string[] | undefined } | undefined
 }
 
 export const isSame = (a: Json | undefined, b: Json | undefined): boolean =>
@@ -31,6 +39,21 @@ export function heldUnder(view: Pin, key: string): readonly Held[] {
     validTo: Infinity,
   }))
 }
+
+/** An id is unique only within its thread. */
+const cites = (claim: StoredRecord, thread: string, ids: readonly string[]) =>
+  !!claim.fields.ev?.messages?.some((id) => ids.includes(id) && !placesOf(claim, id).some((one) => one !== thread))
+
+/** Tells whether it is this very amount or entry, which a memory tool has stored during the turn. */
+export const isCounted =
+  ({ thread, message, value }: Proposal) =>
+  (one: StoredRecord): boolean =>
+    cites(one, thread, [message]) && isSame(one.value, value)
+
+export const isFromOtherVersion =
+  ({ thread, versions = [] }: Proposal) =>
+  (one: StoredRecord): boolean =>
+    cites(one, thread, versions)
 
 function wasErased({ ledger, replica }: Pin, { key, value = null, saidAt }: Proposal): boolean {
   const since = (named: string[]) =>
@@ -48,7 +71,7 @@ function wasErased({ ledger, replica }: Pin, { key, value = null, saidAt }: Prop
 
 /** The change as it is to be made on this view, or the reason why it is not. */
 export function newsOn(view: Pin, proposal: Proposal): Proposal | string {
-  const { action, key, value, replaces, message, saidAt, validTo = Infinity } = proposal
+  const { action, key, value, replaces, saidAt, validTo = Infinity } = proposal
   const held = heldUnder(view, key)
   const kind = key ? view.schema.declarationOf(key)?.kind : 'set'
   const old = action === 'retract' ? value : replaces
@@ -56,9 +79,14 @@ export function newsOn(view: Pin, proposal: Proposal): Proposal | string {
   if (action === 'retract')
     return held.some((one) => value === undefined || isSame(one.value, value)) ? proposal : KNOWN
   if (wasErased(view, proposal)) return ERASED
-  // A memory tool may have counted it during the turn.
-  if (kind === 'counter' || kind === 'list')
-    return held.some((one) => one.evidence?.messages?.includes(message) && isSame(one.value, value)) ? KNOWN : proposal
+  if (kind === 'counter' || kind === 'list') {
+    const standing = view.state(key)?.standing ?? []
+    const edited = standing.filter(isFromOtherVersion(proposal))
+    if (edited.some((one) => one.saidAt > saidAt)) return OUTDATED
+    // A counter's amount takes the place of what the message said before it was edited.
+    if (kind === 'counter' && edited.length) return proposal
+    return standing.some(isCounted(proposal)) || edited.some((one) => isSame(one.value, value)) ? KNOWN : proposal
+  }
   const same = held.find((one) => isSame(one.value, value))
   if (!same) {
     const claims = (kind === 'set' && key && view.state(key)?.claims) || []

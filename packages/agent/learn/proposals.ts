@@ -4,11 +4,13 @@ import {
   type Draft,
   fail,
   isObject,
+  isTexts,
   type Pin,
   quote,
   type Receipt,
   type Replica,
   replicaOf,
+  type StoredRecord,
 } from '../../core/index.js'
 import { apply, subjectsOfProposal } from './apply.js'
 import { newsOn } from './news.js'
@@ -20,9 +22,9 @@ const SETTLED = 'settled'
 
 function isProposal(value: unknown): value is Proposal {
   if (!isObject(value)) return false
-  const { id, action, key, quote: words, thread, message, saidAt } = value
+  const { id, action, key, quote: words, thread, message, saidAt, versions = [] } = value
   const areTexts = [id, key, words, thread, message].every((one) => typeof one === 'string')
-  return areTexts && typeof saidAt === 'number' && (action === 'add' || action === 'retract')
+  return areTexts && isTexts(versions) && typeof saidAt === 'number' && (action === 'add' || action === 'retract')
 }
 
 export function propose(replica: Replica, view: Pin, proposal: Proposal): Receipt {
@@ -53,4 +55,20 @@ export function settle(memory: AnyMemory, id: string, isAccepted: boolean): Rece
   return typeof news === 'string'
     ? replica.commit(end, { source: 'stated' })
     : apply(replica, view, news, 'stated', end)
+}
+
+/** The old records that no longer ask anything: settled proposals with the word on them, and those that would change nothing. */
+export function spentProposals(view: Pin, isOld: (record: StoredRecord) => boolean): StoredRecord[] {
+  const isStale = (proposal: Proposal) =>
+    (proposal.validTo ?? Infinity) <= view.asOf ||
+    // A schema that lacks the key cannot tell.
+    ((!proposal.key || !!view.schema.declarationOf(proposal.key)) && typeof newsOn(view, proposal) === 'string')
+  const words = view.ledger.recordsOf(SETTLED).filter((record) => view.sees(record) && isOld(record))
+  const settled = new Set(words.map(({ topic }) => topic))
+  const isSpent = (record: StoredRecord, value: unknown = record.value) =>
+    isProposal(value) && (settled.has(value.id) || (isOld(record) && isStale(value)))
+  return view
+    .records(PROPOSAL)
+    .filter((record) => isSpent(record))
+    .concat(words)
 }

@@ -24,6 +24,8 @@ export interface Proposal {
   readonly thread: string
   readonly message: string
   readonly saidAt: number
+  /** For a counter or a list, if the message is an edit or has been edited: the ids of its other versions. */
+  readonly versions?: readonly string[] | undefined
 }
 
 export type Verdict = boolean | 'confirm'

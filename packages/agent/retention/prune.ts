@@ -25,11 +25,12 @@ import {
   writtenAt,
 } from '../../core/index.js'
 import { prunableRecords } from '../../prompt/index.js'
+import { spentProposals } from '../learn/proposals.js'
 import { isVectorRecord } from '../meaning/vector-records.js'
 
 /** Each time is a cut-off. What has no cut-off is kept. */
 export interface RetentionPolicy {
-  /** Claims recorded before this that have been replaced. No value changes; history and revert reach less far. */
+  /** Claims recorded before this that have been replaced, and proposals that are settled or stale. No value changes; history and revert reach less far. */
   claimsBefore?: Time | undefined
   /** Notes recorded before this that have been consolidated. */
   notesBefore?: Time | undefined
@@ -119,6 +120,9 @@ export async function prune<S extends Schema>(
   const serverNow = replica.link.serverNow ?? Date.now()
   const doomed = new Set([
     ...(claimsBefore === undefined ? [] : replacedClaims(replica, settled, claimsBefore, serverNow)),
+    ...(claimsBefore === undefined
+      ? []
+      : spentProposals(settled, (one) => writtenAt(one, settled.asOf, serverNow) < claimsBefore)),
     ...(notesBefore === undefined ? [] : consolidatedNotes(settled, notesBefore, serverNow)),
     // Whether a thread is idle depends on the newest records, so this one reads the present.
     ...(replica.ledger.elided ? [] : prunableRecords(present, { journalsBefore, threadsBefore }, serverNow)),

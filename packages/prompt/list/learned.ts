@@ -40,6 +40,14 @@ function markOf(ledger: Ledger, thread: string): Mark {
 const nodeOf = ({ branch }: ThreadState, { id }: ThreadMessage): Node | undefined =>
   branch.tree.refresh().messages.get(id)?.[0]
 
+/** The ids of the messages of which this one is an edit, and of its own edits. */
+export function otherVersionsOf(thread: ThreadState, message: ThreadMessage): string[] {
+  const node = nodeOf(thread, message)
+  if (!node) return []
+  const isVersion = (other: Node) => node.instead.includes(other.record.id) || other.instead.includes(node.record.id)
+  return thread.branch.siblingsOf(node).flatMap((other) => (isVersion(other) && other.message?.id) || [])
+}
+
 /** It is no use of the thread, so it does not keep that from being pruned. */
 export const isLearnedMark = ({ type, value }: StoredRecord): boolean =>
   type === THREAD_INFO && isObject(value) && value.field === LEARNED_FIELD
