@@ -1,4 +1,5 @@
 import { FactweaveError } from '../base/errors.js'
+import { positionOf } from '../format/ids.js'
 import { lostChunkOf } from './files.js'
 import type { Ledger } from './ledger.js'
 
@@ -12,6 +13,11 @@ export function carriersOf(ledger: Ledger, commit: string): string[] {
 /** Whether the commit has arrived, or a copy of it has. */
 export function hasArrived(ledger: Ledger, commit: string): boolean {
   return ledger.has(commit) || ledger.reissues.ofCommit(commit).length > 0
+}
+
+/** Whether the ledger knows that the record has been removed, and holds no copy of it. */
+export function isGone(ledger: Ledger, id: string): boolean {
+  return ledger.has(id) && !ledger.find(id) && !(ledger.elided && ledger.isElided(positionOf(id)))
 }
 
 /** Why the writes of a receipt do not count, if they were refused or an erasure discarded them. */

@@ -1,10 +1,10 @@
-import { CLOSING_PREFIX, isId, isName, isObject, isTexts } from '../../core/index.js'
+import { CLOSING_PREFIX, isGone, isId, isName, isObject, isTexts } from '../../core/index.js'
 import type { Place } from '../conversation/branch.js'
 import { frontOf, holds } from '../conversation/front.js'
 import type { Node } from '../conversation/nodes.js'
 import type { Tree } from '../conversation/tree.js'
 import { upFrom } from './open-calls.js'
-import { closingIdOf, isGone } from './owed.js'
+import { closingIdOf } from './owed.js'
 import { eventOf, keyOf } from './turn-event.js'
 
 /**
@@ -78,7 +78,7 @@ export function hasLostQuestion(tree: Tree, claim: Claim): boolean {
     if (node.marks.reply !== claim.lease) break
     keys.push(...node.join)
   }
-  return keys.some((key) => isGone(tree, key))
+  return keys.some((key) => isGone(tree.ledger, key))
 }
 
 /** Why the reply must end now, if it must. An edit or a request to regenerate stops it too. */

@@ -1,6 +1,6 @@
 // Whether a reply is owed follows from the records alone, so every device and every worker comes to the same answer.
 
-import { CLOSING_PREFIX, erasersOf, hashText } from '../../core/index.js'
+import { CLOSING_PREFIX, erasersOf, hashText, isGone } from '../../core/index.js'
 import { backwards, frontOf } from '../conversation/front.js'
 import { isSilent } from '../conversation/marks.js'
 import type { Node } from '../conversation/nodes.js'
@@ -28,10 +28,6 @@ export const closingIdOf = (keyOrAgain: string): string => CLOSING_PREFIX + hash
 
 export const isClosing = ({ message }: Node): boolean => !!message?.id.startsWith(CLOSING_PREFIX)
 
-/** Whether this replica knows that the record has been removed. */
-export const isGone = (tree: Tree, id: string): boolean =>
-  tree.ledger.has(id) && !tree.ledger.find(id) && !tree.isElided(id)
-
 /** The last question, whether it or one that was sent with it wants a reply, and the messages after it, last first. */
 export function lastExchange(tree: Tree): { question?: Node; isAsked: boolean; steps: Node[] } {
   const steps: Node[] = []
@@ -54,7 +50,7 @@ export function owedIn(tree: Tree): Owed | undefined {
   if (!question) return undefined
   const stored = eventOf(ledger, threadId)
   // The word on a question that has been erased holds for those before it, which were waiting with it.
-  const isInherited = stored && stored.time >= question.n && isGone(tree, stored.key)
+  const isInherited = stored && stored.time >= question.n && isGone(ledger, stored.key)
   const event = stored?.key === keyOf(question) || isInherited ? stored : undefined
   const isPending = ({ id, replaces }: Again) =>
     !tree.regenerated.has(id) && (!!tree.top || tree.messages.has(replaces))

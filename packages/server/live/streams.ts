@@ -1,11 +1,11 @@
 import {
   type Frame,
   fail,
+  isGone,
   isId,
   isObject,
   type Json,
   type Ledger,
-  positionOf,
   type Random,
   randomText,
   type StreamNews,
@@ -105,9 +105,8 @@ export class Streams {
   /** A holder that has gone cannot end a reply whose question is erased. Nobody who joins later may read it. */
   changed(space: string, ledger: Ledger): void {
     if (!this.host.topics.count(topicOf(space), true)) return
-    const isGone = (id: string) => ledger.has(id) && !ledger.find(id) && !ledger.isElided(positionOf(id))
     for (const stream of this.streams.values())
-      if (stream.holder.space === space && stream.questions.some(isGone)) this.drop(stream)
+      if (stream.holder.space === space && stream.questions.some((id) => isGone(ledger, id))) this.drop(stream)
   }
 
   end(holder: Holder, how: End): void {
