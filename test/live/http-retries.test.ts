@@ -7,6 +7,7 @@ import { call, result, said } from './support.js'
 
 const thread = 'chat'
 const idempotencyKey = 'try'
+const elapsed = (ms) => ({ 'Factweave-Elapsed-Ms': String(ms) })
 const OK = { status: 200 }
 
 async function asked() {
@@ -27,7 +28,7 @@ async function asked() {
       const body = { ...fields, idempotencyKey }
       const first = await api.post(route, body)
       expect(first).toMatchObject(OK)
-      return { first, again: () => other.post(route, body) }
+      return { first, again: () => other.post(route, body, elapsed(60_000)) }
     },
   }
 }
@@ -57,6 +58,15 @@ test('a key that is used again skips no other erasure, and a dry run does not us
   expect(await api.values()).toEqual({})
 })
 
+test('an erasure that was refused is not taken for done', async () => {
+  const { url, token } = await startServer({ auth: true })
+  const [weak, strong] = [httpClient(url, 'u1', await token()), httpClient(url, 'u1', await token({ erase: true }))]
+  await weak.set('city', 'Lisbon')
+  const request = { key: 'city', idempotencyKey }
+  for (const _ of [1, 2]) expect(await weak.post('erase', request)).toMatchObject(failure(403, 'forbidden'))
+  expect(await strong.post('erase', request)).toMatchObject({ ...OK, keys: ['city'] })
+})
+
 test.each([
   ['ask', { content: 'Hi' }],
   ['messages', { message: { role: 'user', content: 'Hi' } }],
@@ -68,6 +78,33 @@ test.each([
   await api.post('erase', { thread })
   expect(await again()).toMatchObject(failure(409, 'erased'))
   expect(said(await page())).toEqual([])
+})
+
+const setCity = { source: 'stated', writes: [{ op: 'set', key: 'city', value: 'Lisbon' }] }
+const addTea = { source: 'stated', writes: [{ op: 'add', key: 'likes', value: 'tea' }] }
+test.each([
+  ['write', setCity, () => ({ key: 'city' })],
+  ['write', setCity, () => ({ space: 'u1' })],
+  ['write', addTea, () => ({ key: 'likes', member: 'tea' })],
+  ['notes', { source: 'stated', text: 'Hi' }, ({ noteId }) => ({ message: noteId })],
+  ['threads', { thread, title: 'Dinner' }, () => ({ thread })],
+  ['ask', { thread, content: 'Hi', id: 'own' }, () => ({ thread, message: 'own' })],
+])('%s does not undo an erasure that came after its first try (%#)', async (route, fields, targetOf) => {
+  const { api, other, send } = await asked()
+  const { first, again } = await send(route, fields)
+  await api.post('erase', targetOf(first))
+  expect(await again()).toMatchObject(failure(409, 'erased'))
+  // A request that began after the erasure is stored, and its own retry finds it.
+  const later = { ...fields, idempotencyKey: 'later' }
+  const { receipt } = await api.post(route, later, elapsed(0))
+  expect(await other.post(route, later, elapsed(60_000))).toMatchObject({ ...OK, receipt })
+})
+
+test('a retry is stored though something else has been erased, and a bad header is refused', async () => {
+  const { api } = await asked()
+  await api.post('erase', { key: 'job' })
+  expect(await api.post('write', setCity, elapsed(60_000))).toMatchObject(OK)
+  expect(await api.post('write', setCity, elapsed('soon'))).toMatchObject(failure(400, 'invalid_argument'))
 })
 
 test('a title does not replace a later one', async () => {

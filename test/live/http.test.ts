@@ -331,6 +331,8 @@ describe('what a user does', () => {
       pages.unshift(await api.get('messages', { thread, limit: 60, before: pages[0].messages[0].id }))
     expect(pages.map(({ messages }) => messages.length)).toEqual([60, 60, 60])
     expect(pages.flatMap(said)).toEqual(said(long))
+    const title = (id) => api.post('threads', { thread, title: 'Start', madeFrom: [id] })
+    expect([await title(long.messages[1].id), await title('none')]).toMatchObject([OK, failure(404, 'not_found')])
     expect(await api.post('turn', { thread, action: 'edit', id: long.messages[0].id, content: 'Anew' })).toEqual(OK)
     expect(said(await api.get('messages', { thread }))).toEqual(['Anew'])
   })
@@ -453,7 +455,7 @@ test('bad input gets a 4xx that names its cause, and changes nothing', async () 
     ['search', { query: 'a', kinds: ['poem'] }, 'kinds'],
     ['GET messages', {}, 'thread'],
     ['GET messages', { thread, before: 'none' }, 'before'],
-    ['GET threads', { cursor: 'nonsense' }, 'cursor|after'],
+    ['GET threads', { cursor: 'nonsense' }, 'cursor'],
     ['GET notes', { limit: 0 }, 'limit'],
     ['GET events', { tread: 'chat' }, 'tread'],
   ]

@@ -22,6 +22,8 @@ export interface NoteReceipt extends Receipt {
   readonly noteId: string
 }
 
+export const noteIdFor = (idempotencyKey: string): string => `note-${hashText(idempotencyKey)}`
+
 /** Remembers raw text at once: packs and turns show it until a consolidator has made facts of it. */
 export function note<S extends Schema>(memory: Memory<S>, text: string, options: NoteOptions = {}): NoteReceipt {
   const replica = replicaOf(memory)
@@ -30,7 +32,7 @@ export function note<S extends Schema>(memory: Memory<S>, text: string, options:
     fail('missing_source', 'The note has no source. Give "stated", "observed" or "inferred", here or to openMemory.')
   }
   const { idempotencyKey, evidence } = options
-  const id = `note-${idempotencyKey === undefined ? randomText(replica.writer.random) : hashText(idempotencyKey)}`
+  const id = idempotencyKey === undefined ? `note-${randomText(replica.writer.random)}` : noteIdFor(idempotencyKey)
   const first = idempotencyKey && replica.ledger.records(NOTE).find((record) => record.fields.once === idempotencyKey)
   if (first) return { ...replica.receipt(first.commit), noteId: id }
   // A note is a message's words, so it goes when that message is erased.

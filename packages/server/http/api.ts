@@ -7,6 +7,7 @@ import type { Monitor } from '../metrics/monitor.js'
 import { RequestLimiter } from './request-limiter.js'
 import { bearerOf, type RequestContext, readJson, requireMethod } from './requests.js'
 import { openStream, sendError, sendJson } from './responses.js'
+import { ELAPSED_HEADER, firstTryOf } from './retries.js'
 import { fromQuery, type Route } from './route.js'
 import { ROUTES } from './routes.js'
 
@@ -50,7 +51,7 @@ function answerCors(request: IncomingMessage, response: ServerResponse, isForeig
   }
   if (request.method !== 'OPTIONS') return false
   const allowed = {
-    'access-control-allow-headers': `authorization, content-type, ${APP_VERSION_HEADER}`,
+    'access-control-allow-headers': `authorization, content-type, ${APP_VERSION_HEADER}, ${ELAPSED_HEADER}`,
     'access-control-max-age': '600',
   }
   response.writeHead(204, allowed).end()
@@ -78,6 +79,7 @@ export function createApi(hub: Hub, requestsPerSecond: number, monitor: Monitor 
     let leave: (() => void) | undefined
     try {
       requireMethod(request, ...methodsOf(route))
+      const firstTriedAt = firstTryOf(request, hub.clock.now())
       // Before the body is read, so that a stranger costs no memory.
       const headers = isForeign ? undefined : request.headers
       const authorize = () => hub.authorize({ space, token: bearerOf(request), headers })
@@ -92,6 +94,7 @@ export function createApi(hub: Hub, requestsPerSecond: number, monitor: Monitor 
         hub,
         space,
         grant,
+        firstTriedAt,
         signal,
         stopping,
         embed,

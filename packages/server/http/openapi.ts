@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { ELAPSED_HEADER } from './retries.js'
 import type { Route } from './route.js'
 import { ROUTES } from './routes.js'
 import { failure, name } from './shapes.js'
@@ -8,6 +9,8 @@ function schemaOf(type: z.ZodType) {
   const { $schema, ...schema } = z.toJSONSchema(type, { io: 'input' })
   return schema
 }
+
+const space = name.meta({ pattern: '^[^\\u0000-\\u001f\\u007f-\\u009f]*$' })
 
 const jsonOf = (schema: object) => ({ 'application/json': { schema } })
 
@@ -26,12 +29,13 @@ function operationOf({ name: path, method, summary, input, output, isStream }: R
     operationId,
     summary,
     parameters: [
-      { name: 'space', in: 'path', required: true, schema: schemaOf(name) },
+      { name: 'space', in: 'path', required: true, schema: schemaOf(space) },
       ...(method === 'GET' ? query : []),
     ],
     ...(method === 'POST' && { requestBody: { required: true, content: jsonOf(fields) } }),
     responses: {
       200: { description: 'Done.', content: isStream ? { 'text/event-stream': {} } : jsonOf(schemaOf(output)) },
+      431: { description: 'The URL and the headers are too long. Node answers this itself, with no body.' },
       default: { description: 'An error.', content: jsonOf({ $ref: '#/components/schemas/Failure' }) },
     },
   }
@@ -42,7 +46,11 @@ let document: object | undefined
 export function openApiDocument(): object {
   document ??= {
     openapi: '3.1.0',
-    info: { title: 'factweave', version: '1' },
+    info: {
+      title: 'factweave',
+      version: '1',
+      description: `On a retry, send the milliseconds since the first try in the header ${ELAPSED_HEADER}, so that it cannot undo an erasure.`,
+    },
     // Relative to this document, so it holds under any prefix or proxy.
     servers: [{ url: '.' }],
     security: [{ token: [] }],

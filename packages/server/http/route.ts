@@ -11,6 +11,8 @@ export interface Call {
   readonly space: string
   /** Undefined with auth off. */
   readonly grant: Grant | undefined
+  /** Set on a retry that says how long ago its first try was. */
+  readonly firstTriedAt: number | undefined
   /** Aborts when the caller leaves. */
   readonly signal: AbortSignal
   /** Aborts when the server begins to stop, and waits for the requests in flight. */

@@ -24,6 +24,7 @@ export const searchRoute = defineRoute(
         z.object({
           kind: z.enum(HIT_KINDS),
           key: z.string().describe('The key of a fact, or the id of a note or a message.'),
+          id: z.string().describe('Tells apart the hits that share a key.'),
           text: z.string(),
           value: json,
           source,
@@ -31,6 +32,7 @@ export const searchRoute = defineRoute(
           score: z.number(),
           thread: z.string().optional(),
           role: z.string().optional(),
+          outdated: z.array(z.string()).optional().describe('Keys that took a value from it, and no longer hold that.'),
         }),
       ),
       partial: z.string().optional().describe('Set if some messages could not be searched.'),

@@ -4,7 +4,10 @@ import { limits, SOURCES } from '../../core/index.js'
 export const name = z.string().min(1).max(limits.nameLength)
 /** Not `z.json()`: the core checks values, within its limit of nesting. */
 export const json = z.unknown().describe('Any JSON value.')
-export const time = z.union([z.string(), z.number()], 'Give an ISO 8601 time or epoch milliseconds')
+/** The core reads a time. The pattern only tells the document's readers how one starts. */
+export const time = z
+  .union([z.string(), z.number()], 'Give an ISO 8601 time or epoch milliseconds')
+  .meta({ pattern: '^([+-][0-9]{2})?[0-9]{4}-[0-9]{2}-[0-9]{2}' })
 export const source = z.enum(SOURCES).describe('`stated` outranks `observed`, which outranks `inferred`.')
 export const timeoutMs = z.int().min(0).max(60_000).default(10_000).describe('How long to wait before a 504.')
 

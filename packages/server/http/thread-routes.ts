@@ -2,21 +2,24 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { z } from 'zod'
 import {
   EMPTY_COMMIT,
-  erasersOf,
+  FactweaveError,
   fail,
   hashText,
+  isPlace,
   type Json,
   type Memory,
   replicaOf,
+  subjectsOfThread,
   type WaitOptions,
 } from '../../core/index.js'
 import { askAt, loadThread, loadThreads, type Message, once, type Thread } from '../../prompt/index.js'
 import { Rights } from '../admission/rights.js'
 import { reading, writing } from './lend-memory.js'
+import { assertNotErasedSince } from './retries.js'
 import { type Call, defineRoute } from './route.js'
 import { idempotencyKey, json, name, stored, time, timeoutMs } from './shapes.js'
 import { asMessage, content, details, givenMessage, live, message, withoutReceipt } from './thread-shapes.js'
-import { onDisk } from './write-routes.js'
+import { fetchCited, onDisk } from './write-routes.js'
 
 /** How long another node gets to tell of a reply that it is streaming. */
 const STREAM_WAIT_MS = 100
@@ -40,12 +43,11 @@ async function hearStream(thread: Thread): Promise<void> {
   for (let ms = 0; ms < STREAM_WAIT_MS && thread.live?.status === 'waiting'; ms += 5) await sleep(5)
 }
 
-/** The id of a message that has none of its own. A retry must not bring back one that has been erased since. */
-function idFor(memory: Memory, thread: Thread, key: string | undefined): string | undefined {
-  if (key === undefined) return undefined
-  const id = hashText(JSON.stringify([thread.id, key])).slice(0, 20)
-  if (erasersOf(replicaOf(memory).ledger, { id, threads: [thread.id] }).length)
-    fail('erased', 'An earlier try stored this message, and it has been erased since.')
+/** A message's own id, or one that follows from the request's key. It fails if the message has been erased since. */
+function idFor(call: Call, memory: Memory, thread: Thread, given: string | undefined, key: string | undefined) {
+  const id = given ?? (key && hashText(JSON.stringify([thread.id, key])).slice(0, 20))
+  if (id && !thread.messages.some((one) => one.id === id))
+    assertNotErasedSince(call, memory, subjectsOfThread(thread.id).repeating([id]))
   return id
 }
 
@@ -56,7 +58,7 @@ export const threadsRoute = defineRoute(
     summary: 'List threads: those that are pinned, and then the most recently updated.',
     input: z.strictObject({
       limit: z.int().min(1).max(1000).default(50),
-      cursor: z.string().optional(),
+      cursor: z.string().refine(isPlace, 'Give the `next` of the page before').optional(),
       archived: z.boolean().optional().describe('List the archived threads instead.'),
       timeoutMs,
     }),
@@ -90,9 +92,19 @@ export const threadInfoRoute = defineRoute(
     output: z.object(stored),
   },
   ({ thread, timeoutMs, madeFrom, metadata, idempotencyKey, ...changes }, call) =>
-    writingThread(call, { thread, timeoutMs }, (handle, wait) => {
-      const set = () => handle.setInfo({ ...changes, metadata: metadata as Record<string, Json> }, { madeFrom })
-      return onDisk(once(handle, idempotencyKey, set), wait)
+    writingThread(call, { thread, timeoutMs }, async (handle, wait, memory) => {
+      await fetchCited(memory, [{ evidence: { messages: madeFrom } }], wait)
+      const set = () => {
+        assertNotErasedSince(call, memory, subjectsOfThread(thread).repeating([]))
+        return handle.setInfo({ ...changes, metadata: metadata as Record<string, Json> }, { madeFrom })
+      }
+      try {
+        return await onDisk(once(handle, idempotencyKey, set), wait)
+      } catch (error) {
+        // All that the store has under those ids has been fetched, so no retry would find more.
+        if (!(error instanceof FactweaveError && error.code === 'not_loaded')) throw error
+        return fail('not_found', "madeFrom names an id that is not among this thread's messages.")
+      }
     }),
 )
 
@@ -135,7 +147,7 @@ export const appendRoute = defineRoute(
   },
   ({ message, saidAt, idempotencyKey, ...where }, call) =>
     writingThread(call, where, async (thread, wait, memory) => {
-      const id = message.id ?? idFor(memory, thread, idempotencyKey)
+      const id = idFor(call, memory, thread, message.id, idempotencyKey)
       const appended = thread.append(asMessage({ ...message, id }), { saidAt })
       return { ...(await onDisk(appended.receipt, wait)), message: withoutReceipt(appended) }
     }),
@@ -158,7 +170,7 @@ export const askRoute = defineRoute(
   },
   ({ content, id: given, idempotencyKey, utcOffset, ...where }, call) =>
     writingThread(call, where, async (thread, wait, memory) => {
-      const id = given ?? idFor(memory, thread, idempotencyKey)
+      const id = idFor(call, memory, thread, given, idempotencyKey)
       const asked = askAt(thread, { role: 'user', content: content as Message['content'], id }, utcOffset)
       return { ...(await onDisk(asked.receipt, wait)), message: withoutReceipt(asked) }
     }),
@@ -186,7 +198,8 @@ export const turnRoute = defineRoute(
         value ?? fail('invalid_argument', `${action} needs ${field}.`)
       await hearStream(thread)
       const isLacking = () =>
-        ['regenerate', 'edit'].includes(action) && id && !thread.messages.some((one) => one.id === id)
+        ['regenerate', 'edit'].includes(action) &&
+        !thread.messages.some((one) => (id === undefined ? one.role === 'user' : one.id === id))
       for (let count = 50; thread.hasEarlier && isLacking(); count *= 2) await thread.loadEarlier({ ...wait, count })
       const act = () => {
         if (action === 'stop' || action === 'retry') return thread[action]()

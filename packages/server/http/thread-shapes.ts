@@ -24,7 +24,7 @@ export const message = z.object({
 
 export const withoutReceipt = ({ receipt: _, ...said }: ThreadMessage & { receipt?: unknown }): ThreadMessage => said
 
-export const toolCall = z.object({ id: z.string(), name: z.string(), input: json })
+export const toolCall = z.object({ type: z.literal('tool-call'), id: z.string(), name: z.string(), input: json })
 
 export const live = z.object({
   status: z.enum(['waiting', 'answering', 'paused', 'failed']),

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { note } from '../../agent/notes/note.js'
+import { note, noteIdFor } from '../../agent/notes/note.js'
 import {
   bucketOf,
   type Draft,
@@ -9,16 +9,19 @@ import {
   fetchFound,
   loadAndErase,
   type Memory,
+  NOTE,
   QUERY_LIMIT,
   quote,
   type Receipt,
   replicaOf,
   type Schema,
   subjects,
+  subjectsOf,
   type WaitOptions,
 } from '../../core/index.js'
 import { stageEarlier } from './earlier-writes.js'
 import { writing } from './lend-memory.js'
+import { assertNotErasedSince } from './retries.js'
 import { defineRoute } from './route.js'
 import { claimProvenance, idempotencyKey, json, name, noteProvenance, source, stored, timeoutMs } from './shapes.js'
 
@@ -67,7 +70,11 @@ function apply(draft: Draft, one: Write): void {
 }
 
 /** A write that cites a message learns its thread, and whether it was erased, from the message itself. */
-async function fetchCited(memory: Memory, citers: readonly { evidence?: Evidence | undefined }[], wait: WaitOptions) {
+export async function fetchCited(
+  memory: Memory,
+  citers: readonly { evidence?: Evidence | undefined }[],
+  wait: WaitOptions,
+) {
   const cited = citers.flatMap(({ evidence }) => evidence?.messages ?? [])
   const buckets = [...new Set(cited.map(subjects.message).map(bucketOf))]
   while (buckets.length) {
@@ -116,6 +123,7 @@ export const writeRoute = defineRoute(
       for (const one of writes) checkKind(replicaOf(memory).schema, one)
       const receipt = replicaOf(memory).commit((draft) => {
         for (const one of writes) apply(draft, one)
+        for (const record of draft.staging.records) assertNotErasedSince(call, memory, subjectsOf(record))
       }, options)
       return { ...(await onDisk(receipt, wait)), outranked: receipt.outranked }
     })
@@ -127,13 +135,24 @@ export const notesRoute = defineRoute(
     name: 'notes',
     method: 'POST',
     summary: 'Remember raw text. Packs show it at once, until a consolidator has made facts of it.',
-    input: z.strictObject({ text: z.string(), ...noteProvenance, source, timeoutMs }),
+    input: z.strictObject({ text: z.string().meta({ pattern: '\\S' }), ...noteProvenance, source, timeoutMs }),
     output: z.object({ ...stored, noteId: z.string().describe('What `erase` takes as `message`.') }),
   },
   ({ text, timeoutMs, ...options }, call) =>
     writing(call, { timeoutMs }, async (memory) => {
       const wait = { signal: call.signal, timeoutMs }
       await fetchCited(memory, [options], wait)
+      const key = options.idempotencyKey
+      const isNew = () =>
+        !replicaOf(memory)
+          .ledger.records(NOTE)
+          .some(({ fields }) => fields.once === key)
+      if (key && call.firstTriedAt !== undefined && isNew())
+        assertNotErasedSince(
+          call,
+          memory,
+          [noteIdFor(key), ...(options.evidence?.messages ?? [])].map(subjects.message),
+        )
       const receipt = note(memory, text, options)
       return { ...(await onDisk(receipt, wait)), noteId: receipt.noteId }
     }),
