@@ -24,7 +24,7 @@ export default defineConfig({
       },
       { extends: true, test: { name: 'sharing', include: SHARING, isolate: false } },
     ],
-    exclude: ['**/node_modules/**'],
+    exclude: ['**/node_modules/**', 'packages/python/**'],
     maxWorkers: '100%',
     testTimeout: 60_000,
     hookTimeout: 60_000,
