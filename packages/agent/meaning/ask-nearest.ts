@@ -1,4 +1,11 @@
-import { FactweaveError, fetchRecords, MOST_MATCHES, QUERY_LIMIT, type Replica } from '../../core/index.js'
+import {
+  FactweaveError,
+  fetchRecords,
+  MOST_MATCHES,
+  QUERY_LIMIT,
+  type Replica,
+  type WaitOptions,
+} from '../../core/index.js'
 import { type Entry, recordOf } from '../search/entry.js'
 import type { Findable } from '../search/hit.js'
 import { remarkItem } from '../search/items.js'
@@ -8,7 +15,6 @@ import { textOfVector, type Vector } from './embed.js'
 const MATCHES_PER_HIT = 5
 const FEWEST_MATCHES = 50
 const DEEPER = 4
-export const SERVER_WAIT_MS = 10_000
 
 /** How many matches to ask a server for, each time that a filter has left too few. */
 export function* depthsFor(limit: number): Generator<number> {
@@ -44,9 +50,8 @@ export interface Nearest {
 export async function askNearest(
   replica: Replica,
   { model, direction, also, limit, accepts }: Question,
-  signal: AbortSignal,
+  wait: WaitOptions,
 ): Promise<Nearest | undefined> {
-  const wait = { signal, timeoutMs: SERVER_WAIT_MS }
   const ids = also.slice(-QUERY_LIMIT).map((entry) => recordOf(entry).id)
   const isAccepted = (id: string) => {
     const record = replica.ledger.get(id)

@@ -9,8 +9,11 @@ import type { Findable } from './hit.js'
 import { build, indexOf } from './memory-index.js'
 
 export const EMBED_WAIT_MS = 60_000
-/** The messages that a server has no vector for may take this share of the wait. The next search embeds the rest. */
-const CATCH_UP_SHARE = 0.5
+/**
+ * A server's answer, and embedding the messages that it has no vector for, may take this share of the wait. After that
+ * the search makes do with what it has, and the next one goes on.
+ */
+const SERVER_SHARE = 0.5
 
 interface Wanted {
   readonly query: string
@@ -42,7 +45,7 @@ function sourcesFor(replica: Replica, embed: Embed, told: Nearest | 'offline' | 
 
 /**
  * The entries that the plan accepts, each with its cosine to the query. A replica that lacks history first loads the
- * closest messages, unless its server has just been found out of reach.
+ * closest messages, unless `isOffline` says to go by what is loaded.
  */
 export function nearest(
   replica: Replica,
@@ -51,7 +54,7 @@ export function nearest(
   { signal: stop, timeoutMs = EMBED_WAIT_MS, isOffline }: WaitOptions & { isOffline?: boolean },
 ): Promise<Nearness> {
   const embeddings = embeddingsOf(embed)
-  const until = Date.now() + CATCH_UP_SHARE * timeoutMs
+  const until = Date.now() + SERVER_SHARE * timeoutMs
 
   async function accepted(signal: AbortSignal): Promise<Entry[]> {
     await build(replica, signal)
@@ -62,7 +65,8 @@ export function nearest(
     if (!plan.wantsMessages || replica.scope || !mayLackHistory(replica)) return undefined
     if (isOffline) return 'offline'
     const also = held.filter((entry) => entry.isMessage && embeddings.lacksRecord(entry))
-    return askNearest(replica, { ...plan, model: embed.model, direction, also }, signal).catch((error) => {
+    const wait = { signal, timeoutMs: SERVER_SHARE * timeoutMs }
+    return askNearest(replica, { ...plan, model: embed.model, direction, also }, wait).catch((error) => {
       if (!isOutOfReach(error)) throw error
       return 'offline' as const
     })

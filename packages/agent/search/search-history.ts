@@ -10,7 +10,7 @@ import {
   replicaOf,
   type WaitOptions,
 } from '../../core/index.js'
-import { depthsFor, isOutOfReach, SERVER_WAIT_MS } from '../meaning/ask-nearest.js'
+import { depthsFor, isOutOfReach } from '../meaning/ask-nearest.js'
 import { embeddingsOf } from './embeddings.js'
 import type { Entry } from './entry.js'
 import type { Hit } from './hit.js'
@@ -32,6 +32,7 @@ export interface SearchResult {
 
 /** A turn or a pack would sooner go without unloaded messages than wait longer than this. */
 export const BRIEF_WAIT_MS = 2000
+const SERVER_WAIT_MS = 10_000
 const UNSENT = -1
 
 const isMessage = ({ item }: Entry) => item.found.kind === 'message'

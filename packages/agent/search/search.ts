@@ -125,7 +125,7 @@ async function searchWithModels(memory: AnyMemory, query: string, given: SearchO
     const plan = planHeld(replica, query, options)
     embeddingsOf(embed)
     if (!plan.limit || !query.trim()) return { hits: [] }
-    return { hits: rank(replica, plan, await nearest(replica, plan, embed, options)) }
+    return { hits: rank(replica, plan, await nearest(replica, plan, embed, { ...options, isOffline: true })) }
   })
   return hits
 }

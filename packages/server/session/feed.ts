@@ -111,7 +111,8 @@ export class Feed implements Member {
       this.send({ type: 'found', id, found })
       this.isFinding = false
       const { query, ranges = [] } = ask
-      const named = ranges.length + (query?.of === 'subjects' ? query.buckets.length : 0) + found.ids.length
+      const scanned = query?.of === 'subjects' ? query.buckets.length : (found.near?.compared ?? 0)
+      const named = ranges.length + scanned + found.ids.length
       const bytes = pieces.reduce((sum, piece) => sum + bytesOf(piece), 0)
       this.owner.charge(ASK_COST + (named + pieces.length) / RECORDS_PER_MESSAGE + bytes / BYTES_PER_MESSAGE)
     })
