@@ -12,7 +12,7 @@ interface Props {
   id: string
   isNew: boolean
   isHome: boolean
-  /** Goes between the messages and the composer. */
+  /** Goes above the messages. */
   children: ReactNode
 }
 
@@ -61,6 +61,7 @@ export function Chat({ device, id, isNew, isHome, children }: Props) {
   const problem = failure || chat.error?.message
   return (
     <div className="chat">
+      {children}
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
       <div className="messages" role="log" aria-label="Messages" aria-busy={isBusy} tabIndex={0} ref={log}>
         {isHome && !messages.length ? (
@@ -93,7 +94,6 @@ export function Chat({ device, id, isNew, isHome, children }: Props) {
           </div>
         )}
       </div>
-      {children}
       <Composer
         device={device}
         chat={id}
