@@ -40,6 +40,13 @@ test.each([
     'red',
   ],
   ['a wrapped value', 'x', z.preprocess((one) => [one].flat(), z.array(z.string())), ['x']],
+  [
+    'a fallback beside a transform',
+    { hue: 'teal', n: 4 },
+    z.union([z.null(), z.object({ hue: z.enum(['red']).catch('red'), n: doubled })]),
+    { hue: 'red', n: 4 },
+  ],
+  ['a wrapped object', {}, z.preprocess((one) => [one].flat(), z.array(z.object({}))), [{}]],
   ['a transform, which ran when it was written', 4, doubled, 4],
   [
     'a transform beside a default',
@@ -67,6 +74,45 @@ test.each([
   expect(unreadable(memory)).toMatchObject([{ key: 'a', reason: 'type', claims: [{ value: stored }] }])
 })
 
+const domain = (address) => address?.split('@')[1]
+const dollars = z.number().transform((cents) => Math.round(cents / 100))
+
+test.each([
+  [dollars, 3100, 31],
+  [dollars.pipe(z.number()), 3100, 31],
+  [z.number().overwrite((n) => Math.round(n / 100)), 3100, 31],
+  [z.codec(z.number(), z.number(), { decode: (n) => Math.min(n * 2, 10), encode: (n) => n / 2 }), 3, 6],
+  [z.number().transform((n) => Math.log10(n)), 0.1, -1],
+  [
+    z
+      .number()
+      .min(10)
+      .transform((n) => n / 2),
+    30,
+    15,
+  ],
+  [z.string().transform((text) => domain(text) ?? ''), 'mia@example.com', 'example.com'],
+  [
+    z
+      .string()
+      .nullable()
+      .transform((text) => domain(text) ?? null),
+    'mia@example.com',
+    'example.com',
+  ],
+  [z.string().optional().transform(domain), 'mia@example.com', 'example.com'],
+  [z.array(z.number()).transform((all) => all.slice(1)), [1, 2], [2]],
+  [
+    z.union([z.object({ in: z.record(z.string(), z.tuple([dollars])) }), z.null()]),
+    { in: { a: [3100] } },
+    { in: { a: [31] } },
+  ],
+])('a transform does not run again on what it gave: %#', (type, given, stored) => {
+  const memory = localMemory(defineSchema({ a: fact(type), b: set(type) }))
+  memory.commit((tx) => [tx.set('a', given), tx.add('b', given)])
+  expect([memory.get('a'), memory.get('b')]).toEqual([stored, [stored]])
+})
+
 test('a member that is read in a new form is one member, and can be removed and erased', () => {
   const memory = after(set(z.string()), set(z.coerce.number()), (tx) =>
     ['31', '31.0', '7', 'x'].map((one) => tx.add('a', one)),
@@ -77,6 +123,16 @@ test('a member that is read in a new form is one member, and can be removed and 
   expect(memory.get('a')).toEqual([])
   expect(Buffer.from(memory.changes()).toString()).not.toContain('"v":"7"')
   expect(unreadable(memory)[0].claims.map(({ value }) => value)).toEqual(['x'])
+})
+
+test('a removed member stays away, though a new default gives another value each time', () => {
+  let serial = 0
+  const next = set(z.object({ n: z.number(), id: z.number().default(() => ++serial) }))
+  const memory = after(set(z.object({ n: z.number() })), next, (tx) => tx.add('a', { n: 1 }))
+  memory.remove('a', memory.get('a')[0])
+  const other = localMemory(memory.schema)
+  other.merge(memory.changes())
+  expect([memory.get('a'), other.get('a')]).toEqual([[], []])
 })
 
 test('a member with a field from a later version can be removed and erased', () => {

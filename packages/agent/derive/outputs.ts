@@ -68,7 +68,7 @@ export function stageWithdrawals(draft: Draft, claims: readonly StoredRecord[], 
       ?.keys.map((source) => aboutKey.get(source))
       .find(Boolean)
     const about = [...new Set([...(fields.about ?? []), ...(successor ?? [])])]
-    const plan = { op, value: member ? value : undefined, replaces: [claim, ...earlier].map(({ id }) => id) }
+    const plan = { op, ...(member && { value, like: claim }), replaces: [claim, ...earlier].map(({ id }) => id) }
     draft.claim(key, plan, { about, saidAt: 0, confidence: 0, step: fields.step })
   }
 }

@@ -3,7 +3,7 @@ import {
   isObject,
   isTexts,
   type KeyOf,
-  type Ledger,
+  type KeySpace,
   type Memory,
   type Pin,
   presentOf,
@@ -46,10 +46,13 @@ export function runOf({ value }: StoredRecord): Run | undefined {
   return isRun ? (value as unknown as Run) : undefined
 }
 
-export function runsOf({ ledger }: { ledger: Ledger }, name: string): Run[] {
-  return ledger.recordsOf(RUN).flatMap((record) => {
+/** With its keys by today's names, as another version of the app may have made it. */
+const renamed = (space: KeySpace, run: Run): Run => ({ ...run, keys: run.keys.map((key) => space.nameOf(key)) })
+
+export function runsOf(space: KeySpace, name: string): Run[] {
+  return space.ledger.recordsOf(RUN).flatMap((record) => {
     const run = runOf(record)
-    return run?.name === name ? [run] : []
+    return run?.name === name ? [renamed(space, run)] : []
   })
 }
 
@@ -62,7 +65,8 @@ export function fingerprintOf({ fields: { step } }: StoredRecord): string | unde
 
 export function runBehind(view: Pin, claim: StoredRecord): Run | undefined {
   const fingerprint = fingerprintOf(claim)
-  return fingerprint ? view.records(RUN, fingerprint).map(runOf).find(Boolean) : undefined
+  const run = fingerprint ? view.records(RUN, fingerprint).map(runOf).find(Boolean) : undefined
+  return run && renamed(view.replica, run)
 }
 
 export interface Sources {

@@ -3,8 +3,11 @@ import {
   compareSaid,
   type Draft,
   fail,
+  fieldsOf,
   isObject,
   isTexts,
+  type Json,
+  type KeySpace,
   type Pin,
   quote,
   type Receipt,
@@ -27,9 +30,46 @@ function isProposal(value: unknown): value is Proposal {
   return areTexts && isTexts(versions) && typeof saidAt === 'number' && (action === 'add' || action === 'retract')
 }
 
+/** A proposal is stored as its claim would be: under the key's first name, with its values in each form. */
+interface Stored extends Proposal {
+  /** The operation of that claim. Unset where its writer knew no earlier version of the key. */
+  readonly op?: string | undefined
+  readonly valueAs?: unknown
+  readonly replacesAs?: unknown
+}
+
+function toStored(replica: Replica, proposal: Proposal): Stored {
+  const lineage = proposal.key ? replica.lineageOf(proposal.key) : undefined
+  if (!lineage) return proposal
+  const stored = (value: Json | undefined) => fieldsOf(value === undefined ? {} : lineage.formsIfAny(value))
+  const [{ v: value, as: valueAs }, { v: replaces, as: replacesAs }] = [
+    stored(proposal.value),
+    stored(proposal.replaces),
+  ]
+  const [op] = lineage.today.declaration.rule.ops
+  return { ...proposal, key: lineage.names[0], op, value, valueAs, replaces, replacesAs }
+}
+
+/** In this version's terms. One that it cannot put so is left to a version that can. */
+function fromStored(replica: KeySpace, { op: given, valueAs, replacesAs, ...proposal }: Stored): Proposal[] {
+  if (!proposal.key) return [proposal]
+  const lineage = replica.lineageOf(proposal.key)
+  const key = replica.nameOf(proposal.key)
+  const own = replica.schema.declarationOf(key)?.rule.ops[0]
+  const op = given ?? lineage?.versions[lineage.spellings.indexOf(proposal.key)]?.declaration.rule.ops[0] ?? own
+  const read = (v: Json | undefined, as: unknown) => (lineage ? lineage.read({ k: proposal.key, op, v, as }) : v)
+  const [value, replaces] = [read(proposal.value, valueAs), read(proposal.replaces, replacesAs)]
+  if (value === undefined && (proposal.value !== undefined || valueAs)) return []
+  const today = { ...proposal, key, ...(lineage && { value, replaces }) }
+  if (op === own || !own) return [today]
+  // The fact has become a set, and the user is asked about each member.
+  const members = lineage && Array.isArray(value) ? value : []
+  return members.map((member, at) => ({ ...today, id: at ? `${today.id}.${at}` : today.id, value: member }))
+}
+
 export function propose(replica: Replica, view: Pin, proposal: Proposal): Receipt {
   const options = { about: subjectsOfProposal(proposal) }
-  return replica.commit((draft) => draft.record(PROPOSAL, proposal, options), {
+  return replica.commit((draft) => draft.record(PROPOSAL, toStored(replica, proposal), options), {
     source: 'inferred',
     basedOn: view,
   })
@@ -37,9 +77,13 @@ export function propose(replica: Replica, view: Pin, proposal: Proposal): Receip
 
 /** What learning has left for the user to confirm, oldest first. No model is shown it meanwhile. */
 export function proposals(memory: AnyMemory): Proposal[] {
-  const { ledger } = replicaOf(memory)
+  const replica = replicaOf(memory)
+  const { ledger } = replica
   const values = [...ledger.records(PROPOSAL)].sort(compareSaid).map(({ value }): unknown => value)
-  const found = values.filter(isProposal).filter(({ id }) => !ledger.records(SETTLED, id).length)
+  const found = values
+    .filter(isProposal)
+    .flatMap((one) => fromStored(replica, one))
+    .filter(({ id }) => !ledger.records(SETTLED, id).length)
   return [...new Map(found.map((one) => [one.id, one])).values()]
 }
 
@@ -65,10 +109,16 @@ export function spentProposals(view: Pin, isOld: (record: StoredRecord) => boole
     ((!proposal.key || !!view.schema.declarationOf(proposal.key)) && typeof newsOn(view, proposal) === 'string')
   const words = view.ledger.recordsOf(SETTLED).filter((record) => view.sees(record) && isOld(record))
   const settled = new Set(words.map(({ topic }) => topic))
-  const isSpent = (record: StoredRecord, value: unknown = record.value) =>
-    isProposal(value) && (settled.has(value.id) || (isOld(record) && isStale(value)))
-  return view
-    .records(PROPOSAL)
-    .filter((record) => isSpent(record))
-    .concat(words)
+  const waiting = new Set<string>()
+  const isSpent = (record: StoredRecord, value: unknown = record.value) => {
+    if (!isProposal(value)) return false
+    const asked = fromStored(view.replica, value)
+    if (!asked.length) return settled.has(value.id)
+    if (asked.every((one) => settled.has(one.id) || (isOld(record) && isStale(one)))) return true
+    // The word on one of its members must stay while another waits.
+    for (const { id } of asked) waiting.add(id)
+    return false
+  }
+  const spent = view.records(PROPOSAL).filter((record) => isSpent(record))
+  return spent.concat(words.filter(({ topic }) => !waiting.has(topic)))
 }

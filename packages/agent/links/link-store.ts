@@ -43,6 +43,13 @@ export function checkEnd(end: LinkEnd): LinkEnd {
   return typeof end === 'string' ? end : { note: end.note }
 }
 
+/** A link names a key as its claims do, by its first name, so that it is the same link to every version of the app. */
+export const storedEnd = (replica: Replica, end: LinkEnd): LinkEnd =>
+  typeof end === 'string' ? replica.namesOf(end)[0] : end
+
+export const todaysEnd = (replica: Replica, end: LinkEnd): LinkEnd =>
+  typeof end === 'string' ? replica.nameOf(end) : end
+
 /** Any peer may have written the member. */
 export function edgeOf(member: Json | undefined): Edge | undefined {
   if (!isObject(member)) return undefined

@@ -13,7 +13,18 @@ import {
   type WriteOptions,
 } from '../../core/index.js'
 import { checkCount } from '../search/index.js'
-import { checkEnd, type Edge, edgeOf, type LinkEnd, linkStoreOf, setOf, subjectsOfEnd, valueAt } from './link-store.js'
+import {
+  checkEnd,
+  type Edge,
+  edgeOf,
+  type LinkEnd,
+  linkStoreOf,
+  setOf,
+  storedEnd,
+  subjectsOfEnd,
+  todaysEnd,
+  valueAt,
+} from './link-store.js'
 
 export interface Link extends Edge {
   /** The end that following the link leads to, and what it holds now. */
@@ -48,12 +59,12 @@ export function mustExist(replica: Replica, end: LinkEnd): Json {
 
 /** `draft` is a commit of the link store. */
 export function stageLink(replica: Replica, draft: Draft, op: 'add' | 'remove', edge: Edge, options?: ClaimOptions) {
-  const ends = [checkEnd(edge.from), checkEnd(edge.to)] as [LinkEnd, LinkEnd]
+  const ends = [edge.from, edge.to].map((end) => storedEnd(replica, checkEnd(end))) as [LinkEnd, LinkEnd]
   const sets = ends.map(setOf) as [string, string]
   if (sets[0] === sets[1]) fail('invalid_argument', 'A link needs two different ends.')
   const relation = checkName(edge.relation, 'A relation')
   const [from, to] = relation === SIMILAR && sets[0] > sets[1] ? ends.reverse() : ends
-  if (op === 'add') for (const end of ends) mustExist(replica, end)
+  if (op === 'add') for (const end of [edge.from, edge.to]) mustExist(replica, end)
   const about = ends.flatMap((end) => subjectsOfEnd(replica, end))
   for (const key of sets) draft[op](key, { from, relation, to }, { ...options, about })
 }
@@ -91,7 +102,7 @@ export function linksOf(memory: AnyMemory, start: LinkEnd, options: FollowOption
   const view = linkStoreOf(replica).pin()
   const links = new Map<string, Link>()
   // A map visits what is added while it is being walked, which makes this breadth first.
-  const reached = new Map([[setOf(start), 1]])
+  const reached = new Map([[setOf(storedEnd(replica, start)), 1]])
   for (const [set, depth] of reached) {
     if (depth > deepest) break
     for (const { value: member, member: identity, source, confidence } of view.state(set)?.standing ?? []) {
@@ -99,11 +110,13 @@ export function linksOf(memory: AnyMemory, start: LinkEnd, options: FollowOption
       if (!edge || links.has(identity) || (relation !== undefined && edge.relation !== relation)) continue
       const isOut = setOf(edge.from) === set
       if (edge.relation !== SIMILAR && direction === (isOut ? 'in' : 'out')) continue
-      const other = isOut ? edge.to : edge.from
+      const [from, to] = [todaysEnd(replica, edge.from), todaysEnd(replica, edge.to)]
+      const other = isOut ? to : from
       const value = valueAt(replica, other)
       if (value === undefined) continue
-      links.set(identity, { ...edge, other, value, depth, source, confidence })
-      if (!reached.has(setOf(other))) reached.set(setOf(other), depth + 1)
+      links.set(identity, { ...edge, from, to, other, value, depth, source, confidence })
+      const next = setOf(isOut ? edge.to : edge.from)
+      if (!reached.has(next)) reached.set(next, depth + 1)
     }
   }
   return [...links.values()]

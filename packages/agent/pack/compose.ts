@@ -43,8 +43,10 @@ function excerptsOf(view: Pin, key: string, claims: readonly StoredRecord[]): Li
   // A text's deletions and its ending are claims too, and have nothing to show.
   const parts = claims.map(partOf).filter((part) => !isText || typeof part === 'string')
   const written = new Set(parts.map((part) => canonicalJson(part)))
+  // The members of a set that was a fact have the id of that fact's claim.
+  const ids = new Set(claims.flatMap(({ id, op }) => (op === 'set' ? id : [])))
   return (state?.standing ?? [])
-    .filter((claim) => written.has(canonicalJson(partOf(claim))))
+    .filter((claim) => ids.has(claim.id) || written.has(canonicalJson(partOf(claim))))
     .map((claim) => excerptOf(key, partOf(claim), claim.source))
 }
 

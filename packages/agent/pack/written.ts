@@ -13,7 +13,10 @@ import {
 import { recordsOfCommit } from '../../prompt/index.js'
 import { isVectorRecord } from '../meaning/vector-records.js'
 
-/** The records of the commits. A consolidated note gives way to the facts that were made of it, if there are any. */
+/**
+ * The records of the commits, as the schema reads them. A consolidated note gives way to the facts that were made of it,
+ * if there are any.
+ */
 export function writtenBy(view: Pin, commits: readonly string[]): StoredRecord[] {
   const { ledger } = view.replica
   return commits
@@ -24,6 +27,7 @@ export function writtenBy(view: Pin, commits: readonly string[]): StoredRecord[]
       const claims = made.filter(({ type }) => type === 'claim')
       return claims.length ? claims : [record]
     })
+    .map((record) => (view.replica.owns(record) ? view.replica.read(record) : record))
 }
 
 const latest = new WeakMap<Ledger, { cursor: Cursor; record: StoredRecord | undefined }>()

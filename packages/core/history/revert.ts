@@ -48,7 +48,7 @@ function restoreWinners(draft: Draft, key: string, declaration: Declaration, cur
     for (const [member, claim] of then) {
       const { op, value } = claim
       if (!sameJson(now.get(member)?.value, value))
-        draft.claim(key, { op, value, force: true }, { ...lineageOf(claim), ...window })
+        draft.claim(key, { op, value, like: claim, force: true }, { ...lineageOf(claim), ...window })
     }
     for (const [member, { value }] of now) {
       if (!then.has(member))
@@ -77,7 +77,7 @@ function restoreSum(draft: Draft, key: string, declaration: Declaration, current
     while (tokens.has(`revert:${origin}:${round}`)) round++
     const { op, value, saidAt, fields } = claim
     const options = { saidAt, validFrom: fields.from, validTo: fields.to, idempotencyKey: `revert:${origin}:${round}` }
-    draft.claim(key, { op, value }, { ...lineageOf(claim), ...options })
+    draft.claim(key, { op, value, like: claim }, { ...lineageOf(claim), ...options })
   }
 }
 

@@ -7,7 +7,7 @@ import { markerFor } from '../ledger/erase-markers.js'
 import { reachOf } from '../ledger/erase-reach.js'
 import type { Declaration, Forms, Lineage, Rewriter, Schema } from '../schema/declaration.js'
 import { ANY_TIME, type KeyState } from '../schema/key-state.js'
-import { formsOf, holdsValue } from '../schema/lineage.js'
+import { formsOf, holdsValue, toStore } from '../schema/lineage.js'
 import { storedOf } from '../schema/readings.js'
 import type { Selection } from '../schema/state-cursor.js'
 import { StateReader } from '../schema/state-reader.js'
@@ -28,6 +28,8 @@ export interface ClaimPlan {
   force?: boolean | undefined
   /** The value as each version of the app is to read it. Left out, it is worked out from the key's `was`. */
   forms?: Forms | undefined
+  /** The claim whose value this one repeats, in the very forms that it has. */
+  like?: StoredRecord | undefined
 }
 
 // These keep a retraction of a long history, and the erasure of a long thread, within the size of a record.
@@ -239,10 +241,10 @@ export class Draft extends StateReader {
       // The receipt says whether it lost, which takes a state of the key at the claim's own time.
       if (fields.kept || fields.stale || plan.replaces || rule.conflict || this.firstTryOf(claim))
         staging.spend(key, basis.replica.claims(key).length + (this.staged.get(key)?.length ?? 0))
-      else staging.unrivalled = (staging.unrivalled ?? new Set<StoredRecord>()).add(claim)
+      else staging.unrivalled = (staging.unrivalled ?? new Set<string>()).add(claim.id)
     }
     const lineage = basis.replica.lineageOf(key)
-    if (lineage) this.stageConverted(lineage, claim, plan, heads, given)
+    if (lineage || plan.like?.fields.as) this.stageConverted(lineage, claim, plan, heads, given)
     else staging.push(claim)
     if (rewriter) staging.keepRewriter(claim.topic, key, rewriter, [])
     if (replaces.length > IDS_PER_RETRACTION)
@@ -292,18 +294,21 @@ export class Draft extends StateReader {
 
   /** Stages the claim as every version of the app is to find it. */
   private stageConverted(
-    lineage: Lineage,
+    lineage: Lineage | undefined,
     claim: StoredRecord,
     plan: ClaimPlan,
     heads: readonly StoredRecord[],
     given?: RecordOptions,
   ): void {
-    const { op, value } = plan
+    const { op, value, like } = plan
+    const [name] = lineage?.names ?? [claim.key]
+    const original = like && storedOf(like)
+    const held = plan.forms ?? (original?.key === name && original.op === like?.op && formsOf(original.fields))
     const convert = op === 'remove' ? 'formsIfAny' : 'forms'
-    const forms = plan.forms ?? (holdsValue(op) && value !== undefined ? lineage[convert](value) : { 0: value })
-    this.staging.push(this.staging.draft(lineage.toStore(claim.fields, forms)), claim)
+    const forms = held || (lineage && holdsValue(op) && value !== undefined ? lineage[convert](value) : { 0: value })
+    this.staging.push(this.staging.draft(toStore(claim.fields, name, forms)), claim)
     // To an earlier version, a removed member may be several, or one that `down` does not give.
-    for (const head of op === 'remove' && !plan.forms ? [...heads] : NONE) {
+    for (const head of op === 'remove' && !held ? [...heads] : NONE) {
       const stored = storedOf(head)
       const theirs = { ...forms, ...(canonical(formsOf(stored.fields)) as Forms) }
       const isRemoved = stored !== head && stored.op === 'add' && claim.replaces.includes(head.id)

@@ -4,6 +4,7 @@ import { rangesToPrune } from '../format/commits.js'
 import { checkName } from '../format/ids.js'
 import type { StoredRecord } from '../format/record.js'
 import { subjects, subjectsOf } from '../format/subjects.js'
+import { KeyState } from '../schema/key-state.js'
 import { subjectsOfForms } from '../schema/lineage.js'
 import { isWhole, membersOf, storedOf } from '../schema/readings.js'
 import { memberFrom } from '../schema/values.js'
@@ -55,17 +56,25 @@ export function erasureOfKey(space: KeySpace, given: string, member?: unknown): 
 
 /** A set was a fact, whose winner goes. Its other members stay, and what it had replaced does not come back. */
 function replaceFact(draft: Draft, key: string, strays: readonly StoredRecord[], erased: Json): void {
-  const state = draft.basis.state(key)
-  const fact = state?.winner('')
-  if (!state || !fact || !strays.includes(storedOf(fact))) return
-  const { source, confidence, saidAt, fields } = fact
-  const evidence = fields.ev?.messages && { messages: fields.ev.messages }
-  const options = { source, confidence, saidAt, validFrom: fields.from, validTo: fields.to, about: fields.about }
-  const parts = state.standing.filter(({ id, value }) => id === fact.id && !sameJson(value, erased))
-  const replaces = state.claims.flatMap(({ id, member }) => (member ? [] : id))
-  draft.claim(key, { op: 'retract', replaces }, options, state.declaration)
-  for (const { value } of parts)
-    draft.claim(key, { op: 'add', value }, { ...options, evidence, idempotencyKey: `erased:${fact.id}` })
+  const { declaration, claims } = draft.basis.state(key) ?? {}
+  if (!declaration || !claims || !strays.some(({ op }) => op === 'set')) return
+  // With validity windows, each stretch of time has its own winner.
+  const times = new Set([-Infinity, ...claims.flatMap(({ validFrom, fields }) => [validFrom, fields.to ?? validFrom])])
+  const states = [...times].map((time) => new KeyState(declaration, claims, time))
+  for (const fact of new Set(states.map((state) => state.winner('')))) {
+    if (!fact || !strays.includes(storedOf(fact))) continue
+    const { source, confidence, saidAt, fields } = fact
+    const evidence = fields.ev?.messages && { messages: fields.ev.messages }
+    const options = { source, confidence, saidAt, validFrom: fields.from, validTo: fields.to, about: fields.about }
+    const within = states.filter(({ asOf }) => fact.validFrom <= asOf && asOf < fact.validTo)
+    const winners = new Set(within.map((state) => state.winner('')))
+    const replaces = claims.flatMap((claim) => (claim.member || (claim !== fact && winners.has(claim)) ? [] : claim.id))
+    draft.claim(key, { op: 'retract', replaces }, options, declaration)
+    for (const { id, value } of within.find((state) => state.winner('') === fact)?.standing ?? []) {
+      if (id === fact.id && !sameJson(value, erased))
+        draft.claim(key, { op: 'add', value }, { ...options, evidence, idempotencyKey: `erased:${id}` })
+    }
+  }
 }
 
 export function stagePrune(draft: Draft, records: readonly StoredRecord[], erases?: true): void {

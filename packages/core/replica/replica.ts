@@ -151,8 +151,9 @@ export class Replica extends KeySpace<ReplicaOptions> {
     if (!records.length) return this.receipt(staging.repeats ?? EMPTY_COMMIT)
     ledger.add(writer.finish(records), LOCAL)
     records.forEach((stored) => {
-      const record = staging.asRead(stored)
-      const isSettled = staging.outranked?.has(record.key) || (!record.gone && staging.unrivalled?.has(record))
+      if (!this.owns(stored)) return
+      const record = this.read(stored)
+      const isSettled = staging.outranked?.has(record.key) || (!record.gone && staging.unrivalled?.has(record.id))
       if (!isSettled && this.isOutranked(record, current.asOf)) staging.noteOutranked(record.key)
     })
     return this.receipt(commitOf(records[0] as StoredRecord), staging.outranked && [...staging.outranked].sort())
@@ -169,7 +170,6 @@ export class Replica extends KeySpace<ReplicaOptions> {
   }
 
   private isOutranked(claim: StoredRecord, now: number): boolean {
-    if (!this.owns(claim)) return false
     if (claim.gone) return true
     const claims = this.claims(claim.key)
     if (claims.length === 1) return false

@@ -56,8 +56,8 @@ export class Staging {
   readonly records: StoredRecord[] = []
   /** Keys on which a write lost, or a retraction had to leave claims standing. */
   outranked: Set<string> | undefined
-  /** Claims for another time than now that replace all that they meet, so none can outrank them. */
-  unrivalled: Set<StoredRecord> | undefined
+  /** The ids of claims for another time than now that replace all that they meet, so none can outrank them. */
+  unrivalled: Set<string> | undefined
   /** An earlier commit that made a write here needless. Its id is the receipt, if nothing else is written. */
   repeats: string | undefined
   isOpen = true
@@ -145,19 +145,13 @@ export class Staging {
     this.rewrites.set(cellName(scope, key, ''), { rewriter, unfollowed })
   }
 
-  /** A staged record as the schema reads it, with what has become of it since. */
-  asRead(stored: StoredRecord): StoredRecord {
-    const read = this.readings?.get(stored)
-    return read ? Object.assign(read, { arrival: stored.arrival, gone: stored.gone }) : stored
-  }
-
   /** Built only when a write looks back, which a commit of one never does. */
   private indexed(): Staging['index'] {
     if (!this.records.length) return undefined
     this.index ??= { count: 0, claims: new RecordIndex(), cells: new Map(), replaced: new Set() }
     const { claims, cells, replaced } = this.index
     for (const stored of this.records.slice(this.index.count)) {
-      const record = this.asRead(stored)
+      const record = this.readings?.get(stored) ?? stored
       if (record.type !== 'claim') continue
       claims.add(record)
       const name = cellName(record.topic, record.key, record.member)

@@ -120,10 +120,8 @@ export interface Lineage {
   forms(value: Json, from?: number): Forms
   /** The same for a value that is stored already, which a faulty `down` must not keep from being erased. */
   formsIfAny(value: Json): Forms
-  /** The fields to store for a claim of today's. `forms` is its value. */
-  toStore(fields: Fields, forms: Forms): Fields
   /** A stored claim's value as today's, if it has one. For a fact that has since become a set, it is a list of members. */
-  read(fields: Fields): Json | undefined
+  read(fields: Pick<Fields, 'k' | 'op' | 'v' | 'as'>): Json | undefined
 }
 
 export interface Schema<D extends Declarations = Declarations> {

@@ -116,7 +116,7 @@ export class KeyState {
     if (member || !best || heads.length < 2 || fitsClaim(declaration, best)) return best
     // A value that this version cannot read hides what was said before it, but must not keep the key empty for good.
     const later = heads.filter((head) => head.saidAt >= best.saidAt && fitsClaim(declaration, head))
-    return declaration.rule.winner?.(later, this) ?? best
+    return new KeyState(declaration, later, this.asOf).best('') ?? best
   }
 
   /** The same, whether or not this version can read it. */

@@ -6,15 +6,26 @@ import { isObject, type Json } from '../base/json.js'
 import type { Fields } from '../format/record-format.js'
 import { subjects } from '../format/subjects.js'
 import type { Declaration, Forms, KeyVersion, Lineage } from './declaration.js'
-import { checkValue, fitsType, readsOp, readValue } from './values.js'
+import { checkValue, fitsClaim, fitsType, readsOp, readValue } from './values.js'
 
-export const formsOf = ({ v, as }: Fields): Forms => ({ ...(isObject(as) && as), 0: v })
+export const formsOf = ({ v, as }: Pick<Fields, 'v' | 'as'>): Forms => ({ ...(isObject(as) && as), 0: v })
+
+/** The reverse. */
+export const fieldsOf = ({ 0: v, ...as }: Forms) => ({ v, as: Object.keys(as).length ? as : undefined })
 
 /** The subjects of a set's member, or a list's entry, in each of its forms. */
 export const subjectsOfForms = (key: string, forms: Forms, scope: string | undefined): string[] =>
   Object.entries(forms).flatMap(([generation, form]) =>
     form === undefined ? [] : subjects.member(key, generation === '0' ? form : [generation, form], scope),
   )
+
+/** The fields to store for a claim, given its key's first name and its value in each form. */
+export function toStore(fields: Fields, k: string, forms: Forms): Fields {
+  const { v, as } = fieldsOf(forms)
+  const isMember = as && ['add', 'remove', 'append'].includes(fields.op as string)
+  const about = isMember && new Set([...(fields.about ?? []), ...subjectsOfForms(k, as, fields.topic)])
+  return { ...fields, k, v, as, about: about ? [...about] : fields.about }
+}
 
 /** Not a retraction, or a line of a text. */
 export const holdsValue = (op = ''): boolean => op !== 'retract' && op !== 'line'
@@ -53,24 +64,18 @@ export class KeyLineage implements Lineage {
     }
   }
 
-  toStore(fields: Fields, { 0: v, ...as }: Forms): Fields {
-    const [k] = this.names
-    const isConverted = Object.keys(as).length > 0
-    const isMember = isConverted && ['add', 'remove', 'append'].includes(fields.op as string)
-    const about = isMember ? [...(fields.about ?? []), ...subjectsOfForms(k, as, fields.topic)] : fields.about
-    return { ...fields, k, v, as: isConverted ? as : undefined, about }
-  }
-
-  read(fields: Fields): Json | undefined {
+  read(fields: Parameters<Lineage['read']>[0]): Json | undefined {
     const forms = formsOf(fields)
     const tried = this.versions.map((version, index) => ({ ...version, index }))
-    const own = tried.filter(({ declaration }) => declaration.rule.ops.includes(fields.op as string))
     // A claim that names no generation is the first version's, or was written before the `was` was.
-    const start = fields.as
-      ? own.reverse().find(({ generation }) => forms[generation] !== undefined)
-      : own.find(
-          ({ index, declaration }) => index >= this.spellings.indexOf(fields.k) && fitsType(declaration, fields.v),
-        )
+    const fitting = tried.filter(
+      ({ index, declaration, generation }) =>
+        declaration.rule.ops.includes(fields.op as string) &&
+        (fields.as || index >= this.spellings.indexOf(fields.k)) &&
+        fitsType(declaration, forms[fields.as ? generation : 0]),
+    )
+    // Of the versions that share a form, the last: an earlier one's fallback would stand in for a later one's value.
+    const start = fitting.filter(({ generation }) => fields.as || generation === fitting[0]?.generation).pop()
     if (!start || !readsOp(this.today.declaration.rule, fields.op as string)) return undefined
     try {
       let values = [readValue(start.declaration, forms[fields.as ? start.generation : 0] as Json)]
@@ -92,7 +97,10 @@ export class KeyLineage implements Lineage {
   private down(declaration: Declaration, convert: () => unknown): Json | undefined {
     try {
       const form = convert()
-      return form === undefined ? form : checkValue(declaration, this.key, form)
+      if (form === undefined) return form
+      const value = checkValue(declaration, this.key, form)
+      if (fitsClaim(declaration, { op: declaration.rule.ops[0] as string, value })) return value
+      throw new Error(`A ${declaration.kind} cannot hold what it gave.`)
     } catch (cause) {
       const message = `The \`down\` of ${quote(this.key)} failed. ${cause instanceof Error ? cause.message : cause}`
       throw new FactweaveError('invalid_schema', message, { cause })

@@ -45,7 +45,8 @@ function contenders(state: RuleState): Claims {
   return unyielding.length ? unyielding : top
 }
 
-const disagree = (claims: Claims) => claims.some((claim) => !sameJson(claim.value, claims[0]?.value))
+const disagree = (claims: Claims) =>
+  claims.some(({ op, value }) => op !== claims[0]?.op || !sameJson(value, claims[0].value))
 
 /** The claims that every one of `claims` descends from. */
 function commonAncestors(claims: Claims, state: RuleState): StoredRecord[] {

@@ -1,5 +1,7 @@
 // The stored claims of a key that has a lineage, as today's schema reads them. Everything above sees only these.
 
+import { sameJson } from '../base/json.js'
+import { positionOf } from '../format/ids.js'
 import { StoredRecord } from '../format/record.js'
 import type { Fields } from '../format/record-format.js'
 import type { Ledger } from '../ledger/ledger.js'
@@ -59,23 +61,28 @@ export class Reading {
   readonly erased: ReadClaim[] = []
   private readonly lists: readonly Claims[]
   private readonly counts: number[] = []
-  private readonly markers: Claims
-  private readonly markerCount: number
+  /** The claims whose members are stored in another form, which a marker may miss. */
+  private readonly converted: ReadClaim[] = []
+  private markers: Claims | undefined
+  private markerCount = 0
   /** A set's additions by id, and `undefined` under an id that was named before it arrived. */
   private readonly additions = new Map<string, ReadClaim | undefined>()
 
-  constructor(lists: readonly Claims[], ledger: Ledger) {
+  constructor(lists: readonly Claims[]) {
     this.lists = lists
-    this.markers = ledger.records('erase')
-    this.markerCount = this.markers.length
   }
 
   /** Takes in the claims that have arrived since. False if a new reading is needed instead. */
   catchUp(lists: readonly Claims[], ledger: Ledger, lineage: Lineage): boolean {
     const { kind } = lineage.today.declaration
-    const markers = kind === 'set' || kind === 'list' ? ledger.records('erase') : undefined
-    if (markers && (markers !== this.markers || markers.length > this.markerCount)) return false
     if (lists.some((list, index) => list !== this.lists[index])) return false
+    const markers = ledger.records('erase')
+    if (markers !== this.markers || markers.length > this.markerCount) {
+      const erased = this.converted.filter((claim) => isErased(claim, ledger, lineage))
+      if (erased.length !== this.erased.length || erased.some((claim, at) => claim !== this.erased[at])) return false
+      this.markers = markers
+      this.markerCount = markers.length
+    }
     const arrived = lists.flatMap((list, index) => list.slice(this.counts[index])).sort((a, b) => a.arrival - b.arrival)
     // These change members other than their own, which whoever follows the list would miss.
     const reachesBack = ({ id, op }: StoredRecord) => this.additions.has(id) || op === 'set' || op === 'retract'
@@ -83,17 +90,24 @@ export class Reading {
     this.counts.splice(0, lists.length, ...lists.map(({ length }) => length))
 
     const read = arrived.map((claim) => readClaim(lineage, claim))
-    const isConverted = lineage.today.generation > 0
-    for (const claim of read) if (isConverted && claim.op === 'add') this.additions.set(claim.id, claim)
+    const { generation } = lineage.today
+    for (const claim of read) if (claim.op === 'add') this.additions.set(claim.id, claim)
     for (const claim of read) {
-      if (markers?.length && isErased(claim, ledger, lineage)) {
-        this.erased.push(claim)
-        continue
+      const { op, value, stored } = claim
+      const members = membersOf(claim, lineage)
+      const isAsStored =
+        op !== 'set' && stored.key === lineage.names[0] && sameJson(value, formsOf(stored.fields)[generation])
+      if (members.length && !isAsStored) {
+        this.converted.push(claim)
+        if (markers.length && isErased(claim, ledger, lineage)) {
+          this.erased.push(claim)
+          continue
+        }
       }
       this.claims.push(claim)
-      if (claim.op === 'set') for (const v of membersOf(claim, lineage)) this.addPart(claim, { op: 'add', v })
-      // To an earlier version, members may be the same that are not so today.
-      for (const id of isConverted && claim.member ? claim.replaces : []) {
+      if (op === 'set') for (const v of members) this.addPart(claim, { op: 'add', v })
+      // To an earlier version, members may be the same that are not so today. A default may differ at each reading.
+      for (const id of claim.member ? claim.replaces : []) {
         const target = this.additions.get(id)
         this.additions.set(id, target)
         if (target?.value !== undefined && target.member !== claim.member)
@@ -108,6 +122,14 @@ export class Reading {
   }
 }
 
+/** By its writer's clock, as far as the server's measurement allows. */
+const timeOf = ({ recordedAt, offset }: StoredRecord) => recordedAt + Math.min(Math.max(0, offset.low), offset.high)
+
+/** A claim does not name a marker that misses it, so what it replaces, or else the time, must tell which came first. */
+const cameBefore = (claim: StoredRecord, marker: StoredRecord) =>
+  timeOf(claim) < timeOf(marker) &&
+  !claim.replaces.map(positionOf).some(({ writer, clock }) => writer === marker.writer && clock > marker.clock)
+
 function isErased(claim: ReadClaim, { markers }: Ledger, lineage: Lineage): boolean {
   const { generation } = lineage.today
   const named = membersOf(claim, lineage).flatMap((member) =>
@@ -115,5 +137,5 @@ function isErased(claim: ReadClaim, { markers }: Ledger, lineage: Lineage): bool
   )
   return markers
     .naming(named)
-    .some((marker) => claim.recordedAt < marker.recordedAt && !markers.matching(claim.stored).includes(marker))
+    .some((marker) => cameBefore(claim.stored, marker) && !markers.matching(claim.stored).includes(marker))
 }

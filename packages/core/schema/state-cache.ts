@@ -37,7 +37,7 @@ export class StateCache {
     if (!first) return undefined
     const cached = this.readings.get(first)
     if (cached?.catchUp(lists, ledger, lineage)) return cached
-    const reading = new Reading(lists, ledger)
+    const reading = new Reading(lists)
     reading.catchUp(lists, ledger, lineage)
     this.readings.set(first, reading)
     return reading

@@ -33,7 +33,7 @@ export function checkValue({ type }: Declaration, key: string, input: unknown): 
   return output
 }
 
-export function fitsType({ type }: Declaration, value: Json | undefined): boolean {
+export function fitsType({ type }: Pick<Declaration, 'type'>, value: Json | undefined): boolean {
   try {
     return value !== undefined && (!type || type.safeParse(value).success)
   } catch {
@@ -58,9 +58,9 @@ export function fitsClaim(declaration: Declaration, { op, value }: Pick<StoredRe
   return (op !== 'set' && op !== 'add' && op !== 'append') || fitsType(declaration, value)
 }
 
-const CHANGES_VALUES = /^(default|prefault|catch|pipe|transform|success|overwrite)$/
+const CHANGES_VALUES = /^(default|prefault|catch|pipe|transform|success)$/
 
-/** Whether parsing can give another value than it was given, as a default or a coercion does. In doubt, it can. */
+/** Whether parsing can give a value of the type for one that is not, as a default or a coercion does. In doubt, it can. */
 export function changesValues(type: ZodType): boolean {
   const seen = new Set<unknown>()
   const changes = (node: unknown): boolean => {
@@ -69,7 +69,7 @@ export function changesValues(type: ZodType): boolean {
     const def = (node as { _zod?: { def: Record<string, unknown> } })._zod?.def
     if (!def) return node === type || Object.values(node).some(changes)
     const inner = typeof def.getter === 'function' ? def.getter() : def
-    return !!def.coerce || CHANGES_VALUES.test(String(def.check ?? def.type)) || changes(inner)
+    return !!def.coerce || CHANGES_VALUES.test(String(def.type)) || changes(inner)
   }
   try {
     return changes(type)
@@ -79,26 +79,42 @@ export function changesValues(type: ZodType): boolean {
   }
 }
 
+/** Where zod keeps the parts of a type. */
+interface Parts extends Partial<Record<'innerType' | 'out' | 'element' | 'valueType', ZodType>> {
+  shape?: Record<string, ZodType>
+  items?: ZodType[]
+  options?: ZodType[]
+  getter?(): ZodType
+}
+
+const kindOf = (value: unknown) => (Array.isArray(value) ? 'array' : value === null || typeof value)
+
 /**
  * What is stored has been through a type already, though perhaps another version's. So a part of it takes the parsed
- * value only if that is of another kind, or if parsing again changes no more. A transform then never runs twice.
+ * value only if the type cannot have given it. A transform then never runs on its own output.
  */
-function settled(stored: unknown, once: Json, twice: unknown): unknown {
-  if (isObject(stored) && isObject(once) && isObject(twice)) {
-    const fields = Object.entries(once).map(([name, field]) => [
+function settled(type: ZodType | undefined, stored: unknown, parsed: unknown): unknown {
+  if (sameJson(stored as Json, parsed as Json) || !fitsType({ type }, stored as Json)) return parsed
+  const def = (type?._zod?.def ?? {}) as Parts
+  const inner =
+    def.innerType ?? def.out ?? def.getter?.() ?? def.options?.find((type) => fitsType({ type }, stored as Json))
+  if (inner) return settled(inner, stored, parsed)
+  if (isObject(stored) && isObject(parsed)) {
+    const fields = Object.entries(parsed).map(([name, field]) => [
       name,
-      settled(stored[name], field as Json, twice[name]),
+      settled(def.shape?.[name] ?? def.valueType, stored[name], field),
     ])
     return { ...stored, ...Object.fromEntries(fields) }
   }
-  if (Array.isArray(stored) && Array.isArray(once) && Array.isArray(twice) && stored.length === once.length)
-    return once.map((item, index) => settled(stored[index], item, twice[index]))
-  return stored !== null && typeof stored === typeof once && !sameJson(once, twice as Json) ? stored : once
+  if (Array.isArray(stored) && Array.isArray(parsed) && stored.length === parsed.length)
+    return parsed.map((item, index) => settled(def.items?.[index] ?? def.element, stored[index], item))
+  return parsed === undefined || parsed === null || kindOf(stored) === kindOf(parsed) ? stored : parsed
 }
 
 /** A stored value as a value of the declared type. Throws if it is none. */
 export function readValue({ type }: Declaration, stored: Json): Json {
-  if (!type) return canonical(stored)
-  const once = canonical(type.parse(stored))
-  return canonical(sameJson(once, stored) ? once : settled(stored, once, type.parse(once)))
+  const value = type ? settled(type, stored, type.parse(stored)) : stored
+  // As with a write, the type must take its own output.
+  if (value !== stored) type?.parse(value)
+  return canonical(value)
 }

@@ -1,5 +1,5 @@
 // The one-blob record that most apps start with.
-import { fail, fitsType, isObject, quote, type Schema } from '../../core/index.js'
+import { type Declaration, earlierWrite, fail, fitsType, isObject, quote, type Schema } from '../../core/index.js'
 import { doubtsAbout } from './foreign-file.js'
 import { type JsonNode, lineIn } from './json-node.js'
 import { type JsonReader, walkJson } from './json-reader.js'
@@ -26,14 +26,35 @@ function checkExact({ source }: JsonNode): void {
   })
 }
 
+/** The names and patterns that the keys have, or had in an earlier version of the app. */
+const namesIn = (schema: Schema) => Object.keys(schema.keys).flatMap((key) => schema.lineageOf?.(key)?.names ?? key)
+
+/** By the last version that had this name. Where a fact has become a set under one name, only an array is the set. */
+function declarationFor(schema: Schema, key: string, value: unknown): Declaration | undefined {
+  const { versions = [], spellings = [] } = schema.lineageOf?.(key) ?? {}
+  const named = versions.flatMap(({ declaration }, at) => (spellings[at] === key ? declaration : [])).reverse()
+  const asFact = Array.isArray(value) ? undefined : named.find(({ kind }) => kind === 'fact')
+  return asFact ?? named[0] ?? schema.declarationOf(key)
+}
+
+/** An earlier version of the app may have kept the record. */
+function asToday(write: Write, schema: Schema): Write[] {
+  const lineage = schema.lineageOf?.(write.key)
+  if (!lineage) return [write]
+  const { key, today } = lineage
+  const { op, value } = earlierWrite(lineage, write) ?? write
+  if (value === undefined) write.node?.refuse(`is a value for ${quote(key)} that its \`up\` cannot convert`)
+  if (op !== 'set' || today.declaration.kind !== 'set' || !Array.isArray(value)) return [{ ...write, key, value }]
+  return value.map((member) => ({ ...write, op: 'add', key, value: member }))
+}
+
 /** A field is a key. The schema says whether a list is a set, and whether an object is a value or a family of keys. */
 function writesOf(key: string, node: JsonNode, schema: Schema, unset: string[]): Write[] {
   const { value } = node
-  const isFamily =
-    !Object.hasOwn(schema.keys, key) && Object.keys(schema.keys).some((name) => name.startsWith(`${key}.`))
-  if (isObject(value) && isFamily)
+  const names = isObject(value) ? namesIn(schema) : []
+  if (!names.includes(key) && names.some((name) => name.startsWith(`${key}.`)))
     return node.names().flatMap((name) => writesOf(`${key}.${name}`, node.get(name), schema, unset))
-  const declaration = schema.declarationOf(key)
+  const declaration = declarationFor(schema, key, value)
   const kind = declaration?.kind ?? 'fact'
   if (value === null && declaration && !(kind === 'fact' && fitsType(declaration, null))) {
     unset.push(key)
@@ -59,7 +80,10 @@ export function readObjectFile(nodes: readonly JsonNode[], schema: Schema, isGue
   checkExact(file)
   const doubts = isGuess ? doubtsAbout(file, schema) : []
   const unset: string[] = []
-  const items = file.names().flatMap((key) => writesOf(key, file.get(key), schema, unset))
+  const items = file
+    .names()
+    .flatMap((key) => writesOf(key, file.get(key), schema, unset))
+    .flatMap((write) => asToday(write, schema))
   return {
     items,
     warnings: [...doubts, ...unset.map((key) => `${quote(key)} is null, and was left out.`)],

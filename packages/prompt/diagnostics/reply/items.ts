@@ -44,7 +44,7 @@ export function describeItem(
   )
   // A recalled message lists the keys that have outdated it, and does not show their values.
   const keys = kind === 'recall' && messages.length ? [] : after(subjects.derived('', layer.replica.scope), about)
-  const claims = [...new Set(keys)].flatMap((key) => {
+  const claims = [...new Set(keys.map((key) => layer.replica.nameOf(key)))].flatMap((key) => {
     const then = request.viewOf(layer, at)
     return describeClaims(key, claimsIn(text, then, key), { then, now, onAbsent })
   })
