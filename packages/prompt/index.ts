@@ -26,7 +26,20 @@ export { LeasedReply, leaseReply } from './live/stateless.js'
 export { dueTurnOf } from './live/view.js'
 export { heldThread } from './load-thread.js'
 export { describeCalls } from './messages/call-subjects.js'
+export { attachmentOf, base64Of, mediaIn } from './messages/media.js'
 export { jsonText, partsOf, partText, questionIn } from './messages/message.js'
+export {
+  cameThroughSdk,
+  type Fields,
+  fieldsOf,
+  isPaused,
+  listOf,
+  nativeOf,
+  sdkOptionsOf,
+  sdkPartOf,
+  textOr,
+  without,
+} from './messages/native.js'
 export * from './messages/record-types.js'
 export * from './public.js'
 export { catalogOf } from './render/catalog.js'
@@ -37,8 +50,12 @@ export { Fact, factOf, noteLine } from './render/fact.js'
 export { EVERY_KEY, filterOf, type KeyFilter, narrowWith, shownElsewhere, toolsUnder } from './render/filter.js'
 export { keysLeftOut, MOST_MISSES, renderKeys } from './render/render.js'
 export { checkBudget, counterOf } from './render/tokens.js'
+export { repair } from './repair/repair.js'
+export { ANTHROPIC, BEDROCK, chat, GEMINI, RESPONSES, type Target } from './repair/targets.js'
+export { mention } from './repair/text.js'
 export { prunableRecords } from './retention.js'
 export { fetchTail } from './tail/fetch-tail.js'
 export { shareWith } from './thread.js'
+export { appendAll } from './turn/append.js'
 export { recordsOfCommit } from './turn/demands.js'
 export { stateOfHandle } from './turn/thread-state.js'

@@ -1,8 +1,10 @@
 import { createServer } from 'node:http'
 import { json } from 'node:stream/consumers'
+import { crc32 } from 'node:zlib'
 import { onTestFinished } from 'vitest'
+import { checkAnthropic, checkBedrock, checkChat, checkGemini, checkResponses } from '../prompt/provider-rules.js'
 
-const usage = { input_tokens: 1, output_tokens: 1, prompt_tokens: 1, completion_tokens: 1 }
+const usage = { input_tokens: 1, output_tokens: 1, prompt_tokens: 1, completion_tokens: 1, total_tokens: 2 }
 
 function anthropicReply({ text, tool, input }, id, stream) {
   const block = tool ? { type: 'tool_use', id, name: tool, input } : { type: 'text', text }
@@ -24,7 +26,7 @@ function openaiReply({ text, tool, input }, id, stream) {
   const call = { index: 0, id, type: 'function', function: { name: tool, arguments: JSON.stringify(input) } }
   const message = { role: 'assistant', ...(tool ? { tool_calls: [call] } : { content: text }) }
   const choice = { index: 0, finish_reason: tool ? 'tool_calls' : 'stop', [stream ? 'delta' : 'message']: message }
-  return stream ? [{ id, choices: [choice], usage }] : { id, choices: [choice], usage }
+  return stream ? [{ id, choices: [choice], usage }] : { id, object: 'chat.completion', choices: [choice], usage }
 }
 
 /** A reasoning model's: each reply starts with a reasoning item, which must come back with what followed it. */
@@ -44,26 +46,89 @@ function responsesReply({ text, tool, input }, id, stream) {
   return [{ type: 'response.created', response }, ...events, { type: 'response.completed', response }]
 }
 
-const REPLIES = { '/v1/messages': anthropicReply, '/v1/chat/completions': openaiReply, '/v1/responses': responsesReply }
+const geminiReply = ({ text }) => ({
+  candidates: [{ content: { role: 'model', parts: [{ text }] }, finishReason: 'STOP' }],
+})
 
-/** Anthropic's Messages and OpenAI's Chat and Responses APIs on loopback. Each request takes the next of `script`. */
-export async function startProvider(
-  script: { text?: string; tool?: string; input?: unknown; id?: string; overloaded?: true }[],
-) {
+const bedrockReply = ({ text }) => ({
+  output: { message: { role: 'assistant', content: [{ text }] } },
+  stopReason: 'end_turn',
+  usage: { inputTokens: 1, outputTokens: 1, totalTokens: 2 },
+})
+
+/** One message of Amazon's binary event stream. */
+function amazonFrame(event) {
+  const [[type, payload]] = Object.entries(event)
+  const header = (name, value) =>
+    Buffer.from([name.length, ...Buffer.from(name), 7, 0, value.length, ...Buffer.from(value)])
+  const headers = Buffer.concat([header(':message-type', 'event'), header(':event-type', type)])
+  const content = Buffer.concat([headers, Buffer.from(JSON.stringify(payload))])
+  const word = (value) => Buffer.from(new Uint32Array([value]).buffer).reverse()
+  const checked = (...parts) => Buffer.concat([...parts, word(crc32(Buffer.concat(parts)))])
+  return checked(checked(word(content.length + 16), word(headers.length)), content)
+}
+
+/** By the end of the path: the API's rules, and its reply to a step. */
+const APIS = [
+  [/\/messages$/, (body) => checkAnthropic(body), anthropicReply],
+  [/^(?:\/(\w+))?\/v1\/chat\/completions$/, (body, [, provider]) => checkChat(body, provider), openaiReply],
+  [/\/responses$/, (body, _, issued) => checkResponses(body, issued), responsesReply],
+  [/[gG]enerateContent$/, checkGemini, geminiReply],
+  [/\/model\/(.+)\/converse(-stream)?$/, (body, [, model]) => checkBedrock(body, model), bedrockReply],
+]
+
+/** Notes the items of a Responses reply, each with the reasoning that it must come back with. */
+function noteItems(issued, reply) {
+  const events = Array.isArray(reply) ? reply : []
+  const output = reply.output ?? events.flatMap(({ type, item }) => (type === 'response.output_item.done' ? item : []))
+  let reasoning
+  for (const item of Array.isArray(output) ? output : []) {
+    issued.set(item.id, { item, reasoning: item.type === 'reasoning' ? undefined : reasoning })
+    if (item.type === 'reasoning') reasoning = item.id
+  }
+}
+
+type Step = { text?: string; tool?: string; input?: unknown; id?: string; overloaded?: true; raw?: unknown }
+
+/**
+ * The providers' APIs on loopback. A request that breaks a rule of its provider gets 400, and any other the next of
+ * `script`. A step's `raw` is the response or its events, or a function from the request to those.
+ * `at(name)` gives the settings for another provider of Chat Completions.
+ */
+export async function startProvider(script: Step[], { rules = true } = {}) {
   const requests = []
+  const issued = new Map()
   const server = createServer(async (request, response) => {
     const body = await json(request)
     const step = script[requests.push(body) - 1]
     if (!step || step.overloaded) return response.writeHead(step ? 503 : 400, { 'retry-after-ms': '1' }).end('{}')
-    const reply = REPLIES[request.url.split('?')[0]](step, step.id ?? `call_${requests.length}`, body.stream)
-    response.writeHead(200, { 'content-type': body.stream ? 'text/event-stream' : 'application/json' })
-    response.end(
-      body.stream ? reply.map((event) => `data: ${JSON.stringify(event)}\n\n`).join('') : JSON.stringify(reply),
-    )
+    const [path] = request.url.split('?')
+    const [pattern, check, replyTo] = APIS.find(([one]) => one.test(path))
+    let reply
+    try {
+      if (rules) check(body, pattern.exec(path), issued)
+      const { raw = replyTo(step, step.id ?? `call_${requests.length}`, body.stream) } = step
+      reply = typeof raw === 'function' ? raw(body) : raw
+    } catch ({ message }) {
+      const error = { type: 'invalid_request_error', code: 400, status: 'INVALID_ARGUMENT', message }
+      return response
+        .writeHead(400, { 'content-type': 'application/json' })
+        .end(JSON.stringify({ type: 'error', message, error }))
+    }
+    noteItems(issued, reply)
+    const isStream = Array.isArray(reply)
+    response.writeHead(200, { 'content-type': isStream ? 'text/event-stream' : 'application/json' })
+    if (!isStream) return response.end(JSON.stringify(reply))
+    const frame = path.endsWith('converse-stream')
+      ? amazonFrame
+      : (event) => Buffer.from(`data: ${JSON.stringify(event)}\n\n`)
+    response.end(Buffer.concat(reply.map(frame)))
   })
   await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve))
   onTestFinished(() => server.close().closeAllConnections())
-  return { baseURL: `http://127.0.0.1:${server.address().port}/v1`, apiKey: 'none', requests }
+  const origin = `http://127.0.0.1:${server.address().port}`
+  const at = (name) => ({ baseURL: `${origin}/${name}/v1`, apiKey: 'none' })
+  return { baseURL: `${origin}/v1`, apiKey: 'none', requests, at }
 }
 
 /** A request as a prompt cache reads it: block after block, without the breakpoint marks. */

@@ -1,10 +1,11 @@
-// Between the AI SDK's messages and a thread's. What only the SDK knows travels in `extra`, so a round trip is exact.
-import type { ModelMessage, ToolResultPart } from 'ai'
-import { fail, isObject, parseJson } from '../../core/index.js'
-import type { Message, Part, TurnMessage } from '../../prompt/index.js'
+// From the AI SDK's messages to a thread's. What only the SDK knows travels in `extra`, so a round trip is exact.
+import type { ModelMessage } from 'ai'
+import { fail, toBase64 } from '../../core/index.js'
+import { attachmentOf, type Fields, fieldsOf, listOf, type Message, type Part, textOr } from '../../prompt/index.js'
+import { asJson } from './json.js'
+import type { ProviderOptions } from './models.js'
 
 type SdkPart = Exclude<ModelMessage['content'], string>[number]
-export type ProviderOptions = NonNullable<ModelMessage['providerOptions']>
 
 /** A provider takes four breakpoints, and the SDK drops the last of five: ours, which moves with the conversation. */
 function withoutBreakpoint<T extends object>(holder: T): T {
@@ -13,38 +14,74 @@ function withoutBreakpoint<T extends object>(holder: T): T {
   return cacheControl || cache_control ? { ...holder, providerOptions: { ...providerOptions, anthropic } } : holder
 }
 
-function toPart(part: SdkPart, role: Message['role']): Part {
-  if (part.type === 'text') {
+/** A file's URL or base64. Undefined for what only names a file that a provider keeps. */
+function contentOf(data: unknown): string | undefined {
+  if (data instanceof URL) return data.href
+  if (data instanceof ArrayBuffer || data instanceof Uint8Array) return toBase64(new Uint8Array(data))
+  if (typeof data === 'string') return /^(file|assistant)-/.test(data) ? undefined : data
+  // Version 7 may wrap it.
+  const wrapped = fieldsOf(data)
+  return wrapped.type === 'data' || wrapped.type === 'url' ? contentOf(wrapped.data ?? wrapped.url) : undefined
+}
+
+/** Gemini's, under whichever name the app gave its provider. */
+function signatureIn({ providerOptions }: Fields): { signature?: string } {
+  const signature = Object.values(fieldsOf(providerOptions))
+    .map((one) => textOr(fieldsOf(one).thoughtSignature))
+    .find(Boolean)
+  return signature ? { signature } : {}
+}
+
+/** Undefined for a part that is no image or file, or has no content of its own. */
+export function toAttachment(part: Fields): Part | undefined {
+  const { data, image, mediaType, filename, ...extra } = part
+  const content = (part.type === 'file' || part.type === 'image') && contentOf(data ?? image)
+  if (!content) return undefined
+  const attachment = attachmentOf(content, textOr(mediaType), 'image/*')
+  return { ...attachment, name: textOr(filename), ...signatureIn(part), extra }
+}
+
+function toThinking(
+  { type: _, text, ...extra }: Extract<SdkPart, { type: 'reasoning' }>,
+  writer: string | undefined,
+): Part {
+  const { anthropic, openai, azure, google, vertex, bedrock } = extra.providerOptions ?? {}
+  const named = Object.entries({ anthropic, openai, azure, gemini: google ?? vertex, bedrock }).find(([, own]) => own)
+  const item = openai ?? azure
+  const signed = item
+    ? { id: textOr(item.itemId), signature: textOr(item.reasoningEncryptedContent) }
+    : { signature: textOr(anthropic?.signature), redacted: textOr(anthropic?.redactedData), ...signatureIn(extra) }
+  return { type: 'thinking', text, provider: writer ?? named?.[0], ...signed, extra }
+}
+
+/** In a list of content, version 7 lets a file be bytes. */
+const withBase64 = (item: Fields) =>
+  fieldsOf(item.data).type === 'data' ? { ...item, data: { type: 'data', data: contentOf(item.data) } } : item
+
+function toPart(part: SdkPart, role: Message['role'], writer: string | undefined): Part {
+  // Blank text is never sent, and the reasoning before one of OpenAI's items would be refused without it.
+  const isBlankItem = part.type === 'text' && !part.text.trim() && part.providerOptions?.openai?.itemId
+  if (part.type === 'text' && !isBlankItem) {
     const { type, text, ...extra } = part
-    return { type, text, extra }
+    return { type, text, ...signatureIn(extra), extra }
   }
-  if (part.type === 'reasoning') {
-    const { type: _, text, ...extra } = part
-    const { anthropic, openai } = part.providerOptions ?? {}
-    const string = (value: unknown) => (typeof value === 'string' ? value : undefined)
-    const signed = openai
-      ? ({
-          provider: 'openai',
-          id: string(openai.itemId),
-          signature: string(openai.reasoningEncryptedContent),
-        } as const)
-      : { signature: string(anthropic?.signature), redacted: string(anthropic?.redactedData) }
-    return { type: 'thinking', text, ...signed, extra }
-  }
+  if (part.type === 'reasoning') return toThinking(part, writer)
   if (part.type === 'tool-call' && !part.providerExecuted) {
     const { type, toolCallId, toolName, input, ...extra } = part
-    return { type, id: toolCallId, name: toolName, input, extra }
+    return { type, id: toolCallId, name: toolName, input: input && asJson(input), ...signatureIn(extra), extra }
   }
   if (part.type === 'tool-result' && role === 'tool') {
     const { type, toolCallId, output, ...rest } = part
     const { value, ...form } = { value: undefined, ...output }
     const isError = output.type.startsWith('error') || output.type === 'execution-denied' || undefined
-    return { type, id: toolCallId, output: value ?? null, isError, extra: { ...rest, output: form } }
+    const said = asJson(output.type === 'content' ? listOf(value).map(withBase64) : value)
+    return { type, id: toolCallId, output: said, isError, extra: { ...rest, output: form } }
   }
-  return { type: 'opaque', extra: part }
+  return toAttachment({ ...part }) ?? { type: 'opaque', extra: asJson(part) }
 }
 
-export function fromModelMessage(message: ModelMessage): Message {
+/** `writer` is the provider that the message came from, where that is known. */
+export function fromModelMessage(message: ModelMessage, writer?: string): Message {
   if (message.role === 'system')
     fail('invalid_argument', 'The messages hold a system message. Pass its text as `instructions` instead.')
   if (message.content === undefined)
@@ -53,63 +90,7 @@ export function fromModelMessage(message: ModelMessage): Message {
       'A message has no content. For those of useChat, pass `await convertToModelMessages(messages)`.',
     )
   const { role, content, providerOptions } = withoutBreakpoint(message)
-  const parts = typeof content === 'string' ? content : content.map((part) => toPart(withoutBreakpoint(part), role))
+  const parts =
+    typeof content === 'string' ? content : content.map((part) => toPart(withoutBreakpoint(part), role, writer))
   return { role, content: parts, ...(providerOptions && { extra: { providerOptions } }) }
-}
-
-const extraOf = ({ extra }: Part | Message) => (isObject(extra) ? extra : {})
-
-const inputOf = (input: unknown) => (typeof input === 'string' ? parseJson(input, input) : input)
-
-/** A part with no `extra` is ours, or was appended by an app that does not use the SDK. */
-function fromPart(part: Part, toolNames: Map<string, string>): unknown {
-  const extra = extraOf(part)
-  switch (part.type) {
-    case 'text':
-      return { ...extra, type: 'text', text: part.text }
-    case 'thinking': {
-      const { text, signature, redacted, id, provider = 'anthropic' } = part
-      const providerOptions = {
-        anthropic: { anthropic: { signature, redactedData: redacted } },
-        openai: { openai: { itemId: id, reasoningEncryptedContent: signature } },
-        gemini: { google: { thoughtSignature: signature } },
-      }[provider]
-      return { ...(part.extra ? extra : { providerOptions }), type: 'reasoning', text }
-    }
-    case 'tool-call':
-      toolNames.set(part.id, part.name)
-      return {
-        ...extra,
-        type: 'tool-call',
-        toolCallId: part.id,
-        toolName: part.name,
-        input: part.extra ? part.input : inputOf(part.input),
-      }
-    case 'tool-result': {
-      const type = `${part.isError ? 'error-' : ''}${typeof part.output === 'string' ? 'text' : 'json'}`
-      const form = (extra.output ?? { type }) as ToolResultPart['output']
-      const output = form.type === 'execution-denied' ? form : { ...form, value: part.output }
-      return { toolName: toolNames.get(part.id) ?? '', ...extra, type: 'tool-result', toolCallId: part.id, output }
-    }
-    case 'attachment':
-      return { type: 'file', data: part.url, mediaType: part.mediaType, filename: part.name }
-    case 'opaque':
-      return part.extra
-  }
-}
-
-function marked(given: ProviderOptions | undefined, mark: ProviderOptions): ProviderOptions {
-  const merged = Object.entries(mark).map(([provider, options]) => [provider, { ...given?.[provider], ...options }])
-  return { ...given, ...Object.fromEntries(merged) }
-}
-
-/** `breakpoint` goes on each message that ends a cached prefix. */
-export function toModelMessages(messages: readonly TurnMessage[], breakpoint: ProviderOptions): ModelMessage[] {
-  const toolNames = new Map<string, string>()
-  return messages.map((message) => {
-    const given = extraOf(message).providerOptions as ProviderOptions | undefined
-    const providerOptions = message.breakpoint ? marked(given, breakpoint) : given
-    const content = message.content.map((part) => fromPart(part, toolNames))
-    return { role: message.role, content, ...(providerOptions && { providerOptions }) } as ModelMessage
-  })
 }

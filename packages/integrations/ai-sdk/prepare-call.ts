@@ -1,9 +1,11 @@
-import type { ModelMessage, SystemModelMessage, ToolSet } from 'ai'
+import type { ModelMessage, ToolSet } from 'ai'
 import type { Agent } from '../../agent/tools/agent.js'
 import { asError, fail, pinOf, type Schema } from '../../core/index.js'
 import { type PrepareOptions, questionOf, type Thread, type Turn, toolsUnder } from '../../prompt/index.js'
-import { fromModelMessage, type ProviderOptions, toModelMessages } from './messages.js'
+import { fromModelMessage } from './messages.js'
+import { type Model, type ProviderOptions, targetOf } from './models.js'
 import { Replies, type Step } from './replies.js'
+import { type Request, toRequest } from './request.js'
 import { describeTools, toToolSet } from './tools.js'
 
 export interface CallOptions<S extends Schema = Schema, Tools extends ToolSet = ToolSet>
@@ -14,26 +16,20 @@ export interface CallOptions<S extends Schema = Schema, Tools extends ToolSet = 
   agent?: Agent<S> | undefined
   /** The app's own tools. */
   tools?: Tools | undefined
-  /** The provider options that mark the end of a cached prefix. Default: Anthropic's, for five minutes. */
+  /** The provider options that mark the end of a cached prefix. Default: Anthropic's or Bedrock's, for five minutes. */
   breakpoint?: ProviderOptions | undefined
   /** Hears of each request as it is built: its view, its tokens and any rebase. */
   onTurn?: ((turn: Turn<S>) => void) | undefined
 }
 
-interface Request {
-  system: SystemModelMessage[]
-  messages: ModelMessage[]
-}
-
 /** Spread it into `generateText` or `streamText`. To add to one of its functions, call it from your own. */
 export interface PreparedCall<Tools extends ToolSet = ToolSet> extends Request {
   tools: Tools
-  prepareStep(step: { messages: ModelMessage[]; steps: readonly Step[] }): Promise<Request>
+  /** It also fits each request to the provider of the step's `model`. */
+  prepareStep(step: { messages: ModelMessage[]; steps: readonly Step[]; model?: Model | undefined }): Promise<Request>
   /** Only where the thread is the store. */
   onStepFinish?(step: Step): void
 }
-
-const ANTHROPIC_BREAKPOINT = { anthropic: { cacheControl: { type: 'ephemeral' } } }
 
 /** The SDK runs approved tools before its first step, so until then their calls have no results. */
 const awaitsApprovedTools = (last: ModelMessage | undefined) =>
@@ -44,7 +40,7 @@ export async function prepareCall<S extends Schema, T extends Schema, Tools exte
   thread: Thread<S, T>,
   options: CallOptions<S, Tools> = {},
 ): Promise<PreparedCall<Tools>> {
-  const { messages: given, agent, tools: own = {}, breakpoint = ANTHROPIC_BREAKPOINT, onTurn, ...rest } = options
+  const { messages: given, agent, tools: own = {}, breakpoint, onTurn, ...rest } = options
   if (given && !Array.isArray(given))
     fail('invalid_argument', 'messages must be a list. Await convertToModelMessages first.')
   const definitions = [...(agent?.tools ?? []), ...(await describeTools(own))]
@@ -57,27 +53,25 @@ export async function prepareCall<S extends Schema, T extends Schema, Tools exte
 
   /** By the last message of each request: the conversation that it was built from. */
   const sources = new WeakMap<ModelMessage, readonly ModelMessage[]>()
+  let target = targetOf(undefined)
+
+  function requestFor(conversation: readonly ModelMessage[] | undefined): Request {
+    const request = toRequest(turn, target, breakpoint)
+    const last = request.messages.at(-1)
+    if (last && conversation) sources.set(last, conversation)
+    return request
+  }
+
   async function build(conversation: readonly ModelMessage[] | undefined): Promise<Request> {
-    const messages = conversation?.map(fromModelMessage)
     turn = await thread.prepare({
       ...rest,
       tools: definitions,
       sections,
       ...((agent || rest.filter) && { filter }),
-      messages,
+      messages: conversation?.map((message) => fromModelMessage(message)),
     })
     onTurn?.(turn)
-    const system = turn.system.map(
-      ({ text, breakpoint: ends }): SystemModelMessage => ({
-        role: 'system',
-        content: text,
-        ...(ends && { providerOptions: breakpoint }),
-      }),
-    )
-    const request = { system, messages: toModelMessages(turn.messages, breakpoint) }
-    const last = request.messages.at(-1)
-    if (last && conversation) sources.set(last, conversation)
-    return request
+    return requestFor(conversation)
   }
 
   const isDeferred = given && awaitsApprovedTools(given.at(-1))
@@ -93,30 +87,26 @@ export async function prepareCall<S extends Schema, T extends Schema, Tools exte
       : [...(given ?? []), ...messages.slice(start.messages.length)]
   }
 
-  const replies = new Replies({ append: (message) => thread.append(message, { replyTo: turn }) })
+  const replies = new Replies({
+    append: (message) => thread.append(message, { replyTo: turn }),
+    report: (error) => pinOf(turn.view).ledger.report(asError(error, 'invalid_value', 'A step could not be stored')),
+  })
   const run = async (call: Parameters<Agent['run']>[0], signal: AbortSignal | undefined) => {
     const result = await (agent as Agent<S>).run(call, turn, { signal })
-    replies.results.set(call.id, result)
+    if (!given) replies.results.push(result)
     return result
   }
 
-  function onStepFinish(step: Step): void {
-    try {
-      replies.append(step)
-    } catch (error) {
-      // The SDK ignores what this callback throws.
-      pinOf(turn.view).ledger.report(asError(error, 'invalid_value', 'A step could not be stored'))
-      throw error
-    }
-  }
+  const onStepFinish = (step: Step) => replies.append(step, target.provider)
 
   return {
     ...start,
     tools: toToolSet(toolsUnder(agent?.tools ?? [], rest.filter), run, own) as Tools,
-    async prepareStep({ messages, steps }) {
+    async prepareStep({ messages, steps, model }) {
       questionOf(turn.view)?.assertStands()
-      if (!steps.length && !isDeferred && messages.length === start.messages.length) return first
-      if (!given) for (const step of steps) replies.append(step)
+      if (!given) steps.forEach(onStepFinish)
+      target = targetOf(model)
+      if (!steps.length && !isDeferred && messages.length === start.messages.length) return requestFor(given)
       return build(given && conversationIn(messages))
     },
     ...(!given && { onStepFinish }),

@@ -1,7 +1,12 @@
 import { pushTo } from '../../core/index.js'
 import { type Message, type Part, partsOf, type ToolCallPart, type ToolResultPart } from '../messages/message.js'
 
-const NO_RESULT = 'This call was interrupted, and has no result.'
+export const noResult = (id: string): ToolResultPart => ({
+  type: 'tool-result',
+  id,
+  output: 'This call was interrupted, and has no result.',
+  isError: true,
+})
 
 export const callsOf = (message: Message): ToolCallPart[] =>
   typeof message.content === 'string' ? [] : message.content.filter((part) => part.type === 'tool-call')
@@ -30,7 +35,7 @@ export function answersIn(messages: readonly Message[]): Map<Part, number> {
   const open = new Map<string, number[]>()
   const answers = new Map<Part, number>()
   messages.forEach((message, index) => {
-    for (const id of new Set(callsOf(message).map((call) => call.id))) pushTo(open, id, index)
+    for (const { id } of callsOf(message)) pushTo(open, id, index)
     for (const result of resultsOf(message)) {
       const at = open.get(result.id)?.pop()
       if (at !== undefined) answers.set(result, at)
@@ -53,23 +58,21 @@ export function pairTools(given: readonly Message[]): Message[] {
   messages.forEach((message, index) => {
     if (message.role === 'tool') return
     paired.push(message)
-    const open = new Set(callsOf(message).map((call) => call.id))
+    // A model may give two calls of one reply the same id.
+    const open = callsOf(message).map((call) => call.id)
+    const close = (id: string) => open.includes(id) && open.splice(open.indexOf(id), 1)
     let adjacent = true
     for (let at = index + 1; at < messages.length; at++) {
       const next = messages[at] as Message
       adjacent &&= next.role === 'tool'
-      if (!adjacent && !open.size) break
+      if (!adjacent && !open.length) break
       if (next.role !== 'tool') continue
       const content = partsOf(next).filter((part) =>
-        part.type === 'tool-result' ? answers.get(part) === index && open.delete(part.id) : adjacent,
+        part.type === 'tool-result' ? answers.get(part) === index && close(part.id) : adjacent,
       )
       if (content.length) paired.push({ ...next, content })
     }
-    if (open.size)
-      paired.push({
-        role: 'tool',
-        content: [...open].map((id) => ({ type: 'tool-result', id, output: NO_RESULT, isError: true })),
-      })
+    if (open.length) paired.push({ role: 'tool', content: open.map(noResult) })
   })
   return paired
 }

@@ -1,10 +1,12 @@
 import { fail, firstIdOf } from '../../core/index.js'
-import { type Entry, entryOf } from '../journal/entry.js'
+import { type Anchor, type Entry, entryOf } from '../journal/entry.js'
 import { checkMessage } from '../messages/check-message.js'
 import { digest } from '../messages/digest.js'
 import { type Message, type Part, partsOf, partText } from '../messages/message.js'
+import { cameThroughSdk } from '../messages/native.js'
 import type { Branch } from './branch.js'
 import type { Gap } from './cut.js'
+import { inOrder, orderIn } from './key-order.js'
 import { compareNodes, type Links, type Node, nodeOf } from './nodes.js'
 import { lostBy, type Path, type Said } from './path.js'
 import { spansOf } from './spans.js'
@@ -24,7 +26,7 @@ export interface Transcript {
   /** Whether the app's messages have parted from those that the journal was kept for. */
   readonly isRewritten: boolean
   /** For the next entry. */
-  readonly anchor: string | undefined
+  readonly anchor: Anchor | undefined
   links(): Links
   /** Call with the next entry, once it is staged. */
   expect?(node: Node): void
@@ -73,28 +75,53 @@ export function storedTranscript(branch: Branch): Transcript {
 /** What a model reads and any store keeps, so that one which drops message ids or metadata still finds its journal. */
 function essenceOf(part: Part): string {
   if (part.type === 'text') return part.text
-  if (part.type === 'attachment') return part.url
+  // The first release took the AI SDK's files for opaque parts, and its journals must still be found.
+  if (part.type === 'attachment') return cameThroughSdk(part) ? '' : part.url
   return part.type === 'tool-call' || part.type === 'tool-result' ? `\0${part.id} ${partText(part)}` : ''
 }
 
-export function ownTranscript(tree: Tree, messages: readonly Message[]): Transcript {
-  if (!Array.isArray(messages)) fail('invalid_argument', 'messages must be a list of { role, content }.')
-  const anchors = ['0']
-  const said = messages.map((message, index): Said => {
-    checkMessage(message, `messages[${index}]`)
-    const key = digest(`${anchors[index]} ${message.role} ${partsOf(message).map(essenceOf).join('')}`)
-    anchors.push(key)
-    return { message, key, joined: false }
-  })
+/** The digest of the conversation before each message, and after the last. */
+function digestsOf(messages: readonly Message[]): string[] {
+  const digests = ['0']
+  for (const [index, message] of messages.entries())
+    digests.push(digest(`${digests[index]} ${message.role} ${partsOf(message).map(essenceOf).join('')}`))
+  return digests
+}
+
+export function ownTranscript(tree: Tree, given: readonly Message[]): Transcript {
+  if (!Array.isArray(given)) fail('invalid_argument', 'messages must be a list of { role, content }.')
+  for (const [index, message] of given.entries()) checkMessage(message, `messages[${index}]`)
+  const asGiven = digestsOf(given)
+  const digestsFor = (other: readonly Message[]) =>
+    other.every((one, at) => one === given[at]) ? asGiven : digestsOf(other)
+  const sorted = digestsFor(given.map((message) => inOrder(message, {})))
   tree.refresh()
   let last: Node | undefined
-  for (let index = messages.length; index >= 0 && !last; index--)
-    last = [...(tree.anchored.get(anchors[index] as string) ?? [])].sort(compareNodes).pop()
+  for (let index = given.length; index >= 0 && !last; index--)
+    last = [asGiven, sorted]
+      .flatMap((digests) => tree.anchored.get(digests[index] as string) ?? [])
+      .sort(compareNodes)
+      .pop()
   const path = tree.pathTo(last)
   const entries = path.flatMap((node) => {
     const entry = entryOf(node.record)
-    return entry && entry.anchor === anchors[entry.messages] ? { entry, after: entry.messages } : []
+    if (!entry?.anchor) return []
+    const { anchor, messages: after } = entry
+    return anchor.digest === asGiven[after] || (anchor.sorted ?? anchor.digest) === sorted[after]
+      ? { entry, after }
+      : []
   })
+  // Each message gets the order of keys that it had in the first request that held it.
+  const messages: Message[] = []
+  const restore = (end: number, order: Anchor['order']) => {
+    for (const message of given.slice(messages.length, end)) messages.push(order ? inOrder(message, order) : message)
+  }
+  for (const { entry, after } of entries) restore(after, entry.anchor?.order)
+  const order = orderIn(given.slice(messages.length))
+  restore(given.length, order)
+  const digests = digestsFor(messages)
+  const said = messages.map((message, index): Said => ({ message, key: digests[index + 1] as string, joined: false }))
+  const [whole, wholeSorted] = [digests[given.length] as string, sorted[given.length]]
   // Replies that no entry accounts for, where the journal once went further: they answered other requests.
   const matched = entries[entries.length - 1]?.after ?? -1
   const hasStrayReply = said.some(
@@ -105,11 +132,11 @@ export function ownTranscript(tree: Tree, messages: readonly Message[]): Transcr
     [...tree.anchored.values()].some(([node]) => node && (entryOf(node.record)?.messages ?? 0) > matched)
   return {
     said,
-    messages: [...messages],
+    messages,
     entries,
     lost: path.flatMap((node) => lostBy(tree, node)),
     isRewritten: (hasStrayReply || !last) && wentFurther(),
-    anchor: anchors[messages.length],
+    anchor: { digest: whole, sorted: wholeSorted === whole ? undefined : wholeSorted, order },
     links: () => ({ n: tree.time + 1, up: last ? [last.record.id] : [], join: [], instead: [] }),
   }
 }

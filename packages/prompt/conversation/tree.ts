@@ -236,7 +236,7 @@ export class Tree {
     this.nodes.set(node.record.id, node)
     this.parents.set(node, parent)
     if (anchor !== undefined) {
-      pushTo(this.anchored, anchor, node)
+      for (const digest of [anchor.digest, anchor.sorted ?? []].flat()) pushTo(this.anchored, digest, node)
       return
     }
     if (!this.isPlain(node, parent)) {

@@ -1,4 +1,4 @@
-import { fail, isObject } from '../../core/index.js'
+import { fail, quote } from '../../core/index.js'
 import type { Turn } from '../types.js'
 
 export interface UsageReport {
@@ -25,26 +25,77 @@ const DEFAULT_MINIMUM = 1024
 const TOLERANCE = 0.85
 const STEP = 128
 
-/** For each provider: the fields that add up to the input, and the field of the cached part. */
-const SHAPES: readonly (readonly [input: readonly string[], cached: string])[] = [
-  [['prompt_tokens'], 'prompt_tokens_details.cached_tokens'],
-  [['input_tokens', 'cache_read_input_tokens', 'cache_creation_input_tokens'], 'cache_read_input_tokens'],
-  [['input_tokens'], 'input_tokens_details.cached_tokens'],
-  [['promptTokenCount'], 'cachedContentTokenCount'],
-  [['inputTokens'], 'inputTokenDetails.cacheReadTokens'],
-  [['prompt_n', 'cache_n'], 'cache_n'],
+interface Shape {
+  /** The fields that add up to the input. The first must be there. */
+  readonly input: readonly string[]
+  /** The field of the cached part, under each name that it has. */
+  readonly cached: readonly string[]
+}
+
+/** A field that is missing counts as 0, as some providers leave it out when nothing was cached. */
+const SHAPES: readonly Shape[] = [
+  // Chat Completions, with DeepSeek's, Moonshot's and Mistral's own names
+  {
+    input: ['prompt_tokens'],
+    cached: [
+      'prompt_tokens_details.cached_tokens',
+      'prompt_cache_hit_tokens',
+      'cached_tokens',
+      'num_cached_tokens',
+      'cache_read_input_tokens',
+    ],
+  },
+  // Anthropic, Responses, LangChain
+  {
+    input: ['input_tokens', 'cache_read_input_tokens', 'cache_creation_input_tokens'],
+    cached: ['cache_read_input_tokens'],
+  },
+  { input: ['input_tokens'], cached: ['input_tokens_details.cached_tokens', 'input_token_details.cache_read'] },
+  // Gemini, from JavaScript and from Python
+  { input: ['promptTokenCount'], cached: ['cachedContentTokenCount'] },
+  { input: ['prompt_token_count'], cached: ['cached_content_token_count'] },
+  // Bedrock's Converse, the AI SDK, OpenAI's Agents SDK
+  { input: ['inputTokens', 'cacheReadInputTokens', 'cacheWriteInputTokens'], cached: ['cacheReadInputTokens'] },
+  {
+    input: ['inputTokens'],
+    cached: [
+      'inputTokenDetails.cacheReadTokens',
+      'cachedInputTokens',
+      'inputTokensDetails.cached_tokens',
+      'inputTokensDetails.0.cached_tokens',
+    ],
+  },
+  { input: ['inputTokens.total'], cached: ['inputTokens.cacheRead'] },
+  // llama.cpp
+  { input: ['prompt_n', 'cache_n'], cached: ['cache_n'] },
 ]
 
+/** Every count in a usage, by its path. */
+function countsIn(node: unknown, path: readonly string[] = []): [string, number][] {
+  if (typeof node === 'number') return [[path.join('.'), node]]
+  if (typeof node !== 'object' || !node || path.length > 3) return []
+  return Object.entries(node).flatMap(([name, field]) => countsIn(field, [...path, name]))
+}
+
+const failUnknown = (why: string): never =>
+  fail(
+    'invalid_argument',
+    `This usage is in an unknown format: ${why}. Give a response's \`usage\`, Gemini's \`usageMetadata\`, LangChain's \`usage_metadata\` or llama.cpp's \`timings\`.`,
+  )
+
 function countsOf(usage: unknown): { input: number; cached: number } {
-  const read = (path: string) => {
-    const value = path.split('.').reduce((node, name) => (isObject(node) ? node[name] : undefined), usage)
-    return typeof value === 'number' ? value : undefined
+  const counts = new Map(countsIn(usage))
+  const fitting = SHAPES.filter(({ input }) => counts.has(input[0] as string))
+  const known = fitting.find(({ cached }) => cached.some((path) => counts.has(path)))
+  const shape = known ?? fitting[0] ?? failUnknown('it has no count of input tokens')
+  // To take a count that is not understood for none would report a miss that did not happen.
+  const [stray] =
+    [...counts].find(([path, count]) => count && /cach/i.test(path) && !/creation|write|miss/i.test(path)) ?? []
+  if (!known && stray) failUnknown(`${quote(stray)} is not a count that is known here`)
+  return {
+    input: shape.input.reduce((sum, path) => sum + (counts.get(path) ?? 0), 0),
+    cached: Math.max(...shape.cached.map((path) => counts.get(path) ?? 0)),
   }
-  const fitting = SHAPES.filter(([input]) => read(input[0] as string) !== undefined)
-  const shape = fitting.find(([, cached]) => read(cached) !== undefined) ?? fitting[0]
-  if (!shape)
-    fail('invalid_argument', "Expected a response's `usage`, Gemini's `usageMetadata` or llama.cpp's `timings`.")
-  return { input: shape[0].reduce((sum, path) => sum + (read(path) ?? 0), 0), cached: read(shape[1]) ?? 0 }
 }
 
 const CAUSES =

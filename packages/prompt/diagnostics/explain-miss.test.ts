@@ -55,3 +55,67 @@ test.for([
 ])('the usage %j is judged %s', ([usage, verdict]) => {
   expect(compareUsage({ tokens: { total: 5000, cached: 4500 } }, usage).verdict).toBe(verdict)
 })
+
+test.for([
+  { inputTokens: 100, cacheReadInputTokens: 3600, cacheWriteInputTokens: 300 },
+  { input_tokens: 4000, input_token_details: { cache_read: 3600, cache_creation: 300 } },
+  { prompt_tokens: 4000, prompt_cache_hit_tokens: 3600, prompt_cache_miss_tokens: 400 },
+  { prompt_token_count: 4000, cached_content_token_count: 3600 },
+  { inputTokens: 4000, cachedInputTokens: 3600 },
+  { inputTokens: 4000, inputTokensDetails: [{ cached_tokens: 3600 }] },
+  { inputTokens: { total: 4000, cacheRead: 3600 } },
+])('the usage %j is read', (usage) => {
+  expect(compareUsage({ tokens: { total: 5000, cached: 4500 } }, usage)).toMatchObject({
+    inputTokens: 4000,
+    cachedTokens: 3600,
+    verdict: 'hit',
+  })
+})
+
+test('a format that is not known is no miss', () => {
+  const unknown = withCode('invalid_argument', /unknown format/)
+  for (const usage of [{ tokens: 4 }, { input_tokens: 4000, from_cache: 3600 }, undefined])
+    expect(() => compareUsage({ tokens: { total: 5000, cached: 4500 } }, usage)).toThrow(unknown)
+  expect(() => explainMiss({ model: 'm', turns: ['a'] }, { model: 'm', turns: ['b'] })).toThrow(unknown)
+})
+
+const point = { cachePoint: { type: 'default' } }
+const BODIES = {
+  Bedrock: (system, tool, said) => ({
+    toolConfig: { tools: [{ toolSpec: { name: tool } }] },
+    system: [{ text: system }, point],
+    messages: [
+      { role: 'user', content: said.flatMap((text, at) => [{ text }, ...(at === said.length - 1 ? [point] : [])]) },
+    ],
+  }),
+  OpenRouter: (system, tool, said) => ({
+    tools: [{ function: { name: tool } }],
+    messages: [
+      { role: 'system', content: system },
+      ...said.map((text, at) => ({
+        role: 'user',
+        content: at === said.length - 1 ? [{ type: 'text', text, cache_control: { type: 'ephemeral' } }] : text,
+      })),
+    ],
+  }),
+  "Gemini's REST API": (system, tool, said) => ({
+    tools: [{ functionDeclarations: [{ name: tool }] }],
+    systemInstruction: { parts: [{ text: system }] },
+    contents: said.map((text) => ({ role: 'user', parts: [{ text }] })),
+  }),
+}
+
+test.for(Object.entries(BODIES))('in a body of %s, a mark that moves is no miss, and any change is one', ([, body]) => {
+  const causeOf = (...later) => explainMiss(body('Help', 'look', ['One']), body(...later))?.cause
+  expect(causeOf('Help', 'look', ['One', 'Two'])).toBeUndefined()
+  expect(causeOf('Hurry', 'look', ['One', 'Two'])).toBe('system')
+  expect(causeOf('Help', 'find', ['One', 'Two'])).toBe('tools')
+  expect(causeOf('Help', 'look', ['Uno', 'Two'])).toBe('history')
+})
+
+test("a field of a tool's own is never taken for a mark", () => {
+  const body = (breakpoint) => ({
+    messages: [{ role: 'assistant', content: [{ type: 'tool_use', input: { breakpoint } }] }],
+  })
+  expect(explainMiss(body(1), body(2))?.path).toBe('messages[0].content[0].input.breakpoint')
+})

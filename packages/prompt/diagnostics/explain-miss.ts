@@ -1,4 +1,5 @@
 import { fail, isObject } from '../../core/index.js'
+import { fieldsOf } from '../messages/native.js'
 import { type CountTokens, counterOf } from '../render/tokens.js'
 import type { RebaseCause } from '../types.js'
 
@@ -20,59 +21,100 @@ export interface Miss {
 
 interface Leaf {
   readonly path: string
+  /** The path as it would be with no marks. */
+  readonly place: string
   readonly text: string
   /** The path of the tool, system block or message that it is in. */
   readonly block: string
 }
 
 /** In the order in which providers cache them. */
-const FIELDS = [
-  'model',
-  'tools',
-  'config.tools',
-  'instructions',
-  'system',
-  'config.systemInstruction',
-  'messages',
-  'input',
-  'contents',
-]
+const FIELDS = {
+  model: ['model', 'modelId'],
+  tools: ['tools', 'config.tools', 'toolConfig.tools', 'functions'],
+  system: [
+    'instructions',
+    'system',
+    'systemInstruction',
+    'system_instruction',
+    'config.systemInstruction',
+    'config.system_instruction',
+  ],
+  history: ['cachedContent', 'config.cachedContent', 'messages', 'input', 'contents', 'prompt'],
+}
 /** Marks move from one request to the next, and are no part of what is cached. */
-const MARKS = ['cache_control', 'prompt_cache_breakpoint', 'breakpoint']
+const MARKS = ['cache_control', 'prompt_cache_breakpoint', 'breakpoint', 'cacheControl', 'cachePoint']
+/** Under these names is a tool's own JSON, where a field may be called anything. */
+const DATA = [
+  'input',
+  'output',
+  'args',
+  'response',
+  'json',
+  'input_schema',
+  'inputSchema',
+  'parameters',
+  'parametersJsonSchema',
+]
 const LABELS = /\.(type|role|kind|id|memory)$/
 const EXCERPT = 40
 
+const kindOf = (path = '') =>
+  Object.entries(FIELDS).find(([, names]) =>
+    names.some((name) => `${path.replace('[', '.')}.`.startsWith(`${name}.`)),
+  )?.[0]
+
 function leavesOf(request: unknown, what: string): Leaf[] {
-  if (typeof request === 'string') return [{ path: 'text', text: request, block: 'text' }]
+  if (typeof request === 'string') return [{ path: 'text', place: 'text', text: request, block: 'text' }]
   const leaves: Leaf[] = []
   const isTurn = isObject(request) && 'threadId' in request
-  const walk = (node: unknown, path: string, block: string | undefined) => {
-    if (Array.isArray(node))
-      for (const [index, item] of node.entries()) walk(item, `${path}[${index}]`, block ?? `${path}[${index}]`)
-    else if (isObject(node)) {
+  const walk = (node: unknown, path: string, place: string, block: string | undefined, isData: boolean) => {
+    if (Array.isArray(node)) {
+      // Bedrock's marks are blocks of their own.
+      const items = [...node.entries()].filter(([, item]) => isData || !fieldsOf(item).cachePoint)
+      for (const [at, [index, item]] of items.entries())
+        walk(item, `${path}[${index}]`, `${place}[${at}]`, block ?? `${path}[${index}]`, isData)
+    } else if (isObject(node)) {
       // A turn keeps the app's ids of messages, which no provider is sent.
-      const skipped = isTurn && path === block ? [...MARKS, 'id'] : MARKS
-      for (const [name, field] of Object.entries(node))
-        if (!skipped.includes(name)) walk(field, `${path}.${name}`, block)
-    } else if (node !== undefined) leaves.push({ path, text: String(node), block: block ?? path })
+      const skipped = isData ? [] : isTurn && path === block ? [...MARKS, 'id'] : MARKS
+      for (const [name, field] of Object.entries(node)) {
+        const isTextLabel = !isData && name === 'type' && /text$/.test(String(field))
+        if (skipped.includes(name) || isTextLabel) continue
+        // A mark needs a block to sit on, so some clients turn text into a list of one while it has the mark.
+        const isBare = !isData && name === 'content' && typeof field === 'string'
+        walk(
+          field,
+          `${path}.${name}`,
+          `${place}.${name}${isBare ? '[0].text' : ''}`,
+          block,
+          isData || DATA.includes(name),
+        )
+      }
+    } else if (node !== undefined) leaves.push({ path, place, text: String(node), block: block ?? path })
   }
-  for (const field of FIELDS)
+  for (const field of Object.values(FIELDS).flat())
     walk(
-      field.split('.').reduce<unknown>((node, name) => (isObject(node) ? node[name] : undefined), request),
+      field.split('.').reduce<unknown>((node, name) => fieldsOf(node)[name], request),
+      field,
       field,
       undefined,
+      false,
     )
-  return leaves.length
+  const isKnown = leaves.some(({ path }) => kindOf(path) === 'history' || kindOf(path) === 'system')
+  return isKnown
     ? leaves
-    : fail('invalid_argument', `The ${what} request must be a turn, a provider's request body or text.`)
+    : fail(
+        'invalid_argument',
+        `The ${what} request is in an unknown format. Give a turn, a provider's request body or text.`,
+      )
 }
 
 function causeOf(old: Leaf, next: Leaf | undefined, offset: number, leaves: readonly Leaf[]): Miss['cause'] {
-  const paths = `${old.path} ${next?.path}`
-  if (/(^| )model/.test(paths)) return 'model'
-  if (/(^| )(config\.)?tools/.test(paths)) return 'tools'
+  const kinds = [kindOf(old.path), kindOf(next?.path)]
+  if (kinds.includes('model')) return 'model'
+  if (kinds.includes('tools')) return 'tools'
   const role = leaves.find(({ path }) => path === `${old.block}.role`)?.text
-  const isSystem = /(^| )(system|instructions|config|text)/.test(paths) || role === 'system' || role === 'developer'
+  const isSystem = kinds.includes('system') || old.path === 'text' || role === 'system' || role === 'developer'
   if (!isSystem) return 'history'
   const upTo = old.text.slice(0, offset + 1)
   if (old.text.startsWith('<memory') || upTo.lastIndexOf('<memory') > upTo.lastIndexOf('</memory>')) return 'memory'
@@ -102,16 +144,16 @@ export function explainMiss(
 ): Miss | undefined {
   const count = counterOf(options.countTokens)
   const [before, after] = [leavesOf(earlier, 'earlier'), leavesOf(later, 'later')]
-  const index = before.findIndex(({ path, text }, at) => {
+  const index = before.findIndex(({ path, place, text }, at) => {
     const other = after[at]
-    return other?.path !== path || !(other.text === text || (path === 'text' && other.text.startsWith(text)))
+    return other?.place !== place || !(other.text === text || (path === 'text' && other.text.startsWith(text)))
   })
   const old = before[index]
   if (!old) return undefined
   const next = after[index]
   const now = next?.text ?? ''
   let offset = 0
-  while (next?.path === old.path && offset < old.text.length && old.text[offset] === now[offset]) offset++
+  while (next?.place === old.place && offset < old.text.length && old.text[offset] === now[offset]) offset++
   const lost = before
     .slice(before.findIndex(({ block }) => block === old.block))
     .filter(({ path }) => !LABELS.test(path))

@@ -63,8 +63,8 @@ function* checkDigest(file: StoredFile, chunks: readonly StoredRecord[]): Iterab
 function withContent<P extends Part>(part: P, { isJson }: StoredFile, chunks: readonly StoredRecord[]): P {
   const { file: _, ...rest } = part as P & { file?: StoredFile }
   const text = chunks.map(textIn).join('')
-  const content = part.type === 'attachment' ? { url: text } : { output: isJson ? parseJson(text, text) : text }
-  return { ...rest, ...content } as unknown as P
+  const field = part.type === 'attachment' ? 'url' : part.type === 'opaque' ? 'extra' : 'output'
+  return { ...rest, [field]: isJson ? parseJson(text, text) : text } as unknown as P
 }
 
 async function readPart<P extends Part>(replica: Replica, part: P, options: WaitOptions): Promise<P> {
@@ -116,13 +116,13 @@ export async function withFiles<M extends Message>(
   const read = (part: Part) =>
     readPart(replica, part, { signal, timeoutMs }).then(vet, (error) => {
       if (!(error instanceof FactweaveError && error.code === 'not_found')) throw error
-      return part.type === 'attachment' ? inWords(part) : part
+      return part.type === 'attachment' ? inWords(part) : part.type === 'opaque' ? [] : part
     })
   const whole = [...messages]
   for (const [index, message] of messages.entries()) {
     if (!hasFiles(message)) continue
     const content: Part[] = []
-    for (const part of partsOf(message)) content.push(fileOf(part) ? await read(part) : part)
+    for (const part of partsOf(message)) content.push(...[fileOf(part) ? await read(part) : part].flat())
     whole[index] = { ...message, content }
   }
   return whole

@@ -3,7 +3,8 @@ import type { AttachmentPart, Part, StoredFile, TextPart } from '../messages/mes
 
 /** Undefined for a part that holds its own content. */
 export function fileOf(part: Part): StoredFile | undefined {
-  const file = part.type === 'attachment' || part.type === 'tool-result' ? part.file : undefined
+  const file =
+    part.type === 'attachment' || part.type === 'tool-result' || part.type === 'opaque' ? part.file : undefined
   const isFile = isObject(file) && isId(file.id) && typeof file.digest === 'string' && Number.isInteger(file.chunks)
   return isFile && file.chunks > 0 && file.chunks <= MOST_CHUNKS ? file : undefined
 }

@@ -1,7 +1,10 @@
-import { byteLength, CHUNK, type Draft, EMPTY_COMMIT, fail, limits, MOST_CHUNKS } from '../../core/index.js'
+import { byteLength, CHUNK, type Draft, EMPTY_COMMIT, fail, isObject, limits, MOST_CHUNKS } from '../../core/index.js'
 import { encodeMessage } from '../conversation/nodes.js'
 import { digest } from '../messages/digest.js'
 import { jsonText, type Message, type Part, partsOf, type StoredFile } from '../messages/message.js'
+import { fieldsOf } from '../messages/native.js'
+import { partTokens } from '../render/part-tokens.js'
+import { estimateTokens } from '../render/tokens.js'
 import { fileOf, toStoredPart } from './stored-file.js'
 
 const FILE_BYTES = 25 * 1024 * 1024
@@ -12,6 +15,8 @@ const CHUNK_LENGTH = 128 * 1024
 const ROOM = limits.recordBytes - 4096
 /** Anything shorter stays in its message. */
 const LEAST_LENGTH = 8192
+const LONGEST_LABEL = 256
+const MOST_LABELS = 16
 
 type Body = ReturnType<typeof encodeMessage>
 
@@ -41,15 +46,22 @@ function fits({ json = '' }: Body): boolean {
 
 function newFileOf(part: Part): NewFile | undefined {
   const plain = textIn(part)
-  const text = plain ?? (part.type === 'tool-result' ? jsonText(part.output) : '')
+  const json = part.type === 'tool-result' ? part.output : part.type === 'opaque' && part.extra
+  const text = plain ?? (isObject(json) || Array.isArray(json) ? jsonText(json) : '')
   if (text.length < LEAST_LENGTH) return undefined
   const [size, chunks] = [sizeOf(part, text), Math.ceil(text.length / CHUNK_LENGTH)]
-  return { text, size, chunks, digest: digest(text), ...(plain === undefined && { isJson: true }) }
+  const file = { text, size, chunks, digest: digest(text) }
+  return plain === undefined ? { ...file, isJson: true, tokens: partTokens(part, estimateTokens) } : file
 }
 
 function standIn(part: Part, { text: _, ...rest }: NewFile, id: string): Part {
   const file = { id, ...rest }
   if (part.type === 'attachment') return { ...part, url: `factweave:${file.digest}`, file }
+  if (part.type === 'opaque') {
+    // Its type and its ids stay, as they say what else it belongs with.
+    const short = Object.entries(fieldsOf(part.extra)).filter(([, field]) => jsonText(field).length <= LONGEST_LABEL)
+    return { ...part, extra: Object.fromEntries(short.slice(0, MOST_LABELS)), file }
+  }
   return part.type === 'tool-result'
     ? { ...part, output: `[A result of ${file.size} bytes, not available here.]`, file }
     : part

@@ -1,4 +1,5 @@
 import { isObject, memoize, type Position, type StoredRecord } from '../../core/index.js'
+import type { KeyOrder } from '../conversation/key-order.js'
 import { JOURNAL } from '../messages/record-types.js'
 import { idFrom, isRef, isRefs, refTo } from '../messages/refs.js'
 import type { RebaseCause } from '../types.js'
@@ -17,6 +18,15 @@ export interface Base {
   readonly partial: boolean
 }
 
+/** Ties an entry to the messages of an app that keeps its own. */
+export interface Anchor {
+  readonly digest: string
+  /** Their digest with the keys of every object sorted, where that is another. */
+  readonly sorted: string | undefined
+  /** For the messages that are new in this entry. */
+  readonly order: KeyOrder | undefined
+}
+
 /**
  * What one request added to its thread. An entry holds no content, only the ids of pieces, so an
  * erasure leaves the tree whole.
@@ -24,8 +34,7 @@ export interface Base {
 export interface EntryFields {
   /** How many messages preceded it. */
   readonly messages: number
-  /** Where the app keeps the messages: their digest. */
-  readonly anchor: string | undefined
+  readonly anchor: Anchor | undefined
   readonly base: Base | undefined
   /** Changes and notes, which count against the budget. */
   readonly changes: string | undefined
@@ -47,7 +56,9 @@ export function encodeEntry(entry: EntryFields, from: Position, now: number) {
   const ref = (id: string | undefined) => (id === undefined ? undefined : refTo(id, from))
   return {
     m: entry.messages,
-    on: entry.anchor,
+    on: entry.anchor?.digest,
+    sorted: entry.anchor?.sorted,
+    order: entry.anchor?.order,
     add: ref(entry.changes),
     aside: ref(entry.aside),
     seen: typeof seen === 'string' ? ref(seen) : seen.length ? seen : undefined,
@@ -67,13 +78,16 @@ const wholeOr0 = (value: unknown) => (Number.isSafeInteger(value) ? (value as nu
 
 function decode(record: StoredRecord): Entry | undefined {
   if (record.type !== JOURNAL || !isObject(record.value)) return undefined
-  const { m, on, add, aside, seen, ago, lost, base } = record.value as Record<string, unknown>
+  const { m, on, sorted, order, add, aside, seen, ago, lost, base } = record.value as Record<string, unknown>
   if (!Number.isSafeInteger(m)) return undefined
   const id = (ref: unknown) => (isRef(ref) ? idFrom(ref, record) : undefined)
   return {
     record,
     messages: m as number,
-    anchor: textOr(on),
+    anchor:
+      typeof on === 'string'
+        ? { digest: on, sorted: textOr(sorted), order: isObject(order) ? (order as KeyOrder) : undefined }
+        : undefined,
     changes: id(add),
     aside: id(aside),
     seen: Array.isArray(seen) ? seen.flatMap((clock) => textOr(clock) ?? []) : (id(seen) ?? []),

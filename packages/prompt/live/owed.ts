@@ -6,6 +6,7 @@ import { isSilent } from '../conversation/marks.js'
 import type { Node } from '../conversation/nodes.js'
 import { callsOf } from '../conversation/tool-pairs.js'
 import type { Tree } from '../conversation/tree.js'
+import { isPaused } from '../messages/native.js'
 import { type OpenCall, openCallsAt, waitsForUser } from './open-calls.js'
 import { type Again, eventOf, keyOf, type StoredEvent } from './turn-event.js'
 
@@ -56,14 +57,14 @@ export function owedIn(tree: Tree): Owed | undefined {
     !tree.regenerated.has(id) && (!!tree.top || tree.messages.has(replaces))
   const again = event?.again && isPending(event.again) ? event.again : undefined
   const last = steps[0]?.message
-  const isAnswered = (last?.role === 'assistant' && !callsOf(last).length) || steps.some(isClosing)
+  const isAnswered = (last?.role === 'assistant' && !callsOf(last).length && !isPaused(last)) || steps.some(isClosing)
   if (!again && (!isAsked || isAnswered)) return undefined
   const serves = again?.id ?? steps.find(({ marks }) => marks.again)?.marks.again
   if (erasersOf(ledger, { id: closingIdOf(serves ?? keyOf(question)), threads: [threadId] }).length) return undefined
   const calls = again ? [] : openCallsAt(tree, steps)
-  const isPaused = calls.some(waitsForUser) && calls.every(({ mayHaveRun }) => !mayHaveRun)
+  const isWaiting = calls.some(waitsForUser) && calls.every(({ mayHaveRun }) => !mayHaveRun)
   const is = event?.is ?? 'asked'
-  const state = is === 'failed' ? is : is !== 'asked' ? 'dropped' : isPaused ? 'paused' : 'due'
+  const state = is === 'failed' ? is : is !== 'asked' ? 'dropped' : isWaiting ? 'paused' : 'due'
   return { state, question, event, again, serves, calls }
 }
 

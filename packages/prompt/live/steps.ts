@@ -7,6 +7,7 @@ import { callsOf } from '../conversation/tool-pairs.js'
 import type { Tree } from '../conversation/tree.js'
 import { checkMessage } from '../messages/check-message.js'
 import type { Message } from '../messages/message.js'
+import { isPaused } from '../messages/native.js'
 import { append } from '../turn/append.js'
 import type { ThreadState } from '../turn/thread-state.js'
 import type { Appended } from '../types.js'
@@ -53,7 +54,7 @@ export function storeStep(
   const calls = callsOf(message).map(({ id }) => id)
   const [stray] = [approval ?? [], input ?? []].flat().filter((id) => !calls.includes(id))
   if (stray !== undefined) fail('invalid_argument', `The message has no tool call ${quote(String(stray))} to wait for.`)
-  const closes = message.role === 'assistant' && !calls.length
+  const closes = message.role === 'assistant' && !calls.length && !isPaused(message)
   const id = closes ? closingIdFor(thread.branch.tree, claim) : stepIdOf(claim.lease, step)
   if (hasClosed(thread, claim) && !thread.branch.tree.messages.has(id))
     fail('invalid_argument', 'This reply has its last message already. Only a message with tool calls can be followed.')

@@ -90,11 +90,8 @@ export function checkTools(tools: readonly ToolDefinition[] = []): readonly Tool
   const names = new Set<string>()
   for (const tool of tools) {
     const name = checkName(tool?.name, "A tool's name")
-    if (!/^[a-zA-Z][a-zA-Z0-9_-]{0,63}$/.test(name))
-      fail(
-        'invalid_argument',
-        `Providers refuse the tool name ${quote(name)}: use a letter, then up to 63 of a-z, 0-9, _ and -.`,
-      )
+    if (!/^[\w.:-]{1,128}$/.test(name))
+      fail('invalid_argument', `Providers refuse the tool name ${quote(name)}: use up to 128 letters, digits, _ and -.`)
     if (names.has(name)) fail('invalid_argument', `Two tools are named ${quote(name)}.`)
     // A zod object also has the type "object".
     if (typeof tool.inputSchema?.parse === 'function')

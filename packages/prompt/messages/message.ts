@@ -24,8 +24,8 @@ export interface ThinkingPart extends Extensible {
   readonly redacted?: string | undefined
   /** The id of an OpenAI reasoning item. */
   readonly id?: string | undefined
-  /** Default: `anthropic`. */
-  readonly provider?: 'anthropic' | 'openai' | 'gemini' | undefined
+  /** Who wrote it: `anthropic`, which is the default, `openai`, `gemini`, or another that an adapter names. */
+  readonly provider?: string | undefined
 }
 
 export interface ToolCallPart extends Extensible {
@@ -46,15 +46,17 @@ export interface StoredFile {
   /** Detects damage, and is no defence against a forger. */
   readonly digest: string
   readonly chunks: number
-  /** Set for a tool's output that is not text. */
+  /** Set for content that is not text. */
   readonly isJson?: true | undefined
+  /** An estimate, for JSON, whose size says little where it holds an image. */
+  readonly tokens?: number | undefined
 }
 
 export interface ToolResultPart extends Extensible {
   readonly type: 'tool-result'
   /** The id of the call. */
   readonly id: string
-  /** Text, or any JSON. */
+  /** Text, any JSON, or a list of text and attachment parts. */
   readonly output: unknown
   readonly isError?: boolean | undefined
   /** Set where the call needed the user's approval, and did not get it. */
@@ -71,6 +73,8 @@ export interface AttachmentPart extends Extensible {
   readonly url: string
   readonly mediaType: string
   readonly name?: string | undefined
+  /** Gemini's thought signature. */
+  readonly signature?: string | undefined
   /** Set in a stored message, where `url` only stands in for the content. */
   readonly file?: StoredFile | undefined
 }
@@ -79,7 +83,11 @@ export interface AttachmentPart extends Extensible {
 export interface OpaquePart extends Extensible {
   readonly type: 'opaque'
   /** The format that sends `extra` back as it is. Without one, only an SDK's adapter does. */
-  readonly provider?: 'anthropic' | 'openai' | 'gemini' | undefined
+  readonly provider?: string | undefined
+  /** Set on an item of OpenAI's whose reply had no reasoning. Any other is sent only beside its reasoning. */
+  readonly standsAlone?: true | undefined
+  /** Set in a stored message, where `extra` has only the short fields of the content. */
+  readonly file?: StoredFile | undefined
 }
 
 export type Part = TextPart | ThinkingPart | ToolCallPart | ToolResultPart | AttachmentPart | OpaquePart
@@ -109,7 +117,7 @@ export interface TurnMessage extends Message {
 }
 
 export interface ToolDefinition {
-  /** A letter, then up to 63 letters, digits, `_` or `-`. */
+  /** Up to 128 letters, digits, `_`, `-`, `.` or `:`. Every provider takes a letter, then up to 63 with no `.` or `:`. */
   readonly name: string
   readonly description: string
   /** The JSON Schema of an object. */

@@ -1,30 +1,27 @@
-import { type AttachmentPart, jsonText, type Part, type TurnMessage } from '../messages/message.js'
-import {
-  base64Of,
-  checkTurn,
-  inputObject,
-  isFetchable,
-  mention,
-  nativeOf,
-  plainName,
-  type Request,
-  userFirst,
-  wellFormed,
-} from './shared.js'
+import { base64Of, mediaIn } from '../messages/media.js'
+import { type AttachmentPart, jsonText, type Part, type ToolResultPart, type TurnMessage } from '../messages/message.js'
+import { nativeOf } from '../messages/native.js'
+import { type Request, repair } from '../repair/repair.js'
+import { ANTHROPIC } from '../repair/targets.js'
+import { mention } from '../repair/text.js'
+import { isFetchable } from './shared.js'
 
 type Cacheable = { cache_control?: { type: 'ephemeral'; ttl?: '5m' | '1h' } }
 type ImageType = 'image/jpeg' | 'image/png' | 'image/gif' | 'image/webp'
 type Source<MediaType> = { type: 'url'; url: string } | { type: 'base64'; media_type: MediaType; data: string }
 type Text = { type: 'text'; text: string } & Cacheable
 
-type Block =
-  | Text
-  | { type: 'thinking'; thinking: string; signature: string }
-  | { type: 'redacted_thinking'; data: string }
+type Media =
   | ({ type: 'image'; source: Source<ImageType> } & Cacheable)
   | ({ type: 'document'; source: Source<'application/pdf'> } & Cacheable)
+
+type Block =
+  | Text
+  | Media
+  | { type: 'thinking'; thinking: string; signature: string }
+  | { type: 'redacted_thinking'; data: string }
   | ({ type: 'tool_use'; id: string; name: string; input: unknown } & Cacheable)
-  | ({ type: 'tool_result'; tool_use_id: string; content?: string; is_error?: boolean } & Cacheable)
+  | ({ type: 'tool_result'; tool_use_id: string; content?: string | (Text | Media)[]; is_error?: boolean } & Cacheable)
 
 export interface AnthropicRequest {
   system: Text[]
@@ -39,7 +36,8 @@ export interface AnthropicRequest {
 
 const IMAGE_TYPES: readonly string[] = ['image/jpeg', 'image/png', 'image/gif', 'image/webp']
 
-function attachmentBlock(part: AttachmentPart): Block | undefined {
+function attachmentBlock(part: AttachmentPart): Media | undefined {
+  if (!isFetchable(part)) return undefined
   const data = base64Of(part)
   const source = <T>(type: T): Source<T> =>
     data ? { type: 'base64', media_type: type, data } : { type: 'url', url: part.url }
@@ -49,62 +47,56 @@ function attachmentBlock(part: AttachmentPart): Block | undefined {
     : undefined
 }
 
-/** Ids must be plain, and unique in the request. Those of other providers need be neither. */
-class CallIds {
-  private readonly used = new Set<string>()
-  private readonly latest = new Map<string, string>()
+const inWords = (part: AttachmentPart): Text => ({ type: 'text', text: mention(part) })
 
-  ofCall(id: string): string {
-    const plain = id.replace(/[^a-zA-Z0-9_-]/g, '_')
-    const unique = this.used.has(plain) ? `${plain}_${this.used.size}` : plain
-    this.used.add(unique)
-    this.latest.set(id, unique)
-    return unique
-  }
-
-  ofResult(id: string): string {
-    return this.latest.get(id) ?? id
-  }
+function resultContent({ output, isError }: ToolResultPart): string | (Text | Media)[] | undefined {
+  const media = mediaIn(output)?.filter((one) => one.type !== 'text' || one.text.trim())
+  if (media)
+    return media.map((one) =>
+      one.type === 'text' ? { type: 'text', text: one.text } : (attachmentBlock(one) ?? inWords(one)),
+    )
+  const text = jsonText(output)
+  return text.trim() ? text : isError ? 'Error' : undefined
 }
 
-function blockOf(part: Part, role: TurnMessage['role'], ids: CallIds): Block | [] {
+/** `toolsets` remembers the calls so far, as a result repeats the name of its call's toolset. */
+function blockOf(part: Part, role: TurnMessage['role'], toolsets: Map<string, unknown>): Block | [] {
   const native = nativeOf(part, 'anthropic')
   switch (part.type) {
     case 'text':
-      return { type: 'text', text: wellFormed(part.text), ...native }
+      return { type: 'text', text: part.text, ...native }
     case 'thinking':
-      if ((part.provider ?? 'anthropic') !== 'anthropic') return []
-      if (part.redacted) return { type: 'redacted_thinking', data: part.redacted }
-      return part.signature ? { type: 'thinking', thinking: part.text, signature: part.signature } : []
+      if (part.redacted) return { type: 'redacted_thinking', data: part.redacted, ...native }
+      return part.signature ? { type: 'thinking', thinking: part.text, signature: part.signature, ...native } : []
     case 'tool-call':
-      return { type: 'tool_use', id: ids.ofCall(part.id), name: plainName(part), input: inputObject(part), ...native }
+      toolsets.set(part.id, native?.toolset_name)
+      return { type: 'tool_use', id: part.id, name: part.name, input: part.input, ...native }
     case 'tool-result': {
-      const content = wellFormed(jsonText(part.output))
-      const said = content.trim() ? { content } : part.isError && { content: 'Error' }
+      const [content, toolset] = [resultContent(part), toolsets.get(part.id)]
       return {
         type: 'tool_result',
-        tool_use_id: ids.ofResult(part.id),
-        ...said,
+        tool_use_id: part.id,
+        ...(content && { content }),
         ...(part.isError && { is_error: true }),
+        ...(toolset !== undefined && { toolset_name: toolset }),
       }
     }
     case 'attachment':
-      return (role === 'user' && isFetchable(part) && attachmentBlock(part)) || { type: 'text', text: mention(part) }
+      return (role === 'user' && attachmentBlock(part)) || inWords(part)
     default:
-      // Thinking is bound to all before it, the blocks of server tools included.
       return (native as Block | undefined) ?? []
   }
 }
 
 /** The body of a Messages request, with its breakpoints. Add `model` and `max_tokens`. */
 export function toAnthropic(turn: Request, { ttl }: { ttl?: '5m' | '1h' | undefined } = {}): AnthropicRequest {
-  const { system, tools } = checkTurn(turn)
+  const { system, tools, messages: given } = repair(turn, ANTHROPIC)
   const mark = (): Cacheable => ({ cache_control: { type: 'ephemeral', ...(ttl && { ttl }) } })
-  const ids = new CallIds()
+  const toolsets = new Map<string, unknown>()
   const messages: AnthropicRequest['messages'] = []
   let previous: TurnMessage | undefined
-  for (const message of userFirst(turn.messages)) {
-    const content = message.content.flatMap((part) => blockOf(part, message.role, ids))
+  for (const message of given) {
+    const content = message.content.flatMap((part) => blockOf(part, message.role, toolsets))
     if (!content.length) continue
     const last = message.breakpoint && content.filter(({ type }) => !type.endsWith('thinking')).pop()
     if (last) Object.assign(last, mark())
@@ -116,7 +108,7 @@ export function toAnthropic(turn: Request, { ttl }: { ttl?: '5m' | '1h' | undefi
     previous = message
   }
   return {
-    system: system.map(({ text, breakpoint }) => ({ type: 'text', text: wellFormed(text), ...(breakpoint && mark()) })),
+    system: system.map(({ text, breakpoint }) => ({ type: 'text', text, ...(breakpoint && mark()) })),
     messages,
     ...(tools.length > 0 && {
       tools: tools.map(({ name, description, inputSchema, strict }) => ({

@@ -1,5 +1,9 @@
+import { base64Of, mediaIn } from '../messages/media.js'
 import type { Part, TurnMessage } from '../messages/message.js'
-import { base64Of, checkTurn, inputObject, mention, nativeOf, type Request, userFirst, wellFormed } from './shared.js'
+import { fieldsOf, nativeOf } from '../messages/native.js'
+import { type Request, repair } from '../repair/repair.js'
+import { GEMINI } from '../repair/targets.js'
+import { mention } from '../repair/text.js'
 
 interface GeminiPart {
   text?: string
@@ -19,28 +23,28 @@ export interface GeminiRequest {
   }
 }
 
-/** Newer models refuse a step whose first call has no signature. Google names this one for calls made elsewhere. */
-const UNSIGNED = 'skip_thought_signature_validator'
-
 /** `names` remembers the calls so far, as a response repeats its function's name. */
-function partOf(part: Part, names: Map<string, string>): GeminiPart | [] {
+function partOf(part: Part, names: Map<string, string>): GeminiPart | GeminiPart[] {
   const signed = 'signature' in part && part.signature ? { thoughtSignature: part.signature } : {}
   switch (part.type) {
     case 'text':
-      return { text: wellFormed(part.text), ...signed }
+      return { text: part.text, ...signed }
     case 'thinking':
-      return part.provider === 'gemini' ? { text: part.text, thought: true, ...signed } : []
+      return { text: part.text, thought: true, ...signed }
     case 'tool-call':
       names.set(part.id, part.name)
-      return { functionCall: { id: part.id, name: part.name, args: inputObject(part) }, ...signed }
+      return { functionCall: { id: part.id, name: part.name, args: fieldsOf(part.input) }, ...signed }
     case 'tool-result': {
-      const response = { [part.isError ? 'error' : 'output']: part.output ?? null }
-      return { functionResponse: { id: part.id, name: names.get(part.id) ?? '', response } }
+      const media = mediaIn(part.output)
+      const output = media?.map((one) => (one.type === 'text' ? one.text : mention(one))).join('\n') ?? part.output
+      const response = { [part.isError ? 'error' : 'output']: output ?? null }
+      const files = (media ?? []).flatMap((one) => partOf(one, names)).filter(({ text }) => text === undefined)
+      return [{ functionResponse: { id: part.id, name: names.get(part.id) ?? '', response } }, ...files]
     }
     case 'attachment': {
       const data = base64Of(part)
       const mimeType = part.mediaType
-      if (data) return { inlineData: { mimeType, data } }
+      if (data) return { inlineData: { mimeType, data }, ...signed }
       return /^(https?|gs):/.test(part.url) ? { fileData: { mimeType, fileUri: part.url } } : { text: mention(part) }
     }
     default:
@@ -50,18 +54,13 @@ function partOf(part: Part, names: Map<string, string>): GeminiPart | [] {
 
 /** The arguments of `generateContent`. Add `model`. Gemini finds a repeated prefix by itself, so nothing is marked. */
 export function toGemini(turn: Request): GeminiRequest {
-  const { system, messages, tools } = checkTurn(turn)
+  const { system, messages, tools } = repair(turn, GEMINI)
   const names = new Map<string, string>()
   const contents: GeminiRequest['contents'] = []
   let previous: TurnMessage | undefined
-  for (const message of userFirst(messages)) {
+  for (const message of messages) {
     const parts = message.content.flatMap((part) => partOf(part, names))
     if (!parts.length) continue
-    const call = parts.find((part) => part.functionCall)
-    if (call) call.thoughtSignature ??= UNSIGNED
-    // A call must follow the user or a result. Joining it to the reply before would change what was already sent.
-    if (call && contents[contents.length - 1]?.role !== 'user')
-      contents.push({ role: 'user', parts: [{ text: '(Go on.)' }] })
     if (message.role === 'tool' && previous?.role === 'tool') contents[contents.length - 1]?.parts.push(...parts)
     else contents.push({ role: message.role === 'assistant' ? 'model' : 'user', parts })
     previous = message
@@ -74,7 +73,7 @@ export function toGemini(turn: Request): GeminiRequest {
   return {
     contents,
     config: {
-      systemInstruction: { parts: system.map(({ text }) => ({ text: wellFormed(text) })) },
+      systemInstruction: { parts: system.map(({ text }) => ({ text })) },
       ...(tools.length > 0 && { tools: [{ functionDeclarations }] }),
     },
   }

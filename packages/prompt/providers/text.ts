@@ -1,13 +1,19 @@
 import { type Part, partText } from '../messages/message.js'
 import { inertLines } from '../render/escape.js'
-import { checkTurn, mention, outputText, type Request } from './shared.js'
+import { checkTurn, type Request } from '../repair/repair.js'
+import { mention, wellFormed } from '../repair/text.js'
+import { outputText } from './shared.js'
 
 function textOfPart(part: Part): string | [] {
   if (part.type === 'thinking' || part.type === 'opaque') return []
   if (part.type === 'text' && part.memory) return part.text
   // Indented, so that nothing said can pass for the start of another message.
   return inertLines(
-    part.type === 'attachment' ? mention(part) : part.type === 'tool-result' ? outputText(part) : partText(part),
+    part.type === 'attachment'
+      ? mention(part)
+      : part.type === 'tool-result'
+        ? wellFormed(outputText(part))
+        : partText(part),
   )
 }
 

@@ -11,7 +11,7 @@ import {
 import type { Place } from '../conversation/branch.js'
 import type { Marks } from '../conversation/marks.js'
 import { encodeLinks, type Node, nodeOf } from '../conversation/nodes.js'
-import { erasuresOf, failErased, Question, questionOf } from '../conversation/question.js'
+import { erasuresOf, failErased, Pending, Question, questionOf } from '../conversation/question.js'
 import { withHeldFiles } from '../files/read.js'
 import { NewMessage } from '../files/write.js'
 import { subjectsOfCalls } from '../messages/call-subjects.js'
@@ -82,4 +82,14 @@ export function append<S extends Schema>(
   if (message.role === 'user') pending.asked(new Question(branch.tree, [message]))
   else pending.answered(message)
   return { ...message, receipt }
+}
+
+/** Appends messages in this order, if all are well formed. They answer no request of this handle's. */
+export function appendAll(thread: ThreadState, messages: readonly Message[]): void {
+  for (const message of messages) checkMessage(message)
+  for (const message of messages) {
+    // A result would otherwise go next to its call, ahead of what the user has said since.
+    const place = message.role === 'tool' ? thread.branch.place : undefined
+    append({ ...thread, pending: new Pending() }, message, {}, { place })
+  }
 }

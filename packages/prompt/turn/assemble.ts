@@ -2,7 +2,6 @@ import type { Pin } from '../../core/index.js'
 import { isOverlay, summaryMessage, withOverlays } from '../conversation/summaries.js'
 import { pairTools } from '../conversation/tool-pairs.js'
 import type { Transcript } from '../conversation/transcript.js'
-import { fileOf } from '../files/stored-file.js'
 import { stampOf } from '../journal/dates.js'
 import type { Journal, Shown } from '../journal/journal.js'
 import { FACT } from '../journal/layers.js'
@@ -16,8 +15,11 @@ import {
   type TurnMessage,
 } from '../messages/message.js'
 import { withoutJournalTags } from '../render/escape.js'
+import { partTokens } from '../render/part-tokens.js'
 import { keysLeftOut } from '../render/render.js'
 import type { CountTokens } from '../render/tokens.js'
+import { withoutThinking } from '../repair/reasoning.js'
+import { withoutServerParts } from '../repair/server-calls.js'
 import type { SystemBlock, Turn } from '../types.js'
 
 export interface Setting {
@@ -30,12 +32,8 @@ export interface Setting {
 }
 
 export const HIGH_PRESSURE = 0.75
-/** What a chat template adds to a message and to a call or a result, and a guess for an image or a file, whose bytes are not here. */
+/** What a chat template adds to a message. */
 const TOKENS_PER_MESSAGE = 4
-const TOKENS_PER_TOOL_PART = 16
-const TOKENS_PER_ATTACHMENT = 1600
-/** For a tool result that is stored as a file, and is yet to be read. */
-const BYTES_PER_TOKEN = 3
 
 const textOfLines = (lines: readonly Line[] = []) => lines.map((line) => line.text).join('\n')
 const isMemory = (part: Part) => part.type === 'text' && part.memory === true
@@ -58,11 +56,8 @@ function disarmed(message: Message): Message {
 /** Providers refuse empty text, and thinking that was cut short or whose history has changed. */
 function sendable(message: Message, keepsThinking: boolean): TurnMessage[] {
   const { role, id, extra } = message
-  const content = partsOf(message).filter((part) =>
-    part.type === 'text'
-      ? part.text.trim() !== ''
-      : part.type !== 'thinking' || (keepsThinking && !('stopped' in message)),
-  )
+  const parts = keepsThinking && !('stopped' in message) ? partsOf(message) : withoutThinking(partsOf(message))
+  const content = parts.filter((part) => part.type !== 'text' || part.text.trim() !== '')
   // Without it the request would end with the last reply, and ask the model to go on with that.
   if (role === 'user' && !content.length) content.push({ type: 'text', text: '(An empty message.)' })
   return content.length
@@ -108,13 +103,9 @@ function systemOf(instructions: string, { blocks }: Journal): SystemBlock[] {
 }
 
 export function messageTokens(messages: readonly Message[], count: CountTokens): number {
-  const tokensOf = (part: Part) =>
-    part.type === 'attachment'
-      ? TOKENS_PER_ATTACHMENT
-      : count(partText(part)) +
-        Math.ceil((fileOf(part)?.size ?? 0) / BYTES_PER_TOKEN) +
-        (part.type.startsWith('tool') ? TOKENS_PER_TOOL_PART : 0)
-  return messages.flatMap(partsOf).reduce((sum, part) => sum + tokensOf(part), messages.length * TOKENS_PER_MESSAGE)
+  return messages
+    .flatMap(partsOf)
+    .reduce((sum, part) => sum + partTokens(part, count), messages.length * TOKENS_PER_MESSAGE)
 }
 
 export function tokensOfTurn({ tools, system, messages, prefix }: Turn, count: CountTokens): Turn['tokens'] {
@@ -150,7 +141,11 @@ export function assemble(
           isOverlay(item) ? sendable(summaryMessage(item), false) : asSent(item, false, setting),
         )
       : said.slice(from, after).flatMap(({ message, joined }) => asSent(message, !joined, setting))
-    for (const message of segment(given, textOfLines([...changes, ...aside]))) messages.push(message)
+    // A summary, an erasure or the loss of its reasoning may have taken a provider's own call, and left its result.
+    const whole = entry.base
+      ? withoutServerParts(given, () => false, true).filter(({ content }) => content.length)
+      : given
+    for (const message of segment(whole, textOfLines([...changes, ...aside]))) messages.push(message)
     ends.push(messages.length)
     from = after
   }

@@ -1,15 +1,8 @@
-import {
-  asSchema,
-  jsonSchema,
-  type LanguageModelUsage,
-  type ModelMessage,
-  streamText,
-  type Tool,
-  type ToolSet,
-} from 'ai'
+import { asSchema, jsonSchema, type LanguageModelUsage, streamText, type Tool, type ToolSet } from 'ai'
 import { isObject } from '../../../core/index.js'
 import { type Message, partsOf, type Reply } from '../../../prompt/index.js'
 import { fromModelMessage } from '../messages.js'
+import { targetOf } from '../models.js'
 import type { PreparedCall } from '../prepare-call.js'
 import type { TurnSettings } from './options.js'
 
@@ -43,8 +36,7 @@ const withoutRunning = (tools: ToolSet) =>
   ) as ToolSet
 
 /** Plain text takes no more room than it would if it had been appended as such. */
-function plain(given: ModelMessage): Message {
-  const message = fromModelMessage(given)
+function plain(message: Message): Message {
   const [part, other] = partsOf(message)
   const isBare = isObject(part?.extra) && Object.values(part.extra).every((value) => value === undefined)
   return part?.type === 'text' && isBare && !other ? { ...message, content: part.text } : message
@@ -63,6 +55,7 @@ export async function askModel(
     model,
     system: call.system,
     messages: call.messages,
+    prepareStep: call.prepareStep,
     tools: withoutRunning(call.tools),
     abortSignal: reply.signal,
     onError() {},
@@ -76,7 +69,7 @@ export async function askModel(
       if ('toolName' in part) names.set(part.id, part.toolName)
       const [name, input] = [names.get(part.id), 'delta' in part ? part.delta : '']
       if (name && part.id) reply.write({ type: 'tool-call', id: part.id, name, input })
-    } else if (part.type === 'tool-call') hasCalls = true
+    } else if (part.type === 'tool-call' || part.type === 'tool-result') hasCalls = true
     else if (part.type === 'error') throw part.error
     else if (part.type === 'abort') throw reply.signal.reason ?? new Error('The request to the model timed out.')
   }
@@ -90,5 +83,9 @@ export async function askModel(
   if (finishReason === 'other' ? !raw : !WHOLE.includes(finishReason))
     throw new Error("The model's stream ended early.")
   const isEmpty = !hasCalls && !(await result.text).trim() && !(await result.files).length
-  return { messages: messages.map(plain), isEmpty, usage }
+  const stored = messages.map((message) => plain(fromModelMessage(message, targetOf(model).provider)))
+  const [said, ...errors] = stored
+  if (said && raw === 'pause_turn')
+    return { messages: [{ ...said, extra: { paused: true } }, ...errors], isEmpty: false, usage }
+  return { messages: stored, isEmpty, usage }
 }

@@ -6,7 +6,7 @@ import type { RecallOptions } from '../../../agent/recall/relevant.js'
 import type { AgentOptions } from '../../../agent/tools/agent.js'
 import { checkObject, checkSpelling, fail, isObject, type Memory, quote, type Schema } from '../../../core/index.js'
 import { checkLease, type PrepareOptions, type SharedMemory, type Turn } from '../../../prompt/index.js'
-import type { ProviderOptions } from '../messages.js'
+import type { ProviderOptions } from '../models.js'
 
 /** Whose turn it is. A tool's `execute` gets it as its context too. */
 export interface TurnContext {

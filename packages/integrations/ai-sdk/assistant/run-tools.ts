@@ -1,8 +1,10 @@
-import { asSchema, type ModelMessage, type ToolResultPart as SdkResult, type ToolSet } from 'ai'
+import { asSchema, type JSONValue, type ModelMessage, type ToolResultPart as SdkResult, type ToolSet } from 'ai'
 import type { Agent } from '../../../agent/tools/agent.js'
-import { FactweaveError, isObject, within } from '../../../core/index.js'
+import { isObject, within } from '../../../core/index.js'
 import type { Message, Reply, StepOptions, ToolCallPart, Turn } from '../../../prompt/index.js'
+import { asJson } from '../json.js'
 import { fromModelMessage } from '../messages.js'
+import { isUnfit, unstoredText } from '../replies.js'
 import type { TurnContext } from './options.js'
 
 /** After a stop, a tool that goes on has this long to put its result on record. */
@@ -56,9 +58,6 @@ export async function waitsOf(box: Toolbox, calls: readonly ToolCallPart[]) {
 
 const isStream = (value: unknown): value is AsyncIterable<unknown> => isObject(value) && Symbol.asyncIterator in value
 
-/** As it would cross the wire: a date is its text, and what JSON cannot hold is null. */
-const asJson = (value: unknown) => JSON.parse(JSON.stringify(value) ?? 'null')
-
 async function outputOf(box: Toolbox, call: ToolCallPart, reply: Reply): Promise<SdkResult['output']> {
   const tool = toolOf(box, call)
   if (!tool?.execute) throw new Error('This tool is no longer available.')
@@ -68,7 +67,9 @@ async function outputOf(box: Toolbox, call: ToolCallPart, reply: Reply): Promise
     for await (output of output as AsyncIterable<unknown>)
       reply.write({ type: 'tool-result', id: call.id, output: asJson(output) })
   if (tool.toModelOutput) return tool.toModelOutput({ toolCallId: call.id, input, output })
-  return typeof output === 'string' ? { type: 'text', value: output } : { type: 'json', value: asJson(output) }
+  return typeof output === 'string'
+    ? { type: 'text', value: output }
+    : { type: 'json', value: asJson(output) as JSONValue }
 }
 
 const resultMessage = ({ id: toolCallId, name: toolName }: ToolCallPart, output: SdkResult['output']): Message =>
@@ -89,9 +90,8 @@ async function run(box: Toolbox, call: ToolCallPart, reply: Reply): Promise<void
               : failed(error instanceof Error ? error.message : String(error)),
         )
   await reply.append(message).catch((error) => {
-    const isUnfit = error instanceof FactweaveError && ['limit_exceeded', 'invalid_value'].includes(error.code)
-    if (!isUnfit) throw error
-    return reply.append(failed(`The call ran, but its result could not be stored. ${error.message}`))
+    if (!isUnfit(error)) throw error
+    return reply.append(failed(unstoredText(error)))
   })
 }
 

@@ -2,6 +2,7 @@ import { embeddedBy } from '../../../agent/recall/recall.js'
 import { asError, FactweaveError, type Memory, replicaOf } from '../../../core/index.js'
 import {
   callsOf,
+  isPaused,
   loadThread,
   type Recall,
   type Reply,
@@ -179,7 +180,7 @@ export class AssistantTurn {
       const isAnswered = ({ id }: { id: string }) => errors.flatMap(resultsOf).some((result) => result.id === id)
       // After a tool has run, a model may have nothing to add.
       if (isEmpty && turn.conversation.at(-1)?.role === 'user') throw new Error('The model gave an empty reply.')
-      if (!said || !callsOf(said).length) {
+      if (!said || !(callsOf(said).length || isPaused(said))) {
         await reply.finish(isEmpty ? undefined : said)
         return reply.signal.aborted ? 'stopped' : 'finished'
       }
