@@ -70,7 +70,8 @@ function amazonFrame(event) {
 
 /** By the end of the path: the API's rules, and its reply to a step. */
 const APIS = [
-  [/\/messages$/, (body) => checkAnthropic(body), anthropicReply],
+  // A request that continues a thread at Anthropic holds only its newest messages.
+  [/\/messages$/, (body) => body.thread?.type === 'continue' || checkAnthropic(body), anthropicReply],
   [/^(?:\/(\w+))?\/v1\/chat\/completions$/, (body, [, provider]) => checkChat(body, provider), openaiReply],
   [/\/responses$/, (body, _, issued) => checkResponses(body, issued), responsesReply],
   [/[gG]enerateContent$/, checkGemini, geminiReply],

@@ -1,0 +1,1 @@
+export { type SessionOptions, type ThreadSession, threadSession } from './session.js'
