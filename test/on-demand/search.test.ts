@@ -169,6 +169,7 @@ test('offline it searches what is loaded and says so, and a synchronous search r
     withCode('not_loaded'),
   )
   expect(search(phone, 'bees', { kinds: ['fact'] })).toHaveLength(1)
+  expect(await textsFor(phone, 'Ingrid')).toEqual(['My sister Ingrid keeps bees'])
   const thread = await loadThread(phone, 'new')
   phone.disconnect()
   thread.append({ role: 'user', content: 'Ingrid is visiting' })
