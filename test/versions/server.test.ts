@@ -28,18 +28,20 @@ describe.each([today, released])('an old phone on the $name library', (build) =>
     expect(old.get('age')).toBe('31')
   })
 
-  test('loses a member that was erased while it was offline, as does the server', async () => {
+  test('loses a member that was erased while it was offline, as does the server, and keeps the others', async () => {
     const { url } = await startServer({ schema: v2 })
     const [old, next] = [
       await device(url, firstOn(build), { now: () => Date.now() - 5 }, build.openMemory),
       await device(url, v2),
     ]
+    await old.set('pet', 'cat').synced()
     old.disconnect()
-    old.set('pet', 'ferret', { evidence: { messages: ['m1'], quote: 'my ferret' } })
+    old.set('pet', 'ferret, eel', { evidence: { messages: ['m1'], quote: 'my ferret' } })
     await next.erase('pets', { member: 'ferret' }).synced()
     old.connect()
     await old.sync()
     await next.sync()
+    expect([old.get('pet'), next.get('pets')]).toEqual([undefined, ['eel']])
     for (const memory of [old, next, await device(url, v1)])
       expect(Buffer.from(memory.changes()).toString()).not.toContain('ferret')
   })

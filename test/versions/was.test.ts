@@ -255,10 +255,13 @@ describe('a fact that becomes a set', () => {
   test('does not get an erased member back from an old phone that was offline, unless it is said again', () => {
     const all = apps()
     const [old, next] = all
-    old.set('pet', 'ferret')
+    old.set('pet', 'ferret, eel, hen')
     next.erase('pets', { member: 'ferret' })
+    all[2].erase('pets', { member: 'hen' })
+    next.merge(old.changes())
+    expect(next.get('pets')).toEqual(['eel', 'hen'])
     all.sync()
-    expect(next.get('pets')).toEqual([])
+    expect(next.get('pets')).toEqual(['eel'])
     old.set('pet', 'ferret')
     all.sync()
     expect(next.get('pets')).toEqual(['ferret'])

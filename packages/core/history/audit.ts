@@ -5,7 +5,6 @@ import { countTypes, type StoredRecord } from '../format/record.js'
 import type { Cursor } from '../ledger/cursor.js'
 import type { Ledger } from '../ledger/ledger.js'
 import { replicaOf } from '../replica/memory.js'
-import type { Replica } from '../replica/replica.js'
 import type { Memory } from '../replica/types.js'
 import type { Schema } from '../schema/declaration.js'
 import { describeClaim } from '../schema/explain.js'
@@ -89,11 +88,7 @@ function parseCursor(cursor: string): Place {
 export function audit<S extends Schema>(memory: Memory<S>, options: AuditOptions = {}): AuditPage {
   const replica = replicaOf(memory)
   if (options.key === undefined) assertLoaded(replica, 'Give audit() a key, or `await loadHistory(memory)` first.')
-  return auditHeld(replica, options)
-}
-
-/** It has every claim, but of history only what is loaded. */
-export function auditHeld(replica: Replica, { limit = 100, cursor, key, actor }: AuditOptions): AuditPage {
+  const { limit = 100, cursor, key, actor } = options
   if (!Number.isInteger(limit) || limit < 1 || limit > MAX_PAGE)
     fail('invalid_argument', `limit must be from 1 to ${MAX_PAGE}.`)
   const before = cursor === undefined ? undefined : parseCursor(cursor)

@@ -55,7 +55,7 @@ export function erasureOfKey(space: KeySpace, given: string, member?: unknown): 
 }
 
 /** A set was a fact, whose winner goes. Its other members stay, and what it had replaced does not come back. */
-function replaceFact(draft: Draft, key: string, strays: readonly StoredRecord[], erased: Json): void {
+export function replaceFact(draft: Draft, key: string, strays: readonly StoredRecord[], erased?: Json): void {
   const { declaration, claims } = draft.basis.state(key) ?? {}
   if (!declaration || !claims || !strays.some(({ op }) => op === 'set')) return
   // With validity windows, each stretch of time has its own winner.

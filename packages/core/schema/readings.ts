@@ -1,6 +1,6 @@
 // The stored claims of a key that has a lineage, as today's schema reads them. Everything above sees only these.
 
-import { sameJson } from '../base/json.js'
+import { type Json, sameJson } from '../base/json.js'
 import { positionOf } from '../format/ids.js'
 import { StoredRecord } from '../format/record.js'
 import type { Fields } from '../format/record-format.js'
@@ -55,8 +55,8 @@ export function membersOf({ op, value }: StoredRecord, { today }: Lineage) {
 export class Reading {
   readonly claims: StoredRecord[] = []
   /**
-   * Claims from before the erasure of a member, which hold it in a form that the eraser could not name. They count for
-   * nothing, and a server that has the schema removes them.
+   * Claims from before the erasure of a member, which hold it in a form that the eraser could not name. They are read
+   * without that member, and a server that has the schema removes them.
    */
   readonly erased: ReadClaim[] = []
   private readonly lists: readonly Claims[]
@@ -65,6 +65,7 @@ export class Reading {
   private readonly converted: ReadClaim[] = []
   private markers: Claims | undefined
   private markerCount = 0
+  private erasedCount = 0
   /** A set's additions by id, and `undefined` under an id that was named before it arrived. */
   private readonly additions = new Map<string, ReadClaim | undefined>()
 
@@ -78,8 +79,9 @@ export class Reading {
     if (lists.some((list, index) => list !== this.lists[index])) return false
     const markers = ledger.records('erase')
     if (markers !== this.markers || markers.length > this.markerCount) {
-      const erased = this.converted.filter((claim) => isErased(claim, ledger, lineage))
-      if (erased.length !== this.erased.length || erased.some((claim, at) => claim !== this.erased[at])) return false
+      const erased = this.converted.map((claim) => erasedOf(claim, ledger, lineage).length)
+      const isSame = this.converted.every((claim, at) => !erased[at] === !this.erased.includes(claim))
+      if (!isSame || erased.reduce((sum, count) => sum + count, 0) !== this.erasedCount) return false
       this.markers = markers
       this.markerCount = markers.length
     }
@@ -97,15 +99,14 @@ export class Reading {
       const members = membersOf(claim, lineage)
       const isAsStored =
         op !== 'set' && stored.key === lineage.names[0] && sameJson(value, formsOf(stored.fields)[generation])
-      if (members.length && !isAsStored) {
-        this.converted.push(claim)
-        if (markers.length && isErased(claim, ledger, lineage)) {
-          this.erased.push(claim)
-          continue
-        }
-      }
-      this.claims.push(claim)
-      if (op === 'set') for (const v of members) this.addPart(claim, { op: 'add', v })
+      if (members.length && !isAsStored) this.converted.push(claim)
+      const erased = markers.length && !isAsStored ? erasedOf(claim, ledger, lineage) : []
+      if (erased.length) this.erased.push(claim)
+      this.erasedCount += erased.length
+      if (erased.length && op !== 'set') continue
+      const left = members.filter((member) => !erased.includes(member))
+      this.claims.push(erased.length ? new ReadClaim(stored, { k: claim.key, v: left }) : claim)
+      if (op === 'set') for (const v of left) this.addPart(claim, { op: 'add', v })
       // To an earlier version, members may be the same that are not so today. A default may differ at each reading.
       for (const id of claim.member ? claim.replaces : []) {
         const target = this.additions.get(id)
@@ -130,12 +131,10 @@ const cameBefore = (claim: StoredRecord, marker: StoredRecord) =>
   timeOf(claim) < timeOf(marker) &&
   !claim.replaces.map(positionOf).some(({ writer, clock }) => writer === marker.writer && clock > marker.clock)
 
-function isErased(claim: ReadClaim, { markers }: Ledger, lineage: Lineage): boolean {
-  const { generation } = lineage.today
-  const named = membersOf(claim, lineage).flatMap((member) =>
-    subjectsOfForms(lineage.names[0], { [generation]: member }, claim.topic),
+function erasedOf(claim: ReadClaim, { markers }: Ledger, lineage: Lineage): Json[] {
+  const misses = (marker: StoredRecord) =>
+    cameBefore(claim.stored, marker) && !markers.matching(claim.stored).includes(marker)
+  return membersOf(claim, lineage).filter((member) =>
+    markers.naming(subjectsOfForms(lineage.names[0], { [lineage.today.generation]: member }, claim.topic)).some(misses),
   )
-  return markers
-    .naming(named)
-    .some((marker) => cameBefore(claim.stored, marker) && !markers.matching(claim.stored).includes(marker))
 }

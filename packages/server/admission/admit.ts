@@ -30,7 +30,7 @@ import type { SpaceReader } from '../store/store-index.js'
 import { type Authorship, authorshipOf, bindingsIn } from './authorship.js'
 import { isBaselineDue, nextBaseline } from './baselines.js'
 import { dateOnArrival, type SessionStart } from './dating.js'
-import { erasedMembersIn } from './erased-members.js'
+import { lateClaimsIn } from './erased-members.js'
 import { fenceOf } from './fence.js'
 import { hasChunks, objectionToFiles } from './files.js'
 import { rescueStored } from './late-markers.js'
@@ -196,8 +196,10 @@ class Admission {
 
   eraseLateMembers(): void {
     const { accepted, issued } = this.result
-    const late = erasedMembersIn(this.space.ledger, this.space.schema, accepted.concat(issued))
-    for (const fields of prunesOfEchoes(late.map((record) => ({ record, killers: [] })))) this.issue([], fields)
+    for (const { records, rest } of lateClaimsIn(this.space, accepted.concat(issued))) {
+      this.add(rest, issued)
+      for (const fields of prunesOfEchoes(records.map((record) => ({ record, killers: [] })))) this.issue([], fields)
+    }
   }
 
   *pruneOrphans(): Steps<void> {
