@@ -1,6 +1,6 @@
-import { WebSocket } from 'ws'
 import { type OpenOptions, openMemory as open } from './client/public.js'
 import type { Memory, Schema } from './core/public.js'
+import { WebSocket } from './protocol/ws.js'
 
 export * from './index.js'
 

@@ -19,6 +19,7 @@ import {
   type SyncOptions,
   type SyncPoint,
   SyncState,
+  shareClass,
   toMillis,
   type Unsubscribe,
   type Vector,
@@ -346,6 +347,8 @@ export class DeviceLink extends SyncState implements SyncLink {
     this.errors.report(error)
   }
 }
+
+shareClass(DeviceLink, 'device')
 
 export function linkOf(memory: { readonly space: string }): DeviceLink {
   const { link } = replicaOf(memory)

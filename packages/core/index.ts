@@ -2,6 +2,7 @@
 
 export { checkFields, checkObject } from './base/arguments.js'
 export * from './base/base64.js'
+export { shareClass } from './base/copies.js'
 export { Emitter, type Report } from './base/emitter.js'
 export { asError, fail, orFail, quote } from './base/errors.js'
 export { countBefore, getOrAdd, memoize, pushTo } from './base/groups.js'

@@ -2,6 +2,7 @@
 // would warn of being imported twice. It writes over what tsc made of the two modules that import the stack.
 // Usage: node node.mjs [package folder to write into]
 import { writeFileSync } from 'node:fs'
+import { builtinModules } from 'node:module'
 import { join, resolve } from 'node:path'
 import { build } from 'esbuild'
 import { licencesOf, privateYjs, root } from './private-yjs.mjs'
@@ -22,4 +23,32 @@ await build({
   plugins: [privateYjs],
   logLevel: 'warning',
 })
-writeFileSync(join(outdir, 'LICENSES.txt'), licencesOf(['yjs', 'y-protocols', 'y-websocket']))
+
+/** `ws` is CommonJS, and a module has no `require`. */
+const importBuiltins = {
+  name: 'import builtins',
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^\w+$/ }, ({ path, kind }) =>
+      kind === 'require-call' && builtinModules.includes(path) ? { path, namespace: 'builtin' } : undefined,
+    )
+    onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
+      contents: `import builtin from 'node:${path}'; module.exports = builtin`,
+    }))
+  },
+}
+
+// `ws` looks for two optional add-ons. Next.js's webpack gives it an empty module for each, which it then calls.
+await build({
+  absWorkingDir: root,
+  entryPoints: ['packages/protocol/ws.ts'],
+  outbase: 'packages',
+  outdir,
+  bundle: true,
+  format: 'esm',
+  platform: 'node',
+  minifySyntax: true,
+  define: { 'process.env.WS_NO_BUFFER_UTIL': 'true', 'process.env.WS_NO_UTF_8_VALIDATE': 'true' },
+  plugins: [importBuiltins],
+  logLevel: 'warning',
+})
+writeFileSync(join(outdir, 'LICENSES.txt'), licencesOf(['yjs', 'y-protocols', 'y-websocket', 'ws']))

@@ -1,3 +1,5 @@
+import { shareClass } from './copies.js'
+
 /** Stable names for what went wrong. A code is never renamed or reused. */
 export type ErrorCode =
   | 'invalid_argument'
@@ -43,6 +45,7 @@ export class FactweaveError extends Error {
     this.code = code
   }
 }
+shareClass(FactweaveError, 'error')
 
 export function fail(code: ErrorCode, message: string): never {
   throw new FactweaveError(code, message)

@@ -1,3 +1,4 @@
+import { sharedSymbol } from '../base/copies.js'
 import { Emitter, type Report } from '../base/emitter.js'
 import type { Unsubscribe } from '../base/wait.js'
 import { groupCommits, parseRuns, rangesOf } from '../format/commits.js'
@@ -30,7 +31,7 @@ const NO_COMMITS: readonly Commit[] = []
 const NO_RANGES: readonly Range[] = []
 
 /** The origin of commits made through a replica on this ledger. */
-export const LOCAL = Symbol('local')
+export const LOCAL = sharedSymbol('local')
 
 /**
  * The records of one space, with no knowledge of a schema. It shows only whole commits, and carries

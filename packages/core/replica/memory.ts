@@ -1,4 +1,5 @@
 import { checkFields } from '../base/arguments.js'
+import { sharedSymbol } from '../base/copies.js'
 import { FactweaveError, fail, quote } from '../base/errors.js'
 import { seal, unseal } from '../format/seal.js'
 import { encodeUpdate } from '../format/update-encoder.js'
@@ -10,14 +11,14 @@ import { erasureOfKey, stagePrune } from './erase-key.js'
 import type { Replica } from './replica.js'
 import type { Memory } from './types.js'
 
-const REPLICA = Symbol('replica')
+const REPLICA = sharedSymbol('replica')
 
 /** The origin of records that came through `merge`. */
-export const MERGED = Symbol('merged')
+export const MERGED = sharedSymbol('merged')
 
 /** How a module gets from the handle that an app gave it to the replica behind it. */
 export function replicaOf(memory: { readonly space: string }): Replica {
-  const replica = (memory as { [REPLICA]?: Replica } | undefined)?.[REPLICA]
+  const replica = (memory as unknown as Partial<Record<symbol, Replica>> | undefined)?.[REPLICA]
   return replica ?? fail('invalid_argument', 'Expected a memory: pass what `await openMemory(…)` gave.')
 }
 

@@ -1,3 +1,4 @@
+import { shareClass } from '../base/copies.js'
 import { fail } from '../base/errors.js'
 import type { Json } from '../base/json.js'
 import { type Abridged, covers, positionOf, type Vector } from '../format/ids.js'
@@ -167,6 +168,8 @@ export class Pin extends StateReader {
     return this.seesAll(records) ? records : claimsIn(this.select(records))
   }
 }
+
+shareClass(Pin, 'view')
 
 export function pinOf(view: { readonly version: string }): Pin {
   return view instanceof Pin

@@ -37,9 +37,8 @@ export function selectNamespaces(all: readonly string[][], operation: ListNamesp
   const { matchConditions = [], maxDepth, offset = 0, limit = all.length } = operation
   const paths = all
     .filter((namespace) => matchConditions.every((condition) => fits(namespace, condition)))
-    .map((namespace) => namespace.slice(0, maxDepth).join(':'))
-  return [...new Set(paths)]
-    .sort((a, b) => a.localeCompare(b, 'en'))
+    .map((namespace) => namespace.slice(0, maxDepth))
+  return [...new Map(paths.map((labels) => [labels.join('.'), labels])).values()]
+    .sort((a, b) => a.join(':').localeCompare(b.join(':'), 'en'))
     .slice(offset, offset + limit)
-    .map((path) => path.split(':'))
 }

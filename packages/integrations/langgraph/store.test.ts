@@ -122,3 +122,16 @@ test('what is read can be changed, a bad value writes nothing, and an outranked 
   await expect(store.batch(puts)).rejects.toThrow(withCode('invalid_value', /Date/))
   expect((await store.search([])).map((item) => item.value)).toEqual([{ list: [1] }])
 })
+
+test('a label with a colon, which earlier versions of LangGraph allow, is a label of its own', async () => {
+  const store = new FactweaveStore(open())
+  await store.batch([
+    { namespace: ['user:42'], key: 'diet', value: { is: 'vegan' } },
+    { namespace: ['user'], key: '42:diet', value: { is: 'none' } },
+  ])
+  const [ofUser, of42, all] = await store.batch([{ namespacePrefix: ['user'] }, { namespacePrefix: ['user:42'] }, {}])
+  expect(ofUser).toMatchObject([{ namespace: ['user'], key: '42:diet', value: { is: 'none' } }])
+  expect(of42).toMatchObject([{ namespace: ['user:42'], key: 'diet', value: { is: 'vegan' } }])
+  expect(all).toEqual([['user'], ['user:42']])
+  await expect(store.batch([{ namespace: ['a.b'], key: 'k' }])).rejects.toThrow(/"a\.b"/)
+})

@@ -1,12 +1,12 @@
 import {
   BaseStore,
+  InvalidNamespaceError,
   type Item,
   type Operation,
   type OperationResults,
   type PutOperation,
   type SearchItem,
   type SearchOperation,
-  validateNamespace,
 } from '@langchain/langgraph-checkpoint'
 import { z } from 'zod'
 import { search } from '../../agent/search/public.js'
@@ -37,10 +37,23 @@ export interface FactweaveStoreOptions {
 
 const PREFIX = 'store.'
 
-/** LangGraph allows neither "." nor ":" in a label, so `store.users.u1:diet` has one reading. */
+/** Earlier versions of LangGraph allow ":" in a label. This letter takes its place, so that `store.users.u1:diet` has one reading. */
+const COLON = '\ua789'
+
+function pathOf(namespace: readonly string[]): string {
+  for (const label of namespace)
+    if (typeof label !== 'string' || !label || ['.', '\0', COLON].some((mark) => label.includes(mark)))
+      throw new InvalidNamespaceError(
+        `A namespace label must be text with no ".", and ${JSON.stringify(label)} is not.`,
+      )
+  return namespace.join('.').replaceAll(':', COLON)
+}
+
+const labelsOf = (path: string) => path.replaceAll(COLON, ':').split('.')
+
 function keyOf(namespace: string[], key: string): string {
-  validateNamespace(namespace, { allowReservedRoot: true })
-  return `${PREFIX}${namespace.join('.')}:${key}`
+  if (!namespace.length) throw new InvalidNamespaceError('A namespace cannot be empty.')
+  return `${PREFIX}${pathOf(namespace)}:${key}`
 }
 
 const namespaceOf = (key: string) => key.slice(PREFIX.length, key.indexOf(':'))
@@ -66,7 +79,7 @@ function itemOf({ latest: { key, value, recordedAt }, first }: Stored): Item {
     // Graphs change what they read and put it back, and stored values are frozen.
     value: JSON.parse(JSON.stringify(value)),
     key: key.slice(key.indexOf(':') + 1),
-    namespace: namespaceOf(key).split('.'),
+    namespace: labelsOf(namespaceOf(key)),
     createdAt: new Date(first.recordedAt),
     updatedAt: new Date(recordedAt),
   }
@@ -92,10 +105,7 @@ export class FactweaveStore extends BaseStore {
       if ('namespacePrefix' in operation) return this.#search(view, operation)
       if (!('namespace' in operation)) {
         const all = new Set(itemKeys(view).map(namespaceOf))
-        return selectNamespaces(
-          Array.from(all, (path) => path.split('.')),
-          operation,
-        )
+        return selectNamespaces(Array.from(all, labelsOf), operation)
       }
       const key = keyOf(operation.namespace, operation.key)
       if ('value' in operation) puts.set(key, operation)
@@ -116,8 +126,7 @@ export class FactweaveStore extends BaseStore {
   }
 
   #search(view: Pin, { namespacePrefix, filter, query, offset = 0, limit = 10 }: SearchOperation): SearchItem[] {
-    validateNamespace(namespacePrefix, { allowEmpty: true, allowReservedRoot: true })
-    const prefix = namespacePrefix.map((label) => `${label}.`).join('')
+    const prefix = namespacePrefix.length ? `${pathOf(namespacePrefix)}.` : ''
     const claims = itemKeys(view)
       .filter((key) => `${namespaceOf(key)}.`.startsWith(prefix))
       .flatMap((key) => view.claims(key))

@@ -1,6 +1,8 @@
 import { Client } from '@modelcontextprotocol/sdk/client/index.js'
 import { InMemoryTransport } from '@modelcontextprotocol/sdk/inMemory.js'
 import { ResourceUpdatedNotificationSchema } from '@modelcontextprotocol/sdk/types.js'
+import { Ajv } from 'ajv'
+import { Ajv2020 } from 'ajv/dist/2020.js'
 import { defineSchema, fact } from 'factweave'
 import { createMcpServer, graphKeys } from 'factweave/mcp'
 import { expect, onTestFinished, test } from 'vitest'
@@ -86,4 +88,25 @@ test("a subscriber hears of another device's write", async () => {
   await b.call('create_entities', { entities: [mira()] })
   exchange(a.memory, b.memory)
   await expect.poll(() => heard).toEqual(['memory://knowledge-graph'])
+})
+
+test.each([
+  ['2020-12', Ajv2020],
+  ['draft 7', Ajv],
+])('a client that takes only JSON Schema %s can use every tool', async (_, Validator) => {
+  const { client, call } = await device()
+  const { tools } = await client.listTools()
+  const ajv = new Validator()
+  const compiled = tools.map(({ name, inputSchema, outputSchema }) => [
+    name,
+    [inputSchema, outputSchema].map((schema) => ajv.compile(JSON.parse(JSON.stringify(schema)))),
+  ])
+  expect(compiled).toHaveLength(11)
+  const [fitsInput, fitsOutput] = Object.fromEntries(compiled).create_entities
+  const input = { entities: [mira('Cycles')] }
+  expect([fitsInput(input), fitsOutput(await call('create_entities', input)), fitsOutput({})]).toEqual([
+    true,
+    true,
+    false,
+  ])
 })

@@ -1,8 +1,8 @@
 import type { IncomingMessage } from 'node:http'
 import type { Socket as TcpSocket } from 'node:net'
 import type { Duplex } from 'node:stream'
-import { type WebSocket, WebSocketServer } from 'ws'
 import { CLOSE } from '../../protocol/index.js'
+import { type WebSocket, WebSocketServer } from '../../protocol/ws.js'
 import type { Hub } from '../hub.js'
 import type { Caller, Socket, SocketListener } from '../session/socket.js'
 
