@@ -62,7 +62,7 @@ const ROUTE = `
       changes: [...changes],
       isOurError: error instanceof FactweaveError,
     }
-    await erase(memory, { key: 'city' }).synced()
+    await erase(memory, { key: 'city' }).receipt.synced()
     await phone.sync()
     await Promise.all([phone.close(), memory.close()])
     return { ...result, city: phone.get('city') ?? null }
