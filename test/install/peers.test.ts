@@ -11,7 +11,8 @@ const sources = readdirSync('packages', { recursive: true })
 
 /** What the library takes from a package at run time. */
 function namesUsed(peer: string): string[] {
-  if (peer === 'zod') return sources.flatMap((text) => Array.from(text.matchAll(/\bz\s*\.(\w+)\(/g), ([, name]) => name))
+  if (peer === 'zod')
+    return sources.flatMap((text) => Array.from(text.matchAll(/\bz\s*\.(\w+)\(/g), ([, name]) => name))
   return sources
     .flatMap((text) => [...text.matchAll(/^import \{([^}]*)\} from '([^']*)'/gm)])
     .flatMap(([, names, from]) => (from === peer ? names.split(',') : []))
