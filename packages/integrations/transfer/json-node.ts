@@ -129,8 +129,8 @@ export function parseNodes(given: string, allowance: Allowance): JsonNode[] {
     return [tryParse(inner) ?? refuseSyntax(inner)]
   }
   if (!isJsonLines(file)) refuseSyntax(file)
+  for (const line of linesOf(file)) allowance.countItems(1, () => line.line)
   return Array.from(linesOf(file), (line) => {
-    allowance.countItems(1, () => line.line)
     allowance.countJson(line.text, () => line.line)
     return tryParse(line) ?? refuseSyntax(line)
   })
