@@ -15,11 +15,13 @@ export interface Copied {
   damaged: string[]
   /** Set if the revocations could not be read. */
   lostRevocations?: true
+  /** Set if the marks of deleted spaces could not be read. */
+  lostDeletions?: true
 }
 
 const walBytes = (file: string) => statSync(`${file}-wal`, { throwIfNoEntry: false })?.size
 
-/** `what` is a space's name in quotes, or the revocations. */
+/** `what` is a space's name in quotes, or another part of the store. */
 type Damage = (what: string, reason: string) => void
 
 const refuseDamage: Damage = (what, reason) =>
@@ -59,7 +61,13 @@ async function copyChecked(from: Readable, to: Store, onDamage: Damage): Promise
     onDamage('the revocations', BAD_PAGE)
     copied.lostRevocations = true
   }
-  await copyStore({ read, spaces: () => from.spaces(), revocations: async () => revocations ?? [] }, to)
+  const marks = await (from.deletions?.list() ?? from.marks?.())
+  if (!marks) {
+    onDamage('the marks of deleted spaces', BAD_PAGE)
+    copied.lostDeletions = true
+  }
+  const deletions = { list: async () => marks ?? { salts: [], marks: [] } }
+  await copyStore({ read, spaces: () => from.spaces(), revocations: async () => revocations ?? [], deletions }, to)
   return copied
 }
 

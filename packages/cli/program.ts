@@ -3,6 +3,8 @@ import { Command, CommanderError } from 'commander'
 import { registerBackup } from './commands/backup.js'
 import { registerCheck } from './commands/check.js'
 import { registerCopy } from './commands/copy.js'
+import { registerDeleteSpace, registerReopenSpace } from './commands/delete-space.js'
+import { registerExpire } from './commands/expire.js'
 import { registerExport } from './commands/export.js'
 import { registerImport } from './commands/import.js'
 import { registerInspect } from './commands/inspect.js'
@@ -22,6 +24,9 @@ const COMMANDS: ((program: Command) => void)[] = [
   registerServe,
   registerToken,
   registerRevoke,
+  registerDeleteSpace,
+  registerReopenSpace,
+  registerExpire,
   registerInspect,
   registerCheck,
   registerProbe,

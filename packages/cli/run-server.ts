@@ -1,6 +1,6 @@
 import { pino } from 'pino'
 import { fail, startTimer } from '../core/index.js'
-import { type AuthOptions, createServer, loadSecret } from '../server/index.js'
+import { type AuthOptions, createServer, type ExpiryPolicy, loadSecret } from '../server/index.js'
 import { EXIT } from './exit-codes.js'
 import { loadSchema } from './load-schema.js'
 import { print } from './output.js'
@@ -13,6 +13,8 @@ export interface ServeFlags extends StoreFlags {
   path?: string
   schema?: string
   minAppVersion?: number
+  expire?: ExpiryPolicy
+  expireEvery: number
   auth: boolean
   secret?: string
   jwks?: string
@@ -57,6 +59,11 @@ export async function runServer(options: ServeFlags, namesData: boolean): Promis
   const metrics = hasMetrics && { token: options.metricsToken, process: true }
   const settings = { auth, schema, path, limits, origins: options.origin, http: { requestsPerSecond }, metrics, logger }
   await closing(await createServer({ store: storeFor(options), minAppVersion, ...settings }), async (server) => {
+    if (options.expire)
+      server.expire(options.expire, {
+        everyMs: options.expireEvery,
+        onExpired: ({ space, records }) => logger.info({ event: 'expired', space, records }, 'Old records were pruned'),
+      })
     const url = await server.listen({ port, host })
     const stopped = untilStopped()
     const store = options.databaseUrl === undefined ? 'sqlite' : 'postgres'

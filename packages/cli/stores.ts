@@ -4,7 +4,7 @@ import { closing, fail } from '../core/index.js'
 import { databaseIn, type Store, sqliteStore } from '../server/index.js'
 import { type PostgresStore, postgresStore } from '../server/postgres/postgres-store.js'
 import { isDamagedFile, SqliteSalvage } from '../server/store/sqlite-salvage.js'
-import type { Revocation } from '../server/store/store.js'
+import type { Deletions, Marks, Revocation } from '../server/store/store.js'
 import { notify } from './output.js'
 
 export { closing }
@@ -41,6 +41,9 @@ export interface Readable {
   read(space: string, afterSeq: number): Promise<{ seq: number; updates: readonly Uint8Array[]; isCutShort?: boolean }>
   /** Undefined if they are lost. */
   revocations(): Promise<readonly Revocation[] | undefined>
+  readonly deletions?: Deletions | undefined
+  /** Stands in for `deletions` in a damaged store. Undefined if they are lost. */
+  marks?(): Promise<Marks | undefined>
 }
 
 /** If `work` meets a damaged page of a SQLite store, `again` runs on what can still be read. */

@@ -3,6 +3,7 @@ import {
   asError,
   type Commit,
   carriersOf,
+  closing,
   FactweaveError,
   fail,
   failureOf,
@@ -115,7 +116,7 @@ export class DeviceLink extends SyncState implements SyncLink {
         this.ledger.report(
           new FactweaveError('closed', 'This memory was closed, as its storage was cleared elsewhere.'),
         )
-        this.close()
+        this.forget(this.close())
       },
       due: changed,
     })
@@ -180,6 +181,7 @@ export class DeviceLink extends SyncState implements SyncLink {
 
   async synced(commit: string, options?: WaitOptions): Promise<SyncPoint> {
     const server = this.needServer()
+    if (this.ledger.isForgotten && server.connection.fatal) throw server.connection.fatal
     const check = checkSynced(this.ledger, server, commit, this.writer.overtaken.get(commit))
     return explainTimeout(server, this.waitForReceipt(commit, check, options))
   }
@@ -221,6 +223,23 @@ export class DeviceLink extends SyncState implements SyncLink {
       this.announce()
     }
     return this.closing as Promise<void>
+  }
+
+  /** Closes, and deletes the space from memory and from the storage. */
+  async clear(): Promise<void> {
+    const { space, storage } = this.options
+    await this.forget(this.close(true))
+    const handle = storage?.open(space, { changed() {}, damaged() {} })
+    if (handle) await closing(handle, () => handle.clear())
+  }
+
+  /** Only once all have heard that it is closed, so that nothing sends or stores the gaps that this leaves. */
+  private async forget(closed: Promise<void>): Promise<void> {
+    this.disk?.stop()
+    await undefined
+    this.disconnect()
+    this.ledger.forget()
+    await closed
   }
 
   private async release(isDiscarding: boolean): Promise<void> {
@@ -344,7 +363,13 @@ export class DeviceLink extends SyncState implements SyncLink {
   }
 
   protected report(error: FactweaveError): void {
-    this.errors.report(error)
+    const { errors } = this
+    if (error.code !== 'deleted' || error !== this.server?.connection.fatal) errors.report(error)
+    // The app hears of it once the device is clean, so that it may then leave the page.
+    else
+      this.closing = this.clear()
+        .catch((cause) => errors.report(asError(cause, 'storage_failed', 'The storage failed')))
+        .then(() => errors.report(error))
   }
 }
 

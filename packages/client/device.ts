@@ -1,4 +1,4 @@
-import { type AnyMemory, assertOwner, closing, fail, isBaseline, replicaOf } from '../core/index.js'
+import { type AnyMemory, assertOwner, fail, isBaseline, replicaOf } from '../core/index.js'
 import { linkOf } from './device-link.js'
 
 export interface ClearOptions {
@@ -14,15 +14,15 @@ export async function reload(memory: AnyMemory): Promise<void> {
 }
 
 /**
- * For signing out: closes the memory, here and in other tabs, and deletes the space from this device.
+ * For signing out: closes and empties the memory, here and in other tabs, and deletes the space from this device.
  * The server keeps its copy. Fails with `unsent_writes`, changing nothing, if that would lose a write.
  */
 export async function clearDevice(memory: AnyMemory, { discardUnsent }: ClearOptions = {}): Promise<void> {
   const link = linkOf(memory)
   assertOwner(replicaOf(memory))
-  const { ledger, server, bookmark, recovery, options } = link
-  if (!discardUnsent) {
-    await reload(memory)
+  const { ledger, server, bookmark, recovery } = link
+  if (!discardUnsent) await reload(memory)
+  if (!discardUnsent && !ledger.isForgotten) {
     const held = ledger
       .since(server?.outbox.vector ?? bookmark.vector)
       .filter(({ clock, records }) => clock > 0 && !records.some(isBaseline))
@@ -32,7 +32,5 @@ export async function clearDevice(memory: AnyMemory, { discardUnsent }: ClearOpt
       fail('unsent_writes', `This device holds ${unsent} commit(s) that the server does not. ${advice}`)
     }
   }
-  await link.close(true)
-  const storage = options.storage?.open(options.space, { changed() {}, damaged() {} })
-  if (storage) await closing(storage, () => storage.clear())
+  await link.clear()
 }

@@ -17,6 +17,7 @@ export interface HandoffOptions {
 export function handoff(memory: AnyMemory, { maxLength = 6000 }: HandoffOptions = {}): string {
   const { ledger, server, written, options } = linkOf(memory)
   if (!server) fail('no_server', 'This memory has no server to hand off to. Give openMemory a url.')
+  if (ledger.isForgotten) fail('closed', 'This memory was cleared.')
   if (!(maxLength > 0 && maxLength <= wireLimits.handoffLength))
     fail('invalid_argument', `maxLength is ${maxLength}; give 1 to ${wireLimits.handoffLength}.`)
   const last = new Map(written)
@@ -29,7 +30,9 @@ export function handoff(memory: AnyMemory, { maxLength = 6000 }: HandoffOptions 
   })
   // A failure that is known here was reported here, and must not fail every later request.
   const after = Array.from(last, ([writer, clock]) => idOf(writer, clock)).filter((id) => !failureOf(ledger, id))
-  const sender = server.isFirstRelease ? {} : { appVersion: options.appVersion || undefined }
+  const sender = server.isFirstRelease
+    ? {}
+    : { appVersion: options.appVersion || undefined, life: server.life?.life || undefined }
   const encode = (count: number) =>
     encodeHandoff(memory.space, { after, update: encodeDated(unsent.slice(0, count)), sender })
   const bare = encode(0)

@@ -20,6 +20,8 @@ export const CLOSE = {
   malformed: 4400,
   unauthorized: 4401,
   forbidden: 4403,
+  /** The space was deleted, and the device is to clear itself. */
+  deleted: 4410,
   unsupportedVersion: 4426,
 } as const
 

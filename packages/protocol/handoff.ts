@@ -14,7 +14,7 @@ export interface Handoff {
   sender?: Sender | undefined
 }
 
-export type Sender = Pick<Hello, 'appVersion'>
+export type Sender = Pick<Hello, 'appVersion' | 'life'>
 
 const PREFIX = 'fw1.'
 

@@ -30,6 +30,14 @@ export interface Hello {
   session?: string | undefined
   /** Absent means 0. */
   appVersion?: number | undefined
+  /** The `life` and the `ticket` of the last welcome that the device had. */
+  life?: number | undefined
+  ticket?: string | undefined
+  /** From a device that has had no welcome: when its oldest record was written, by its clock, and how long ago. */
+  oldestAt?: number | undefined
+  ageMs?: number | undefined
+  /** The device has no token, and only wants to know whether its space was deleted. */
+  onlyAsks?: boolean | undefined
   /**
    * Asks to be sent history as elided clocks: always, or with `facts-first` where there is much of it, which the client
    * then fetches. It counts only in a connection's first hello.
@@ -46,6 +54,10 @@ export interface Hello {
 export interface Welcome {
   protocol: number
   epoch: string
+  /** How often the space has been deleted and reopened, each counting one. Absent means 0. */
+  life?: number | undefined
+  /** Proves that its holder was let into this life, and so may learn of its end. It opens nothing. */
+  ticket?: string | undefined
   /** The actor that the token names. Left out without auth. */
   actor?: string | undefined
   /** Whether the server takes other actors' records from this connection. */
@@ -213,9 +225,15 @@ function readMessage(decoder: decoding.Decoder): Message {
         baseline = '0.0',
         clocks = [],
         appVersion = 0,
+        life = 0,
+        ageMs = 0,
+        oldestAt = 0,
+        ticket = '',
       }: Record<string, unknown>) =>
         typeof protocol === 'number' &&
-        isWhole(appVersion) &&
+        [appVersion, life, ageMs].every(isWhole) &&
+        typeof oldestAt === 'number' &&
+        typeof ticket === 'string' &&
         isId(baseline) &&
         Array.isArray(clocks) &&
         clocks.every(isId) &&

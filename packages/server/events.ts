@@ -39,6 +39,8 @@ export type ServerEvent =
   | (Who & { readonly type: 'left_out'; readonly commits: number })
   /** The server began to read a connection more slowly. */
   | (Who & { readonly type: 'throttled' })
+  /** This node deleted or reopened a space. Its name is left out, so that no log keeps it. */
+  | { readonly type: 'deleted' | 'reopened'; readonly space: undefined }
   /** The store, a hook or a subscriber failed. The server goes on. */
   | { readonly type: 'error'; readonly space: string | undefined; readonly error: FactweaveError }
 

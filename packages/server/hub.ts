@@ -28,6 +28,7 @@ import { type LimitOptions, type Limits, resolveLimits } from './limits.js'
 import { Leases } from './live/leases.js'
 import { Streams } from './live/streams.js'
 import { Topics } from './live/topics.js'
+import { Lives } from './lives.js'
 import { type AdmitOptions, admitHandoff, type Handed } from './peer/admit-handoff.js'
 import { memoryOn, type PeerOptions } from './peer/open-peer.js'
 import { PeerLink } from './peer/peer-link.js'
@@ -35,6 +36,7 @@ import { ensureBaselines } from './room/first-baseline.js'
 import { checkSpace, Rooms } from './rooms.js'
 import { Sessions } from './session/sessions.js'
 import type { Caller, Credentials, Socket, SocketListener } from './session/socket.js'
+import { deletionHint } from './store/marks.js'
 import type { Services } from './store/services.js'
 import type { Store } from './store/store.js'
 
@@ -65,6 +67,7 @@ export class Hub implements Host {
   readonly topics: Topics = new Topics(this)
   readonly streams: Streams = new Streams(this)
   readonly leases: Leases
+  readonly lives: Lives
   readonly feeds: Feeds
   readonly services: Services
   private readonly schema: HubOptions['schema']
@@ -89,6 +92,7 @@ export class Hub implements Host {
     this.limits = resolveLimits(limits)
     this.minAppVersion = checkMinAppVersion(minAppVersion)
     this.leases = new Leases(store, clock, this.rooms)
+    this.lives = new Lives(store, clock)
     this.feeds = new Feeds(this)
     this.services = this.feeds.services
     this.gate = new Gate(auth, store, clock)
@@ -108,6 +112,8 @@ export class Hub implements Host {
   }
 
   readonly emit: Observer = (event) => {
+    // Work that a deletion cut short is no failure.
+    if (event.type === 'error' && event.error.code === 'deleted') return
     if (event.type === 'changed' && event.admitted.length) this.feeds.hint({ ...event, type: 'space' })
     if (event.type === 'changed' && event.commits.some(({ records }) => records.some(isDeletion)))
       this.streams.changed(event.space, event.ledger)
@@ -136,11 +142,25 @@ export class Hub implements Host {
     return writer
   }
 
+  forget(space: string): void {
+    this.rooms.forget(space)
+    this.streams.forget(space)
+    this.leases.forget(space)
+    for (const name of this.writers.keys()) if (name.startsWith(`${space}\n`)) this.writers.delete(name)
+  }
+
   connect(socket: Socket, credentials: Caller): SocketListener {
     return this.sessions.connect(socket, credentials)
   }
 
   async authorize(credentials: Credentials): Promise<Grant | undefined> {
+    const grant = await this.authenticate(credentials)
+    await this.lives.admit(credentials.space, grant)
+    return grant
+  }
+
+  /** Unlike `authorize`, it does not ask whether the space was deleted. */
+  async authenticate(credentials: Credentials): Promise<Grant | undefined> {
     checkSpace(credentials.space)
     return this.gate.authorize(credentials)
   }
@@ -151,10 +171,10 @@ export class Hub implements Host {
     if (history !== 'all' && history !== 'on-demand')
       fail('invalid_argument', `history is ${quote(String(history))}; give "all" or "on-demand".`)
     const askedAt = this.clock.now()
-    await this.checkAccess(space, grant)
+    const life = await this.checkAccess(space, grant)
     if (checkName(actor, 'An actor') === SERVER_ACTOR || (grant && actor !== grant.actor))
       fail('invalid_argument', `The actor ${quote(actor)} is ${grant ? "not the grant's" : 'reserved'}.`)
-    const peer = this.rooms.peer(space, actor)
+    const peer = this.rooms.peer(space, actor, life)
     const link = new PeerLink(peer, () => this.links.delete(link), history === 'all')
     this.links.add(link)
     try {
@@ -174,11 +194,14 @@ export class Hub implements Host {
 
   async admit(options: AdmitOptions): Promise<Handed> {
     const { space, token } = options
-    const grant = options.grant ?? (await within('the token to be checked', this.authorize({ space, token }), options))
-    await this.checkAccess(space, grant)
+    const grant =
+      options.grant ?? (await within('the token to be checked', this.authenticate({ space, token }), options))
+    const life = await this.checkAccess(space, grant)
     const handoff = decodeHandoff(space, options.handoff)
     requireAppVersion(this.minAppVersion, handoff.sender?.appVersion)
-    return admitHandoff(this.rooms.room(space), handoff, grant, options, this.clock)
+    if ((handoff.sender?.life ?? 0) !== life)
+      fail('forbidden', "The handoff's device has not connected since the space was reopened.")
+    return admitHandoff(this.rooms.room(space, life), handoff, grant, options, this.clock)
   }
 
   addBaselines(space: string): Promise<void> {
@@ -188,6 +211,22 @@ export class Hub implements Host {
   async revoke(target: RevokeTarget): Promise<void> {
     await this.gate.revoke(target)
     this.endRevoked()
+  }
+
+  async deleteSpace(space: string): Promise<void> {
+    this.assertOpen()
+    await this.lives.delete(checkSpace(space), () => {
+      this.forget(space)
+      this.feeds.hint(deletionHint(space))
+      this.emit({ type: 'deleted', space: undefined })
+    })
+  }
+
+  async reopenSpace(space: string): Promise<boolean> {
+    this.assertOpen()
+    const wasDeleted = await this.lives.reopen(checkSpace(space))
+    if (wasDeleted) this.emit({ type: 'reopened', space: undefined })
+    return wasDeleted
   }
 
   /** Rejects unless the store answers and the server is not stopping. */
@@ -230,11 +269,14 @@ export class Hub implements Host {
     if (this.closing) fail('closed', 'The server is stopping, or has stopped.')
   }
 
-  private async checkAccess(space: string, grant: Grant | undefined): Promise<void> {
+  /** Resolves to the space's life. */
+  private async checkAccess(space: string, grant: Grant | undefined): Promise<number> {
     this.assertOpen()
     checkSpace(space)
     if (grant) await this.gate.admit(checkGrant(grant), space)
+    const life = await this.lives.admit(space, grant)
     this.assertOpen()
+    return life
   }
 
   private tick(): void {

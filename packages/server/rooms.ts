@@ -4,6 +4,7 @@ import type { Peer } from './peer/peer.js'
 import { Peers } from './peer/peers.js'
 import { Room } from './room/room.js'
 import { weightOf } from './room/room-ledger.js'
+import { deletedError } from './store/marks.js'
 import type { Hint } from './store/store.js'
 
 /** A room in use reads the store at least this often, in case a hint was lost. */
@@ -48,13 +49,21 @@ export class Rooms {
     return [...this.residents.values()].flatMap(({ peers }) => peers.all())
   }
 
-  /** Join it or give it a task at once, or it may be unloaded. */
-  room(space: string): Room {
-    return this.resident(space).room
+  /** Join it or give it a task at once, or it may be unloaded. Throws `deleted` if that life is known to be over. */
+  room(space: string, life?: number): Room {
+    return this.resident(space, life).room
   }
 
-  peer(space: string, actor: string): Peer {
-    return this.resident(space).peers.of(actor)
+  peer(space: string, actor: string, life?: number): Peer {
+    return this.resident(space, life).peers.of(actor)
+  }
+
+  /** Lets go of a deleted space, and turns its members away. */
+  forget(space: string): void {
+    const resident = this.residents.get(space)
+    this.residents.delete(space)
+    resident?.room.end()
+    resident?.peers.stop()
   }
 
   /** Calls `read` once the room has caught up with the store. */
@@ -66,7 +75,7 @@ export class Rooms {
   hint(hint: Hint): void {
     if (hint.type === 'space') {
       const room = this.residents.get(hint.space)?.room
-      if (room?.members.size && hint.seq !== room.point.seq) room.poll()
+      if (room && (hint.seq < 0 || (room.members.size && hint.seq !== room.point.seq))) room.poll()
     } else if (hint.type === 'anything') for (const room of this.all()) if (room.members.size) room.poll()
   }
 
@@ -111,12 +120,20 @@ export class Rooms {
     }
   }
 
-  private resident(space: string): Resident {
+  private resident(space: string, life: number | undefined): Resident {
+    const room = this.residents.get(space)?.room
+    // One that has yet to hear its life may be about to hear of the deletion before this one.
+    const known = room?.life ?? 0
+    if (room && life !== undefined && life !== known) {
+      if (life < known) throw deletedError()
+      this.forget(space)
+    }
     let resident = this.residents.get(space)
     if (!resident) {
       const room = new Room(space, this.host, this.trim)
       resident = { room, peers: new Peers(room, this.host), usedAt: 0 }
     }
+    resident.room.life ??= life
     resident.usedAt = this.host.clock.now()
     this.residents.set(space, resident)
     return resident

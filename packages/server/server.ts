@@ -13,6 +13,14 @@ import type { RevokeTarget } from './auth/gate.js'
 import type { Grant } from './auth/grant.js'
 import type { Observer } from './events.js'
 import { Answering, type AnswerOptions, type AskedThread } from './feed/answering.js'
+import {
+  type ExpireNowOptions,
+  type ExpireOptions,
+  type ExpiryReport,
+  type ExpiryRule,
+  expire,
+  expireNow,
+} from './feed/expiry.js'
 import { type Feed, type FeedChange, type FeedOptions, FeedRunner } from './feed/feed-runner.js'
 import { createHttpHandler, type HttpOptions } from './http/handler.js'
 import { Hub, type HubOptions } from './hub.js'
@@ -66,10 +74,21 @@ export interface Server {
   feed(name: string, handle: (change: FeedChange) => unknown, options?: FeedOptions): Feed
   /** Calls `handle` for each thread that waits for a reply. It is to call `startReply`. */
   answer(handle: (asked: AskedThread) => unknown, options?: AnswerOptions): Feed
-  /** The caller's grant, or undefined with auth off. Throws `unauthorized` or `forbidden`. */
+  /** Prunes every space by a policy, once in each period, however many nodes run this. */
+  expire(policy: ExpiryRule, options?: ExpireOptions): Feed
+  /** The same, once and at once. With `dryRun` it only reports. */
+  expireNow(policy: ExpiryRule, options?: ExpireNowOptions): Promise<ExpiryReport>
+  /** The caller's grant, or undefined with auth off. Throws `unauthorized`, `forbidden` or `deleted`. */
   authorize(credentials: Credentials, options?: WaitOptions): Promise<Grant | undefined>
   /** Ends a token, or all that were issued so far to an actor or for a space, on every node. */
   revoke(target: RevokeTarget, options?: WaitOptions): Promise<void>
+  /**
+   * Removes a space and its name from the store, ends its tokens and connections, and has its devices clear themselves.
+   * From then on, whatever names it fails with `deleted`. If the call fails or times out, make it again.
+   */
+  deleteSpace(space: string, options?: WaitOptions): Promise<void>
+  /** Lets a deleted space be used again, empty. Its earlier tokens and devices stay out. False if it was not deleted. */
+  reopenSpace(space: string, options?: WaitOptions): Promise<boolean>
   /**
    * Stores and acknowledges what it has taken in, then closes every connection and the store. A timeout or a signal ends
    * only the wait: whatever was acknowledged is on disk, so the process may then exit.
@@ -122,8 +141,12 @@ export async function createServer(options: ServerOptions): Promise<Server> {
       return hub.feeds.add(new FeedRunner(hub, ...given))
     },
     answer: (...given) => hub.feeds.add(new Answering(hub, ...given)),
+    expire: (...given) => expire(hub, ...given),
+    expireNow: (...given) => expireNow(hub, ...given),
     authorize: (credentials, wait) => within('the credentials to be checked', hub.authorize(credentials), wait),
     revoke: (target, wait) => within('the revocation to be stored', hub.revoke(target), wait),
+    deleteSpace: (space, wait) => within('the space to be deleted', hub.deleteSpace(space), wait),
+    reopenSpace: (space, wait) => within('the space to be reopened', hub.reopenSpace(space), wait),
     close(wait) {
       closing ??= endpoint.close()
       return within('the server to stop', closing, wait)

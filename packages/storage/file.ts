@@ -1,10 +1,12 @@
-import { readdir, readFile, rm } from 'node:fs/promises'
-import { join, resolve } from 'node:path'
+import { existsSync } from 'node:fs'
+import { readdir, readFile, rename, rm } from 'node:fs/promises'
+import { dirname, join, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { fail, hashText, type SpaceStorage, type Storage, type StorageEvents } from '../core/index.js'
+import { fail, hashText, randomText, type SpaceStorage, type Storage, type StorageEvents } from '../core/index.js'
 import { ifMissing, makeFolder, replaceFile, syncFolder } from './files/durable.js'
 import { withLock } from './files/lock.js'
 import { Log } from './files/log.js'
+import { Tether } from './files/tether.js'
 import { stampOf, watchFile } from './files/watch.js'
 import { sealNote, unsealNote } from './note-text.js'
 import { damage, storageError } from './rows.js'
@@ -13,6 +15,8 @@ export interface FileStorageOptions {
   /** How long to wait for another process to finish with a space. Default: 30 s. */
   timeoutMs?: number | undefined
 }
+
+const IS_WINDOWS = process.platform === 'win32'
 
 /** Stores each space in a folder under `dir`, which is created if need be. Several processes may share it. */
 export function fileStorage(dir: string | URL, { timeoutMs = 30_000 }: FileStorageOptions = {}): Storage {
@@ -34,6 +38,7 @@ function openSpace(folder: string, space: string, events: StorageEvents, timeout
     if (bytes) events.salvage?.(bytes)
   })
   let stopWatching: (() => void) | undefined
+  let tether: Tether | undefined
   let busy = false
   let stamp: string | undefined
 
@@ -43,20 +48,38 @@ function openSpace(folder: string, space: string, events: StorageEvents, timeout
     const before = stamp
     stamp = stampOf(logPath)
     // A folder that is being deleted is left alone until there is something to save.
-    if (stamp && (stamp !== before || log.unread.length)) events.changed()
+    if (tether?.wasCleared || (stamp && (stamp !== before || log.unread.length))) events.changed()
+  }
+
+  /** Undefined if another handle cleared the folder meanwhile, and its lock with it. */
+  async function tryLocked<T>(work: () => Promise<T>): Promise<{ result: T } | undefined> {
+    // A watch ends with the folder that it was on.
+    if (tether?.wasCleared || tether?.isCut) await close()
+    await makeFolder(folder)
+    let hasBegun = false
+    try {
+      tether ??= new Tether(folder)
+      stopWatching ??= watchFile(logPath, hintIfChanged)
+      return await withLock(folder, timeoutMs, async () => {
+        if (tether?.isCut) return undefined
+        hasBegun = true
+        const result = await work()
+        stamp = stampOf(logPath)
+        return { result }
+      })
+    } catch (error) {
+      if (hasBegun || !(tether ? tether.isCut : !existsSync(folder))) throw error
+      return undefined
+    }
   }
 
   async function locked<T>(work: () => Promise<T>): Promise<T> {
     busy = true
     try {
-      // A watch ends with the folder that it was on.
-      if (await makeFolder(folder)) await close()
-      stopWatching ??= watchFile(logPath, hintIfChanged)
-      return await withLock(folder, timeoutMs, async () => {
-        const result = await work()
-        stamp = stampOf(logPath)
-        return result
-      })
+      for (;;) {
+        const done = await tryLocked(work)
+        if (done) return done.result
+      }
     } catch (error) {
       throw storageError(error, `File storage in ${folder}`, space)
     } finally {
@@ -73,7 +96,17 @@ function openSpace(folder: string, space: string, events: StorageEvents, timeout
 
   async function close(): Promise<void> {
     stopWatching?.()
-    stopWatching = undefined
+    if (tether?.wasCleared) log.forget()
+    tether?.close()
+    stopWatching = tether = undefined
+  }
+
+  /** Needs the lock. The name goes first and all at once, so that whoever opens the space next has a folder to itself. */
+  async function removeFolder(): Promise<void> {
+    const nameless = join(dirname(folder), `.cleared-${randomText()}`)
+    await rename(folder, nameless)
+    await rm(nameless, { recursive: true, force: true })
+    await syncFolder(dirname(folder))
   }
 
   return {
@@ -91,12 +124,17 @@ function openSpace(folder: string, space: string, events: StorageEvents, timeout
         else await rm(path).then(() => syncFolder(folder))
         return text
       }),
-    clear: () =>
-      locked(async () => {
-        // The empty lock files stay: another process may be waiting on them.
+    async clear() {
+      await locked(async () => {
         for (const name of await readdir(folder)) if (name.startsWith('note-')) await rm(join(folder, name))
         await log.clear()
-      }),
+        tether?.tellCleared()
+        if (!IS_WINDOWS) await removeFolder()
+      })
+      await close()
+      // There, a folder can go only once no file in it is locked.
+      if (IS_WINDOWS) await rm(folder, { recursive: true, force: true, maxRetries: 5 })
+    },
     close,
   }
 }

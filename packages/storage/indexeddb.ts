@@ -1,5 +1,5 @@
 // y-indexeddb's layout, without its class: that writes from a Y.Doc listener, where no commit or abort can be seen.
-import { fail, type SpaceStorage, type Storage, type StorageEvents, seal, startTimer } from '../core/index.js'
+import { fail, type SpaceStorage, type Storage, type StorageEvents, seal, startTimer, within } from '../core/index.js'
 import { damage, storageError, unsealRows } from './rows.js'
 
 export interface IndexedDbOptions {
@@ -10,6 +10,8 @@ export interface IndexedDbOptions {
 }
 
 const FORMAT = 1
+/** What a handle tells the other tabs when it has cleared the space. After any other change it tells them 0. */
+const CLEARED = 1
 const UPDATES = 'updates'
 const NOTES = 'custom'
 
@@ -24,7 +26,7 @@ type Then = <T>(request: IDBRequest<T>, step: (result: T) => void) => void
 function openSpace(name: string, space: string, events: StorageEvents, timeoutMs: number): SpaceStorage {
   let database: IDBDatabase | undefined
   let channel: BroadcastChannel | undefined
-  /** This handle has read or written every row up to this key. Keys only grow, even across `clear`. */
+  /** This handle has read or written every row up to this key. Keys only grow while it is connected. */
   let lastKey = 0
   let hasOpened = false
   let deleted = false
@@ -32,6 +34,11 @@ function openSpace(name: string, space: string, events: StorageEvents, timeoutMs
   const disconnect = () => {
     database?.close()
     database = undefined
+  }
+
+  /** The database is going on purpose, so to find it gone is no damage. */
+  const cleared = () => {
+    deleted = hasOpened = false
   }
 
   const connect = () =>
@@ -55,6 +62,10 @@ function openSpace(name: string, space: string, events: StorageEvents, timeoutMs
         cancel()
         request.result.onversionchange = () => {
           deleted = true
+          // `clear` empties it first. The deletion, and so the next opening, waits for this last look.
+          const stores = request.result.transaction([UPDATES, NOTES])
+          const counts = [UPDATES, NOTES].map((store) => stores.objectStore(store).count())
+          stores.oncomplete = () => counts.some(({ result }) => result) || cleared()
           disconnect()
         }
         resolve(request.result)
@@ -70,7 +81,10 @@ function openSpace(name: string, space: string, events: StorageEvents, timeoutMs
     }
     if (!channel && typeof BroadcastChannel !== 'undefined') {
       channel = new BroadcastChannel(name)
-      channel.onmessage = () => events.changed()
+      channel.onmessage = ({ data }) => {
+        if (data === CLEARED && !database) cleared()
+        events.changed()
+      }
       ;(channel as { unref?(): void }).unref?.()
     }
     database = await connect()
@@ -131,9 +145,9 @@ function openSpace(name: string, space: string, events: StorageEvents, timeoutMs
   }
 
   /** Commits a change to the log, then tells the other tabs. */
-  async function write(work: Parameters<typeof transact>[1]): Promise<void> {
+  async function write(work: Parameters<typeof transact>[1], news = 0): Promise<void> {
     await transact('readwrite', work)
-    channel?.postMessage(0)
+    channel?.postMessage(news)
   }
 
   const unreadKeys = () => IDBKeyRange.lowerBound(lastKey, true)
@@ -184,11 +198,20 @@ function openSpace(name: string, space: string, events: StorageEvents, timeoutMs
       )
       return text
     },
-    clear: () =>
-      write((_, updates, notes) => {
+    async clear() {
+      await write((_, updates, notes) => {
         updates.clear()
         notes.clear()
-      }),
+      }, CLEARED)
+      disconnect()
+      cleared()
+      const gone = new Promise((resolve, reject) => {
+        const request = indexedDB.deleteDatabase(name)
+        request.onsuccess = resolve
+        request.onerror = () => reject(storageError(request.error, 'IndexedDB', space))
+      })
+      await within(`the other tabs to let go of the emptied database ${name}`, gone, { timeoutMs })
+    },
     async close() {
       disconnect()
       channel?.close()

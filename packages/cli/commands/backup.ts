@@ -13,12 +13,14 @@ export const replaceFlag = () => new Option('--replace', 'discard the spaces tha
 export const describeCopied = ({ spaces, bytes }: Copied) =>
   `${spaces} space${spaces === 1 ? '' : 's'} (${bytes} bytes)`
 
-export function reportDamage({ damaged, lostRevocations }: Copied, result: 'backup' | 'copy'): void {
+export function reportDamage({ damaged, lostRevocations, lostDeletions }: Copied, result: 'backup' | 'copy'): void {
   for (const space of damaged)
     notify(`error: The space "${inert(space)}" has a damaged entry. The ${result} holds only what came before it.`)
   if (lostRevocations)
     notify(`error: The revocations are damaged, and the ${result} holds none. Revoke those tokens again.`)
-  if (damaged.length || lostRevocations) process.exitCode = EXIT.failed
+  if (lostDeletions)
+    notify(`error: The ${result} does not say which spaces were deleted. If any was, delete it again after a restore.`)
+  if (damaged.length || lostRevocations || lostDeletions) process.exitCode = EXIT.failed
 }
 
 export function registerBackup(program: Command): void {

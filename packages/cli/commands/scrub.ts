@@ -3,7 +3,8 @@ import { defineCommand, flags } from '../flags.js'
 import { print } from '../output.js'
 
 export function registerScrub(program: Command): void {
-  const summary = "Clear erased content from PostgreSQL's table files; reads and writes wait meanwhile"
+  const summary =
+    "Clear erased content and deleted spaces from PostgreSQL's table files; reads and writes wait meanwhile"
   defineCommand(program, 'scrub', summary, ['scrub --database-url postgres://localhost/memory'])
     .addOption(flags.databaseUrl().makeOptionMandatory())
     .addOption(flags.timeout())

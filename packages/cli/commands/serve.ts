@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander'
+import { expiryPolicy } from '../expiry-policy.js'
 import { defineCommand, duration, flags, setting, wholeNumber } from '../flags.js'
 import type { ServeFlags } from '../run-server.js'
 import { dataFlag, secretFlag } from '../server-flags.js'
@@ -33,6 +34,8 @@ export function registerServe(program: Command): void {
     .addOption(flags.databaseUrl())
     .addOption(flags.schema())
     .addOption(setting('--min-app-version <number>', 'turn away apps of a lower version').argParser(wholeNumber(0)))
+    .addOption(setting('--expire <policy>', 'prune every space by age, as in threads=90d').argParser(expiryPolicy))
+    .addOption(setting('--expire-every <duration>', 'how often').argParser(duration).default(86_400_000, '1d'))
     // Never from the environment, where a leftover variable could open a server.
     .option('--no-auth', 'let anyone on this machine do anything; loopback only')
     .addOption(secretFlag())

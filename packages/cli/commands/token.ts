@@ -7,7 +7,10 @@ import { defineCommand, duration, flags, repeated, setting } from '../flags.js'
 import { notify, printData } from '../output.js'
 import { dataFlag, secretFlag } from '../server-flags.js'
 
-type Rights = Pick<Grant, 'actor' | 'readOnly' | 'notes' | 'consolidate' | 'threads' | 'erase' | 'relay' | 'private'>
+type Rights = Pick<
+  Grant,
+  'actor' | 'readOnly' | 'notes' | 'consolidate' | 'threads' | 'erase' | 'relay' | 'private' | 'admin'
+>
 
 interface TokenFlags extends Rights {
   space: string[]
@@ -52,6 +55,7 @@ function grantOf(options: TokenFlags): Grant {
     erase,
     relay,
     private: options.private,
+    admin: options.admin,
   }
 }
 
@@ -79,6 +83,7 @@ export function registerToken(program: Command): void {
   command
     .option('--relay', "upload other actors' records, and so write in their name")
     .option('--private', 'read and write the private context of prompts: for a back end, never a device')
+    .option('--admin', 'delete and reopen its spaces over HTTP: for a back end, never a device')
     .addOption(
       new Option('--expires-in <duration>', 'its lifetime').argParser(duration).default(30 * 86_400_000, '30d'),
     )

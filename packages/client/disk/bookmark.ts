@@ -17,6 +17,9 @@ interface Fields {
   log: string
   actor?: string | undefined
   epoch?: string
+  /** As in the welcome. Where there is an epoch, no life means 0. */
+  life?: number | undefined
+  ticket?: string | undefined
   seq?: number
   at?: number | undefined
   /** What the server had at `seq`: a baseline, if there is one, and the clocks beyond it. The log holds all of it. */
@@ -62,6 +65,7 @@ export class Bookmark {
   private actor: string | undefined
   private written: { covered?: SyncPoint; revision?: number; actor?: string | undefined; clock?: Measure | undefined } =
     {}
+  private wasRead = false
   private isFinal = false
   private stored: Abridged = { vector: new Map() }
   private expanded: Vector | undefined
@@ -95,7 +99,13 @@ export class Bookmark {
     this.options.clock.recall(bookmark.clock)
     if (bookmark.actor) this.options.remembered(bookmark.actor)
     return () => {
-      const { epoch, seq = 0, at, baseline, vector = [] } = bookmark
+      const { epoch, life = 0, ticket, seq = 0, at, baseline, vector = [] } = bookmark
+      if (server && (this.wasRead ? !server.life : server.life?.life !== 0)) {
+        // A slow storage lets the first hello go before the log is read. In a reopened space, that must be said again.
+        if (server.life && server.connection.state !== 'stopped') server.connection.restart()
+        server.life = epoch ? { life, ticket } : undefined
+      }
+      this.wasRead = true
       this.stored = { baseline, vector: new Map(vector) }
       this.expanded = undefined
       this.isUnused = !isEmpty && !epoch
@@ -128,8 +138,12 @@ export class Bookmark {
     const clock = this.options.clock.measure
     await changeNote<Fields>(storage, 'sync', ({ log, ...old }) => {
       if (!log || log !== this.log) return undefined
-      const isKnown = old.epoch === covered.epoch && old.actor === actor && sumOf(old) >= sumOf(sent)
-      if (!isKnown) return { log, actor, ...covered, at, ...sent, clock }
+      const isKnown =
+        old.epoch === covered.epoch &&
+        old.actor === actor &&
+        old.ticket === server.life?.ticket &&
+        sumOf(old) >= sumOf(sent)
+      if (!isKnown) return { log, actor, ...server.life, ...covered, at, ...sent, clock }
       return agree(old.clock, clock) ? undefined : { ...old, log, clock }
     })
     this.written = { covered, revision, actor, clock }

@@ -206,7 +206,9 @@ export class Disk {
     try {
       const done = await this.options.bookmark.read(this.storage)
       if (this.isStopped) return
-      this.take(await this.storage.read())
+      const rows = await this.storage.read()
+      if (this.isStopped) return
+      this.take(rows)
       done()
     } catch (error) {
       this.isStale = true
@@ -252,6 +254,7 @@ export class Disk {
       try {
         await this.storage.compact(
           (unread) => {
+            if (ledger.isForgotten) throw new Error('The memory was cleared.')
             this.take(unread)
             recovery.run()
             isPostponed = refusals.isDirty

@@ -24,6 +24,7 @@ import type { ProviderTransport } from './transport.js'
 export type ConnectionState = 'stopped' | 'opening' | 'open' | 'waiting'
 
 export type Offer = Pick<Hello, 'baseline' | 'clocks'>
+export type Past = Pick<Hello, 'life' | 'ticket' | 'oldestAt' | 'ageMs'>
 
 /** What speaks over a connection. */
 export interface Speaker {
@@ -31,6 +32,8 @@ export interface Speaker {
   entered(state: ConnectionState): void
   /** What the first hello is to say in place of the provider's request, if anything. */
   offer(): Offer | undefined
+  /** Which life of the space the device's records are from. */
+  past(): Past
   /** A throw drops the connection. */
   received(message: Message): void
   /** Ask the server for a sign of life. Returns how many bytes it must read before it can give one. */
@@ -60,6 +63,7 @@ const ERROR_CODES: Record<number, ErrorCode> = {
   [CLOSE.quota]: 'limit_exceeded',
   [CLOSE.unauthorized]: 'unauthorized',
   [CLOSE.forbidden]: 'forbidden',
+  [CLOSE.deleted]: 'deleted',
   [CLOSE.malformed]: 'malformed',
   [CLOSE.unsupportedVersion]: 'unsupported_version',
 }
@@ -116,7 +120,10 @@ export class Connection {
         garbled: (cause) => this.garbled(cause),
         closed: (code, reason) => this.closed(code, reason),
       })
-    this.withToken(dial, (error) => this.drop(error))
+    this.withToken(dial, (error) => {
+      this.drop(error)
+      if (this.state === 'waiting' && this.speaker.past().ticket) this.askIfDeleted()
+    })
   }
 
   stop(): void {
@@ -145,6 +152,19 @@ export class Connection {
 
   send(message: Parameters<typeof encodeMessage>[0]): void {
     this.options.transport.send(encodeMessage(message))
+  }
+
+  /** An app gives no token to a user whom it has deleted. The socket lasts until the next change of state at most. */
+  private askIfDeleted(): void {
+    this.options.transport.open({
+      opened: () => {
+        this.hello(undefined, { onlyAsks: true })
+        return false
+      },
+      received() {},
+      garbled() {},
+      closed: (code, reason) => code === CLOSE.deleted && this.closed(code, reason),
+    })
   }
 
   private get patience(): number {
@@ -205,12 +225,21 @@ export class Connection {
     this.schedule('token', ms, () => this.withToken((token) => this.hello(token), failed))
   }
 
-  private hello(token: string | undefined, held?: Offer): void {
+  private hello(token: string | undefined, held?: Partial<Hello>): void {
     const { session, appVersion, history } = this.options
     this.sentToken = !!token
     this.send({
       type: 'hello',
-      hello: { protocol: PROTOCOL_VERSION, document: MAIN_DOCUMENT, token, session, appVersion, history, ...held },
+      hello: {
+        protocol: PROTOCOL_VERSION,
+        document: MAIN_DOCUMENT,
+        token,
+        session,
+        appVersion,
+        history,
+        ...this.speaker.past(),
+        ...held,
+      },
     })
   }
 

@@ -13,7 +13,7 @@ import {
 import type { Message, Welcome } from '../../protocol/index.js'
 import { Asks } from '../history/asks.js'
 import type { Refusals } from '../refusals/refusals.js'
-import { Connection, type ConnectionOptions, type Offer, type Speaker } from './connection.js'
+import { Connection, type ConnectionOptions, type Offer, type Past, type Speaker } from './connection.js'
 import { checkTurn, failHandshake } from './handshake.js'
 import type { ServerClock } from './server-clock.js'
 import { deletes, Uploader } from './uploader.js'
@@ -46,6 +46,8 @@ export class ServerSync implements Speaker, Line {
   pinged = 0
   ponged = 0
   welcome: Welcome | undefined
+  /** From the last welcome that this device had. */
+  life: Past | undefined
   /** Set once this socket has caught up. */
   uploader: Uploader | undefined
   declare hear: Line['hear']
@@ -182,6 +184,15 @@ export class ServerSync implements Speaker, Line {
     return { baseline, clocks: spellClocks(new Map([...vector, ...unsent])) }
   }
 
+  past(): Past {
+    if (this.life) return this.life
+    const now = this.options.now()
+    const oldestAt = this.options.ledger
+      .allRecords()
+      .reduce((first, one) => Math.min(first, one.recordedAt || now), now)
+    return { oldestAt, ageMs: Math.round(now - oldestAt) }
+  }
+
   received(message: Message): void {
     if (!this.uploader) checkTurn(message, !!this.welcome)
     switch (message.type) {
@@ -233,6 +244,7 @@ export class ServerSync implements Speaker, Line {
   private greet(welcome: Welcome, clocks: Vector): void {
     const before = this.welcome
     this.welcome = welcome
+    this.life = { life: welcome.life ?? 0, ticket: welcome.ticket }
     if (before) {
       // A new token with other rights changes what can be sent.
       if (before.actor !== welcome.actor || before.relay !== welcome.relay) this.connection.restart()

@@ -41,6 +41,8 @@ export class Ledger extends Holdings {
   readonly report: Report
   /** Whether it takes elisions. Set it before the first merge. */
   mayElide = false
+  /** Set by `forget`. Its tombstones then stand for no deletion, and must reach no other replica. */
+  isForgotten = false
   /** Set while a commit is being drafted. A second one would take the same clocks. */
   isWriting = false
   protected readonly events: Emitter<Applied>
@@ -112,6 +114,28 @@ export class Ledger extends Holdings {
     this.store.elide(unloaded)
     this.sweep(held)
     return this.settle({ commits: [], revived: NONE, loaded: NO_COMMITS, unloaded, start: this.size, origin }, NONE)
+  }
+
+  /** Lets go of all that can be read, here alone and for good. Its subscribers hear of that as of an erasure. */
+  forget(): void {
+    const { store, size: start } = this
+    const removed: StoredRecord[] = []
+    this.isForgotten = true
+    this.waiting = []
+    for (const record of store.allRecords())
+      if (!record.gone && !SYSTEM_TYPES.has(record.type)) this.deletions.remove(record, 'erased', removed)
+    store.bury(this.elidedIn())
+    this.sweep(new Set(removed))
+    this.revision++
+    this.events.emit({
+      commits: [],
+      removed,
+      revived: NONE,
+      loaded: NO_COMMITS,
+      unloaded: NO_RANGES,
+      start,
+      origin: this,
+    })
   }
 
   /** Has the pieces take the place of elided clocks. Returns the parts of them that did. */

@@ -93,6 +93,7 @@ export function createMemory<S extends Schema>(replica: Replica): Memory<S> {
     pin: (options) => replica.pin(options),
     at: (version, options) => replica.at(version, options),
     changes(since) {
+      if (ledger.isForgotten) replica.assertOpen()
       const version = since === undefined ? undefined : parseVersion(since)
       // Without the version's baseline, only the clocks that it lists are known to be held over there.
       return seal(encodeUpdate(commitsToShare(ledger, version && (ledger.expand(version) ?? version.vector))))

@@ -35,7 +35,7 @@ export interface SpaceStorage {
    * `undefined` means absent. If `change` returns what it was given, nothing is written.
    */
   note(name: string, change: (text: string | undefined) => string | undefined): Promise<string | undefined>
-  /** Deletes the log and the notes. */
+  /** Deletes the log and the notes, and whatever is named after the space. To other handles, that is no damage. */
   clear(): Promise<void>
   close(): Promise<void>
 }

@@ -39,6 +39,7 @@ export abstract class SyncState<Held extends Ledger = Ledger> implements OwnWrit
     this.waits = new Emitter(this.ledger.report)
     this.ledger.lostBaselines = () => this.outbox?.lostBaselines() ?? []
     this.ledger.subscribe((applied) => {
+      if (this.ledger.isForgotten) return
       const aside = judgeSetAside(this.ledger, applied, this.withdrawn, this)
       this.applied(applied, this.outbox?.add(applied.commits) ?? [])
       if (applied.removed.length || applied.revived.length || applied.loaded.length) {

@@ -4,7 +4,7 @@ import type { Clock } from '../clock.js'
 import type { Credentials } from '../session/socket.js'
 import type { Revocation, Store } from '../store/store.js'
 import { checkGrant, fitOf, type Grant } from './grant.js'
-import { ExpiredError, type TokenOptions, tokenVerifier } from './tokens.js'
+import { EndedError, ExpiredError, type TokenOptions, tokenVerifier } from './tokens.js'
 
 /** Returns nothing to turn the caller away. If it throws, the caller is told to try later. */
 export type Authenticate = (credentials: Credentials) => Grant | undefined | Promise<Grant | undefined>
@@ -65,8 +65,8 @@ export class Gate {
 
   /** Throws unless the grant holds now, for this space. */
   check(grant: Grant, space: string): void {
-    if (grant.expiresAt !== undefined && this.clock.now() >= grant.expiresAt) throw new ExpiredError()
-    if (this.isRevoked(grant, space)) fail('unauthorized', 'The token was revoked.')
+    if (grant.expiresAt !== undefined && this.clock.now() >= grant.expiresAt) throw new ExpiredError(grant)
+    if (this.isRevoked(grant, space)) throw new EndedError('The token was revoked.', grant)
     if (!fitOf(grant.spaces, space)) fail('forbidden', 'The grant does not cover this space.')
   }
 

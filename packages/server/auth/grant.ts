@@ -30,6 +30,8 @@ export interface Grant {
   readonly relay?: boolean | undefined
   /** May read and write the private context of prompts. Never give it to a user's device. Default: false. */
   readonly private?: boolean | undefined
+  /** May delete and reopen its spaces over HTTP. Never give it to a user's device. Default: false. */
+  readonly admin?: boolean | undefined
   /** For `revoke`. */
   readonly tokenId?: string | undefined
   /** Epoch milliseconds. */
@@ -61,6 +63,7 @@ const FIELDS: Record<keyof Grant, Field> = {
   erase: FLAG,
   relay: FLAG,
   private: FLAG,
+  admin: FLAG,
   tokenId: [isName, 'a short string'],
   issuedAt: TIME,
   expiresAt: TIME,

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import type { JSONWebKeySet, JWTPayload, JWTVerifyGetKey } from 'jose'
 import { asError, checkSpelling, FactweaveError, fail, getOrAdd, isObject } from '../../core/index.js'
-import { checkGrant, type Grant } from './grant.js'
+import { checkGrant, fitOf, type Grant } from './grant.js'
 import { type Verify, verifierWith, verifierWithKeysAt } from './key-sets.js'
 
 export type Secret = string | Uint8Array
@@ -20,10 +20,24 @@ export interface SignOptions {
   audience?: string | undefined
 }
 
+/** The token is genuine, and no longer holds. */
+export class EndedError extends FactweaveError {
+  readonly #spaces: readonly string[]
+
+  constructor(message: string, grant: Grant | undefined) {
+    super('unauthorized', message)
+    this.#spaces = grant?.spaces ?? []
+  }
+
+  opened(space: string): boolean {
+    return fitOf(this.#spaces, space) > 0
+  }
+}
+
 /** Unlike any other `unauthorized`, a new token may mend this. */
-export class ExpiredError extends FactweaveError {
-  constructor() {
-    super('unauthorized', 'The token has expired. Fetch another.')
+export class ExpiredError extends EndedError {
+  constructor(grant: Grant | undefined) {
+    super('The token has expired. Fetch another.', grant)
   }
 }
 
@@ -76,6 +90,14 @@ function grantIn({ sub, jti, iat = 0, exp = 0, factweave }: JWTPayload): Grant {
   }
 }
 
+function grantIfAny(payload: JWTPayload): Grant | undefined {
+  try {
+    return grantIn(payload)
+  } catch {
+    return undefined
+  }
+}
+
 /** Given the bytes, jose would import them anew for every token. */
 function hmacKeys(secret: Uint8Array): JWTVerifyGetKey {
   const keys = new Map<string, Promise<CryptoKey>>()
@@ -113,7 +135,8 @@ export function tokenVerifier(options: TokenOptions, now: () => number): (token:
       currentDate: new Date(now()),
       clockTolerance: LEEWAY_SECONDS,
     }).catch((cause) => {
-      if (cause instanceof errors.JWTExpired) throw new ExpiredError()
+      // jose checks the time last, after the signature, the issuer and the audience.
+      if (cause instanceof errors.JWTExpired) throw new ExpiredError(grantIfAny(cause.payload))
       const isEarly =
         cause instanceof errors.JWTClaimValidationFailed && cause.claim === 'nbf' && cause.reason === 'check_failed'
       if (isEarly && Number(cause.payload.nbf) - now() / 1000 <= WORTH_WAITING_SECONDS) throw new EarlyError()

@@ -60,7 +60,8 @@ export class Answering implements Feed {
     this.options = options
     this.concurrency = checkConcurrency(options.concurrency ?? 64)
     this.leaseMs = Math.max(options.leaseMs ?? liveLimits.leaseMs, liveLimits.leastLeaseMs)
-    this.runner = new FeedRunner(hub, FEED, (change) => this.look(change), {}, Math.min(HOLD_MS, this.leaseMs / 2))
+    const holdMs = Math.min(HOLD_MS, this.leaseMs / 2)
+    this.runner = new FeedRunner(hub, FEED, (change) => this.look(change), {}, { holdMs })
   }
 
   get signal(): AbortSignal {
@@ -105,7 +106,8 @@ export class Answering implements Feed {
 
   private async run(space: string, asked: Asked, name: string): Promise<void> {
     const { hub, resting } = this
-    const isSettled = await this.answer(space, asked).catch((cause) => {
+    const isSettled = await this.answer(space, asked).catch(async (cause) => {
+      if (await hub.lives.isDeleted(space)) return true
       const error = asError(cause, 'callback_failed', 'A thread could not be answered')
       if (!this.signal.aborted) hub.emit({ type: 'error', space, error })
       return false

@@ -34,6 +34,14 @@ export interface Feed {
   remove(): Promise<void>
 }
 
+/** For the server's own feeds. */
+interface Pace {
+  holdMs?: number
+  pollMs?: number
+  /** A space comes no sooner than its handler's `again` said, however it changes. */
+  rests?: boolean
+}
+
 /** A space that a dead node had taken is free again after this long. */
 export const HOLD_MS = 5000
 /** Finds what no hint told of, and what others have let go. */
@@ -64,8 +72,11 @@ export class FeedRunner implements Feed {
   private readonly handle: (change: FeedChange) => unknown
   private readonly concurrency: number
   private readonly holdMs: number
+  private readonly pollMs: number
+  private readonly rests: boolean
 
-  constructor(host: Hub, name: string, handle: FeedRunner['handle'], options: FeedOptions = {}, holdMs = HOLD_MS) {
+  constructor(host: Hub, name: string, handle: FeedRunner['handle'], options: FeedOptions = {}, pace: Pace = {}) {
+    const { holdMs = HOLD_MS, pollMs = Math.min(POLL_MS, holdMs / 5), rests = false } = pace
     checkSpelling(checkObject(options, "feed's options, such as { concurrency },"), ['concurrency'])
     if (typeof handle !== 'function') fail('invalid_argument', 'A feed needs a function to handle each space.')
     this.host = host
@@ -73,6 +84,8 @@ export class FeedRunner implements Feed {
     this.handle = handle
     this.concurrency = checkConcurrency(options.concurrency ?? 16)
     this.holdMs = holdMs
+    this.pollMs = pollMs
+    this.rests = rests
     this.poll()
   }
 
@@ -112,7 +125,7 @@ export class FeedRunner implements Feed {
   }
 
   private poll(): void {
-    this.after(Math.min(POLL_MS, this.holdMs / 5), () => this.poll())
+    this.after(this.pollMs, () => this.poll())
     this.wake()
   }
 
@@ -161,16 +174,19 @@ export class FeedRunner implements Feed {
       this.delays.delete(space)
     } catch (cause) {
       const delay = this.delays.get(space) ?? FIRST_RETRY_MS
-      this.delays.set(space, Math.min(2 * delay, LAST_RETRY_MS))
-      this.report(space, cause, `The handler of the feed "${this.name}" threw`)
-      again(delay)
+      this.delays.delete(space)
+      if (!(await this.host.lives.isDeleted(space))) {
+        this.delays.set(space, Math.min(2 * delay, LAST_RETRY_MS))
+        this.report(space, cause, `The handler of the feed "${this.name}" threw`)
+        again(delay)
+      }
     }
     stopHolding()
     // It may have cut its work short.
     if (this.signal.aborted) again(0)
     this.running.delete(space)
     // If this fails, the hold runs out and the space comes again.
-    await services.feeds.finish(this.name, due, againAt).catch(() => {})
+    await services.feeds.finish(this.name, due, againAt, this.rests).catch(() => {})
     if (againAt !== undefined && againAt - clock.now() < 2 * POLL_MS) this.after(againAt - clock.now() + 1, this.wake)
     this.wake()
   }

@@ -35,7 +35,8 @@ export class Feeds {
 
   hint(hint: Hint): void {
     if (hint.type === 'revocations') return
-    if (hint.type === 'space') this.standIn?.changed(hint.space)
+    if (hint.type === 'space' && hint.seq < 0) this.standIn?.forget(hint.space)
+    else if (hint.type === 'space') this.standIn?.changed(hint.space)
     // If this fails, so do the reads of whoever handles a space, and those are reported.
     else this.standIn?.changedAll().catch(() => {})
     for (const feed of this.running) feed.wake()

@@ -82,10 +82,11 @@ export function createApi(hub: Hub, requestsPerSecond: number, monitor: Monitor 
       const firstTriedAt = firstTryOf(request, hub.clock.now())
       // Before the body is read, so that a stranger costs no memory.
       const headers = isForeign ? undefined : request.headers
-      const authorize = () => hub.authorize({ space, token: bearerOf(request), headers })
+      const credentials = { space, token: bearerOf(request), headers }
+      const authorize = () => (route.isAdmin ? hub.authenticate(credentials) : hub.authorize(credentials))
       const grant = await authorize()
       actor = grant?.actor
-      requireAppVersion(hub.minAppVersion, parseAppVersion(request.headers[APP_VERSION_HEADER]))
+      if (!route.isAdmin) requireAppVersion(hub.minAppVersion, parseAppVersion(request.headers[APP_VERSION_HEADER]))
       leave = limiter.enter(space, actor)
       if (route.method === 'POST' && query) fail('invalid_argument', 'Put the fields in the body, not in the URL.')
       const input =

@@ -34,6 +34,8 @@ export interface Route<Input extends z.ZodObject = z.ZodObject, Output extends z
   readonly input: Input
   readonly output: Output
   readonly isStream?: true
+  /** It also serves a space that was deleted, and an app of any version. */
+  readonly isAdmin?: true
   run(input: unknown, call: Call): Promise<unknown>
 }
 

@@ -1,4 +1,5 @@
 import { fail, getOrAdd } from '../../core/index.js'
+import { deletedError, isDeleted } from '../store/marks.js'
 import type { Services } from '../store/services.js'
 import type { News, SpaceReader, StoreIndex, Written } from '../store/store-index.js'
 import { Cutter, catchUp, isBehind } from './catch-up.js'
@@ -27,9 +28,9 @@ async function updatesAfter(space: Space, afterSeq: number): Promise<Uint8Array[
 
 async function newsOf(space: Space, afterSeq: number): Promise<News> {
   const { tables, state, seq } = space
-  const { epoch, restoredAt } = tables.head
+  const { epoch, restoredAt, life } = tables.head
   const after = afterSeq <= 0 ? undefined : afterSeq < seq ? await updatesAfter(space, afterSeq) : []
-  return { epoch, restoredAt, seq, bytes: state.bytes, isCore: !after, updates: after ?? (await readCore(space)) }
+  return { epoch, restoredAt, life, seq, bytes: state.bytes, isCore: !after, updates: after ?? (await readCore(space)) }
 }
 
 type Use = <T>(work: (space: Space) => Promise<T>) => Promise<T>
@@ -84,12 +85,13 @@ export function logIndex(transact: Transact, services: Services): StoreIndex {
         name,
         locks,
         async (tables) => {
+          if (isDeleted(tables.head.life)) return { error: deletedError() }
           const space = spaceIn(tables)
           // In the same transaction as the work, so that a busy node of the first release cannot keep it waiting.
           if (locks && isBehind(space) && !migrations.has(name)) await catchUp(space, undefined)
           return isBehind(space) ? undefined : { space, prepared: await prepare(space) }
         },
-        (ready) => ready && finish(ready.prepared, ready.space),
+        (ready) => (ready?.space ? finish(ready.prepared, ready.space) : ready),
       )
       if (outcome && 'error' in outcome) throw outcome.error
       if (outcome) return outcome.value

@@ -103,6 +103,11 @@ export class Leases {
     return isHeldBy(held, holder) ? held : undefined
   }
 
+  /** For a store with no index. An index deletes a space's leases itself. */
+  forget(space: string): void {
+    this.local.delete(space)
+  }
+
   /** For a store with no index. Admission asks an index itself, under the lock. */
   isRevokedHere(space: string, lease: string): boolean {
     const [rows, key] = [this.local.get(space), revokedKey(hashOf(lease))]

@@ -32,7 +32,7 @@ export interface Far {
 }
 
 /** Errors that are the caller's own. The words of any other may name the server's files or hosts. */
-const TOLD = ['forbidden', 'unauthorized', 'invalid_argument', 'limit_exceeded', 'closed']
+const TOLD = ['forbidden', 'unauthorized', 'invalid_argument', 'limit_exceeded', 'closed', 'deleted']
 
 function isRequest(note: unknown): note is LiveRequest {
   if (!isObject(note)) return false
@@ -87,8 +87,13 @@ export class LiveSession {
     if (request.op === 'watch') return this.watch()
     if (request.op === 'secret') {
       if (rights && !rights.grant.private && !isApp) fail('forbidden', 'The grant lacks the right "private".')
-      const secret = await this.host.services.secret()
-      return { secret: toBase64(createHmac('sha256', secret).update(`private context\n${this.space}`).digest()) }
+      const [secret, life] = await Promise.all([
+        this.host.services.secret(),
+        this.host.lives.admit(this.space, undefined),
+      ])
+      // A reopened space has another key, so nobody is given that of a deleted one again.
+      const name = life ? `${this.space}\n${life}` : this.space
+      return { secret: toBase64(createHmac('sha256', secret).update(`private context\n${name}`).digest()) }
     }
     if (rights && !rights.mayAnswer) fail('forbidden', 'The grant lacks the right "threads", which a reply needs.')
     return this.hold({ space: this.space, thread: request.thread, lease: request.lease, actor }, request)

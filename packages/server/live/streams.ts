@@ -150,6 +150,10 @@ export class Streams {
     return { flush, leave: membership.leave }
   }
 
+  forget(space: string): void {
+    for (const stream of this.streams.values()) if (stream.holder.space === space) this.drop(stream)
+  }
+
   close(): void {
     for (const stream of this.streams.values()) this.drop(stream)
   }

@@ -24,10 +24,21 @@ function describeError(error: Error): Record<string, unknown> {
   return { code, cause: name, frames: lines.slice(1, 9).map((line) => line.trim()) }
 }
 
+/** From its deletion on, the log names neither a space nor those who ask for it. */
+function isOfDeletedSpace(event: MonitorEvent): boolean {
+  if (event.type === 'request') return event.status === 410 || event.route === 'delete'
+  return 'reason' in event && event.reason === 'deleted'
+}
+
 /** Each field is named here, so nothing that an event gains later can reach a log by accident. */
 export function logEvent(logger: Logger, event: MonitorEvent): void {
-  const who = { event: event.type, space: event.space, actor: 'actor' in event ? event.actor : undefined }
+  const actor = 'actor' in event ? event.actor : undefined
+  const who = isOfDeletedSpace(event) ? { event: event.type } : { event: event.type, space: event.space, actor }
   switch (event.type) {
+    case 'deleted':
+    case 'reopened':
+      logger.info(who, `A space was ${event.type}`)
+      break
     case 'connected':
       logger.debug({ ...who, session: event.session, sessions: event.sessions }, 'A session began')
       break

@@ -55,6 +55,7 @@ export function createMetrics(hub: Pick<Hub, 'stats'>, withProcess: boolean): Me
   const leftOut = counter('left_out_commits', 'Commits that their sender may not upload.')
   const disconnections = counter('disconnections', 'Sessions ended.', 'reason')
   const denied = counter('denied_connections', 'Connections turned away.', 'reason')
+  const deleted = counter('deleted_spaces', 'Deletions of a space.')
   const throttled = counter('throttles', 'Times that a connection went over its rate.')
   const errors = counter('errors', 'Failures of the store, a hook or a subscriber.', 'code')
   // A series that first appears at 1 shows no increase, so an alert would miss the first case.
@@ -74,6 +75,8 @@ export function createMetrics(hub: Pick<Hub, 'stats'>, withProcess: boolean): Me
           return refused.inc({ code: event.code })
         case 'left_out':
           return leftOut.inc(event.commits)
+        case 'deleted':
+          return deleted.inc()
         case 'throttled':
           return throttled.inc()
         case 'error':

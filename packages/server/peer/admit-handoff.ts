@@ -18,6 +18,7 @@ import { Rights } from '../admission/rights.js'
 import type { Grant } from '../auth/grant.js'
 import type { Clock } from '../clock.js'
 import type { Member, Room } from '../room/room.js'
+import { deletedError } from '../store/marks.js'
 
 export interface AdmitOptions extends WaitOptions {
   space: string
@@ -69,7 +70,15 @@ export function admitHandoff(
     return fail('erased', 'A write in the handoff was taken by an erasure that its device had not seen.')
   }
   const follow = (wake: () => void) => {
-    const member: Member = { readsLedger: true, changed() {}, settled: wake, reset: () => room.poll() }
+    const failed = (error: FactweaveError) => {
+      failure = error
+    }
+    const reset: Member['reset'] = (reason) => {
+      if (reason !== 'deleted') return room.poll()
+      failed(deletedError())
+      wake()
+    }
+    const member: Member = { readsLedger: true, changed() {}, settled: wake, reset }
     room.members.add(member)
     room.enqueue({
       upload: { update, rights: grant && new Rights(grant), leftOut: new Set() },
@@ -77,9 +86,7 @@ export function admitHandoff(
         isAdmitted = true
         if (outcome && 'reason' in outcome && outcome.reason !== 'gap') failure = outcome.error
       },
-      failed(error) {
-        failure = error
-      },
+      failed,
     })
     const cancel = clock.after(Math.min(PATIENCE_MS, timeoutMs / 2), () => {
       isPatient = false

@@ -2,6 +2,7 @@ import { type Commit, covers, Outbox, type Position, SharedLedger, type SyncPoin
 import type { Host } from '../host.js'
 import type { Broadcast } from '../room/broadcast.js'
 import type { Member, Room } from '../room/room.js'
+import type { ResetReason } from '../room/task.js'
 import { Loader } from './loader.js'
 
 /** What a mirror needs of its peers. */
@@ -15,6 +16,8 @@ export interface Follower {
   rejoined(): void
   requestRound(): void
   stop(): void
+  /** The space was deleted. */
+  discard(): void
 }
 
 /**
@@ -92,8 +95,12 @@ export class Mirror implements Member {
     for (const follower of this.followers) follower.moved()
   }
 
-  reset(): void {
+  reset(reason: ResetReason): void {
     this.term = undefined
+    if (reason === 'deleted') {
+      for (const follower of [...this.followers]) follower.discard()
+      return
+    }
     // What was only cached must not undo a restore.
     if ([...this.followers].every(({ isIdle, isOpening }) => isIdle || isOpening)) this.stop()
     for (const follower of [...this.followers]) {

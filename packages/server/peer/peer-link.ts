@@ -37,6 +37,7 @@ export class PeerLink implements SyncLink {
     peer.handles++
     this.statuses = new Emitter(peer.ledger.report)
     this.own(peer.onStatus((status) => this.statuses.emit(status)))
+    this.own(peer.deletion.subscribe(() => void this.close()))
     this.need.isWhole = isWhole
     peer.loader.hold(this.need)
     if (isWhole) return
@@ -79,10 +80,12 @@ export class PeerLink implements SyncLink {
 
   async synced(commit: string, options?: WaitOptions): Promise<SyncPoint> {
     const { peer } = this
+    if (peer.deleted) throw peer.deleted
     if (peer.status.lastError && peer.isUnsent(positionOf(commit))) peer.requestRound()
     const { failed } = peer.rounds
     const check = (unsent?: Position) => this.outcome(!unsent, failed)
     return peer.waitForReceipt(commit, check, options).catch((error) => {
+      if (peer.deleted) throw peer.deleted
       const refusal = peer.ledger.refusalOf(commit)
       if (refusal?.code === 'stale_read') fail('stale_read', refusal.message)
       throw error
@@ -136,6 +139,8 @@ export class PeerLink implements SyncLink {
     this.statuses.emit(this.closedStatus)
     try {
       if (this.closedStatus.unsent) await this.round()
+    } catch (error) {
+      if (!peer.deleted) throw error
     } finally {
       peer.handles--
       peer.loader.release(this.need)
@@ -144,6 +149,7 @@ export class PeerLink implements SyncLink {
   }
 
   private assertOpen(): void {
+    if (this.peer.deleted) throw this.peer.deleted
     if (this.closedStatus) fail('closed', 'This memory is closed.')
   }
 
@@ -166,6 +172,7 @@ export class PeerLink implements SyncLink {
 
   /** A wait that is not done fails as soon as a round after `failedBefore` does. */
   private outcome(isDone: boolean, failedBefore: number): SyncPoint | undefined {
+    if (this.peer.deleted) throw this.peer.deleted
     const { covered, lastError } = this.peer.status
     // With gaps, what is covered may not include the write yet.
     if (isDone && !this.peer.loader.hasGaps) return covered

@@ -3,6 +3,7 @@ import {
   asError,
   type Commit,
   covers,
+  Emitter,
   encodeDated,
   FactweaveError,
   idOf,
@@ -21,6 +22,7 @@ import {
 import type { Admitted, Rejected } from '../admission/admit.js'
 import type { Host } from '../host.js'
 import type { Room } from '../room/room.js'
+import { deletedError } from '../store/marks.js'
 import { FROM_ROOM, type Loader } from './loader.js'
 import type { Follower, Mirror } from './mirror.js'
 
@@ -56,6 +58,9 @@ export class Peer extends SyncState<Overlay> implements Follower {
   readonly loader: Loader
   readonly writer: Writer
   handles = 0
+  /** Set once its space has been deleted, which `deletion` announces. */
+  deleted: FactweaveError | undefined
+  readonly deletion = new Emitter<void>((error) => this.report(error))
   /** Rounds with the room are numbered: the last that began, that succeeded and that failed. */
   readonly rounds = { begun: 0, succeeded: 0, failed: 0 }
   protected readonly outbox: Outbox
@@ -124,6 +129,16 @@ export class Peer extends SyncState<Overlay> implements Follower {
     this.mirror.followers.delete(this)
   }
 
+  discard(): void {
+    this.stop()
+    this.deleted = this.lastError = deletedError()
+    this.outbox.commits.clear()
+    this.mirror.lost.commits.clear()
+    this.deletion.emit()
+    this.ledger.forget()
+    this.touch()
+  }
+
   override isUnsent = (position: Position): boolean => {
     const { mirror, outbox } = this
     const isKnown = position.clock < mirror.ledger.clockOf(position.writer) || covers(outbox.vector, position)
@@ -136,7 +151,7 @@ export class Peer extends SyncState<Overlay> implements Follower {
   }
 
   protected flush(): void {
-    if (this.isWanted && !this.isInRound) this.round()
+    if (this.isWanted && !this.isInRound && !this.deleted) this.round()
   }
 
   protected readStatus(): Status {
@@ -214,6 +229,7 @@ export class Peer extends SyncState<Overlay> implements Follower {
 
   /** `reached` is the mirror's term in which the room had all that this peer had. */
   private conclude(number: number, reached: object | undefined): void {
+    if (this.deleted) return
     const { mirror } = this
     this.retryMs = FIRST_RETRY_MS
     if (reached && reached === mirror.term && !this.loader.hasGaps) {
@@ -227,6 +243,7 @@ export class Peer extends SyncState<Overlay> implements Follower {
   }
 
   private fail(number: number, lastError: FactweaveError): void {
+    if (this.deleted) return
     this.isInRound = false
     this.rounds.failed = number
     if (this.isWanted) this.round()

@@ -3,7 +3,7 @@ import { breathe, type Head, type Row, type Rows, type Shelf, type Stored, type 
 import { postgresPostings } from '../words/postgres-postings.js'
 import { WordIndex } from '../words/word-index.js'
 import type { Query } from './database.js'
-import { appendLog, type EraRow, eraOf, idFor, joinParts, type PartRow } from './log-tables.js'
+import { appendLog, type EraRow, eraOf, idFor, joinParts, lifeFor, type PartRow } from './log-tables.js'
 
 /** The log, or the core, which has the same columns. Only an entry that the index did not write has several parts. */
 function shelfOf(query: Query, table: string, space: () => string): Shelf {
@@ -91,7 +91,7 @@ export class PostgresTables implements Tables {
   /** `begin` starts the transaction, in the same round trip. */
   static async open(query: Query, space: string, begin: string): Promise<PostgresTables> {
     const [row] = await query<EraRow & { id: string | null; state: string | null }>(`${begin}; ${BY_INDEX};
-      SELECT epoch, restored_at, spaces.seq AS last, indexed.id::text, state FROM factweave_store
+      SELECT epoch, restored_at, ${lifeFor(space)} AS life, spaces.seq AS last, indexed.id::text, state FROM factweave_store
         LEFT JOIN factweave_spaces spaces ON spaces.id = ${idFor(space)}
         LEFT JOIN factweave_index_spaces indexed ON indexed.space = spaces.id`)
     return new PostgresTables(query, space, { ...eraOf(row), state: row?.state ?? undefined }, row?.id ?? null)

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto'
 import { fail, pushTo } from '../../core/index.js'
+import { digestOf } from '../store/marks.js'
 import type { Log } from '../store/store.js'
 import type { Query } from './database.js'
 
@@ -30,7 +31,12 @@ export const lockSpace = (space: string) => `${BEGIN};
   INSERT INTO factweave_spaces (id, name, seq) VALUES (${idFor(space)}, '', 0)
     ON CONFLICT (id) DO UPDATE SET seq = 0 WHERE false`
 
+/** An SQL expression for the life of a space, which is null if it was never deleted. */
+export const lifeFor = (space: string) => `(SELECT max((SELECT life FROM factweave_marks
+  WHERE hash = encode(sha256(convert_to(salt || '${digestOf(space)}', 'UTF8')), 'hex'))) FROM factweave_salts)`
+
 export interface EraRow {
+  life: number | null
   epoch: string
   restored_at: string | null
   last: string | null
@@ -42,8 +48,10 @@ export interface PartRow {
 }
 
 export function eraOf(row: EraRow | undefined): Omit<Log, 'updates'> {
-  const { epoch, restored_at, last } = row ?? fail('storage_failed', 'The table factweave_store has lost its row.')
-  return { epoch, restoredAt: restored_at === null ? undefined : Number(restored_at), seq: Number(last ?? 0) }
+  const { epoch, restored_at, life, last } =
+    row ?? fail('storage_failed', 'The table factweave_store has lost its row.')
+  const restoredAt = restored_at === null ? undefined : Number(restored_at)
+  return { epoch, restoredAt, life: Number(life) || undefined, seq: Number(last ?? 0) }
 }
 
 /** Entries, from their rows in order. */
@@ -57,10 +65,17 @@ export function joinParts(rows: readonly PartRow[]): [seq: number, data: Uint8Ar
 }
 
 /** One statement, and so one snapshot. The statements in `before` share its round trip. */
-export async function readLog(query: Query, space: string, afterSeq: number, before = ''): Promise<Log> {
+export async function readLog(
+  query: Query,
+  space: string,
+  afterSeq: number,
+  hasMarks: boolean,
+  before = '',
+): Promise<Log> {
   if (!Number.isSafeInteger(afterSeq)) fail('invalid_argument', 'afterSeq must be a whole number.')
   const rows = await query<EraRow & PartRow>(`${before};
-    SELECT epoch, restored_at, spaces.seq AS last, entries.seq, data FROM factweave_store
+    SELECT epoch, restored_at, ${hasMarks ? lifeFor(space) : 'NULL'} AS life, spaces.seq AS last, entries.seq, data
+      FROM factweave_store
       LEFT JOIN factweave_spaces spaces ON spaces.id = ${idFor(space)}
       LEFT JOIN factweave_entries entries ON entries.space = spaces.id AND entries.seq > ${afterSeq}
       ORDER BY entries.seq, part`)

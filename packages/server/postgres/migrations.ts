@@ -67,6 +67,12 @@ const INDEX_TABLES = {
    CREATE INDEX ON factweave_index_words USING gin (tokens) WITH (gin_pending_list_limit = 256)`,
 }
 
+/** What is kept of deleted spaces. These have no version either. */
+const MARK_TABLES = {
+  factweave_salts: '(salt text PRIMARY KEY)',
+  factweave_marks: '(hash text PRIMARY KEY, life integer NOT NULL, at float8 NOT NULL)',
+}
+
 /** "factweav" in ASCII. Advisory locks share one range with the app's own. */
 export const MIGRATION_LOCK = '7377286898338586998'
 
@@ -97,7 +103,7 @@ export async function migrate(query: Query, mayCreate: boolean): Promise<void> {
   await query('COMMIT')
 }
 
-async function existing(query: Query, names: readonly string[]): Promise<string[]> {
+export async function existing(query: Query, names: readonly string[]): Promise<string[]> {
   const sql = 'SELECT name FROM unnest($1::text[]) name WHERE to_regclass(name) IS NOT NULL'
   return (await query<{ name: string }>(sql, [names])).map(({ name }) => name)
 }
@@ -106,11 +112,19 @@ async function existing(query: Query, names: readonly string[]): Promise<string[
 export const erasableTables = (query: Query): Promise<string[]> =>
   existing(query, ['factweave_entries', ...Object.keys(INDEX_TABLES)])
 
-/** Makes those of the index's tables that are missing. Call it after `migrate`. */
+/** The tables that hold a space's name, each with the column that does. */
+export const NAME_COLUMNS: Record<string, string> = {
+  factweave_spaces: 'name',
+  factweave_feed_spaces: 'space',
+  factweave_revocations: 'revocation',
+}
+
+/** Makes those of the index's and the marks' tables that are missing. Call it after `migrate`. */
 export async function prepareIndex(query: Query): Promise<void> {
   const missing = async () => {
-    const found = await existing(query, Object.keys(INDEX_TABLES))
-    return Object.entries(INDEX_TABLES).filter(([name]) => !found.includes(name))
+    const tables = { ...INDEX_TABLES, ...MARK_TABLES }
+    const found = await existing(query, Object.keys(tables))
+    return Object.entries(tables).filter(([name]) => !found.includes(name))
   }
   if (!(await missing()).length) return
   // One node at a time. The lock on a table also has this session notice the tables that the last one made.

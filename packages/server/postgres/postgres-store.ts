@@ -1,9 +1,11 @@
 import { fail, LONGEST_TIMER_MS, randomText } from '../../core/index.js'
 import { logIndex } from '../indexing/log-index.js'
+import { deletedError, deletionHint, isDeleted, livesIn, mayRestore, withDeletions } from '../store/marks.js'
 import type { Revocation, Store } from '../store/store.js'
 import { withIndex } from '../store/store-index.js'
 import { PostgresChannel } from './channel.js'
 import { Database, type PostgresPool, type Query } from './database.js'
+import { hasMarks, listMarks, postgresDeletions, revokeByMark } from './deletions.js'
 import { Hints } from './hints.js'
 import { PostgresTables } from './index-tables.js'
 import { appendLog, BEGIN, idFor, lockSpace, readLog, toText } from './log-tables.js'
@@ -22,7 +24,7 @@ export interface PostgresOptions {
 
 export interface PostgresStore extends Store {
   /**
-   * Rewrites the tables of entries and their index, so that their files hold nothing that was erased before the call. Reads and writes
+   * Rewrites the tables, so that their files hold nothing that was erased or deleted before the call. Reads and writes
    * wait meanwhile. `timeoutMs`, 10,000 by default, bounds the waits for older transactions and for the table's lock.
    */
   scrub(options?: { timeoutMs?: number | undefined }): Promise<void>
@@ -45,6 +47,7 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
   const running = new Set<Promise<unknown>>()
   let closing: Promise<void> | undefined
   let vacuumTimer: NodeJS.Timeout | undefined
+  let isMarked = false
   let known: { digest: string | undefined; revocations: Revocation[] } | undefined
 
   /** Runs at the first call, and again only after a failure. */
@@ -83,6 +86,24 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
     vacuumTimer ??= setTimeout(vacuum, VACUUM_DELAY_MS).unref()
   }
 
+  /** A database that only the first release has served has no table of marks, and can be read without making one. */
+  async function logOf(query: Query, space: string, afterSeq: number, before?: string) {
+    isMarked ||= await hasMarks(query)
+    return readLog(query, space, afterSeq, isMarked, before)
+  }
+
+  const deletions = postgresDeletions({
+    use: (needsTables, work) =>
+      run(async () => {
+        if (needsTables) await indexed()
+        return database.use(work)
+      }),
+    deleted(space) {
+      hints.send(deletionHint(space))
+      vacuumSoon()
+    },
+  })
+
   const index = logIndex(
     (space, writes, prepare, finish) =>
       run(async () => {
@@ -101,11 +122,12 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
   )
 
   const store: PostgresStore = {
-    read: (space, afterSeq) => use((query) => readLog(query, space, afterSeq)),
+    read: (space, afterSeq) => use((query) => logOf(query, space, afterSeq)),
 
     write: (space, afterSeq, decide) =>
       use(async (query) => {
-        const log = await readLog(query, space, afterSeq, lockSpace(space))
+        const log = await logOf(query, space, afterSeq, lockSpace(space))
+        if (isDeleted(log.life)) throw deletedError()
         const entry = decide(log)
         if (!entry) return void (await query('ROLLBACK'))
         if (entry.compacts) await query(`DELETE FROM factweave_entries WHERE space = ${idFor(space)}`)
@@ -129,7 +151,9 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
         // This lock waits for writers and stops new ones. Readers see the old spaces until the commit.
         await query(`${BEGIN}; LOCK factweave_spaces IN EXCLUSIVE MODE;
           DELETE FROM factweave_entries; DELETE FROM factweave_spaces`)
-        for await (const { space, seq, updates } of spaces) await appendLog(query, space, seq, updates)
+        const lifeOf = livesIn(await listMarks(query))
+        for await (const log of spaces)
+          if (mayRestore(log, lifeOf(log.space))) await appendLog(query, log.space, log.seq, log.updates)
         await query('UPDATE factweave_store SET epoch = $1, restored_at = $2', [randomText(), Date.now()])
         await query('COMMIT')
         hints.send({ type: 'anything' })
@@ -139,9 +163,10 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
       use(async (query) => {
         const revocation = { tokenId, actor, space, at }
         await query(BEGIN)
-        await query(`INSERT INTO factweave_revocations VALUES (${idFor(revocation)}, $1) ON CONFLICT DO NOTHING`, [
-          toText(revocation),
-        ])
+        if (!(await revokeByMark(query, revocation)))
+          await query(`INSERT INTO factweave_revocations VALUES (${idFor(revocation)}, $1) ON CONFLICT DO NOTHING`, [
+            toText(revocation),
+          ])
         await query('COMMIT')
         hints.send({ type: 'revocations' })
       }),
@@ -173,5 +198,5 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
       return closing
     },
   }
-  return withIndex(store, index)
+  return withDeletions(withIndex(store, index), deletions)
 }

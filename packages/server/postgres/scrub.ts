@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { fail } from '../../core/index.js'
 import type { Query } from './database.js'
-import { erasableTables } from './migrations.js'
+import { listMarks } from './deletions.js'
+import { erasableTables, existing, NAME_COLUMNS } from './migrations.js'
 
 const RETRY_MS = 50
 
@@ -24,14 +25,16 @@ async function outwaitReaders(query: Query, timeoutMs: number): Promise<void> {
 }
 
 /**
- * Moves the entries and their index to new files, and so leaves behind every row that was deleted before the call.
+ * Moves the tables to new files, and so leaves behind every row that was deleted before the call.
  * It changes a setting of the connection, which must not be used again.
  */
 export async function scrub(query: Query, timeoutMs: number): Promise<void> {
   await outwaitReaders(query, timeoutMs)
   // Every read and write queues behind a request for this lock.
   await query(`SELECT set_config('lock_timeout', $1, false)`, [String(timeoutMs)])
-  for (const table of await erasableTables(query)) {
+  const named = await existing(query, Object.keys(NAME_COLUMNS))
+  const tables = [...(await erasableTables(query)), ...named]
+  for (const table of tables) {
     const file = async () => (await query<{ id: number }>('SELECT pg_relation_filenode($1) AS id', [table]))[0]?.id
     const before = await file()
     await query(`VACUUM FULL ${table}`)
@@ -39,4 +42,11 @@ export async function scrub(query: Query, timeoutMs: number): Promise<void> {
     if ((await file()) === before)
       fail('forbidden', `Nothing was cleared from ${table}. Connect as the role that owns the tables.`)
   }
+  if (!(await listMarks(query)).marks.length) return
+  // The planner keeps samples of a column. To set its type drops them, which ANALYZE does not where no row is left.
+  for (const table of named) await query(`ALTER TABLE ${table} ALTER ${NAME_COLUMNS[table]} TYPE text`)
+  await query(`ANALYZE ${tables.join(', ')}`)
+  await outwaitReaders(query, timeoutMs)
+  // It only warns unless the role owns the database.
+  await query('VACUUM FULL pg_statistic')
 }

@@ -26,9 +26,10 @@ const FEED_SCHEMA = `CREATE TABLE factweave_feeds (name text PRIMARY KEY, is_see
   CREATE TRIGGER factweave_feed_changed AFTER INSERT OR UPDATE ON factweave_spaces
     FOR EACH ROW WHEN (NEW.seq > 0) EXECUTE FUNCTION factweave_feed_changed()`
 
-/** A space that has not changed since the feed began waits behind those that have. */
+/** A space that has not changed since the feed began waits behind those that have. The lock keeps a deletion from missing its row. */
 const SEED = `INSERT INTO factweave_feed_spaces (feed, id, space, seq, due_at)
-  SELECT $1, id, name, seq, 1 FROM factweave_spaces WHERE id > $2 ORDER BY id LIMIT 1000 ON CONFLICT DO NOTHING`
+  SELECT $1, id, name, seq, 1 FROM factweave_spaces WHERE id > $2 ORDER BY id LIMIT 1000 FOR KEY SHARE
+  ON CONFLICT DO NOTHING`
 const LAST_SEEDED = `SELECT id FROM (SELECT id FROM factweave_spaces WHERE id > $1 ORDER BY id LIMIT 1000) page
   ORDER BY id DESC LIMIT 1`
 
@@ -81,17 +82,18 @@ export function postgresServices(use: Use): Services {
         }),
       hold: (feed, space, until) =>
         use(async (query) => {
-          const sql = `UPDATE factweave_feed_spaces SET held_until = $2 WHERE ${one(space)} AND held_until > 0`
+          const sql = `UPDATE factweave_feed_spaces SET held_until = greatest(held_until, $2)
+            WHERE ${one(space)} AND held_until > 0`
           await query(sql, [toText(feed), until])
         }),
-      finish: (feed, { space, seq }, againAt) =>
+      finish: (feed, { space, seq }, againAt, rests) =>
         use(async (query) => {
           const remove = `DELETE FROM factweave_feed_spaces WHERE ${one(space)} AND seq = $2 RETURNING 1`
           if (againAt === undefined && (await query(remove, [toText(feed), seq])).length) return
           await query(
-            `UPDATE factweave_feed_spaces SET held_until = 0, due_at = CASE WHEN seq = $2 THEN $3::float8 ELSE 0 END
+            `UPDATE factweave_feed_spaces SET held_until = $4, due_at = CASE WHEN seq = $2 THEN $3::float8 ELSE 0 END
                WHERE ${one(space)}`,
-            [toText(feed), seq, againAt ?? 0],
+            [toText(feed), seq, againAt ?? 0, rests ? (againAt ?? 0) : 0],
           )
         }),
     },

@@ -59,8 +59,8 @@ function logKeeper(store: Store, space: string): Keeper {
     const wasCompacted = log.updates.length < log.seq - from.seq
     const { bytes, entries } = wasCompacted ? START : from
     const added = log.updates.reduce((sum, update) => sum + update.length, 0)
-    const { epoch, restoredAt, seq, updates } = log
-    return { epoch, restoredAt, seq, updates, bytes: bytes + added, entries: entries + updates.length }
+    const { epoch, restoredAt, life, seq, updates } = log
+    return { epoch, restoredAt, life, seq, updates, bytes: bytes + added, entries: entries + updates.length }
   }
   return {
     reader: undefined,

@@ -18,16 +18,18 @@ import type { Steps } from '../admission/steps.js'
 import type { Host } from '../host.js'
 import { findNearest } from '../meaning/nearest.js'
 import { SpaceVectors } from '../meaning/space-vectors.js'
+import { deletedError, isDeleted } from '../store/marks.js'
 import type { SpaceReader } from '../store/store-index.js'
 import { findWordsIn } from '../words/ledger-words.js'
 import { type Answer, answerFromIndex, answerFromLedger, isTextQuery, type PlainAsk } from './archive.js'
 import { Batch } from './batch.js'
 import { type Change, type Keeper, keeperOf, type Progress, START, type Tail } from './keeper.js'
 import { RoomLedger } from './room-ledger.js'
-import { type Member, type Task, takeBatch } from './task.js'
+import { type Member, type ResetReason, type Task, takeBatch } from './task.js'
 
 export type { Member, Task }
 
+const isDeletedError = (cause: unknown) => cause instanceof FactweaveError && cause.code === 'deleted'
 const stopped = () => new FactweaveError('closed', 'The server has stopped.')
 
 /** A space in memory. It goes to the store in batches, and each batch serves every task that has gathered. */
@@ -43,6 +45,10 @@ export class Room {
   /** As the ledger has them, or had before the room dozed. */
   tombstones = 0
   loadedBytes = 0
+  /** The one life of its space that it serves, once a caller or the store has said which. */
+  life: number | undefined
+  /** That life is over. */
+  isDeleted = false
   private epoch: string | undefined
   private progress = START
   /** Set while it dozes: it has let go of its ledger, and keeps its members, who have been told up to here. */
@@ -89,6 +95,10 @@ export class Room {
   }
 
   enqueue(task: Task): void {
+    if (this.isDeleted) {
+      queueMicrotask(() => task.failed(deletedError()))
+      return
+    }
     this.queue.push(task)
     this.running ??= this.run()
   }
@@ -175,6 +185,16 @@ export class Room {
     this.unload()
   }
 
+  /** Call it when its space has been deleted. */
+  end(): void {
+    if (this.isDeleted) return
+    this.isDeleted = true
+    this.reset('deleted')
+    this.members.clear()
+    for (const task of this.queue.splice(0)) task.failed(deletedError())
+    this.host.forget(this.space)
+  }
+
   private drop(): void {
     this.vectors.forget()
     this.ledger = this.newLedger()
@@ -213,14 +233,27 @@ export class Room {
         this.catchUp(batch, await keeper.follow(progress))
       }
     } catch (cause) {
+      if (this.isDeleted || isDeletedError(cause)) return this.abandon(batch)
       const told = before.isBehind ? ledger.vector(before.start) : undefined
       return this.recover(batch.tasks ?? this.queue.splice(0), cause, told, ledger.removals > removals)
     } finally {
       this.isAhead = false
     }
+    if (this.isDeleted) return this.abandon(batch)
     if (batch.progress) return this.settle(batch, batch.progress, before.start)
     this.queue = [...(batch.tasks ?? []), ...this.queue]
     this.reset('restored')
+  }
+
+  private abandon({ tasks = [] }: Batch): void {
+    this.end()
+    for (const task of tasks) task.failed(deletedError())
+  }
+
+  /** Throws if its life is over, so that nothing of one life is ever read or written as part of another. */
+  private checkLife({ life = 0 }: Tail): void {
+    this.life ??= life
+    if (this.isDeleted || isDeleted(life) || life > this.life) throw deletedError()
   }
 
   private isRestored({ epoch, seq }: Tail): boolean {
@@ -233,6 +266,7 @@ export class Room {
     if (told && this.queue.every(({ isLight }) => isLight) && !this.isPinned) {
       batch.tasks = this.queue.splice(0)
       const tail = await keeper.follow(progress)
+      this.checkLife(tail)
       if (this.isRestored(tail)) return
       batch.progress = progress
       if (tail.seq === progress.seq) return
@@ -240,9 +274,11 @@ export class Room {
       batch.tasks = batch.progress = undefined
     }
     const tail = await keeper.follow(START)
+    this.checkLife(tail)
     if (this.isRestored(tail)) return
     const ledger = this.newLedger()
     await ledger.open(tail.updates)
+    if (this.isDeleted) return
     this.ledger = ledger
     this.redated = dateStoredMarkers(ledger, host.startedAt, host.clock.now())
     if (told && tail.seq > progress.seq) {
@@ -259,6 +295,7 @@ export class Room {
   }
 
   private catchUp(batch: Batch, tail: Tail): void {
+    this.checkLife(tail)
     if (this.isRestored(tail)) return
     this.isAhead = true
     batch.progress = tail
@@ -326,6 +363,7 @@ export class Room {
 
   private blame(cause: unknown): FactweaveError {
     let error = asError(cause, 'storage_failed', 'The store failed')
+    if (error.code === 'deleted') this.end()
     if (error.code === 'malformed')
       error = new FactweaveError(
         'storage_failed',
@@ -346,7 +384,7 @@ export class Room {
     for (const member of this.members) member.settled()
   }
 
-  private reset(reason: 'restored' | 'unavailable'): void {
+  private reset(reason: ResetReason): void {
     this.unload()
     for (const member of [...this.members]) member.reset(reason)
   }

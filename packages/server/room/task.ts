@@ -10,8 +10,11 @@ export interface Member {
   /** Ends each batch, after its tasks. */
   settled(): void
   /** The ledger was thrown away. What the member was sent still holds, unless the store was restored. */
-  reset(reason: 'restored' | 'unavailable'): void
+  reset(reason: ResetReason): void
 }
+
+/** After `deleted`, the room has no members and fails every task. */
+export type ResetReason = 'restored' | 'unavailable' | 'deleted'
 
 /** Tasks end in order, each after the room has caught up with all that the store held when it was queued. */
 export interface Task {

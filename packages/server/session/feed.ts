@@ -7,6 +7,7 @@ import type { Host } from '../host.js'
 import type { Answer } from '../room/archive.js'
 import type { Broadcast } from '../room/broadcast.js'
 import type { Member, Room, Task } from '../room/room.js'
+import type { ResetReason } from '../room/task.js'
 import type { Download } from './download.js'
 import { greeting } from './greeting.js'
 import { type Lazy, Parcel } from './parcel.js'
@@ -29,6 +30,12 @@ const BYTES_PER_MESSAGE = 4096
 
 /** A device that is to hold all history, and lacks more records than this, gets the facts first. */
 const FACTS_FIRST = 2_000
+
+const RESETS = {
+  restored: 'The store was restored.',
+  unavailable: 'The store failed.',
+  deleted: 'This space was deleted.',
+}
 
 export interface FeedOwner {
   close(reason: CloseReason, detail: string): void
@@ -142,9 +149,9 @@ export class Feed implements Member {
     this.flush()
   }
 
-  reset(reason: 'restored' | 'unavailable'): void {
+  reset(reason: ResetReason): void {
     this.sendQueue.clear()
-    this.owner.close(reason, reason === 'restored' ? 'The store was restored.' : 'The store failed.')
+    this.owner.close(reason, RESETS[reason])
   }
 
   flush(): void {

@@ -1,4 +1,4 @@
-import { type Abridged, asError, type ErrorCode, type FactweaveError, parseClocks } from '../../core/index.js'
+import { type Abridged, asError, type ErrorCode, FactweaveError, parseClocks } from '../../core/index.js'
 import {
   CLOSE,
   type CloseReason,
@@ -18,6 +18,7 @@ import { EarlyError, ExpiredError } from '../auth/tokens.js'
 import type { Host } from '../host.js'
 import { LiveSession } from '../live/live-session.js'
 import { SocketPresence } from '../live/socket-presence.js'
+import { type Past, pastIn } from '../lives.js'
 import type { Room } from '../room/room.js'
 import { Feed } from './feed.js'
 import { Inbox } from './inbox.js'
@@ -34,7 +35,7 @@ const RECHECK_MS = 60_000
 export interface Lobby {
   readonly gate: Gate
   /** The space's room, unless it is full. */
-  enter(session: Session): Room | undefined
+  enter(session: Session, life: number): Room | undefined
   leave(session: Session, reason: CloseReason | undefined): void
 }
 
@@ -42,6 +43,7 @@ const REASONS: Partial<Record<ErrorCode, CloseReason>> = {
   unauthorized: 'unauthorized',
   forbidden: 'forbidden',
   invalid_argument: 'malformed',
+  deleted: 'deleted',
   upgrade_required: 'unsupportedVersion',
 }
 
@@ -65,8 +67,12 @@ export class Session implements SocketListener {
   private history: Hello['history']
   /** What the first hello says that the client holds, until it is answered. */
   private held: Abridged | undefined
+  /** What the first hello says of the device's records, and then what its welcome has told it. */
+  private past: Past = {}
+  private onlyAsks = false
   private appVersion: number | undefined
   private readonly versionInUrl: Caller['appVersion']
+  private readonly openedAt: number
   private checkedAt = 0
   private cancelDeadline: (() => void) | undefined
   private readonly inbox: Inbox
@@ -80,6 +86,7 @@ export class Session implements SocketListener {
     this.credentials = lobby.gate.hasHook ? credentials : { space: credentials.space, token: credentials.token }
     this.space = credentials.space
     this.versionInUrl = appVersion
+    this.openedAt = host.clock.now()
     this.host = host
     this.lobby = lobby
     this.inbox = new Inbox(socket, host, {
@@ -206,7 +213,8 @@ export class Session implements SocketListener {
     return expiresAt !== undefined && this.host.clock.now() >= expiresAt
   }
 
-  private greet({ protocol, document, token, session, appVersion, history, baseline, clocks = [] }: Hello): void {
+  private greet(hello: Hello): void {
+    const { protocol, document, token, session, appVersion, history, baseline, clocks = [] } = hello
     if (protocol !== PROTOCOL_VERSION || document !== MAIN_DOCUMENT) {
       this.close('unsupportedVersion', `This server speaks protocol ${PROTOCOL_VERSION}, for the main document only.`)
       return
@@ -214,7 +222,11 @@ export class Session implements SocketListener {
     this.credentials = { ...this.credentials, token: token || this.credentials.token }
     this.name ??= session
     this.appVersion ??= appVersion
-    if (!this.feed) this.history = history
+    if (!this.feed) {
+      this.history = history
+      this.past = pastIn(hello, this.openedAt, this.host.clock.now())
+      this.onlyAsks = !!hello.onlyAsks
+    }
     if (!this.feed && baseline) this.held = { baseline, vector: parseClocks(clocks) }
     this.authorize(true)
     if (this.feed) this.inbox.charge(HELLO_COST, 0)
@@ -223,11 +235,9 @@ export class Session implements SocketListener {
   private authorize(saidHello: boolean): void {
     const { host, space } = this
     this.isAuthorizing = true
-    this.lobby.gate
-      .authorize(this.credentials)
+    this.check()
       .then((grant) => {
         if (!this.isOpen) return
-        requireAppVersion(host.minAppVersion, this.appVersion ?? parseAppVersion(this.versionInUrl))
         this.adopt(grant)
         if (this.isOpen) this.enter(saidHello)
         this.isAuthorizing = false
@@ -245,6 +255,17 @@ export class Session implements SocketListener {
             reason === 'unauthorized' && !saidHello && !this.credentials.token ? NO_TOKEN : error.message,
           )
       })
+  }
+
+  /** A device that is too old, or whose token has ended, still learns of a deletion. */
+  private async check(): Promise<Grant | undefined> {
+    const { host, space, past } = this
+    const { lives } = host
+    if (this.onlyAsks) return lives.explain(space, new FactweaveError('unauthorized', NO_TOKEN), past)
+    const grant = await this.lobby.gate.authorize(this.credentials).catch((error) => lives.explain(space, error, past))
+    this.past = await lives.admitDevice(space, grant, past)
+    requireAppVersion(host.minAppVersion, this.appVersion ?? parseAppVersion(this.versionInUrl))
+    return grant
   }
 
   private adopt(grant: Grant | undefined): void {
@@ -266,7 +287,7 @@ export class Session implements SocketListener {
   private enter(saidHello: boolean): void {
     const { host, inbox } = this
     if (!this.feed) {
-      const room = this.lobby.enter(this)
+      const room = this.lobby.enter(this, this.past.life ?? 0)
       if (!room) {
         this.close('unavailable', 'The space has too many connections.')
         return
@@ -284,6 +305,8 @@ export class Session implements SocketListener {
     this.feed.welcome(
       () => ({
         protocol: PROTOCOL_VERSION,
+        life: this.past.life || undefined,
+        ticket: this.past.ticket,
         actor: grant?.actor,
         answers: true,
         relay: !grant || !!grant.relay,

@@ -46,12 +46,13 @@ export class Sessions implements Lobby {
     return session
   }
 
-  enter(session: Session): Room | undefined {
+  enter(session: Session, life: number): Room | undefined {
     const { space, actor, name } = session
+    const room = this.rooms.room(space, life)
     if (this.countIn(space) >= this.host.limits.connectionsPerSpace) return undefined
     this.bySpace.set(space, (this.bySpace.get(space) ?? new Set<Session>()).add(session))
     this.host.emit({ type: 'connected', space, actor, session: name, sessions: this.countIn(space) })
-    return this.rooms.room(space)
+    return room
   }
 
   leave(session: Session, reason: CloseReason | undefined): void {

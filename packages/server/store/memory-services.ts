@@ -29,6 +29,10 @@ export class MemoryServices implements Services, FeedTables {
       places.set(space, { seq: ++this.changes, dueAt: 0, heldUntil: places.get(space)?.heldUntil ?? 0 })
   }
 
+  forget(space: string): void {
+    for (const places of this.places.values()) places.delete(space)
+  }
+
   async changedAll(): Promise<void> {
     if (this.places.size) for (const space of await this.spaces()) this.changed(space)
   }
@@ -62,16 +66,16 @@ export class MemoryServices implements Services, FeedTables {
 
   async hold(feed: string, space: string, until: number): Promise<void> {
     const place = this.places.get(feed)?.get(space)
-    if (place?.heldUntil) place.heldUntil = until
+    if (place?.heldUntil) place.heldUntil = Math.max(place.heldUntil, until)
   }
 
-  async finish(feed: string, { space, seq }: Due, againAt: number | undefined): Promise<void> {
+  async finish(feed: string, { space, seq }: Due, againAt: number | undefined, rests = false): Promise<void> {
     const places = this.places.get(feed)
     const place = places?.get(space)
     if (!places || !place) return
     // It goes to the back of the queue.
     places.delete(space)
     const dueAt = place.seq === seq ? againAt : 0
-    if (dueAt !== undefined) places.set(space, { seq: place.seq, dueAt, heldUntil: 0 })
+    if (dueAt !== undefined) places.set(space, { seq: place.seq, dueAt, heldUntil: rests ? (againAt ?? 0) : 0 })
   }
 }

@@ -1,8 +1,21 @@
 import { fail, type Random, randomText } from '../../core/index.js'
 import { logIndex } from '../indexing/log-index.js'
+import {
+  deletedError,
+  deletionHint,
+  isDeleted,
+  isLater,
+  markForDeleting,
+  markForReopening,
+  markForRevoking,
+  mayRestore,
+  newSalt,
+  standingOf,
+  withDeletions,
+} from './marks.js'
 import { MemoryServices } from './memory-services.js'
 import { MemorySpace } from './memory-tables.js'
-import type { Hint, Log, Revocation, Store } from './store.js'
+import type { Deletions, Hint, Log, Mark, Revocation, SpaceLog, Store } from './store.js'
 import { withIndex } from './store-index.js'
 
 export interface MemoryStore extends Store {
@@ -19,9 +32,15 @@ export function memoryStore({ random, now = Date.now }: { random?: Random; now?:
   const hearers = new Map<(message: string) => void, Store>()
   const services = new MemoryServices(async () => [...logs.keys()])
 
+  const salts = [newSalt()]
+  const marks = new Map<string, Mark>()
+  const standing = (space: string) => standingOf(space, salts, (hash) => marks.get(hash))
+  const lifeOf = (space: string) => (marks.size && standing(space).life) || undefined
+  const keep = (mark: Mark) => isLater(mark, marks.get(mark.hash)) && marks.set(mark.hash, mark)
+
   const read = (space: string, afterSeq: number): Log => {
     const held = logs.get(space)
-    return { ...era, seq: held?.seq ?? 0, updates: held?.updatesAfter(afterSeq) ?? [] }
+    return { ...era, life: lifeOf(space), seq: held?.seq ?? 0, updates: held?.updatesAfter(afterSeq) ?? [] }
   }
 
   /** Calls take turns, as a transaction of the index spans many ticks. */
@@ -36,7 +55,8 @@ export function memoryStore({ random, now = Date.now }: { random?: Random; now?:
       return result
     }
     const tell = (hint: Hint) => {
-      if (hint.type !== 'revocations')
+      if (hint.type === 'space' && hint.seq < 0) services.forget(hint.space)
+      else if (hint.type !== 'revocations')
         for (const space of 'space' in hint ? [hint.space] : logs.keys()) services.changed(space)
       for (const [listener, owner] of watchers) if (owner !== store) queueMicrotask(() => listener(hint))
     }
@@ -46,6 +66,7 @@ export function memoryStore({ random, now = Date.now }: { random?: Random; now?:
       write: (space, afterSeq, decide) =>
         use(() => {
           const log = read(space, afterSeq)
+          if (isDeleted(log.life)) throw deletedError()
           const entry = decide(log)
           if (!entry) return
           const kept = entry.compacts ? undefined : logs.get(space)
@@ -68,11 +89,11 @@ export function memoryStore({ random, now = Date.now }: { random?: Random; now?:
       },
       spaces: () => use(() => [...logs.keys()]),
       async restore(spaces) {
-        const restored = new Map<string, MemorySpace>()
-        for await (const { space, seq, updates } of spaces)
-          if (updates.length) restored.set(space, new MemorySpace().append(seq, updates))
+        const restored: SpaceLog[] = []
+        for await (const log of spaces) if (log.updates.length) restored.push(log)
         await use(() => {
-          logs = restored
+          const kept = restored.filter((log) => mayRestore(log, lifeOf(log.space) ?? 0))
+          logs = new Map(kept.map(({ space, seq, updates }) => [space, new MemorySpace().append(seq, updates)]))
           era = { epoch: randomText(random), restoredAt: now() }
           tell({ type: 'anything' })
         })
@@ -80,7 +101,9 @@ export function memoryStore({ random, now = Date.now }: { random?: Random; now?:
       revoke: (revocation) =>
         use(() => {
           const { tokenId, actor, space, at } = revocation
-          revocations.set(JSON.stringify([tokenId, actor, space, at]), revocation)
+          const mark = space === undefined ? undefined : markForRevoking(space, standing(space), at)
+          if (mark) keep(mark)
+          else revocations.set(JSON.stringify([tokenId, actor, space, at]), revocation)
           tell({ type: 'revocations' })
         }),
       revocations: () => use(() => [...revocations.values()]),
@@ -96,7 +119,7 @@ export function memoryStore({ random, now = Date.now }: { random?: Random; now?:
         use(async () => {
           const held = logs.get(space) ?? new MemorySpace()
           const { seq } = held
-          const result = await finish(await prepare(held.tables(space, era)))
+          const result = await finish(await prepare(held.tables(space, { ...era, life: lifeOf(space) })))
           if (held.seq > seq) {
             logs.set(space, held)
             tell({ type: 'space', space, seq: held.seq })
@@ -105,7 +128,28 @@ export function memoryStore({ random, now = Date.now }: { random?: Random; now?:
         }),
       services,
     )
-    return withIndex(store, index)
+    const deletions: Deletions = {
+      find: (space) => use(() => standing(space)),
+      delete: (space, at, marked) =>
+        use(() => {
+          keep(markForDeleting(space, standing(space), at))
+          logs.delete(space)
+          for (const [key, revocation] of revocations) if (revocation.space === space) revocations.delete(key)
+          tell(deletionHint(space))
+        }).then(marked),
+      reopen: (space) =>
+        use(() => {
+          const mark = markForReopening(space, standing(space))
+          return !!mark && !!keep(mark)
+        }),
+      list: () => use(() => ({ salts: [...salts], marks: [...marks.values()] })),
+      add: (added) =>
+        use(() => {
+          for (const salt of added.salts) if (!salts.includes(salt)) salts.push(salt)
+          for (const mark of added.marks) keep(mark)
+        }),
+    }
+    return withDeletions(withIndex(store, index), deletions)
   }
   return reopen()
 }

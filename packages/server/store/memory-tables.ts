@@ -77,7 +77,7 @@ export class MemorySpace {
     return this
   }
 
-  tables(space: string, era: Pick<Head, 'epoch' | 'restoredAt'>): Tables {
+  tables(space: string, era: Pick<Head, 'epoch' | 'restoredAt' | 'life'>): Tables {
     const own = this
     return {
       space,

@@ -14,9 +14,13 @@ export interface FeedTables {
   remove(feed: string): Promise<void>
   /** Some that are due by `now` and that nobody holds, which are then held `until`. */
   take(feed: string, now: number, until: number, limit: number): Promise<Due[]>
+  /** Never shortens a hold. */
   hold(feed: string, space: string, until: number): Promise<void>
-  /** Lets it go. It stays due if it has changed since it was taken, or else is due again at `againAt`, if ever. */
-  finish(feed: string, due: Due, againAt: number | undefined): Promise<void>
+  /**
+   * Lets it go. It stays due if it has changed since it was taken, or else is due again at `againAt`, if ever. With
+   * `rests`, nobody takes it before `againAt`, however it changes.
+   */
+  finish(feed: string, due: Due, againAt: number | undefined, rests?: boolean): Promise<void>
 }
 
 /** What the nodes of one store share beside the spaces. None of it is in a backup. */

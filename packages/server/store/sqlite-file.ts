@@ -3,6 +3,8 @@ import { createRequire } from 'node:module'
 import { dirname } from 'node:path'
 import type Database from 'libsql'
 import { getOrAdd, randomText } from '../../core/index.js'
+import { markForRevoking } from './marks.js'
+import { SqliteMarks } from './sqlite-marks.js'
 import { missingIndexSchema, paddingFor, prepareDatabase, scalar } from './sqlite-schema.js'
 import type { Log, Revocation } from './store.js'
 
@@ -23,10 +25,12 @@ export function connectTo(path: string): Database.Database {
 
 /** One connection to the file. Every call is synchronous, and throws at once if another process holds the lock. */
 export class SqliteFile {
+  readonly marks = new SqliteMarks(this)
   private readonly db: Database.Database
   private readonly statements = new Map<string, Database.Statement<unknown[]>>()
   private hasIndex = false
-  private revoked: readonly Revocation[] = []
+  private readonly tables = new Set<string>()
+  private revoked: { digest: string; list: readonly Revocation[] } | undefined
 
   constructor(path: string) {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
@@ -57,6 +61,13 @@ export class SqliteFile {
     this.hasIndex = true
   }
 
+  /** For the tables that are made at first use. */
+  hasTable(name: string): boolean {
+    if (!this.tables.has(name) && this.rows('SELECT 1 FROM sqlite_schema WHERE name = ?', name).length)
+      this.tables.add(name)
+    return this.tables.has(name)
+  }
+
   get isInTransaction(): boolean {
     return this.db.inTransaction
   }
@@ -70,7 +81,8 @@ export class SqliteFile {
   }
 
   rollback(): void {
-    this.revoked = []
+    this.revoked = undefined
+    this.tables.clear()
     if (this.db.inTransaction) this.db.exec('ROLLBACK')
   }
 
@@ -94,6 +106,14 @@ export class SqliteFile {
 
   deleteLog(space: string): void {
     this.run('DELETE FROM log WHERE space = ?', space)
+  }
+
+  /** Every row that names it. Its index goes with its log. */
+  deleteSpace(space: string): void {
+    this.deleteLog(space)
+    this.run('DELETE FROM revocations WHERE space = ?', JSON.stringify(space))
+    if (this.hasTable('feed_spaces'))
+      this.run('DELETE FROM feed_spaces WHERE feed IN (SELECT name FROM feeds) AND space = ?', space)
   }
 
   spaces(): string[] {
@@ -121,18 +141,22 @@ export class SqliteFile {
 
   /** The names are stored as JSON, which keeps any string whole. */
   revoke({ tokenId, actor, space, at }: Revocation): void {
+    const mark = space === undefined ? undefined : markForRevoking(space, this.marks.standing(space), at)
     const names = [tokenId, actor, space].map((name) => JSON.stringify(name ?? null))
-    this.run('INSERT OR IGNORE INTO revocations VALUES (?, ?, ?, ?)', ...names, at)
+    if (mark) this.marks.keep(mark)
+    else this.run('INSERT OR IGNORE INTO revocations VALUES (?, ?, ?, ?)', ...names, at)
   }
 
-  /** None is ever deleted, so their number tells whether to read them again. */
+  /** Their number and their times tell whether to read them again. */
   revocations(): readonly Revocation[] {
-    if (this.row<[number]>('SELECT count(*) FROM revocations')[0] === this.revoked.length) return this.revoked
+    const digest = this.row<number[]>('SELECT count(*), total(at % 1000000007) FROM revocations').join()
+    if (digest === this.revoked?.digest) return this.revoked.list
     const name = (json: string): string | undefined => JSON.parse(json) ?? undefined
-    this.revoked = this.rows<[string, string, string, number]>(
-      'SELECT token_id, actor, space, at FROM revocations',
-    ).map(([tokenId, actor, space, at]) => ({ tokenId: name(tokenId), actor: name(actor), space: name(space), at }))
-    return this.revoked
+    const list = this.rows<[string, string, string, number]>('SELECT token_id, actor, space, at FROM revocations').map(
+      ([tokenId, actor, space, at]) => ({ tokenId: name(tokenId), actor: name(actor), space: name(space), at }),
+    )
+    this.revoked = { digest, list }
+    return list
   }
 
   /** Moves the write-ahead log into the file and empties it. False if another connection is in the way. */

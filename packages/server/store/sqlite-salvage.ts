@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { asError, decodeUpdate, endOfRun, pushTo, unseal } from '../../core/index.js'
 import { connectTo, type Place, SqliteFile } from './sqlite-file.js'
-import type { Revocation, SpaceLog } from './store.js'
+import type { Marks, Revocation, SpaceLog } from './store.js'
 
 /** After this many unreadable rows in a row, the table is taken to have ended. */
 const MOST_MISSES = 50_000
@@ -99,6 +99,11 @@ export class SqliteSalvage {
   /** Undefined if they cannot be read. */
   async revocations(): Promise<readonly Revocation[] | undefined> {
     return unlessDamaged(() => this.file.revocations())
+  }
+
+  /** Undefined if they cannot be read. A new list of tables does not lead to them. */
+  async marks(): Promise<Marks | undefined> {
+    return this.folder ? undefined : unlessDamaged(() => this.file.marks.list())
   }
 
   async close(): Promise<void> {

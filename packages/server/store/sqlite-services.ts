@@ -60,13 +60,18 @@ export function sqliteServices(submit: Submit): Services {
         ),
       hold: (feed, space, until) =>
         submit(true, (file) =>
-          file.run(`UPDATE feed_spaces SET held_until = ?3 WHERE ${ONE} AND held_until > 0`, feed, space, until),
+          file.run(
+            `UPDATE feed_spaces SET held_until = max(held_until, ?3) WHERE ${ONE} AND held_until > 0`,
+            feed,
+            space,
+            until,
+          ),
         ),
-      finish: (feed, { space, seq }, againAt) =>
+      finish: (feed, { space, seq }, againAt, rests) =>
         submit(true, (file) => {
           if (againAt === undefined) file.run(`DELETE FROM feed_spaces WHERE ${ONE} AND seq = ?3`, feed, space, seq)
-          const sql = `UPDATE feed_spaces SET held_until = 0, due_at = iif(seq = ?3, ?4, 0) WHERE ${ONE}`
-          file.run(sql, feed, space, seq, againAt ?? 0)
+          const sql = `UPDATE feed_spaces SET held_until = ?5, due_at = iif(seq = ?3, ?4, 0) WHERE ${ONE}`
+          file.run(sql, feed, space, seq, againAt ?? 0, rests ? (againAt ?? 0) : 0)
         }),
     },
   }

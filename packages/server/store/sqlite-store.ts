@@ -2,6 +2,8 @@ import { join } from 'node:path'
 import { asError, FactweaveError, type Unsubscribe } from '../../core/index.js'
 import { logIndex } from '../indexing/log-index.js'
 import type { Tables } from '../indexing/tables.js'
+import { deletedError, isDeleted, mayRestore, withDeletions } from './marks.js'
+import { SqliteDeletions } from './sqlite-deletions.js'
 import { SqliteFile } from './sqlite-file.js'
 import { sqliteServices } from './sqlite-services.js'
 import { SqliteTables } from './sqlite-tables.js'
@@ -51,6 +53,7 @@ class SqliteStore implements Store {
   private timer: NodeJS.Timeout | undefined
   private dataVersion: number | undefined
   private readonly path: string
+  declare readonly deletions: SqliteDeletions
 
   constructor(path: string) {
     this.path = path
@@ -58,6 +61,13 @@ class SqliteStore implements Store {
     for (const name of ['read', 'write'] as const)
       Object.defineProperty(this, name, { value: this[name].bind(this), writable: true, configurable: true })
     withIndex(this, logIndex(this.transact.bind(this), sqliteServices(this.submit.bind(this))))
+    const deletions = new SqliteDeletions({
+      path,
+      submit: this.submit.bind(this),
+      changed: (space) => this.noteWrite(space),
+      emptyWal: () => !!this.file && !this.file.isInTransaction && this.file.emptyWal(),
+    })
+    withDeletions(this, deletions)
   }
 
   read(space: string, afterSeq: number): Promise<Log> {
@@ -66,6 +76,7 @@ class SqliteStore implements Store {
 
   write(space: string, afterSeq: number, decide: (log: Log) => Entry | undefined): Promise<void> {
     return this.submitOnLog(true, space, afterSeq, (log, file) => {
+      if (isDeleted(log.life)) return new Declined(deletedError())
       let entry: Entry | undefined
       try {
         entry = decide(log)
@@ -82,6 +93,8 @@ class SqliteStore implements Store {
   }
 
   watch(listener: (hint: Hint) => void): Unsubscribe {
+    // A server is starting. A crash may have come between a deletion and its sweep; if this fails, the next one does it.
+    if (!this.watchers.size) this.deletions.sweep().catch(() => {})
     this.watchers.add(listener)
     return () => void this.watchers.delete(listener)
   }
@@ -97,7 +110,8 @@ class SqliteStore implements Store {
     try {
       await this.patiently(() => file.begin(true))
       file.beginEra()
-      for await (const { space, seq, updates } of spaces) {
+      for await (const { space, seq, updates, life } of spaces) {
+        if (!mayRestore({ life }, file.marks.lifeOf(space) ?? 0)) continue
         for (const [index, update] of updates.entries()) file.insert(space, seq - updates.length + index + 1, update)
       }
       file.commit()
@@ -119,7 +133,7 @@ class SqliteStore implements Store {
   }
 
   close(): Promise<void> {
-    this.closing ??= Promise.resolve(this.running).then(() => {
+    this.closing ??= Promise.all([this.running, this.deletions.sweeping]).then(() => {
       clearInterval(this.timer)
       this.file?.close()
     })
@@ -160,7 +174,8 @@ class SqliteStore implements Store {
     this.era ??= file.era()
     const { epoch, restoredAt } = this.era
     const seq = file.lastSeq(space)
-    return { epoch, restoredAt, seq, updates: seq > afterSeq ? file.entries(space, afterSeq) : [] }
+    const life = file.marks.lifeOf(space)
+    return { epoch, restoredAt, life, seq, updates: seq > afterSeq ? file.entries(space, afterSeq) : [] }
   }
 
   private submitOnLog<T>(
@@ -201,7 +216,8 @@ class SqliteStore implements Store {
       // Readers need no lock, so they do not wait with the writers.
       if (!blocked) blockedAt = undefined
       else {
-        blockedAt ??= Date.now()
+        // The wait for this process's own sweep has no limit.
+        if (!blockedAt || this.deletions.isRewriting) blockedAt = Date.now()
         const reads = jobs.filter((job) => !job.writes)
         const waiting =
           reads.length < jobs.length && !(await this.attempt(reads)) ? jobs.filter((job) => job.writes) : jobs
@@ -272,7 +288,7 @@ class SqliteStore implements Store {
   /** Deleted rows are zeroed in the file, but the write-ahead log keeps earlier copies of their pages. */
   private clearErased(file: SqliteFile): void {
     try {
-      if (this.holdsErased) this.holdsErased = !file.emptyWal()
+      if (this.holdsErased && !this.deletions.isRewriting) this.holdsErased = !file.emptyWal()
     } catch {
       // The commit stands, and `look` tries again.
     }
@@ -280,7 +296,7 @@ class SqliteStore implements Store {
 
   private look(): void {
     const { file } = this
-    if (!file || file.isInTransaction) return
+    if (!file || file.isInTransaction || this.deletions.isRewriting) return
     this.clearErased(file)
     try {
       const version = file.dataVersion()

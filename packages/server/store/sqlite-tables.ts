@@ -119,7 +119,8 @@ export class SqliteTables implements Tables {
     this.text = new WordIndex(this, sqlitePostings(file))
     this.file = file
     this.space = space
-    this.head = { epoch: era.epoch, restoredAt: era.restoredAt, seq: seq ?? 0, state: state ?? undefined }
+    const life = file.marks.lifeOf(space)
+    this.head = { epoch: era.epoch, restoredAt: era.restoredAt, life, seq: seq ?? 0, state: state ?? undefined }
     this.id = id
     this.changed = changed
     this.erases = erases

@@ -6,6 +6,8 @@ export interface Log {
   readonly epoch: string
   /** When a restore began this epoch, in epoch milliseconds. Undefined if none did. */
   readonly restoredAt: number | undefined
+  /** As in `Standing`. Undefined if the space was never deleted. */
+  readonly life?: number | undefined
   /** The `seq` of the space's last entry. */
   readonly seq: number
   /**
@@ -24,7 +26,7 @@ export interface Entry {
   readonly erases?: boolean | undefined
 }
 
-export interface SpaceLog extends Pick<Log, 'seq' | 'updates'> {
+export interface SpaceLog extends Pick<Log, 'seq' | 'updates' | 'life'> {
   readonly space: string
 }
 
@@ -36,7 +38,43 @@ export interface Revocation {
   readonly at: number
 }
 
-/** `anything` is for when hints may have been missed, or the store cannot tell what changed. */
+/** All that a store keeps of a space that was deleted. */
+export interface Mark {
+  /** Of the space's name, under one of the store's salts. */
+  readonly hash: string
+  /** Counts the space's deletions and reopenings, so it is odd while the space is deleted. */
+  readonly life: number
+  /** Tokens that were issued up to this time do not open the space. */
+  readonly at: number
+}
+
+/** A store makes one salt, and gains those of the stores that are copied into it. */
+export interface Marks {
+  readonly salts: readonly string[]
+  readonly marks: readonly Mark[]
+}
+
+/** Where one space stands. If it was never deleted, `life` and `at` are 0. */
+export type Standing = Omit<Mark, 'hash'> & Pick<Marks, 'salts'>
+
+/** How a built-in store deletes spaces. */
+export interface Deletions {
+  /** There is always a salt. */
+  find(space: string): Promise<Standing>
+  /**
+   * In one transaction, under the space's lock: marks it, and removes its log, its index, its places in feeds and the
+   * revocations that name it. From then on a write rejects with `deleted`. Then it calls `marked`, and clears the store's
+   * files as far as it can. To delete again finishes whatever was left.
+   */
+  delete(space: string, at: number, marked?: () => void): Promise<void>
+  /** False if the space is not deleted. */
+  reopen(space: string): Promise<boolean>
+  list(): Promise<Marks>
+  /** Takes in another store's. Of two marks for one space, the later life counts. */
+  add(marks: Marks): Promise<void>
+}
+
+/** `anything` is for when hints may have been missed, or the store cannot tell what changed. A deletion has `seq` -1. */
 export type Hint =
   | { readonly type: 'space'; readonly space: string; readonly seq: number }
   | { readonly type: 'revocations' }
@@ -66,9 +104,14 @@ export interface Store {
   watch(listener: (hint: Hint) => void): Unsubscribe
   /** Without it, peers see only those who are present on their own node. */
   readonly channel?: Channel | undefined
+  /**
+   * Without it, no space can be deleted. A store that wraps a built-in one may pass this on, if it keeps the spaces' names
+   * and holds no copy of its own. It is not enumerable, so spreading a store leaves it out.
+   */
+  readonly deletions?: Deletions | undefined
   /** Every space that has an entry. */
   spaces(): Promise<string[]>
-  /** Replaces every space and starts a new epoch, all or nothing. Revocations stay. */
+  /** Replaces every space and starts a new epoch, all or nothing. Revocations and deletions stay. */
   restore(spaces: AsyncIterable<SpaceLog> | Iterable<SpaceLog>): Promise<void>
   /** Storing the same revocation again changes nothing. */
   revoke(revocation: Revocation): Promise<void>

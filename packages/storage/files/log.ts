@@ -78,10 +78,15 @@ export class Log {
     if (size === undefined) this.foundMissing()
   }
 
-  /** Leaves an empty log, so that other handles can tell this from a deletion. */
+  /** Leaves an empty log. */
   async clear(): Promise<void> {
     await rm(this.aside, { force: true })
     await this.replace(Buffer.alloc(0))
+  }
+
+  /** The log has gone on purpose, so to find none is no damage. */
+  forget(): void {
+    this.restart(undefined, 0)
   }
 
   /** Fails once if the log was there before: an update appended now would follow a gap, and must not pass for saved. */

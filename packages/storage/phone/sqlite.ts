@@ -140,6 +140,8 @@ function callsOn(database: SqliteDatabase, space: string, events: StorageEvents)
         await run('DELETE FROM factweave_updates WHERE space = ?', key)
         await run('DELETE FROM factweave_notes WHERE space = ?', key)
       })
+      // SQLite leaves copies of the rows that it has moved between pages, which no delete clears.
+      await database.execAsync('VACUUM')
       await dropOldPages()
     },
   }
