@@ -36,6 +36,7 @@ export const test = base.extend({
           host: '127.0.0.1',
         })
       },
+      deleteSpace: (space) => running.deleteSpace(space),
       stop: () => running.close(),
     }
     await server.start()

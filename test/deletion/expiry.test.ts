@@ -7,15 +7,17 @@ import { factweave } from '../support/in-process-cli.js'
 import { withCode } from '../support/local-memory.js'
 import { startServer } from '../support/server.js'
 import { virtualTime } from '../support/virtual-time.js'
-import { device, schema, storeKinds } from './support.js'
+import { device, earlier, schema, storeKinds } from './support.js'
 
 const DAY = 86_400_000
 const POLICY = { threadsAfterMs: 90 * DAY, claimsAfterMs: 90 * DAY }
 const { kinds } = storeKinds()
 
 /** A thread of this age, with a value that was replaced then. */
-async function talk(server, space, id, ageMs, now = Date.now()) {
-  const memory = await server.open({ schema, space, source: 'stated', now: () => now - ageMs })
+const talk = (server, space, id, ageMs) => earlier(ageMs, () => say(server, space, id))
+
+async function say(server, space, id) {
+  const memory = await server.open({ schema, space, source: 'stated' })
   const file = { type: 'attachment', mediaType: 'image/png', url: `https://files.example/${id}` }
   openThread(memory, id).append({ role: 'user', content: [{ type: 'text', text: id }, file] })
   for (const city of ['Lisbon', 'Porto']) memory.set(`note.${id}`, city)
@@ -82,14 +84,15 @@ it('gives each space one turn in a period, across nodes, writes and restarts, al
     expire(hub, policy, { everyMs: 10 * MINUTE, onExpired: ({ space }) => gone.push(space) })
     return hub
   }
+  const writer = virtualHub({ clock, store: store.reopen() }).hub
+  await clock.until(say(writer, 'idle', 'old'))
+  await clock.advance(20 * MINUTE)
+  await clock.until(say(writer, 'busy', 'first'))
   const nodes = [boot(), boot()]
-  const say = (space, id, ageMs) => clock.until(talk(nodes[0], space, id, ageMs, clock.now()))
-  await say('busy', 'first', 0)
-  await say('idle', 'old', 20 * MINUTE)
   await clock.advance(2 * MINUTE)
   expect([turns.splice(0).sort(), gone]).toEqual([['busy', 'idle'], ['idle']])
 
-  await say('busy', 'second', 0)
+  await clock.until(say(nodes[0], 'busy', 'second'))
   await clock.until(nodes.pop().close())
   nodes.push(boot())
   await clock.advance(7 * MINUTE)

@@ -1,3 +1,4 @@
+import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { handoff } from 'factweave'
 import { openThread } from 'factweave/prompt'
@@ -237,6 +238,25 @@ describe('the bytes of a SQLite store', () => {
     expect(found(bytesUnder(started.data))).toEqual(['kept-value'])
   })
 })
+
+it('keeps the marks in a backup of a damaged SQLite file, or says that it could not', async () => {
+  const { server, data } = await startServer()
+  await write(server, 'other', 'Oslo')
+  await server.deleteSpace(USER)
+  await server.close()
+  const whole = readFileSync(join(data, 'factweave.db'))
+  const outcomes = new Set()
+  for (let start = 1024; start < whole.length; start += 1024) {
+    const [damaged, backup] = [tempDir(), join(tempDir(), 'backup.db')]
+    writeFileSync(join(damaged, 'factweave.db'), Buffer.from(whole).fill(0, start, start + 1024))
+    const { stderr } = await factweave('backup', backup, '--data', damaged)
+    const store = sqliteStore(backup)
+    const isKept = (await store.deletions.find(USER).finally(() => store.close())).life === 1
+    expect(stderr.includes('which spaces were deleted'), `at byte ${start}`).toBe(!isKept)
+    outcomes.add(isKept)
+  }
+  expect(outcomes.size).toBe(2)
+}, 60_000)
 
 it("leaves neither the content, the name nor its plain hash in PostgreSQL's tables, after a scrub", async () => {
   const url = await postgres().createDatabase()

@@ -1,6 +1,6 @@
 import { defineSchema, fact, openMemory } from 'factweave'
 import { memoryStore, postgresStore, sqliteStore } from 'factweave/server'
-import { afterAll, beforeAll, onTestFinished } from 'vitest'
+import { afterAll, beforeAll, onTestFinished, vi } from 'vitest'
 import { z } from 'zod'
 import { startPostgres } from '../support/postgres.js'
 import { tempDir } from '../support/temp-dir.js'
@@ -25,6 +25,12 @@ export async function post(url, route, { space = USER, token = undefined, body =
     body: JSON.stringify(body),
   })
   return { status: response.status, body: await response.json() }
+}
+
+/** The server corrects a writer's clock by its own, so to age a record both must be set back. */
+export async function earlier<T>(ms: number, work: () => Promise<T>): Promise<T> {
+  const clock = vi.spyOn(Date, 'now').mockReturnValue(Date.now() - ms)
+  return work().finally(() => clock.mockRestore())
 }
 
 /** Each kind makes an empty store, and gives a function that opens another handle on it, as another node would. */

@@ -1,8 +1,9 @@
-import { closeSync, copyFileSync, existsSync, mkdtempSync, openSync, readFileSync, rmSync, writeSync } from 'node:fs'
+import { closeSync, copyFileSync, createReadStream, existsSync, mkdtempSync, openSync, readFileSync, rmSync, writeSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { asError, decodeUpdate, endOfRun, pushTo, unseal } from '../../core/index.js'
 import { connectTo, type Place, SqliteFile } from './sqlite-file.js'
+import { MARK_PREFIX } from './sqlite-marks.js'
 import type { Marks, Revocation, SpaceLog } from './store.js'
 
 /** After this many unreadable rows in a row, the table is taken to have ended. */
@@ -24,9 +25,20 @@ function unlessDamaged<T>(read: () => T): T | undefined {
 /** From SQLite's file format: the first page holds this much of a header, and then the root of the list of tables. */
 const HEADER_BYTES = 100
 
+const COPY = 'copy.db'
+
+async function holdsText(path: string, text: string): Promise<boolean> {
+  let recent = ''
+  for await (const chunk of createReadStream(path, 'latin1')) {
+    recent = recent.slice(-text.length) + chunk
+    if (recent.includes(text)) return true
+  }
+  return false
+}
+
 /** The list of tables spans pages. Where one is damaged, a copy of the file takes a new file's, which leads to the log. */
 function copyWithNewSchema(path: string, folder: string): SqliteFile {
-  const [copy, fresh] = [join(folder, 'copy.db'), join(folder, 'new.db')]
+  const [copy, fresh] = [join(folder, COPY), join(folder, 'new.db')]
   for (const suffix of ['', '-wal']) if (existsSync(path + suffix)) copyFileSync(path + suffix, copy + suffix)
   const db = connectTo(copy)
   try {
@@ -103,7 +115,10 @@ export class SqliteSalvage {
 
   /** Undefined if they cannot be read. A new list of tables does not lead to them. */
   async marks(): Promise<Marks | undefined> {
-    return this.folder ? undefined : unlessDamaged(() => this.file.marks.list())
+    const { marks } = this.file
+    const hadAny = this.folder ? await holdsText(join(this.folder, COPY), MARK_PREFIX) : marks.hasAny
+    if (hadAny && this.folder) return undefined
+    return unlessDamaged(() => marks.list()) ?? (hadAny ? undefined : { salts: [], marks: [] })
   }
 
   async close(): Promise<void> {
