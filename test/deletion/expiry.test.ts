@@ -59,11 +59,14 @@ it('takes a policy for each space, and goes on past one that fails', async () =>
   for (const space of ['bad', 'paid']) expect(await threadsIn(server, space)).toEqual(['old'])
 })
 
-it.each([{}, { threadsBefore: DAY }, { threadsAfterMs: 0 }, { threadsAfterMs: '90d' }, undefined])('refuses the policy %o', async (policy) => {
-  const { server } = await startServer({ store: memoryStore() })
-  expect(() => server.expire(policy)).toThrow(withCode('invalid_argument'))
-  await expect(server.expireNow(policy)).rejects.toThrow(withCode('invalid_argument'))
-})
+it.each([{}, { threadsBefore: DAY }, { threadsAfterMs: 0 }, { threadsAfterMs: '90d' }, undefined])(
+  'refuses the policy %o',
+  async (policy) => {
+    const { server } = await startServer({ store: memoryStore() })
+    expect(() => server.expire(policy)).toThrow(withCode('invalid_argument'))
+    await expect(server.expireNow(policy)).rejects.toThrow(withCode('invalid_argument'))
+  },
+)
 
 it('refuses an option that it would ignore, such as a dry run on a schedule', async () => {
   const { server } = await startServer({ store: memoryStore() })
@@ -132,6 +135,9 @@ it('expires from the command line', async () => {
   expect((await run('threads=90d', '--dry-run')).stdout).toBe('a: 1 message\nWould prune 1 of 1 spaces.\n')
   for (const policy of ['threads=90', 'facts=90d']) expect((await run(policy)).code).toBe(2)
   expect(await threadsIn(server, 'a')).toEqual(['old'])
-  expect(JSON.parse((await run('threads=90d,claims=1d', '--json')).stdout).expired[0].records).toEqual({ message: 1, claim: 1 })
+  expect(JSON.parse((await run('threads=90d,claims=1d', '--json')).stdout).expired[0].records).toEqual({
+    message: 1,
+    claim: 1,
+  })
   expect(await threadsIn(server, 'a')).toEqual([])
 })

@@ -66,7 +66,9 @@ it('runs every example of the guide, in order', async () => {
   }
 
   const photo = 'https://files.example/photo.png'
-  const memory = await earlier(100 * 86_400_000, () => talk('u2', [{ type: 'attachment', mediaType: 'image/png', url: photo }]))
+  const memory = await earlier(100 * 86_400_000, () =>
+    talk('u2', [{ type: 'attachment', mediaType: 'image/png', url: photo }]),
+  )
   await runNext()
   expect(given.console.log.mock.calls).toEqual([['u2', { message: 1 }]])
   expect(await runNext()).toContain('u2: 1 message')

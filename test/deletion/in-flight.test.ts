@@ -76,23 +76,26 @@ it('ends a stream of events', async () => {
   expect(await response.text()).toContain('event: ready')
 })
 
-it.each([true, false])('acknowledges no write or compaction that the deletion overtook (index: %s)', async (hasIndex) => {
-  const inner = memoryStore()
-  const store = Object.assign(faultyStore(inner, { hasIndex }), { deletions: inner.deletions })
-  const { server, url, errors } = await startServer({ store })
-  const phone = await device({ url })
-  await phone.set('city', SECRET).synced()
-  const { seq } = await inner.read(USER, 0)
-  const release = store.hold('write')
-  const receipts = [phone.erase('city'), phone.set('note.late', SECRET)]
-  const outcomes = Promise.all(receipts.map((receipt) => receipt.synced().catch(({ code }) => code)))
-  await expect.poll(async () => (await inner.read(USER, 0)).seq).toBeGreaterThan(seq)
-  await server.deleteSpace(USER)
-  release()
-  expect(await outcomes).toEqual(['deleted', 'deleted'])
-  await server.close()
-  expect([await inner.reopen().spaces(), errors]).toEqual([[], []])
-})
+it.each([true, false])(
+  'acknowledges no write or compaction that the deletion overtook (index: %s)',
+  async (hasIndex) => {
+    const inner = memoryStore()
+    const store = Object.assign(faultyStore(inner, { hasIndex }), { deletions: inner.deletions })
+    const { server, url, errors } = await startServer({ store })
+    const phone = await device({ url })
+    await phone.set('city', SECRET).synced()
+    const { seq } = await inner.read(USER, 0)
+    const release = store.hold('write')
+    const receipts = [phone.erase('city'), phone.set('note.late', SECRET)]
+    const outcomes = Promise.all(receipts.map((receipt) => receipt.synced().catch(({ code }) => code)))
+    await expect.poll(async () => (await inner.read(USER, 0)).seq).toBeGreaterThan(seq)
+    await server.deleteSpace(USER)
+    release()
+    expect(await outcomes).toEqual(['deleted', 'deleted'])
+    await server.close()
+    expect([await inner.reopen().spaces(), errors]).toEqual([[], []])
+  },
+)
 
 it('gives the next life another key for private context', async () => {
   const { server } = await serve()

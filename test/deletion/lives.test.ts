@@ -56,7 +56,9 @@ async function run(seed) {
     }
     const options = { schema, space: USER, source: 'stated', url: 'ws://simulated', auth, now, onError }
     const platform = { now, after: time.after, random }
-    device.memory = await time.until(openMemoryOn(platform, { ...options, WebSocket: path.WebSocket, storage: disk.storage() }))
+    device.memory = await time.until(
+      openMemoryOn(platform, { ...options, WebSocket: path.WebSocket, storage: disk.storage() }),
+    )
   }
 
   const actions = {
@@ -99,7 +101,10 @@ async function run(seed) {
     async handOff() {
       const memory = random.pick(devices)?.memory
       if (memory && memory.status.connection !== 'closed') handoffs.push(handoff(memory))
-      if (handoffs.length) hub().admit({ space: USER, token: token(), handoff: random.pick(handoffs), timeoutMs: 1 }).catch(() => {})
+      if (handoffs.length)
+        hub()
+          .admit({ space: USER, token: token(), handoff: random.pick(handoffs), timeoutMs: 1 })
+          .catch(() => {})
     },
     async backUp() {
       backups.push(memoryStore({ random }))
@@ -125,7 +130,11 @@ async function run(seed) {
 
   async function checkStore() {
     const { updates } = await store.read(USER, 0)
-    const lives = new Set(Buffer.concat(updates).toString('latin1').match(/of life \d+\./g))
+    const lives = new Set(
+      Buffer.concat(updates)
+        .toString('latin1')
+        .match(/of life \d+\./g),
+    )
     lives.delete(`of life ${life}.`)
     expect([...lives]).toEqual([])
     if (life % 2) expect(await store.spaces()).toEqual([])
@@ -149,7 +158,9 @@ async function run(seed) {
     expect(Object.values(entries).filter((value) => value !== `of life ${life}.`)).toEqual([])
   }
   for (const agent of agents) if (agent.life < life) expect(agent.memory.entries()).toEqual([])
-  await time.until(Promise.all([...devices.map(({ memory }) => memory.close()), ...nodes.map(({ hub }) => hub.close())]))
+  await time.until(
+    Promise.all([...devices.map(({ memory }) => memory.close()), ...nodes.map(({ hub }) => hub.close())]),
+  )
   return { deletions: life / 2, cleared: devices.filter(({ isTold }) => isTold).length, kept: promised.length }
 }
 

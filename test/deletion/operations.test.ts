@@ -16,7 +16,8 @@ it('lets only an admin of the space delete or reopen it over HTTP', async () => 
   const refusals = async (route) => {
     expect((await post(url, route)).status).toBe(401)
     for (const one of others) expect((await post(url, route, { token: one })).status).toBe(403)
-    for (const body of [{}, { space: 'other' }]) expect((await post(url, route, { token: admin, body })).status).toBe(400)
+    for (const body of [{}, { space: 'other' }])
+      expect((await post(url, route, { token: admin, body })).status).toBe(400)
   }
   await refusals('delete')
   expect(await facts(url, own)).toBe(200)
@@ -57,11 +58,15 @@ it('deletes and reopens from the command line, beside a running server', async (
   const phone = await device({ url })
   await phone.set('city', SECRET).synced()
   expect(await factweaveWith({ FACTWEAVE_SPACE: USER }, 'delete-space', '--data', data)).toMatchObject({ code: 2 })
-  expect(await factweave('delete-space', 'typo', '--data', data)).toMatchObject({ stderr: expect.stringContaining('held nothing') })
+  expect(await factweave('delete-space', 'typo', '--data', data)).toMatchObject({
+    stderr: expect.stringContaining('held nothing'),
+  })
 
   expect(await factweave('delete-space', USER, '--data', data)).toMatchObject({ code: 0, stderr: '' })
   await expect.poll(phone.codes).toEqual(['deleted'])
   expect(await factweave('inspect', '--url', url, '--space', USER)).toMatchObject({ code: 3 })
-  expect(JSON.parse((await factweave('reopen-space', USER, '--data', data, '--json')).stdout)).toEqual({ reopened: true })
+  expect(JSON.parse((await factweave('reopen-space', USER, '--data', data, '--json')).stdout)).toEqual({
+    reopened: true,
+  })
   await (await device({ url })).set('city', 'Porto').synced()
 })

@@ -242,6 +242,7 @@ describe('the bytes of a SQLite store', () => {
 it('keeps the marks in a backup of a damaged SQLite file, or says that it could not', async () => {
   const { server, data } = await startServer()
   await write(server, 'other', 'Oslo')
+  await server.revoke({ actor: 'thief' })
   await server.deleteSpace(USER)
   await server.close()
   const whole = readFileSync(join(data, 'factweave.db'))
@@ -251,8 +252,11 @@ it('keeps the marks in a backup of a damaged SQLite file, or says that it could 
     writeFileSync(join(damaged, 'factweave.db'), Buffer.from(whole).fill(0, start, start + 1024))
     const { stderr } = await factweave('backup', backup, '--data', damaged)
     const store = sqliteStore(backup)
-    const isKept = (await store.deletions.find(USER).finally(() => store.close())).life === 1
-    expect(stderr.includes('which spaces were deleted'), `at byte ${start}`).toBe(!isKept)
+    const isKept = (await store.deletions.find(USER)).life === 1
+    const lost = [!isKept, !(await store.revocations()).length, !(await store.spaces()).includes('other')]
+    await store.close()
+    const named = ['which spaces were deleted', 'revocations', '"other"'].map((words) => stderr.includes(words))
+    expect(named, `at byte ${start}: ${stderr}`).toEqual(lost)
     outcomes.add(isKept)
   }
   expect(outcomes.size).toBe(2)

@@ -22,8 +22,7 @@ function setUp({ auth, seed = 1 } = {}) {
   }
   const connection = new Connection(
     { transport, auth, platform: { ...time, random: seeded(seed) }, report: (error) => seen.errors.push(error.code) },
-    { entered() {}, offer() {}, received() {}, probe },
- past: () => ({}),
+    { entered() {}, offer() {}, past: () => ({}), received() {}, probe },
   )
   const hear = (message) => events.received(encodeMessage(message))
   const server = {

@@ -1,4 +1,14 @@
-import { closeSync, copyFileSync, createReadStream, existsSync, mkdtempSync, openSync, readFileSync, rmSync, writeSync } from 'node:fs'
+import {
+  closeSync,
+  copyFileSync,
+  createReadStream,
+  existsSync,
+  mkdtempSync,
+  openSync,
+  readFileSync,
+  rmSync,
+  writeSync,
+} from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { asError, decodeUpdate, endOfRun, pushTo, unseal } from '../../core/index.js'
@@ -37,7 +47,7 @@ async function holdsText(path: string, text: string): Promise<boolean> {
 }
 
 /** The list of tables spans pages. Where one is damaged, a copy of the file takes a new file's, which leads to the log. */
-function copyWithNewSchema(path: string, folder: string): SqliteFile {
+function copyWithNewSchema(path: string, folder: string, isVacuumed: boolean): SqliteFile {
   const [copy, fresh] = [join(folder, COPY), join(folder, 'new.db')]
   for (const suffix of ['', '-wal']) if (existsSync(path + suffix)) copyFileSync(path + suffix, copy + suffix)
   const db = connectTo(copy)
@@ -47,6 +57,11 @@ function copyWithNewSchema(path: string, folder: string): SqliteFile {
     db.close()
   }
   new SqliteFile(fresh).close()
+  if (isVacuumed) {
+    const template = connectTo(fresh)
+    template.exec('VACUUM')
+    template.close()
+  }
   const page = readFileSync(fresh)
   const descriptor = openSync(copy, 'r+')
   try {
@@ -77,13 +92,16 @@ export class SqliteSalvage {
   /** False where the index and the table are both damaged, so that any space may have had more entries. */
   private readonly knowsAll: boolean
   private folder: string | undefined
+  private hasIndex = true
 
   constructor(path: string) {
     this.file = unlessDamaged(() => new SqliteFile(path)) ?? this.openCopy(path)
     const { file } = this
     file.begin(false)
     // Each lists every entry, so either can stand in for the other.
-    const all = unlessDamaged(() => file.places('index')) ?? unlessDamaged(() => file.places('table'))
+    const all =
+      (this.hasIndex ? unlessDamaged(() => file.places('index')) : undefined) ??
+      unlessDamaged(() => file.places('table'))
     this.knowsAll = !!all
     for (const place of all ?? this.reachablePlaces()) pushTo(this.places, place.space, place)
   }
@@ -130,7 +148,15 @@ export class SqliteSalvage {
   private openCopy(path: string): SqliteFile {
     this.folder = mkdtempSync(join(tmpdir(), 'factweave-salvage-'))
     try {
-      return copyWithNewSchema(path, this.folder)
+      const file = copyWithNewSchema(path, this.folder, false)
+      // A VACUUM, which follows each deletion, puts the revocations where the index was, and the index anywhere.
+      const sql = 'SELECT typeof(seq) FROM log INDEXED BY log_order ORDER BY space, seq LIMIT 1'
+      this.hasIndex = unlessDamaged(() => file.rows<[string]>(sql)[0]?.[0] === 'integer') ?? true
+      if (this.hasIndex) return file
+      file.close()
+      this.removeCopy()
+      this.folder = mkdtempSync(join(tmpdir(), 'factweave-salvage-'))
+      return copyWithNewSchema(path, this.folder, true)
     } catch (error) {
       this.removeCopy()
       throw asError(error, 'storage_failed', `SQLite failed on a copy of ${path}`)
