@@ -11,8 +11,10 @@ export const THREAD_INFO = 'thread'
 export const TURN_FIELD = 'turn'
 /** The field that says how far the thread has been learned from. */
 export const LEARNED_FIELD = 'learned'
+/** The field that holds the idempotency keys of the latest requests about the thread. */
+export const REQUESTS_FIELD = 'requests'
 /** The library's notes on a thread's messages, as opposed to what an app sets. */
-export const OWN_FIELDS: readonly string[] = [TURN_FIELD, LEARNED_FIELD]
+export const OWN_FIELDS: readonly string[] = [TURN_FIELD, LEARNED_FIELD, REQUESTS_FIELD]
 
 /** The types that a listing is made from. The last that a thread has any of dates it. */
 export const LISTED_TYPES: readonly string[] = [THREAD_INFO, 'journal', 'message']

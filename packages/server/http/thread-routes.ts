@@ -209,9 +209,7 @@ export const turnRoute = defineRoute(
         thread.regenerate(id)
         return replicaOf(memory).receipt(EMPTY_COMMIT)
       }
-      // To store the key in a thread that has not begun would list it.
-      const hasBegun = thread.hasEarlier || thread.messages.length > 0
-      await once(thread, hasBegun ? idempotencyKey : undefined, act).synced(wait)
+      await once(thread, idempotencyKey, act).synced(wait)
       await memory.sync(wait)
       return { live: thread.live }
     }),
