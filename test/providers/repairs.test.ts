@@ -178,6 +178,20 @@ test('the assistant goes on with a paused turn', async () => {
   expect([thread.live, textOf(thread.messages.at(-1))]).toEqual([undefined, expect.stringContaining('At six')])
 })
 
+test('a screenshot is not put into the request for a summary', async () => {
+  const mock = await startProvider(Array(3).fill({ text: 'Done' }))
+  const { thread } = await begun()
+  thread.append(reply([call('c')]))
+  thread.append(result('c', [{ type: 'image-data', data: png(150_000), mediaType: 'image/png' }]))
+  for (const message of [reply('Seen'), user('One'), reply('Yes'), user('Two'), reply('No')]) thread.append(message)
+  thread.ask('Three')
+  const assistant = createAssistant({ model: claude(mock), contextWindow: 2400, titles: false, learning: false })
+  await assistant.answer(thread, { offline: true })
+  const summaries = mock.requests.map(textOf).filter((body) => body.includes('Summarize'))
+  expect(summaries.join()).toContain('image/png')
+  expect(Math.max(...summaries.map(({ length }) => length))).toBeLessThan(5000)
+})
+
 describe('Chat Completions at other providers', () => {
   const message = {
     content: null,

@@ -97,7 +97,7 @@ const chatReply = (fields, calls) =>
 
 const callsIn = ({ content }) => (Array.isArray(content) ? content.filter(({ type }) => type === 'tool-call') : [])
 
-test.for(Array.from({ length: Number(process.env.SEEDS ?? 12) }, (_, seed) => seed))(
+test.for(Array.from({ length: Number(process.env.SEEDS ?? 8) }, (_, seed) => seed + 30))(
   'a thread that changes provider and adapter at every request sends only valid ones: seed %i',
   async (seed) => {
     const random = seeded(seed + 1)

@@ -29,10 +29,14 @@ export const sdkPartOf = (part: Part): Fields | undefined =>
 /** The native formats keep their fields under one of these names. The AI SDK's have no name over them. */
 const NATIVE_NAME = /^(anthropic|openai|agents|chat(:.+)?)$/
 
-export const cameThroughSdk = (part: Part): boolean =>
-  part.type === 'opaque'
-    ? !part.provider
-    : isObject(part.extra) && !Object.keys(part.extra).some((name) => NATIVE_NAME.test(name))
+export function cameThroughSdk(part: Part): boolean {
+  const { extra } = part
+  if (part.type === 'opaque') return !part.provider
+  if (part.type === 'attachment') return ['file', 'image'].includes(String(fieldsOf(extra).type))
+  // An app may keep fields of its own there.
+  if (part.type === 'thinking') return isObject(extra) && Object.keys(extra).every((name) => name === 'providerOptions')
+  return isObject(extra) && !Object.keys(extra).some((name) => NATIVE_NAME.test(name))
+}
 
 /** The part without some of a provider's fields, whichever way they were stored. */
 export function withoutFields<P extends Part>(part: P, provider: string, ...names: readonly string[]): P {

@@ -46,14 +46,14 @@ function takesOpaque(part: Part, target: Target): boolean {
 /** Leaves out what another provider wrote for itself, and what only another adapter can send. */
 function withOwnParts(messages: readonly TurnMessage[], target: Target): TurnMessage[] {
   const goes = (part: Part) => part.type === 'opaque' && !takesOpaque(part, target)
-  const isLost = (part: Part) => goes(part) && (target.provider === undefined || isOwnedBy(part, target))
-  let hasLost = false
+  const isOwn = (part: Part) => part.type === 'opaque' && (target.provider === undefined || isOwnedBy(part, target))
+  let hasParted = false
   const unbound = messages.map((message) => {
-    const losesNow = message.content.some(isLost)
-    hasLost ||= losesNow
-    // Thinking that came through another adapter is bound to the parts that this one cannot send.
+    // Only one adapter can send such a part. From there on they show the model different things, which its thinking is bound to.
+    hasParted ||= message.content.some(isOwn)
     const isUnbound = (part: Part) =>
-      part.type === 'thinking' && (!takesThinking(part, target) || (hasLost && cameThroughSdk(part) !== !!target.isSdk))
+      part.type === 'thinking' &&
+      (!takesThinking(part, target) || (hasParted && cameThroughSdk(part) !== !!target.isSdk))
     const isAllUnbound = message.content.every((part) => part.type !== 'thinking' || isUnbound(part))
     const content = isAllUnbound ? withoutThinking(message.content) : message.content.filter((part) => !isUnbound(part))
     return { ...message, content }

@@ -3,6 +3,7 @@ import type { Generate } from '../../../agent/learn/types.js'
 import {
   inertJson,
   type Message,
+  mediaIn,
   partsOf,
   partText,
   type Thread,
@@ -31,7 +32,8 @@ const WAIT_MS = 120_000
 function lineOf(message: Message): string {
   const { saidAt } = message as Partial<ThreadMessage>
   const text = partsOf(message)
-    .flatMap((part) => (part.type === 'thinking' ? [] : partText(part)))
+    .flatMap((part) => (part.type === 'tool-result' && mediaIn(part.output)) || part)
+    .flatMap((part) => (part.type === 'thinking' || part.type === 'opaque' ? [] : partText(part)))
     .join('\n')
   return `${message.role}${saidAt === undefined ? '' : `, ${new Date(saidAt).toISOString().slice(0, 10)}`}: ${inertJson(text)}`
 }
