@@ -107,6 +107,20 @@ test('a retry is stored though something else has been erased, and a bad header 
   expect(await api.post('write', setCity, elapsed('soon'))).toMatchObject(failure(400, 'invalid_argument'))
 })
 
+test('a deletion spares a space that has been reopened since, and a reopening one that has been deleted', async () => {
+  const { api, other } = await asked()
+  const body = { space: 'u1' }
+  await api.post('delete', body, elapsed(60_000))
+  expect(await api.get('facts')).toMatchObject(failure(410, 'deleted'))
+  await api.post('reopen', body)
+  await api.set('city', 'Porto')
+  expect(await other.post('delete', body, elapsed(60_000))).toMatchObject(OK)
+  expect(await api.values()).toEqual({ city: 'Porto' })
+  await api.post('delete', body)
+  expect(await other.post('reopen', body, elapsed(60_000))).toEqual({ ...OK, reopened: false })
+  expect(await api.get('facts')).toMatchObject(failure(410, 'deleted'))
+})
+
 test('a title does not replace a later one', async () => {
   const { api, send, page } = await asked()
   const { first, again } = await send('threads', { thread, title: 'First' })

@@ -49,8 +49,11 @@ async def answer_streaming(format):
                 await reply.finish(await stream.get_final_message(), format=format)
         else:
             async with AsyncOpenAI() as sdk:
+                chunks = []
                 async for chunk in await sdk.chat.completions.create(model="m", stream=True, **request):
+                    chunks.append(chunk)
                     await reply.stream(*(choice.delta.content or "" for choice in chunk.choices))
+                await reply.finish(chunks, format=format)
 
 
 for line in sys.stdin:

@@ -21,7 +21,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def token():
-    return sign("--space", "*", "--actor", "Zoë/agent", "--private")
+    return sign("--space", "*", "--actor", "Zoë/agent", "--private", "--admin")
 
 
 @pytest.fixture(autouse=True)

@@ -82,10 +82,10 @@ def test_valid_requests_get_the_answers_that_the_document_describes(server, sess
     succeeded = set()
 
     def send(case, is_left_as_made):
-        if is_left_as_made:
-            fields_of(case)["timeoutMs"] = 50
-        else:
+        if not is_left_as_made:
             in_a_live_turn(case, second_client)
+        elif not case.path.endswith(("/delete", "/reopen")):
+            fields_of(case)["timeoutMs"] = 50
         response = case.call(server.http_url, session)
         # A made-up receipt never comes, and may well be waited for in vain.
         assert response.status_code < 500 or (is_left_as_made and response.status_code == 504), response.text

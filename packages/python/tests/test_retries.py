@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from chat import calls, live, result, said
-from factweave import ErasedError, RateLimitedError, UnavailableError, _failures
+from factweave import DeletedError, ErasedError, RateLimitedError, UnauthorizedError, UnavailableError, _failures
 
 
 @pytest.mark.parametrize(
@@ -59,6 +59,19 @@ def test_a_retry_does_not_bring_back_what_was_erased(memory, other, network):
     with pytest.raises(ErasedError):
         memory.set("city", "Lisbon", source="stated")
     assert memory.values() == {}
+
+
+def test_deletes_and_reopens_a_space(memory, network):
+    memory.set("city", "Lisbon", source="stated")
+    network.lose_answer()
+    memory.delete()
+    with pytest.raises(DeletedError):
+        memory.values()
+    network.lose_answer()
+    memory.reopen()
+    # The token is older than the deletion.
+    with pytest.raises(UnauthorizedError):
+        memory.values()
 
 
 def test_a_title_does_not_replace_a_later_one(thread, other, network):

@@ -55,4 +55,4 @@ def test_the_names_that_may_be_chosen_are_the_servers(operations):
 
     assert set(get_args(types.Source)) == set(field("write", "source")["enum"])
     assert set(get_args(types.HitKind)) == set(field("search", "kinds")["items"]["enum"])
-    assert set(get_args(types.Provider)) == set(field("step", "format")["enum"])
+    assert set(get_args(types.Format)) == set(field("step", "format")["enum"])

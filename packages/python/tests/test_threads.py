@@ -6,7 +6,7 @@ from threading import Event
 import pytest
 
 from chat import calls, live, result, said, until
-from factweave import ErasedError, LeaseLostError
+from factweave import ErasedError, InvalidRequestError, LeaseLostError
 
 
 @pytest.fixture
@@ -84,6 +84,21 @@ def test_pauses_for_the_user(asked):
             reply.finish({"choices": [{"message": {"role": "assistant", "content": "Done"}}]}, format="openai") is False
         )
     assert "Done" in str(asked.messages()["messages"][-1])
+
+
+def test_what_only_one_provider_knows_goes_back_to_it(asked):
+    call = {"id": "a", "type": "function", "function": {"name": "book", "arguments": "{}"}}
+    message = {"role": "assistant", "content": None, "reasoning_content": "Hm", "tool_calls": [call]}
+    with asked.lease() as reply:
+        reply.prepare("openai", provider="deepseek")
+        reply.step({"choices": [{"message": message}]}, format="openai", provider="deepseek")
+        reply.step(result("a"))
+        requests = [reply.prepare("openai", provider=name)["request"] for name in ("deepseek", None)]
+        assert ["Hm" in str(request) for request in requests] == [True, False]
+        with pytest.raises(InvalidRequestError, match="provider"):
+            reply.prepare("anthropic", provider="deepseek")
+        with pytest.raises(InvalidRequestError, match="format"):
+            reply.finish([message])
 
 
 def test_a_stop_leaves_the_block_and_keeps_the_text(asked, other):

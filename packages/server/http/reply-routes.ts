@@ -39,10 +39,22 @@ const step = z
   .min(0)
   .default(0)
   .describe('How many steps this reply has stored before. It makes a retry harmless.')
+const provider = name
+  .optional()
+  .describe('With the format `openai`: another provider of Chat Completions, such as `deepseek`.')
 const said = {
+  provider,
   message: givenMessage.optional(),
-  response: json.optional().describe("In place of `message`: the provider's response as it came, with `format`."),
+  response: json
+    .optional()
+    .describe(
+      "In place of `message`: the provider's response as it came, or the list of its stream's events, with `format`.",
+    ),
   format: z.enum(['anthropic', 'openai', 'openai-responses', 'gemini']).optional(),
+}
+
+function checkProvider(provider: string | undefined, format: string | undefined): void {
+  if (provider !== undefined && format !== 'openai') fail('invalid_argument', 'provider goes with the format "openai".')
 }
 
 /** `fromGemini` gives a call with no id a random one, with which a retry would be another message. */
@@ -57,11 +69,12 @@ function withSteadyIds(message: Message, response: unknown, seed: string): Messa
 }
 
 function messageIn(given: z.output<z.ZodObject<typeof said>> & { reply: string }, step: number): Message | undefined {
-  const { message, response, format } = given
+  const { message, response, format, provider } = given
+  checkProvider(provider, format)
   if (response === undefined) return message && asMessage(message)
   if (message || !format) fail('invalid_argument', 'Give either message, or response with its format.')
   if (format === 'gemini') return withSteadyIds(fromGemini(response as never), response, `${given.reply} ${step}`)
-  return (format === 'anthropic' ? fromAnthropic : fromOpenAI)(response as never)
+  return format === 'anthropic' ? fromAnthropic(response as never) : fromOpenAI(response as never, { provider })
 }
 
 function readReply(text: string): { thread: string; claim: Claim } {
@@ -133,6 +146,7 @@ export const prepareRoute = defineRoute(
       reply: reply.optional(),
       thread: name.optional().describe('In place of `reply`, for a turn that needs no lease.'),
       format: z.enum(Object.keys(FORMATS) as (keyof typeof FORMATS)[]).default('neutral'),
+      provider,
       instructions: z.string().optional(),
       tools: z
         .array(z.strictObject({ name, description: z.string(), inputSchema: json, strict: z.boolean().optional() }))
@@ -169,8 +183,12 @@ export const prepareRoute = defineRoute(
       pressure: z.object({ ratio: z.number(), high: z.boolean() }).optional(),
     }),
   },
-  async ({ reply, thread: named, format, tools, messages, recall: recalls, after, handoff, ...options }, call) => {
+  async (
+    { reply, thread: named, format, provider, tools, messages, recall: recalls, after, handoff, ...options },
+    call,
+  ) => {
     const { timeoutMs } = options
+    checkProvider(provider, format)
     if ((reply === undefined) === (named === undefined)) fail('invalid_argument', 'Give either reply or thread.')
     if (reply !== undefined && messages)
       fail('invalid_argument', 'A reply answers the stored thread. Give messages with thread, not with reply.')
@@ -189,7 +207,8 @@ export const prepareRoute = defineRoute(
       })
       await memory.sync(wait)
       const { view, rebase, tokens, pressure } = turn
-      return { request: FORMATS[format](turn), version: view.version, rebase, tokens, pressure }
+      const request = format === 'openai' ? toOpenAI(turn, { provider }) : FORMATS[format](turn)
+      return { request, version: view.version, rebase, tokens, pressure }
     })
   },
 )

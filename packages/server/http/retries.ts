@@ -18,6 +18,12 @@ export function firstTryOf({ headers }: IncomingMessage, now: number): number | 
 const byServerClock = ({ recordedAt, offset }: StoredRecord) =>
   recordedAt + (Number.isFinite(offset.high) ? offset.high : 0)
 
+export async function wasDeletedSince({ hub, space, firstTriedAt }: Call): Promise<boolean> {
+  if (firstTriedAt === undefined) return false
+  const { life, at } = await hub.lives.standing(space)
+  return life > 0 && at > firstTriedAt
+}
+
 /** Fails a retry that would store something under a subject that has been erased since its first try. */
 export function assertNotErasedSince({ firstTriedAt }: Call, memory: Memory, subjects: readonly string[]): void {
   if (firstTriedAt === undefined) return

@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import { fail, quote } from '../../core/index.js'
+import { wasDeletedSince } from './retries.js'
 import { type Call, defineRoute } from './route.js'
 import { name } from './shapes.js'
 
@@ -21,7 +22,9 @@ export const deleteRoute = defineRoute(
   },
   async ({ space }, call) => {
     check(space, call)
-    await call.hub.deleteSpace(space)
+    // A retry finishes its first try's work, but spares a space that has been reopened since.
+    const isReopened = (await wasDeletedSince(call)) && !(await call.hub.lives.isDeleted(space))
+    if (!isReopened) await call.hub.deleteSpace(space)
     return { deleted: true } as const
   },
 )
@@ -37,6 +40,6 @@ export const reopenRoute = defineRoute(
   },
   async ({ space }, call) => {
     check(space, call)
-    return { reopened: await call.hub.reopenSpace(space) }
+    return { reopened: !(await wasDeletedSince(call)) && (await call.hub.reopenSpace(space)) }
   },
 )

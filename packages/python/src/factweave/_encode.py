@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NoReturn, TypeAlias
 from urllib.parse import quote, urlencode
@@ -10,10 +10,10 @@ from urllib.parse import quote, urlencode
 import httpx
 
 from .errors import InvalidRequestError
-from .types import Message, Provider, SdkResponse, Token
+from .types import Format, Message, SdkResponse, Token
 
 Fields: TypeAlias = Mapping[str, object]
-Said: TypeAlias = str | Message | SdkResponse | Mapping[str, object]
+Said: TypeAlias = str | Message | SdkResponse | Mapping[str, object] | Sequence[SdkResponse | Mapping[str, object]]
 
 _SCHEMES = {"http": "http", "https": "https", "ws": "http", "wss": "https"}
 _LARGEST_EXACT_INTEGER = 2**53 - 1
@@ -105,16 +105,24 @@ def check_integers(value: object) -> None:
     json.loads(_json(value), parse_int=check)
 
 
-def said(message: Said | None, provider: Provider | None) -> Fields:
+def _as_sent(response: object) -> object:
+    if isinstance(response, list | tuple):
+        return [_as_sent(event) for event in response]
+    if isinstance(response, SdkResponse):
+        return response.model_dump(mode="json", by_alias=True, exclude_none=True)
+    if not isinstance(response, Mapping):
+        refuse(f"Give a provider's response, or a list of its stream's events, not a {type(response).__name__}.")
+    return response
+
+
+def said(message: Said | None, format: Format | None) -> Fields:
     """The fields of `step` and `finish` for text, a message, or a provider's response."""
     if message is None:
         return {}
     if isinstance(message, str):
         return {"message": {"role": "assistant", "content": message}}
-    if isinstance(message, Mapping):
-        return {"response": message, "format": provider} if provider else {"message": message}
-    if not hasattr(message, "model_dump"):
-        refuse(f"Give text, a message or a provider's whole response, not a {type(message).__name__}.")
-    if not provider:
-        refuse('Say which provider the response is from, as in format="anthropic".')
-    return {"response": message.model_dump(mode="json", by_alias=True, exclude_none=True), "format": provider}
+    if format:
+        return {"response": _as_sent(message), "format": format}
+    if not isinstance(message, Mapping):
+        refuse('Give text or a message, or name the format of this response, as in format="anthropic".')
+    return {"message": message}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol, TypeAlias, runtime_checkable
 
 from typing_extensions import NotRequired, TypeAliasType, TypedDict
 
@@ -17,10 +17,11 @@ Time: TypeAlias = datetime | str | int
 Token: TypeAlias = str | Callable[[], str]
 """A function is called before each try, so it can renew the token."""
 Role: TypeAlias = Literal["user", "assistant", "tool"]
-Provider: TypeAlias = Literal["anthropic", "openai", "openai-responses", "gemini"]
+Format: TypeAlias = Literal["anthropic", "openai", "openai-responses", "gemini"]
 HitKind: TypeAlias = Literal["fact", "document", "note", "message"]
 
 
+@runtime_checkable
 class SdkResponse(Protocol):
     """A pydantic model, as the providers' SDKs return."""
 
@@ -225,6 +226,8 @@ class ThreadChanges(TypedDict, total=False):
 
 
 class PrepareOptions(TypedDict, total=False):
+    provider: str | None
+    """With the format `openai`: another provider of Chat Completions, such as `deepseek`."""
     instructions: str | None
     tools: Sequence[Tool] | None
     sections: Sequence[Section] | None

@@ -57,7 +57,7 @@ class AsyncReply:
     @overload
     async def prepare(self, format: Literal["text"], **options: Unpack[t.PrepareOptions]) -> t.TextTurn: ...
     @overload
-    async def prepare(self, format: t.Provider | Literal["neutral"], **options: Unpack[t.PrepareOptions]) -> t.Turn: ...
+    async def prepare(self, format: t.Format | Literal["neutral"], **options: Unpack[t.PrepareOptions]) -> t.Turn: ...
     async def prepare(self, format: str, **options: Unpack[t.PrepareOptions]) -> object:
         """Builds the next request. It extends the last one, whoever built that."""
         return await self._routes.post(object, "prepare", {"reply": self._reply, "format": format, **options})
@@ -75,7 +75,8 @@ class AsyncReply:
         self,
         message: Said,
         *,
-        format: t.Provider | None = None,
+        format: t.Format | None = None,
+        provider: str | None = None,
         approval: Sequence[str] | None = None,
         input: Sequence[str] | None = None,
     ) -> t.StoredMessage:
@@ -85,21 +86,24 @@ class AsyncReply:
         Give a message, or a provider's response with its `format`. `approval` and `input` list the calls that wait
         for the user.
         """
-        fields = {**_encode.said(message, format), "approval": approval, "input": input}
+        fields = {**_encode.said(message, format), "provider": provider, "approval": approval, "input": input}
         async with self._lock:
             stored = await self._post(_Step, "step", fields)
             self._steps += 1
             self._unstored = ""
         return stored["message"]
 
-    async def finish(self, message: Said | None = None, *, format: t.Provider | None = None) -> bool:
+    async def finish(
+        self, message: Said | None = None, *, format: t.Format | None = None, provider: str | None = None
+    ) -> bool:
         """
         Stores the last message, and lets go of the lease. Returns whether the user had stopped the reply.
 
         Give text, a message, or a provider's response with its `format`. Default: the text that was streamed since
         the last step.
         """
-        return await self._end(_encode.said((self._unstored or None) if message is None else message, format))
+        last = (self._unstored or None) if message is None else message
+        return await self._end({**_encode.said(last, format), "provider": provider})
 
     async def fail(self, reason: str = _FAILED) -> None:
         """Shows the turn as failed, and lets go of the lease. Every device can read the reason."""

@@ -20,6 +20,7 @@ Answer = TypeVar("Answer")
 
 # `timeoutMs` bounds each of the server's waits, and a request may have several.
 _WAITS = 3
+_TAKE_NO_TIMEOUT = ("delete", "reopen")
 # A quiet event stream still gets a comment every 5 seconds.
 _LEAST_PATIENCE = 15.0
 
@@ -77,9 +78,11 @@ class AsyncRoutes:
     async def _send(
         self, method: Literal["GET", "POST"], route: str, fields: Fields, writes: bool = False, stream: bool = False
     ) -> httpx.Response:
+        if route not in _TAKE_NO_TIMEOUT:
+            fields = {**fields, "timeout_ms": round(self.timeout * 1000)}
         failures, start = 0, monotonic()
         while True:
-            request = self._request(method, route, {**fields, "timeout_ms": round(self.timeout * 1000)})
+            request = self._request(method, route, fields)
             if failures:
                 # With this, the server does not store again what has been erased since the first try.
                 request.headers["factweave-elapsed-ms"] = str(int((monotonic() - start) * 1000))

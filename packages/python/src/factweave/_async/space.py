@@ -100,6 +100,14 @@ class AsyncSpace:
         # To leave out a `message` that is None would widen the erasure to its whole thread.
         return await self._routes.once(t.Erasure, "erase", {"idempotency_key": idempotency_key}, verbatim=target)
 
+    async def delete(self) -> None:
+        """Deletes the space for good, and has its devices clear themselves. The token needs the right `admin`."""
+        await self._routes.post(object, "delete", {"space": self.name}, writes=True)
+
+    async def reopen(self) -> None:
+        """Lets a deleted space be used again, empty. Its earlier tokens and devices stay out."""
+        await self._routes.post(object, "reopen", {"space": self.name}, writes=True)
+
     def thread(self, id: str) -> AsyncThread:
         """A conversation. It sends nothing, so any id can be opened."""
         return AsyncThread(id, self._routes)

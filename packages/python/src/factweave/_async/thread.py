@@ -88,7 +88,7 @@ class AsyncThread:
     @overload
     async def prepare(
         self,
-        format: t.Provider | Literal["neutral"],
+        format: t.Format | Literal["neutral"],
         *,
         messages: Sequence[t.Message] | None = None,
         **options: Unpack[t.PrepareOptions],

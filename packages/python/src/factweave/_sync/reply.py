@@ -58,7 +58,7 @@ class Reply:
     @overload
     def prepare(self, format: Literal["text"], **options: Unpack[t.PrepareOptions]) -> t.TextTurn: ...
     @overload
-    def prepare(self, format: t.Provider | Literal["neutral"], **options: Unpack[t.PrepareOptions]) -> t.Turn: ...
+    def prepare(self, format: t.Format | Literal["neutral"], **options: Unpack[t.PrepareOptions]) -> t.Turn: ...
     def prepare(self, format: str, **options: Unpack[t.PrepareOptions]) -> object:
         """Builds the next request. It extends the last one, whoever built that."""
         return self._routes.post(object, "prepare", {"reply": self._reply, "format": format, **options})
@@ -76,7 +76,8 @@ class Reply:
         self,
         message: Said,
         *,
-        format: t.Provider | None = None,
+        format: t.Format | None = None,
+        provider: str | None = None,
         approval: Sequence[str] | None = None,
         input: Sequence[str] | None = None,
     ) -> t.StoredMessage:
@@ -86,21 +87,24 @@ class Reply:
         Give a message, or a provider's response with its `format`. `approval` and `input` list the calls that wait
         for the user.
         """
-        fields = {**_encode.said(message, format), "approval": approval, "input": input}
+        fields = {**_encode.said(message, format), "provider": provider, "approval": approval, "input": input}
         with self._lock:
             stored = self._post(_Step, "step", fields)
             self._steps += 1
             self._unstored = ""
         return stored["message"]
 
-    def finish(self, message: Said | None = None, *, format: t.Provider | None = None) -> bool:
+    def finish(
+        self, message: Said | None = None, *, format: t.Format | None = None, provider: str | None = None
+    ) -> bool:
         """
         Stores the last message, and lets go of the lease. Returns whether the user had stopped the reply.
 
         Give text, a message, or a provider's response with its `format`. Default: the text that was streamed since
         the last step.
         """
-        return self._end(_encode.said((self._unstored or None) if message is None else message, format))
+        last = (self._unstored or None) if message is None else message
+        return self._end({**_encode.said(last, format), "provider": provider})
 
     def fail(self, reason: str = _FAILED) -> None:
         """Shows the turn as failed, and lets go of the lease. Every device can read the reason."""

@@ -95,6 +95,14 @@ class Space:
         # To leave out a `message` that is None would widen the erasure to its whole thread.
         return self._routes.once(t.Erasure, "erase", {"idempotency_key": idempotency_key}, verbatim=target)
 
+    def delete(self) -> None:
+        """Deletes the space for good, and has its devices clear themselves. The token needs the right `admin`."""
+        self._routes.post(object, "delete", {"space": self.name}, writes=True)
+
+    def reopen(self) -> None:
+        """Lets a deleted space be used again, empty. Its earlier tokens and devices stay out."""
+        self._routes.post(object, "reopen", {"space": self.name}, writes=True)
+
     def thread(self, id: str) -> Thread:
         """A conversation. It sends nothing, so any id can be opened."""
         return Thread(id, self._routes)

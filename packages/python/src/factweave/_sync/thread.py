@@ -85,7 +85,7 @@ class Thread:
     @overload
     def prepare(
         self,
-        format: t.Provider | Literal["neutral"],
+        format: t.Format | Literal["neutral"],
         *,
         messages: Sequence[t.Message] | None = None,
         **options: Unpack[t.PrepareOptions],
