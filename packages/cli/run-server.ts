@@ -15,6 +15,8 @@ export interface ServeFlags extends StoreFlags {
   minAppVersion?: number
   expire?: ExpiryPolicy
   expireEvery: number
+  listen: boolean
+  pollMs?: number
   auth: boolean
   secret?: string
   jwks?: string
@@ -39,7 +41,7 @@ async function authOf(options: ServeFlags, namesData: boolean): Promise<AuthOpti
 
 /** Resolves once a signal has stopped the server and its store is closed. */
 export async function runServer(options: ServeFlags, namesData: boolean): Promise<void> {
-  const { port, host, path, minAppVersion, limit: { requestsPerSecond, ...limits } = {} } = options
+  const { port, host, path, listen, pollMs, minAppVersion, limit: { requestsPerSecond, ...limits } = {} } = options
   const logger = pino(
     {
       level: options.logLevel,
@@ -58,23 +60,27 @@ export async function runServer(options: ServeFlags, namesData: boolean): Promis
   const hasMetrics = !auth || options.metricsToken !== undefined
   const metrics = hasMetrics && { token: options.metricsToken, process: true }
   const settings = { auth, schema, path, limits, origins: options.origin, http: { requestsPerSecond }, metrics, logger }
-  await closing(await createServer({ store: storeFor(options), minAppVersion, ...settings }), async (server) => {
-    if (options.expire)
-      server.expire(options.expire, {
-        everyMs: options.expireEvery,
-        onExpired: ({ space, records }) => logger.info({ event: 'expired', space, records }, 'Old records were pruned'),
-      })
-    const url = await server.listen({ port, host })
-    const stopped = untilStopped()
-    const store = options.databaseUrl === undefined ? 'sqlite' : 'postgres'
-    logger.info({ event: 'listening', url, store, auth: !!auth, schema: !!schema }, 'The server is ready')
-    print(url)
-    logger.info({ event: 'stopping', signal: await stopped }, 'The server is stopping')
-    // A store that never answers would hold the process for good. Whatever was acknowledged is on disk already.
-    const giveUp = () => {
-      logger.error({ event: 'stop_timeout' }, 'The stop took too long, so the server exits without finishing it')
-      process.exit(EXIT.unavailable)
-    }
-    startTimer(options.stopTimeout, giveUp, true)
-  })
+  await closing(
+    await createServer({ store: storeFor(options, { listen, pollMs }), minAppVersion, ...settings }),
+    async (server) => {
+      if (options.expire)
+        server.expire(options.expire, {
+          everyMs: options.expireEvery,
+          onExpired: ({ space, records }) =>
+            logger.info({ event: 'expired', space, records }, 'Old records were pruned'),
+        })
+      const url = await server.listen({ port, host })
+      const stopped = untilStopped()
+      const store = options.databaseUrl === undefined ? 'sqlite' : 'postgres'
+      logger.info({ event: 'listening', url, store, auth: !!auth, schema: !!schema }, 'The server is ready')
+      print(url)
+      logger.info({ event: 'stopping', signal: await stopped }, 'The server is stopping')
+      // A store that never answers would hold the process for good. Whatever was acknowledged is on disk already.
+      const giveUp = () => {
+        logger.error({ event: 'stop_timeout' }, 'The stop took too long, so the server exits without finishing it')
+        process.exit(EXIT.unavailable)
+      }
+      startTimer(options.stopTimeout, giveUp, true)
+    },
+  )
 }

@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { closing, fail } from '../core/index.js'
 import { databaseIn, type Store, sqliteStore } from '../server/index.js'
-import { type PostgresStore, postgresStore } from '../server/postgres/postgres-store.js'
+import { type PostgresOptions, type PostgresStore, postgresStore } from '../server/postgres/postgres-store.js'
 import { isDamagedFile, SqliteSalvage } from '../server/store/sqlite-salvage.js'
 import type { Deletions, Marks, Revocation } from '../server/store/store.js'
 import { notify } from './output.js'
@@ -15,8 +15,8 @@ export interface StoreFlags {
 }
 
 /** PostgreSQL if it is named, or else SQLite in the data folder. */
-export function storeFor({ data, databaseUrl }: StoreFlags): Store {
-  return databaseUrl === undefined ? sqliteStore(databaseIn(data)) : postgresStore(databaseUrl)
+export function storeFor({ data, databaseUrl }: StoreFlags, options?: PostgresOptions): Store {
+  return databaseUrl === undefined ? sqliteStore(databaseIn(data)) : postgresStore(databaseUrl, options)
 }
 
 /** Whether the flags name a device's file storage, such as `factweave import` fills, and not a server's store. */

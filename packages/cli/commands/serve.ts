@@ -32,6 +32,13 @@ export function registerServe(program: Command): void {
     .addOption(setting('--path <prefix>', 'serve everything under this path, such as /memory'))
     .addOption(dataFlag())
     .addOption(flags.databaseUrl())
+    .addOption(setting('--no-listen', "do without PostgreSQL's LISTEN, as behind a pooler in transaction mode"))
+    .addOption(
+      setting(
+        '--poll-ms <number>',
+        "how often to look for other nodes' writes in PostgreSQL (default: 1000)",
+      ).argParser(wholeNumber(1)),
+    )
     .addOption(flags.schema())
     .addOption(setting('--min-app-version <number>', 'turn away apps of a lower version').argParser(wholeNumber(0)))
     .addOption(setting('--expire <policy>', 'prune every space by age, as in threads=90d').argParser(expiryPolicy))

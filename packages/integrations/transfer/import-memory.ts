@@ -5,7 +5,7 @@ import { chatsIn, type Unpacker } from './chats/find-chats.js'
 import { importChats } from './chats/import-chats.js'
 import { decodeText } from './decode.js'
 import { isMarkdown, jsonFormatOf } from './detect.js'
-import { parseExport, parseNodes } from './json-node.js'
+import { FENCE, parseExport, parseNodes, unfenced } from './json-node.js'
 import { readLettaFile } from './letta-file.js'
 import { readMarkdownFile } from './markdown-file.js'
 import { readMcpFile } from './mcp-file.js'
@@ -58,6 +58,10 @@ async function importWhole(
   const allowance = new Allowance(options.maxItems)
   const text = decodeText(content, allowance)
   const isText = given ? given === 'markdown' : isMarkdown(text, name)
+  if (!isText && FENCE.test(text)) {
+    const found = await chatsIn(unfenced(text), options, undefined)
+    if ('files' in found) return importChats(memory, found, options)
+  }
   const mayBeExport = !isText && (given ?? 'factweave') === 'factweave' && options.maxItems === undefined
   const exported = mayBeExport ? parseExport(text) : undefined
   const nodes = isText || exported ? [] : parseNodes(text, allowance)

@@ -108,7 +108,7 @@ function refuseSyntax(source: Source): never {
 }
 
 /** A file that was pasted from a chat. Its lines keep their numbers. */
-const unfenced = (text: string) =>
+export const unfenced = (text: string) =>
   FENCE.test(text)
     ? text
         .replace(/```\w*/, '')

@@ -1,5 +1,6 @@
 import { fail } from '../../core/index.js'
 import type { Query } from './database.js'
+import { hasOpenGrants, revokeOpenGrants } from './grants.js'
 
 /** Entry n takes the tables from version n to n + 1. Never edit one that has shipped: add another. */
 const MIGRATIONS = [
@@ -89,17 +90,18 @@ async function versionOf(query: Query): Promise<number> {
 /** All or nothing, and safe when many nodes start at once. Tables that are current need no right to create any. */
 export async function migrate(query: Query, mayCreate: boolean): Promise<void> {
   const found = await versionOf(query)
-  if (found === MIGRATIONS.length) return
+  if (found === MIGRATIONS.length && !(await hasOpenGrants(query))) return
   if (!found && !mayCreate)
     fail('not_found', 'That database has no factweave tables in its search path. Give the URL that the server uses.')
-  await query(`BEGIN ISOLATION LEVEL READ COMMITTED;
-    SELECT pg_advisory_xact_lock(${MIGRATION_LOCK});
-    CREATE TABLE IF NOT EXISTS factweave_migrations (
+  await query(`BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`)
+  if (!found)
+    await query(`CREATE TABLE IF NOT EXISTS factweave_migrations (
       version integer PRIMARY KEY,
       applied_at timestamptz NOT NULL DEFAULT now()
     )`)
   for (let version = await versionOf(query); version < MIGRATIONS.length; version++)
     await query(`${MIGRATIONS[version]}; INSERT INTO factweave_migrations (version) VALUES (${version + 1})`)
+  await revokeOpenGrants(query)
   await query('COMMIT')
 }
 
@@ -138,5 +140,6 @@ export async function prepareIndex(query: Query): Promise<void> {
       ),
     )
   }
+  await revokeOpenGrants(query)
   await query('COMMIT')
 }

@@ -185,8 +185,7 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
       run(async () => {
         if (!(Number.isInteger(timeoutMs) && timeoutMs >= 1 && timeoutMs <= LONGEST_TIMER_MS))
           fail('invalid_argument', `timeoutMs is ${timeoutMs}; give a whole number of milliseconds, 1 or more.`)
-        const connection = await database.connect(LONG_TIMEOUT_MS)
-        await scrub(connection.query, timeoutMs).finally(() => connection.release(true))
+        await database.use((query) => scrub(query, timeoutMs), LONG_TIMEOUT_MS)
       }),
 
     close() {

@@ -1,6 +1,7 @@
 import type { Services } from '../store/services.js'
 import { readSecret } from './channel.js'
 import type { Query } from './database.js'
+import { revokeOpenGrants } from './grants.js'
 import { BEGIN, idFor, toText } from './log-tables.js'
 import { MIGRATION_LOCK } from './migrations.js'
 
@@ -50,6 +51,7 @@ async function add(query: Query, name: string): Promise<void> {
     // The table's lock waits for the writes under way, whose trigger could not see the new name.
     await query(`${BEGIN}; SELECT pg_advisory_xact_lock(${MIGRATION_LOCK}); LOCK factweave_spaces IN SHARE MODE`)
     if (!(await hasSchema(query))) await query(FEED_SCHEMA)
+    await revokeOpenGrants(query)
     await query('INSERT INTO factweave_feeds (name) VALUES ($1) ON CONFLICT DO NOTHING', [name])
     await query('COMMIT')
   }

@@ -1,5 +1,6 @@
 // A conversation of a Claude export. Later exports name each message's parent. Earlier ones are a list, in no order.
 import { quote } from '../../../core/index.js'
+import { likenessOf } from '../plan.js'
 import { type Chat, documentOf, type Entry, type Fields, fieldsOf, idOf, joinTexts, listOf, textOf } from './chat.js'
 import type { Omissions } from './omissions.js'
 
@@ -22,7 +23,7 @@ function wordsIn(block: Fields, omissions: Omissions): string | undefined {
 }
 
 function saidIn(message: Fields, omissions: Omissions): Entry['said'] {
-  const role = ROLES.get(String(message.sender).trim().toLowerCase())
+  const role = ROLES.get(likenessOf(String(message.sender)))
   if (!role) return void omissions.add('message', `of the sender ${quote(String(message.sender))}`)
   const blocks = listOf(message.content).map(fieldsOf)
   const texts = blocks.map((block) => wordsIn(block, omissions))

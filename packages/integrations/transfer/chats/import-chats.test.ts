@@ -193,6 +193,7 @@ test('a zip or its folder, with the conversations in several files, and one of t
 test('one conversation alone, one on each line, or a list in a wrapper', async () => {
   const [a, b] = [chatGptChat('a', chain('q')), chatGptChat('b', chain('q'))].map((chat) => JSON.stringify(chat))
   expect((await imported(a)).summary.added).toBe(1)
+  expect((await imported(`\`\`\`json\n[${a}]\n\`\`\``)).summary.added).toBe(1)
   expect((await imported(`${a}\n${b}\n`)).summary.added).toBe(2)
   const { summary } = await imported(`{"user":{},"conversations":[${a},${b}]}`)
   expect(summary).toMatchObject({ added: 2, warnings: ['Left out: 1 field ("user").'] })
