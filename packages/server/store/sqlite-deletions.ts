@@ -2,7 +2,7 @@ import { createRequire } from 'node:module'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { asError, fail } from '../../core/index.js'
 import { removeWords } from '../indexing/remove-words.js'
-import { markForDeleting, markForReopening } from './marks.js'
+import { isDeleted, markForDeleting, markForReopening } from './marks.js'
 import type { SqliteFile } from './sqlite-file.js'
 import { SqliteTables } from './sqlite-tables.js'
 import type { Deletions, Marks, Standing } from './store.js'
@@ -47,11 +47,12 @@ export class SqliteDeletions implements Deletions {
   async delete(space: string, at: number, marked?: () => void): Promise<void> {
     await this.store.submit(true, async (file) => {
       const { marks } = file
-      marks.keep(markForDeleting(space, marks.prepare().standing(space), at))
-      marks.oweSweep()
+      const standing = marks.prepare().standing(space)
+      marks.keep(markForDeleting(space, standing, at))
       if (file.hasTable('index_spaces'))
         await removeWords(new SqliteTables(file, space, file.era(), { changed() {}, erases() {} }))
-      file.deleteSpace(space)
+      // A caller that tries again only waits for the sweep that is owed, and starts no other.
+      if (file.deleteSpace(space) || !isDeleted(standing.life)) marks.oweSweep()
       this.store.changed(space)
     })
     marked?.()

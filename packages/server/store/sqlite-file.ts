@@ -108,12 +108,15 @@ export class SqliteFile {
     this.run('DELETE FROM log WHERE space = ?', space)
   }
 
-  /** Every row that names it. Its index goes with its log. */
-  deleteSpace(space: string): void {
+  /** Every row that names it. Its index goes with its log. False if there was none. */
+  deleteSpace(space: string): boolean {
+    const changes = () => this.row<[number]>('SELECT total_changes()')[0]
+    const before = changes()
     this.deleteLog(space)
     this.run('DELETE FROM revocations WHERE space = ?', JSON.stringify(space))
     if (this.hasTable('feed_spaces'))
       this.run('DELETE FROM feed_spaces WHERE feed IN (SELECT name FROM feeds) AND space = ?', space)
+    return changes() > before
   }
 
   spaces(): string[] {
