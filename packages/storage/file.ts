@@ -53,6 +53,8 @@ function openSpace(folder: string, space: string, events: StorageEvents, timeout
 
   /** Undefined if another handle cleared the folder meanwhile, and its lock with it. */
   async function tryLocked<T>(work: () => Promise<T>): Promise<{ result: T } | undefined> {
+    // The tether is about to be replaced, and nothing else would tell of it.
+    if (tether?.wasCleared) events.changed()
     // A watch ends with the folder that it was on.
     if (tether?.wasCleared || tether?.isCut) await close()
     await makeFolder(folder)

@@ -124,6 +124,21 @@ describe.each(Object.keys(STORAGES))('a device on %s', (kind) => {
   })
 })
 
+it.each(['read', 'append'])('hints at a cleared folder, though a %s comes upon it first', async (call) => {
+  const storage = fileStorage(tempDir())
+  const events = { changed: vi.fn(), damaged: vi.fn() }
+  const [one, other] = [storage.open(USER, events), storage.open(USER, { changed() {}, damaged() {} })]
+  onTestFinished(() => one.close())
+  await one.append(Uint8Array.of(1))
+  const clearing = other.clear()
+  let isCleared = false
+  clearing.then(() => (isCleared = true))
+  // A handle that is busy ignores its watch.
+  while (!isCleared) await one[call](Uint8Array.of(2))
+  await expect.poll(() => events.changed, { timeout: 5000 }).toHaveBeenCalled()
+  expect(events.damaged).not.toHaveBeenCalled()
+})
+
 it('takes nothing from a bound doc at sign-out, and no history from a partial device', async () => {
   const { url } = await serve()
   const [memory, doc] = [await device({ url }), new Y.Doc()]
