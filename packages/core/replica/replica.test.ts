@@ -344,3 +344,11 @@ describe('a view', () => {
     expect((await memory.at(memory.pin({ knownAt: '2026-04-01' }).version)).get('city')).toBe('Lisbon')
   })
 })
+
+test('a retry is told that its first try was outranked', () => {
+  const memory = localMemory(schema)
+  memory.set('city', 'Lisbon')
+  const guess = () => memory.set('city', 'Oslo', { source: 'inferred', idempotencyKey: 'once' })
+  const [first, retry] = [guess(), guess()]
+  expect([retry.id, retry.outranked]).toEqual([first.id, ['city']])
+})

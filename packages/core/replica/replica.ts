@@ -148,7 +148,10 @@ export class Replica extends KeySpace<ReplicaOptions> {
       staging.isOpen = false
       ledger.isWriting = false
     }
-    if (!records.length) return this.receipt(staging.repeats ?? EMPTY_COMMIT)
+    if (!records.length) {
+      const { repeats = EMPTY_COMMIT } = staging
+      return this.receipt(repeats, options.idempotencyKey ? this.outrankedIn(repeats, current.asOf) : [])
+    }
     ledger.add(writer.finish(records), LOCAL)
     records.forEach((stored) => {
       if (!this.owns(stored)) return
@@ -167,6 +170,13 @@ export class Replica extends KeySpace<ReplicaOptions> {
       saved: (options) => (id === EMPTY_COMMIT ? Promise.resolve() : link.saved(id, options)),
       synced: (options) => (id === EMPTY_COMMIT ? link.sync(options) : link.synced(id, options)),
     }
+  }
+
+  /** What a retry is told: the keys on which its first try lost. */
+  private outrankedIn(commit: string, now: number): string[] {
+    const first = this.ledger.get(commit)
+    const records = first ? this.ledger.within([first.writer, first.clock, first.fields.c?.[1] ?? 1]) : []
+    return [...this.keysOf(records.filter((record) => this.isOutranked(this.read(record), now)))].sort()
   }
 
   private isOutranked(claim: StoredRecord, now: number): boolean {
