@@ -76,6 +76,20 @@ describe.each(Object.entries(STORES))('on %s', (_, storeOf) => {
     expect([embed.texts, errors]).toEqual([[], []])
   })
 
+  test('the vectors stay in memory while facts change, and go with a message', async () => {
+    const { url, laptop } = await spaceOf(2, { store: await storeOf() })
+    await search(laptop, 'pet', { embed: model() })
+    await laptop.sync()
+    expect(await bestOf(await phoneOf(url), model())).toEqual([PUPPY, undefined])
+    const forget = vi.spyOn(SpaceVectors.prototype, 'forget')
+    onTestFinished(() => forget.mockRestore())
+    for (const city of ['Porto', 'Faro']) await laptop.set('city', city).synced()
+    for (const title of ['One', 'Two']) await openThread(laptop, 'old').setInfo({ title }).synced()
+    expect(forget).not.toHaveBeenCalled()
+    await erase(laptop, { thread: 'old', message: openThread(laptop, 'old').messages[0].id }).receipt.synced()
+    expect(forget).toHaveBeenCalled()
+  })
+
   test('the HTTP search embeds what has no vector, once, also for a caller who may only read', async () => {
     const embed = model()
     const options = { store: await storeOf(), auth: true, http: { embed } }
@@ -195,6 +209,15 @@ describe("the server's comparison", () => {
     expect([await near(), await near(), reads.length]).toEqual([whole, whole, 1])
     stored.forget()
     expect([await near(), reads.length]).toEqual([whole, 2])
+  })
+
+  test('searches that begin together share their reads', async () => {
+    const memory = localMemory(schema)
+    for (let saidAt = 0; saidAt < 1001; saidAt++) say(memory, 'chat', 'So', { saidAt })
+    await search(memory, 'pet', { embed: tiny })
+    const { near, reads } = serve(memory)
+    expect(await Promise.all([near(), near(), near()])).toMatchObject(Array(3).fill({ compared: 1001 }))
+    expect(reads).toHaveLength(3)
   })
 
   test('past its limit it says so, and does not have the older messages embedded again', async () => {

@@ -42,6 +42,8 @@ function evict(): void {
 /** Reads the vectors of one space's messages. */
 export class SpaceVectors {
   private readonly ask: (ask: PlainAsk) => Promise<Answer>
+  /** Searches take turns to read, so that none reads what another is about to have. */
+  private reading: Promise<unknown> = Promise.resolve()
 
   constructor(ask: (ask: PlainAsk) => Promise<Answer>) {
     this.ask = ask
@@ -64,7 +66,9 @@ export class SpaceVectors {
       const before = vectors.at(-1)?.saidAt
       const { found } = await this.ask({ query: { of: 'topic', topic, types: [PIECE], before, count: QUERY_LIMIT } })
       const ids = found.ids.slice(0, count - vectors.length)
-      await this.read(ids, cache)
+      const read = this.reading.then(() => this.read(ids, cache))
+      this.reading = read.catch(() => {})
+      await read
       for (const id of ids) if (cache.byId.has(id)) vectors.push(cache.byId.get(id) as StoredVector)
       more = found.more || ids.length < found.ids.length
       if (vectors.at(-1)?.saidAt === before) break
