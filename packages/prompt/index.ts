@@ -39,6 +39,7 @@ export {
   sdkPartOf,
   textOr,
   without,
+  withoutFields,
 } from './messages/native.js'
 export * from './messages/record-types.js'
 export * from './public.js'

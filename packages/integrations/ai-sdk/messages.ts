@@ -7,6 +7,9 @@ import type { ProviderOptions } from './models.js'
 
 type SdkPart = Exclude<ModelMessage['content'], string>[number]
 
+/** Gemini's signature of an image can outgrow a message. An opaque part is then stored whole beside it. */
+const LONGEST_SIGNATURE = 64 * 1024
+
 /** A provider takes four breakpoints, and the SDK drops the last of five: ours, which moves with the conversation. */
 function withoutBreakpoint<T extends object>(holder: T): T {
   const { providerOptions } = holder as { providerOptions?: ProviderOptions }
@@ -77,7 +80,8 @@ function toPart(part: SdkPart, role: Message['role'], writer: string | undefined
     const said = asJson(output.type === 'content' ? listOf(value).map(withBase64) : value)
     return { type, id: toolCallId, output: said, isError, extra: { ...rest, output: form } }
   }
-  return toAttachment({ ...part }) ?? { type: 'opaque', extra: asJson(part) }
+  const fits = (signatureIn({ ...part }).signature?.length ?? 0) <= LONGEST_SIGNATURE
+  return (fits && toAttachment({ ...part })) || { type: 'opaque', extra: asJson(part) }
 }
 
 /** `writer` is the provider that the message came from, where that is known. */

@@ -20,6 +20,7 @@ import {
   type ToolResultPart,
   type TurnMessage,
   without,
+  withoutFields,
 } from '../../prompt/index.js'
 import { toAttachment } from './messages.js'
 import type { ProviderOptions, SdkTarget } from './models.js'
@@ -163,8 +164,10 @@ export function toRequest(
       : holder
   const toolNames = new Map<string, string>()
   const toMessage = ({ role, content: parts, extra, breakpoint: ends }: TurnMessage) => {
-    const content = parts.map((part) => unmarked(fieldsOf(sdkPart(part, role, target, toolNames))))
     const has = (wanted: Part['type']) => parts.some(({ type }) => type === wanted)
+    // The SDK sends an item's id in place of its words, and OpenAI may not have kept it. Only reasoning needs that id.
+    const loose = (part: Part) => (has('thinking') || cameThroughSdk(part) ? part : withoutFields(part, 'openai', 'id'))
+    const content = parts.map((part) => unmarked(fieldsOf(sdkPart(loose(part), role, target, toolNames))))
     // DeepSeek refuses a call with no reasoning beside it, and takes an empty one.
     if (target.provider === 'chat:deepseek' && has('tool-call') && !has('thinking'))
       content.unshift({ type: 'reasoning', text: '' })

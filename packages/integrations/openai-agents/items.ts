@@ -15,6 +15,7 @@ import {
   nativeOf,
   type Part,
   partsOf,
+  sdkOptionsOf,
   type ToolResultPart,
   textOr,
   without,
@@ -33,8 +34,8 @@ const opaque = (item: Fields): Part => ({ type: 'opaque', provider: 'agents', ex
 
 /** The id is kept where the other adapters find it, and where a rebase takes it out with the reasoning. */
 function extraFor(item: Fields, ...taken: string[]) {
-  const { id, phase } = item
-  return { agents: without(item, 'id', ...taken), openai: { id, phase } }
+  const { id, phase, namespace } = item
+  return { agents: without(item, 'id', ...taken), openai: { id, phase, namespace } }
 }
 
 function userPart(content: Fields): Part {
@@ -131,14 +132,16 @@ function resultItem(part: ToolResultPart, name: string | undefined): Fields {
 function assistantItem(part: Part): Fields | undefined {
   const own = nativeOf(part, 'agents')
   const id = own && nativeOf(part, 'openai')?.id
+  const { phase, namespace } = nativeOf(part, 'openai') ?? fieldsOf(sdkOptionsOf(part).openai)
   const named = !!id && { id }
   if (part.type === 'opaque' || part.type === 'thinking') return own
   if (part.type === 'tool-call') {
     const call = { callId: part.id, name: part.name, arguments: jsonText(part.input ?? {}) }
-    return { type: 'function_call', ...named, ...own, ...call }
+    return { type: 'function_call', ...named, ...(own ?? { namespace }), ...call }
   }
   const text = part.type === 'text' ? part.text : part.type === 'attachment' ? mention(part) : ''
-  const item = own ?? { type: 'message', role: 'assistant', status: 'completed', content: [{ type: 'output_text' }] }
+  const plain = { type: 'message', role: 'assistant', status: 'completed', content: [{ type: 'output_text' }] }
+  const item = own ?? { ...plain, phase }
   const content = listOf(item.content).map((one) => (one.type === 'output_text' ? { text, ...one } : one))
   return { ...named, ...item, content }
 }

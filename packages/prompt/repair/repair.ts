@@ -10,7 +10,7 @@ import { withValidCalls } from './calls.js'
 import { withoutLastThinking, withoutThinking } from './reasoning.js'
 import { holdBackMemory, ownerOf, withoutServerParts } from './server-calls.js'
 import { checkToolNames, type Target } from './targets.js'
-import { wellFormed, withValidText } from './text.js'
+import { wellFormed, wellFormedJson, withValidText } from './text.js'
 
 /** What the formats read of a turn, whatever its schema. */
 export type Request = Pick<Turn, 'space' | 'tools' | 'system' | 'messages'>
@@ -85,7 +85,7 @@ export function repair(turn: Request, target: Target): Request {
   })
   return {
     space,
-    tools,
+    tools: wellFormedJson(tools) as Request['tools'],
     system: system.map((block) => ({ ...block, text: wellFormed(block.text) })),
     messages: withFillers(messages, target),
   }

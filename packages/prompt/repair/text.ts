@@ -8,7 +8,7 @@ import type { Target } from './targets.js'
 export const wellFormed = (text: string): string =>
   text.replace(/[\ud800-\udbff][\udc00-\udfff]|[\ud800-\udfff]/g, (found) => (found.length > 1 ? found : '\ufffd'))
 
-function wellFormedJson(value: unknown): unknown {
+export function wellFormedJson(value: unknown): unknown {
   if (typeof value === 'string') return wellFormed(value)
   if (Array.isArray(value)) return value.map(wellFormedJson)
   if (!isObject(value) || 'toJSON' in value) return value
@@ -29,6 +29,7 @@ export function withValidText(part: Part, target: Target): Part {
     return target.wantsObjectInput || !target.provider || typeof part.input === 'string'
       ? { ...part, input: wellFormedJson(part.input) }
       : part
+  if (part.type === 'attachment' && part.name) return { ...part, name: wellFormed(part.name) }
   if (part.type !== 'tool-result') return part
   const media = mediaIn(part.output)
   if (media && target.wantsTextOutput) {
