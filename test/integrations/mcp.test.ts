@@ -60,7 +60,9 @@ test('the official client gets the same tools and replies as from the reference 
       JSON.stringify((await client.listTools()).tools, (name, value) => (name === 'description' ? undefined : value)),
     ),
   )
-  expect(our.slice(0, 9)).toEqual(their)
+  // Ours name no dialect of JSON Schema.
+  const withoutDialect = (name, value) => (name === '$schema' ? undefined : value)
+  expect(our.slice(0, 9)).toEqual(JSON.parse(JSON.stringify(their), withoutDialect))
   const random = seeded(8)
   for (let step = 0; step < 200; step++) {
     const call = randomCall(random)
