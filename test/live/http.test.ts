@@ -182,6 +182,14 @@ describe('a back end with a URL and a token', () => {
     expect([new Set(ids).size, ids[2], await other.post('step', body)]).toEqual([3, 'own', answer])
   })
 
+  test('stores a response of Chat Completions once, though its call has no id', async () => {
+    const { api, other, reply } = await leased()
+    const message = { tool_calls: [{ id: '', type: 'function', function: { name: 'book', arguments: '{}' } }] }
+    const body = { reply, format: 'openai', provider: 'google', response: { choices: [{ message }] } }
+    const answer = await api.post('step', body)
+    expect([answer.message.content[0].name, await other.post('step', body)]).toEqual(['book', answer])
+  })
+
   test('pauses for approval and for input, and is given the approved calls', async () => {
     const { api, other, seen, reply } = await leased()
     await api.post('step', { reply, message: call('a', 'b', 'c'), approval: ['a', 'b'], input: ['c'] })

@@ -43,7 +43,7 @@ export function ownerOf(part: Part): string | undefined {
 }
 
 /** A citation of a web search is refused without the search. */
-export function withoutSearchCitations(part: Part): Part {
+function withoutSearchCitations(part: Part): Part {
   const { citations } = nativeOf(part, 'anthropic') ?? fieldsOf(sdkOptionsOf(part).anthropic)
   const cites = Array.isArray(citations) && citations.some((one) => fieldsOf(one).encrypted_index)
   return cites ? withoutFields(part, 'anthropic', 'citations') : part

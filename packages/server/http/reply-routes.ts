@@ -57,7 +57,7 @@ function checkProvider(provider: string | undefined, format: string | undefined)
   if (provider !== undefined && format !== 'openai') fail('invalid_argument', 'provider goes with the format "openai".')
 }
 
-/** `fromGemini` gives a call with no id a random one, with which a retry would be another message. */
+/** A call with no id is given a random one, with which a retry would be another message. */
 function withSteadyIds(message: Message, response: unknown, seed: string): Message {
   const given = JSON.stringify(response)
   const content = partsOf(message).map((part, at) =>
@@ -73,8 +73,9 @@ function messageIn(given: z.output<z.ZodObject<typeof said>> & { reply: string }
   checkProvider(provider, format)
   if (response === undefined) return message && asMessage(message)
   if (message || !format) fail('invalid_argument', 'Give either message, or response with its format.')
-  if (format === 'gemini') return withSteadyIds(fromGemini(response as never), response, `${given.reply} ${step}`)
-  return format === 'anthropic' ? fromAnthropic(response as never) : fromOpenAI(response as never, { provider })
+  if (format === 'anthropic') return fromAnthropic(response as never)
+  const read = format === 'gemini' ? fromGemini(response as never) : fromOpenAI(response as never, { provider })
+  return withSteadyIds(read, response, `${given.reply} ${step}`)
 }
 
 function readReply(text: string): { thread: string; claim: Claim } {

@@ -4,7 +4,7 @@ import { breathe, type Listed, type PickQuery } from '../indexing/tables.js'
 import type { SpaceVectors } from './space-vectors.js'
 
 /** A search by meaning reaches this many of a space's latest messages. Its cost follows their number. */
-export const MOST_COMPARED = 50_000
+const MOST_COMPARED = 50_000
 /** One search is given this many of the messages that have no vector, to embed them. */
 const MOST_LACKING = 1000
 const VECTORS_PER_SLICE = 1000
