@@ -40,7 +40,10 @@ export function stageCopies(
     if (record.type === 'claim') {
       const [original = record.id] = was
       // Of the commits that share an idempotency key only one counts, so a copy cannot share it with what stayed behind.
-      const isSplit = once && ledger.claims(record.topic, record.key).some(({ commit }) => commit === record.commit)
+      const left = once ? ledger.claims(record.topic, record.key).filter(({ commit }) => commit === record.commit) : []
+      // But under another key, an amount that is copied for its quote would count beside a more trusted try of it.
+      const mayCountTwice = record.source !== 'stated' && ['increment', 'append'].includes(record.op)
+      const isSplit = left.some((claim) => claim !== record || !mayCountTwice)
       fields.once = once && !isSplit ? once : retryToken(original)
       // A replica that lacks the marker still holds the original, and must not count both.
       // Nor may it count beside an earlier copy that kept the original's key.
