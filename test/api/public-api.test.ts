@@ -1,7 +1,9 @@
+import { readdirSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
 import { beforeAll, describe, expect, test } from 'vitest'
 import { writeFiles } from '../support/folders.js'
 import { tempDir } from '../support/temp-dir.js'
+import { referenceOf } from './reference.js'
 import { readSurface } from './surface.js'
 
 const INTERNAL = ['Ledger', 'Replica', 'StoredRecord', 'Pin', 'Draft']
@@ -34,6 +36,22 @@ describe('the public API', () => {
 
   test('is as pinned (after a change that you mean, run `npx vitest run test/api -u`)', async () => {
     await expect(goldenText(surface)).toMatchFileSnapshot('golden/public-api.txt')
+  })
+
+  test('is what the API reference says', async () => {
+    const folder = fileURLToPath(new URL('../../docs/api/', import.meta.url))
+    const pages = referenceOf(surface)
+    for (const [file, text] of pages) await expect(text).toMatchFileSnapshot(folder + file)
+    expect(readdirSync(folder).filter((file) => !pages.has(file))).toEqual([])
+  })
+
+  test('exports each type that a function takes or gives', () => {
+    const exported = new Set(surface.entries.flatMap(({ items }) => items.map(({ symbol }) => symbol)))
+    const functions = surface.entries.flatMap(({ items }) => items.filter(({ text }) => text.startsWith('function')))
+    const hidden = functions.flatMap(({ name, names }) =>
+      names.filter((symbol) => !exported.has(symbol)).map((symbol) => `${name} > ${symbol.name}`),
+    )
+    expect(hidden).toEqual([])
   })
 
   test('leads to no Yjs type and no internal class', () => {

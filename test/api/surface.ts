@@ -1,16 +1,19 @@
 import ts from 'typescript'
 import { compileDeclarations } from './declarations.js'
 
-const printer = ts.createPrinter({ removeComments: true, newLine: ts.NewLineKind.LineFeed })
+const [bare, commented] = [true, false].map((removeComments) =>
+  ts.createPrinter({ removeComments, newLine: ts.NewLineKind.LineFeed }),
+)
 
 const byName = (a, b) => (a.name < b.name ? -1 : Number(a.name > b.name))
 
-/** A declaration without its comments, its private members, and the paths of our own files. */
-function print(node: ts.Declaration): string {
-  const text = printer.printNode(ts.EmitHint.Unspecified, node, node.getSourceFile())
-  return (ts.isVariableDeclaration(node) ? `const ${text};` : text)
-    .replace(/^(export )?(declare )?/, '')
-    .replace(/^ +private .*\n/gm, '')
+/** A declaration without its private members, and the paths of our own files. */
+function print(node: ts.Declaration, printer: ts.Printer): string {
+  const whole = ts.isVariableDeclaration(node) ? node.parent.parent : node
+  return printer
+    .printNode(ts.EmitHint.Unspecified, whole, node.getSourceFile())
+    .replace(/^(export )?(declare )?/gm, '')
+    .replace(/^( +\/\*\*(?:(?!\*\/)[^])*\*\/\n)? +private .*\n/gm, '')
     .replace(/import\("\.[^"]*"\)\./g, '')
     .replace(/^ +/gm, (indent) => indent.slice(indent.length / 2))
 }
@@ -42,12 +45,15 @@ export function readSurface(root: string) {
   const fileOf = (symbol: ts.Symbol) => symbol.declarations?.[0]?.getSourceFile().fileName ?? ''
   const isOurs = (symbol: ts.Symbol) => fileOf(symbol).startsWith(outDir)
   const unresolved: string[] = []
+  const named = new Map<ts.Symbol, Set<ts.Symbol>>()
   for (const [symbol, chain] of chains) {
+    named.set(symbol, new Set())
     const visit = (node: ts.Node) => {
       const found = ts.isIdentifier(node) && checker.getSymbolAtLocation(node)
       const target = found && resolve(found)
       if (target && isMissing(target)) unresolved.push([...chain, node.getText()].join(' > '))
       else if (target && isNamed(target) && !chains.has(target)) chains.set(target, [...chain, target.name])
+      if (target && target !== symbol && isNamed(target) && isOurs(target)) named.get(symbol).add(target)
       ts.forEachChild(node, visit)
     }
     if (isOurs(symbol)) symbol.declarations.forEach(visit)
@@ -55,11 +61,15 @@ export function readSurface(root: string) {
 
   const describe = (symbol: ts.Symbol, name = symbol.name) => ({
     name,
+    symbol,
+    /** Our own types that its declaration names. */
+    names: [...named.get(symbol)],
+    documented: isOurs(symbol) ? symbol.declarations.map((node) => print(node, commented)).join('\n') : '',
     chain: chains.get(symbol).join(' > '),
     /** Undefined for our own. */
     from: isOurs(symbol) ? undefined : packageOf(fileOf(symbol)),
     text: isOurs(symbol)
-      ? (name === symbol.name ? '' : `// Exported as ${name}\n`) + symbol.declarations.map(print).join('\n')
+      ? (name === symbol.name ? '' : `// Exported as ${name}\n`) + symbol.declarations.map((node) => print(node, bare)).join('\n')
       : `// ${name}, from ${packageOf(fileOf(symbol))}`,
   })
   return {
