@@ -3,6 +3,7 @@ import {
   type AnyMemory,
   checkName,
   createMemory,
+  type Declaration,
   defineSchema,
   type Memory,
   replicaOf,
@@ -23,7 +24,7 @@ export function freeFormSchema() {
  * What one character remembers by itself. It lies in the user's space, apart from the user's own keys and from every other
  * persona's, and shares that memory's connection and storage. Without a schema it has the set `memories`.
  */
-export function persona<S extends Schema = ReturnType<typeof defineFreeForm>>(
+export function persona<S extends Schema = Schema<{ memories: Declaration<'set', readonly string[], string> }>>(
   memory: AnyMemory,
   name: string,
   schema?: S,

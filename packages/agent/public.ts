@@ -15,7 +15,7 @@ export { type NoteOptions, type NoteReceipt, note, notes } from './notes/note.js
 export { type Pack, type PackOptions, pack } from './pack/pack.js'
 export { persona } from './persona.js'
 export { type ObserveOptions, observe } from './recall/observe.js'
-export { recall } from './recall/recall.js'
+export { type RecallByMeaning, recall } from './recall/recall.js'
 export type { RecallOptions } from './recall/relevant.js'
 export { type PruneOptions, type Pruning, prune, type RetentionPolicy } from './retention/prune.js'
 export * from './search/public.js'

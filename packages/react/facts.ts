@@ -13,7 +13,7 @@ import { useReading } from './use-reading.js'
 type Entry = readonly [key: string, value: Json]
 
 /** The entries whose keys can match a prefix, or one of a list of keys. */
-type Matching<Each, Key extends string> = Each extends [infer Declared extends string, unknown]
+export type MatchingEntry<Each, Key extends string> = Each extends [infer Declared extends string, unknown]
   ? [Extract<Declared, Key> | Extract<Key, Declared>] extends [never]
     ? never
     : Each
@@ -55,11 +55,11 @@ export function useFacts<S extends Schema>(memory: Memory<S> | undefined): reado
 export function useFacts<S extends Schema, Prefix extends string>(
   memory: Memory<S> | undefined,
   prefix: Prefix,
-): readonly Matching<EntryOf<S>, `${Prefix}${string}`>[]
+): readonly MatchingEntry<EntryOf<S>, `${Prefix}${string}`>[]
 export function useFacts<S extends Schema, K extends KeyOf<S>>(
   memory: Memory<S> | undefined,
   keys: readonly K[],
-): readonly Matching<EntryOf<S>, K>[]
+): readonly MatchingEntry<EntryOf<S>, K>[]
 export function useFacts(memory: Memory | undefined, which: string | readonly string[] = ''): readonly unknown[] {
   // A list written inline is a new array at each render, so it is compared by content.
   return useReading<readonly Entry[]>(memory, JSON.stringify(which), NONE, () => {

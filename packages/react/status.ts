@@ -1,8 +1,6 @@
 import { useCallback, useSyncExternalStore } from 'react'
 import type { Memory, Status } from '../core/index.js'
 
-type HasStatus = Pick<Memory, 'status' | 'onStatus'>
-
 const OPENING: Status = Object.freeze({
   connection: 'connecting',
   unsaved: 0,
@@ -13,9 +11,9 @@ const OPENING: Status = Object.freeze({
 })
 
 /** The sync status, or one field of it. The whole changes at each heartbeat, so name the field that you show. */
-export function useStatus(memory: HasStatus | undefined): Status
-export function useStatus<Field extends keyof Status>(memory: HasStatus | undefined, field: Field): Status[Field]
-export function useStatus(memory: HasStatus | undefined, field?: keyof Status): unknown {
+export function useStatus(memory: Pick<Memory, 'status' | 'onStatus'> | undefined): Status
+export function useStatus<Field extends keyof Status>(memory: Pick<Memory, 'status' | 'onStatus'> | undefined, field: Field): Status[Field]
+export function useStatus(memory: Pick<Memory, 'status' | 'onStatus'> | undefined, field?: keyof Status): unknown {
   const subscribe = useCallback((listener: () => void) => memory?.onStatus(listener) ?? (() => {}), [memory])
   const pick = (status: Status) => (field ? status[field] : status)
   // A server's connection says nothing of the browser's, so both sides of hydration read the same constant.

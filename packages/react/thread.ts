@@ -9,12 +9,11 @@ import {
   type ThreadMessage,
 } from '../prompt/index.js'
 
-type Options<T extends Schema> = Omit<LoadThreadOptions<T>, 'signal' | 'timeoutMs' | 'shared'> & {
-  shared?: readonly { readonly space: string }[] | undefined
-}
-type UseThreadOptions<T extends Schema> = Omit<Options<T>, 'shared'> & {
-  shared?: readonly ({ readonly space: string } | undefined)[] | undefined
-}
+/** `Shared` includes undefined where a shared memory may still be opening. */
+export type UseThreadOptions<T extends Schema, Shared = { readonly space: string } | undefined> = Omit<
+  LoadThreadOptions<T>,
+  'signal' | 'timeoutMs' | 'shared'
+> & { shared?: readonly Shared[] | undefined }
 
 export interface ThreadView<Handle> {
   /** With history on demand, it is first a handle on what the device holds, and then the one that was loaded. */
@@ -50,7 +49,7 @@ export function useMessages(thread: Pick<Thread, 'messages' | 'subscribe'> | und
 export function useThread<S extends Schema, T extends Schema = Schema>(
   memory: Memory<S>,
   id: string,
-  options?: Options<T>,
+  options?: UseThreadOptions<T, { readonly space: string }>,
 ): ThreadView<Thread<S, T>>
 export function useThread<S extends Schema, T extends Schema = Schema>(
   memory: Memory<S> | undefined,
@@ -107,7 +106,7 @@ export function useThread(
 const failureOf = (cause: unknown) => asError(cause, 'not_loaded', 'The thread could not be loaded')
 
 /** Loads the thread, and after a failure tries again at each new connection. Returns what stops it. */
-function keepLoading(memory: Memory, first: Thread, options: Options<Schema>, show: (loads: Loads) => void) {
+function keepLoading(memory: Memory, first: Thread, options: UseThreadOptions<Schema, { readonly space: string }>, show: (loads: Loads) => void) {
   const controller = new AbortController()
   const { signal } = controller
   let hasFailed = false

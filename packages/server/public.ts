@@ -28,3 +28,5 @@ export type {
   SpaceLog,
   Store,
 } from './store/store.js'
+export type { MemoryStore } from './store/memory-store.js'
+export type { CopySource } from './store/copy-store.js'

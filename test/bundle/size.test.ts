@@ -48,7 +48,7 @@ describe('openMemory with IndexedDB, zod aside', () => {
     expect(gzipped(whole)).toBeLessThanOrEqual(CAP_BYTES)
   })
 
-  // A known miss, which docs/storage.md states. Once the limit is met this fails: then take `.fails` away.
+  // A known miss, which docs/reference/storage.md states. Once the limit is met this fails: then take `.fails` away.
   it.fails('is at most 65 kB gzipped', () => {
     expect(gzipped(whole)).toBeLessThanOrEqual(LIMIT_BYTES)
   })

@@ -10,7 +10,7 @@ import { withCode } from '../support/local-memory.js'
 import { startServer } from '../support/server.js'
 import { earlier, schema } from './support.js'
 
-const guide = readFileSync(new URL('../../docs/delete-a-user.md', import.meta.url), 'utf8')
+const guide = readFileSync(new URL('../../docs/guides/delete-a-user.md', import.meta.url), 'utf8')
 const MODULES = { factweave: main, 'factweave/storage/indexeddb': indexedDb }
 const AsyncFunction = (async () => {}).constructor
 

@@ -142,3 +142,19 @@ test('a thread that is pruned while it is learned from is listed nowhere, until 
   await phone.thread.append({ role: 'user', content: 'Hi' }).receipt.synced()
   expect(await listed()).toEqual(['chat', 'chat', 'chat'])
 })
+
+test('with a review, the model has no tool that saves around it, unless the app lists one', async () => {
+  const review = () => false
+  for (const [memoryTools, expected] of [
+    [undefined, ['forget', 'search']],
+    [{ tools: ['remember'] }, ['remember']],
+  ]) {
+    const { server, url } = await startServer()
+    const { mock, assistant } = await assistantOn({ learning: { review }, memoryTools })
+    assistant.serve(server)
+    const { thread } = await chatOn(url)
+    thread.ask('I have a cat')
+    await shows(thread, ['I have a cat', 'Ok'])
+    expect(mock.requests[0].tools.map(({ name }) => name)).toEqual(expected)
+  }
+})

@@ -142,7 +142,7 @@ test(
 
 test.each([
   [
-    'docs/python.md',
+    'docs/guides/python.md',
     [{ text: 'Try Ramiro.' }, { tool: 'book', input: { place: 'Ramiro' } }, { text: 'Booked.' }, { text: 'Enjoy!' }],
   ],
   ['packages/python/README.md', []],

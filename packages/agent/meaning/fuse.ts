@@ -1,5 +1,5 @@
 // Ranks by words and meaning together. Each sign that an entry answers the query adds points, and a point makes it about
-// e times as likely. The weights come from a logistic fit, and docs/search.md says on what.
+// e times as likely. The weights come from a logistic fit, and docs/reference/search.md says on what.
 
 import { getOrAdd } from '../../core/index.js'
 import { asksWhen, periodIn, tellsWhen } from '../search/dates.js'

@@ -2,7 +2,8 @@ import { fail } from '../../core/index.js'
 import { livesIn, mayRestore } from './marks.js'
 import type { Deletions, Log, Marks, SpaceLog, Store } from './store.js'
 
-interface Source extends Pick<Store, 'spaces' | 'revocations'> {
+/** What `copyStore` reads from. Any store is one. */
+export interface CopySource extends Pick<Store, 'spaces' | 'revocations'> {
   read(space: string, afterSeq: number): Promise<Pick<Log, 'seq' | 'updates' | 'life'>>
   readonly deletions?: Pick<Deletions, 'list'> | undefined
 }
@@ -30,7 +31,7 @@ async function copyMarks(marks: Marks, to: Store): Promise<void> {
  * Replaces the spaces of `to` with those of `from`, under a new epoch: a backup, a restore, or a move to another
  * kind of store. Both may be in use. Each space is copied as of one moment. What either has deleted stays deleted.
  */
-export async function copyStore(from: Source, to: Store): Promise<void> {
+export async function copyStore(from: CopySource, to: Store): Promise<void> {
   // Before the logs, so that no log passes for part of a later life than its own.
   const marks = (await from.deletions?.list()) ?? NO_MARKS
   await copyMarks(marks, to)

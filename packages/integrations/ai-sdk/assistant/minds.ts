@@ -1,6 +1,7 @@
 import { freeFormSchema, persona } from '../../../agent/persona.js'
 import { recall } from '../../../agent/recall/recall.js'
 import { type Agent, createAgent } from '../../../agent/tools/agent.js'
+import { TOOL_NAMES } from '../../../agent/tools/call.js'
 import { createMemory, type Memory, memoize, Replica, type Schema } from '../../../core/index.js'
 import type { Recall } from '../../../prompt/index.js'
 import { type AssistantOptions, personaOf, type TurnContext, type TurnSettings } from './options.js'
@@ -45,10 +46,12 @@ export function mindFor(
   settings: TurnSettings,
   { memory, persona: name }: TurnContext,
 ): Mind {
-  const { memoryTools = {}, blocks, embed, recall: recalling = {} } = settings
+  const { memoryTools = {}, blocks, embed, learning, recall: recalling = {} } = settings
+  // `remember` would store at once what the app has asked to review.
+  const tools = learning && learning.review ? TOOL_NAMES.filter((tool) => tool !== 'remember') : undefined
   // A persona has heard only its own conversations.
   const threads = (id: string) => personaOf(options, id) === name
-  const agent = createAgent(memory, { embed, ...(memoryTools || { tools: [] }), blocks, threads })
+  const agent = createAgent(memory, { embed, tools, ...(memoryTools || { tools: [] }), blocks, threads })
   const recalls = recalling
     ? recall(memory, {
         embed,
@@ -61,8 +64,9 @@ export function mindFor(
   if (!memoryTools) return { agent, recall: recalls, own: [own], guide: '' }
   const prefix = memoryTools.toolPrefix ?? ''
   const ownAgent = createAgent(own, { ...memoryTools, toolPrefix: OWN + prefix, tools: ['remember', 'forget'] })
+  const advice = agent.handles(`${prefix}remember`) ? `: keep facts about the user there, with ${prefix}remember` : ''
   const guide =
-    `The user also talks to other characters, and you all share the user's memory: keep facts about the user there, with ${prefix}remember. ` +
+    `The user also talks to other characters, and you all share the user's memory${advice}. ` +
     `The memory named "persona:${name}" is yours alone: keep there, with ${OWN}${prefix}remember, only what is between the user and you.`
   return { agent: joined(agent, ownAgent), recall: recalls, own: [own], guide }
 }
