@@ -12,7 +12,10 @@ const OPENING: Status = Object.freeze({
 
 /** The sync status, or one field of it. The whole changes at each heartbeat, so name the field that you show. */
 export function useStatus(memory: Pick<Memory, 'status' | 'onStatus'> | undefined): Status
-export function useStatus<Field extends keyof Status>(memory: Pick<Memory, 'status' | 'onStatus'> | undefined, field: Field): Status[Field]
+export function useStatus<Field extends keyof Status>(
+  memory: Pick<Memory, 'status' | 'onStatus'> | undefined,
+  field: Field,
+): Status[Field]
 export function useStatus(memory: Pick<Memory, 'status' | 'onStatus'> | undefined, field?: keyof Status): unknown {
   const subscribe = useCallback((listener: () => void) => memory?.onStatus(listener) ?? (() => {}), [memory])
   const pick = (status: Status) => (field ? status[field] : status)

@@ -106,7 +106,12 @@ export function useThread(
 const failureOf = (cause: unknown) => asError(cause, 'not_loaded', 'The thread could not be loaded')
 
 /** Loads the thread, and after a failure tries again at each new connection. Returns what stops it. */
-function keepLoading(memory: Memory, first: Thread, options: UseThreadOptions<Schema, { readonly space: string }>, show: (loads: Loads) => void) {
+function keepLoading(
+  memory: Memory,
+  first: Thread,
+  options: UseThreadOptions<Schema, { readonly space: string }>,
+  show: (loads: Loads) => void,
+) {
   const controller = new AbortController()
   const { signal } = controller
   let hasFailed = false

@@ -16,7 +16,9 @@ export type { PostgresPool } from './postgres/database.js'
 export { type PostgresOptions, type PostgresStore, postgresStore } from './postgres/postgres-store.js'
 export { createServer, type Server, type ServerOptions } from './server.js'
 export type { Credentials } from './session/socket.js'
+export type { CopySource } from './store/copy-store.js'
 export { copyStore } from './store/copy-store.js'
+export type { MemoryStore } from './store/memory-store.js'
 export { memoryStore } from './store/memory-store.js'
 export { sqliteStore } from './store/sqlite-store.js'
 export type {
@@ -28,5 +30,3 @@ export type {
   SpaceLog,
   Store,
 } from './store/store.js'
-export type { MemoryStore } from './store/memory-store.js'
-export type { CopySource } from './store/copy-store.js'

@@ -31,7 +31,9 @@ export function referenceOf({ entries, reached }): Map<string, string> {
       items: anchored(reached.filter(({ from }) => !from)),
     },
   ]
-  const places = new Map(pages.toReversed().flatMap(({ file, items }) => items.map((item) => [item.symbol, { file, ...item }])))
+  const places = new Map(
+    pages.toReversed().flatMap(({ file, items }) => items.map((item) => [item.symbol, { file, ...item }])),
+  )
 
   function textOf({ file, title, items }): string {
     const linkTo = (place) => `[\`${place.name}\`](${place.file === file ? '' : place.file}#${place.anchor})`

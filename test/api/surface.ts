@@ -69,7 +69,8 @@ export function readSurface(root: string) {
     /** Undefined for our own. */
     from: isOurs(symbol) ? undefined : packageOf(fileOf(symbol)),
     text: isOurs(symbol)
-      ? (name === symbol.name ? '' : `// Exported as ${name}\n`) + symbol.declarations.map((node) => print(node, bare)).join('\n')
+      ? (name === symbol.name ? '' : `// Exported as ${name}\n`) +
+        symbol.declarations.map((node) => print(node, bare)).join('\n')
       : `// ${name}, from ${packageOf(fileOf(symbol))}`,
   })
   return {

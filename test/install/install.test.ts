@@ -18,6 +18,7 @@ import { fileURLToPath, pathToFileURL } from 'node:url'
 import { promisify } from 'node:util'
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest'
 import WebSocket from 'ws'
+import { lastWords, resultsIn, startModel } from '../live/model.js'
 
 const INSTALL_MS = 480_000
 const root = fileURLToPath(new URL('../..', import.meta.url))
@@ -33,17 +34,11 @@ const env = Object.fromEntries(
   ),
 )
 
-async function run(command: string, cwd: string): Promise<string> {
-  const { stdout } = await promisify(exec)(command, { cwd, env }).catch((error) => {
+async function run(command: string, cwd: string, more = {}): Promise<string> {
+  const { stdout } = await promisify(exec)(command, { cwd, env: { ...env, ...more } }).catch((error) => {
     throw new Error(`${error.message}\n${error.stdout}`)
   })
   return stdout
-}
-
-function quickStart() {
-  const readme = readFileSync(join(root, 'README.md'), 'utf8').replaceAll('\r\n', '\n')
-  const [, program, output] = /^```js\n(.*?)^```$.*?^```text\n(.*?)^```$/ms.exec(readme)
-  return { program, output }
 }
 
 // Builds happen in a copy of the working tree, as other tests may be using the checkout's dist.
@@ -74,12 +69,6 @@ describe.each([
     await run(`npm install --prefer-offline --no-audit --no-fund "${specifier()}" zod`, app)
   }, INSTALL_MS)
 
-  it("runs the README's quick start", async () => {
-    const { program, output } = quickStart()
-    writeFileSync(join(app, 'quickstart.mjs'), program)
-    expect(await run('node quickstart.mjs', app)).toBe(output)
-  })
-
   it('loads every entry point, unless an optional peer is missing', async () => {
     const names = Object.keys(exports).filter((path) => !path.endsWith('.json'))
     const program = `for (const path of ${JSON.stringify(names)}) {
@@ -103,6 +92,22 @@ describe.each([
     socket.close()
     server.kill('SIGTERM')
     expect(await exited).toEqual([0, null])
+  })
+
+  it("runs the README's chat", { timeout: INSTALL_MS }, async () => {
+    const readme = readFileSync(join(root, 'README.md'), 'utf8').replaceAll('\r\n', '\n')
+    const [, packages, program] = /`npm install factweave (.*?)`.*?^```js\n(.*?)^```$/ms.exec(readme)
+    await run(`npm install --prefer-offline --no-audit --no-fund ${packages}`, app)
+    writeFileSync(join(app, 'chat.mjs'), program)
+    const model = await startModel((body) => {
+      if (resultsIn(body).length) return 'Noted.'
+      if (!lastWords(body).includes('peanuts'))
+        return /allergies: \[.?"peanuts/.test(JSON.stringify(body)) ? 'Olives.' : 'Peanuts.'
+      return { tool: 'remember', input: { key: 'allergies', value: 'peanuts', quote: 'allergic to peanuts' } }
+    })
+    onTestFinished(model.close)
+    const provider = { ANTHROPIC_BASE_URL: model.baseURL, ANTHROPIC_API_KEY: model.apiKey, NO_COLOR: '1' }
+    expect(await run('node chat.mjs', app, provider)).toBe("Noted.\nOlives.\n[ 'peanuts' ]\n")
   })
 })
 

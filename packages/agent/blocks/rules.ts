@@ -19,7 +19,10 @@ export const minSourceOf = (declaration: Declaration | undefined): Source | unde
  * Learned rules for how to behave: a set of strings that an agent shows apart from the facts. The trust that
  * a rule needs is checked on reading, so it holds for whatever any device, tool or import has written.
  */
-export function rules({ minSource = 'stated', ...options }: RulesOptions = {}): Declaration<'set', readonly string[], string> {
+export function rules({
+  minSource = 'stated',
+  ...options
+}: RulesOptions = {}): Declaration<'set', readonly string[], string> {
   const minRank = SOURCES.indexOf(minSource)
   if (minRank < 0) fail('invalid_schema', 'minSource must be "stated", "observed" or "inferred".')
   const base = set(z.string().min(1).max(LONGEST_RULE), options)

@@ -1,6 +1,6 @@
 export type { Embed } from '../meaning/embed.js'
 export type { Rerank } from '../meaning/rerank.js'
 export type { Findable, Hit, HitKind } from './hit.js'
+export type { Reranking } from './search.js'
 export { type SearchOptions, search, warmSearch } from './search.js'
 export { type SearchResult, searchHistory } from './search-history.js'
-export type { Reranking } from './search.js'

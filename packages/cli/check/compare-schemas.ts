@@ -102,7 +102,7 @@ async function flawsOf(from: Schema, to: Schema, key: string): Promise<Flaw[]> {
     })
 
   const unseen = await firstLost(to, from, to.lineageOf?.(key)?.key ?? key)
-  const message = unseen?.cause ?? 'The earlier version cannot read some new writes.'
+  const message = unseen?.cause ?? 'The earlier version cannot read new writes like the example.'
   if (unseen) flaws.push({ level: unseen.cause ? 'error' : 'warning', message, example: unseen.example })
   return flaws
 }

@@ -24,7 +24,13 @@ export interface MemoryStore extends Store {
 }
 
 /** Keeps everything in this process, for tests. It uses no timer. */
-export function memoryStore({ random, now = Date.now }: { random?: () => number; now?: () => number } = {}): MemoryStore {
+export function memoryStore({
+  random,
+  now = Date.now,
+}: {
+  random?: () => number
+  now?: () => number
+} = {}): MemoryStore {
   let era: Pick<Log, 'epoch' | 'restoredAt'> = { epoch: randomText(random), restoredAt: undefined }
   let logs = new Map<string, MemorySpace>()
   const revocations = new Map<string, Revocation>()
