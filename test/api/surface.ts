@@ -13,7 +13,7 @@ function print(node: ts.Declaration, printer: ts.Printer): string {
   return printer
     .printNode(ts.EmitHint.Unspecified, whole, node.getSourceFile())
     .replace(/^(export )?(declare )?/gm, '')
-    .replace(/^( +\/\*\*(?:(?!\*\/)[^])*\*\/\n)? +private .*\n/gm, '')
+    .replace(/^( +\/\*\*(?:(?!\*\/)[\s\S])*\*\/\n)? +private .*\n/gm, '')
     .replace(/import\("\.[^"]*"\)\./g, '')
     .replace(/^ +/gm, (indent) => indent.slice(indent.length / 2))
 }

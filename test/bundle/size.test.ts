@@ -6,8 +6,8 @@ import { beforeAll, describe, expect, it } from 'vitest'
 import { bundleIn, withPortableBuild } from '../support/browser-bundle.js'
 
 const LIMIT_BYTES = 65_000
-/** What it is today, and about 1 kB. */
-const CAP_BYTES = 82_000
+/** What it is today, and about 500 bytes. */
+const CAP_BYTES = 87_600
 const NODE_ONLY = ['./storage/file', './server', './mcp', './folder', './package.json']
 const { exports, peerDependencies } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'))
 

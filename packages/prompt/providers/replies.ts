@@ -7,9 +7,6 @@ import type { ChatProvider } from './openai.js'
 import { awaitedCall } from './openai-calls.js'
 import { joinAnthropic, joinGemini, joinOpenAI } from './streams.js'
 
-/** All the events or chunks of one streamed response. */
-type Events = readonly object[]
-
 const opaque = (extra: unknown, provider: string) => ({ type: 'opaque', provider, extra })
 
 /** What SDKs and servers add to a response, and no request may hold. */
@@ -42,7 +39,7 @@ function blockPart(block: Fields): Fields {
 }
 
 /** A Messages response, or the events of its stream, as a message to append. */
-export function fromAnthropic(response: { readonly content: readonly object[] } | Events): Message {
+export function fromAnthropic(response: { readonly content: readonly object[] } | readonly object[]): Message {
   const { content, stop_reason } = Array.isArray(response) ? joinAnthropic(response) : fieldsOf(response)
   const reply = replyOf(content, 'content', listOf(content).map(blockPart))
   return stop_reason === 'pause_turn' ? { ...reply, extra: { paused: true } } : reply
@@ -128,7 +125,7 @@ function chatParts(message: Fields, provider: string): Fields[] {
 
 /** The first choice of a Chat Completions response, or a Responses one, or the stream of either, as a message to append. */
 export function fromOpenAI(
-  response: { readonly choices: readonly object[] } | { readonly output: readonly object[] } | Events,
+  response: { readonly choices: readonly object[] } | { readonly output: readonly object[] } | readonly object[],
   options: ChatProvider = {},
 ): Message {
   const { choices, output } = Array.isArray(response) ? joinOpenAI(response) : fieldsOf(response)
@@ -156,7 +153,9 @@ function geminiPart(part: Fields): Fields {
  * The first candidate of a `generateContent` response, or the chunks of its stream, as a message to append.
  * A call with no id is given one.
  */
-export function fromGemini(response: { readonly candidates?: readonly object[] | undefined } | Events): Message {
+export function fromGemini(
+  response: { readonly candidates?: readonly object[] | undefined } | readonly object[],
+): Message {
   const { candidates, promptFeedback } = Array.isArray(response) ? joinGemini(response) : fieldsOf(response)
   const { blockReason } = fieldsOf(promptFeedback)
   if (blockReason)

@@ -48,7 +48,7 @@ export function mindFor(
 ): Mind {
   const { memoryTools = {}, blocks, embed, learning, recall: recalling = {} } = settings
   // `remember` would store at once what the app has asked to review.
-  const tools = learning && learning.review ? TOOL_NAMES.filter((tool) => tool !== 'remember') : undefined
+  const tools = (learning || undefined)?.review ? TOOL_NAMES.filter((tool) => tool !== 'remember') : undefined
   // A persona has heard only its own conversations.
   const threads = (id: string) => personaOf(options, id) === name
   const agent = createAgent(memory, { embed, tools, ...(memoryTools || { tools: [] }), blocks, threads })
