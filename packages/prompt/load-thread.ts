@@ -1,4 +1,12 @@
-import { checkName, checkObject, checkSpelling, type Memory, replicaOf, type Schema } from '../core/index.js'
+import {
+  awaitFirstSync,
+  checkName,
+  checkObject,
+  checkSpelling,
+  type Memory,
+  replicaOf,
+  type Schema,
+} from '../core/index.js'
 import { failOffline } from './tail/tail.js'
 import { handleOn, stateOf } from './thread.js'
 import type { LoadThreadOptions, Thread } from './types.js'
@@ -30,6 +38,7 @@ export async function loadThread<S extends Schema, T extends Schema = Schema>(
   id: string,
   options: LoadThreadOptions<T> = {},
 ): Promise<Thread<S, T>> {
+  if (!options?.isNew) await awaitFirstSync(replicaOf(memory), { ...options })
   const state = partialState(memory, id, options)
   const { replica, tail, branch } = state
   const { isNew, signal, timeoutMs } = options

@@ -1,6 +1,7 @@
-import { erase } from 'factweave'
+import { erase, openMemory } from 'factweave'
+import { searchHistory } from 'factweave/agent'
 import { prepareCall } from 'factweave/ai-sdk'
-import { loadThread, openThread } from 'factweave/prompt'
+import { loadThread, loadThreads, openThread } from 'factweave/prompt'
 import { fileStorage } from 'factweave/storage/file'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { z } from 'zod'
@@ -362,4 +363,20 @@ describe('offline', () => {
     expect([thread.messages, thread.hasEarlier]).toEqual([[], false])
     expect((await takeTurn(thread)).messages).toHaveLength(1)
   })
+})
+
+test('a device that takes all history, and has never synced, waits for its server and not for one out of reach', async () => {
+  const { url, server } = await startServer()
+  const writer = await device(url)
+  await openThread(writer, 'chat').append({ role: 'user', content: 'Bees swarm in May' }).receipt.synced()
+  const onFresh = async (read) => {
+    const memory = await openMemory({ schema, space: writer.space, url })
+    return read(memory).finally(memory.close)
+  }
+  const count = async (memory) => (await loadThread(memory, 'chat')).messages.length
+  expect(await onFresh(count)).toBe(1)
+  expect((await onFresh((memory) => loadThreads(memory))).threads).toHaveLength(1)
+  expect((await onFresh((memory) => searchHistory(memory, 'bees'))).hits).toHaveLength(1)
+  await server.close()
+  expect(await onFresh(count)).toBe(0)
 })

@@ -1,5 +1,6 @@
 import {
   type AnyMemory,
+  awaitFirstSync,
   bounded,
   type Found,
   type FoundWords,
@@ -159,6 +160,7 @@ export async function searchHistory(
   options: SearchOptions & Reranking = {},
 ): Promise<SearchResult> {
   const replica = replicaOf(memory)
+  await awaitFirstSync(replica, { ...options })
   const { size, ...result } = await withRerank(replica, query, options, (own) => searchSpace(replica, query, own))
   return result
 }

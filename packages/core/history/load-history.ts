@@ -16,6 +16,15 @@ export const isUnloaded = ({ link, ledger }: Replica): boolean => !!link.isOnDem
 export const mayLackHistory = ({ link, ledger }: Replica): boolean =>
   ledger.elided > 0 || (!!link.isPartial && !link.status.covered)
 
+/** A device that has never synced holds nothing, which must not pass for an empty space. Out of reach, it goes on as it is. */
+export async function awaitFirstSync(replica: Replica, options: WaitOptions): Promise<void> {
+  const { link } = replica
+  const isDone = () => link.isPartial || !!link.status.covered || !/^connect/.test(link.status.connection) || undefined
+  await replica.waitFor('the first sync', isDone, options).catch((error: FactweaveError) => {
+    if (error.code !== 'timeout') throw error
+  })
+}
+
 /** For a synchronous call whose answer could depend on history. `advice` names the call to use instead. */
 export function assertLoaded(replica: Replica, advice: string): void {
   if (isUnloaded(replica)) fail('not_loaded', `This memory loads its history on demand, and lacks some. ${advice}`)

@@ -129,12 +129,19 @@ export function threadSession<S extends Schema, T extends Schema>(
       erase(memory, { thread: thread.id })
     },
 
-    withMemory: (model) => ({
-      getResponse: async (request) => model.getResponse(await prepared(request)),
-      async *getStreamedResponse(request) {
-        yield* model.getStreamedResponse(await prepared(request))
-      },
-      ...(model.getRetryAdvice && { getRetryAdvice: model.getRetryAdvice.bind(model) }),
-    }),
+    withMemory(model) {
+      if (typeof model?.getResponse !== 'function')
+        fail(
+          'invalid_argument',
+          'withMemory takes a model, such as new OpenAIResponsesModel(client, name), and not its name.',
+        )
+      return {
+        getResponse: async (request) => model.getResponse(await prepared(request)),
+        async *getStreamedResponse(request) {
+          yield* model.getStreamedResponse(await prepared(request))
+        },
+        ...(model.getRetryAdvice && { getRetryAdvice: model.getRetryAdvice.bind(model) }),
+      }
+    },
   }
 }

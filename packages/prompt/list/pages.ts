@@ -1,4 +1,5 @@
 import {
+  awaitFirstSync,
   checkObject,
   checkSpelling,
   compareText,
@@ -134,7 +135,9 @@ export async function loadThreads(
   const replica = replicaOf(memory)
   const { signal, timeoutMs } = checkObject(options, "loadThreads' options, such as { limit },")
   checkSpelling(options, ['limit', 'after', 'archived', 'timeoutMs'])
-  const page = await loadPage(replica, checkPageQuery(options), { signal, timeoutMs })
+  const query = checkPageQuery(options)
+  await awaitFirstSync(replica, { signal, timeoutMs })
+  const page = await loadPage(replica, query, { signal, timeoutMs })
   const next = page.hasMore ? page.threads[page.threads.length - 1]?.place : undefined
   return { threads: describeThreads(replica.ledger, page), next, mayBeIncomplete: page.mayBeIncomplete }
 }

@@ -63,7 +63,7 @@ def test_streams_a_reply_with_tools(asked, other):
             list(pool.map(lambda id: reply.step(result(id)), "ab"))
         assert "done" in reply.prepare("text")["request"]
         reply.stream({"type": "thinking", "text": "Hm"}, "Try ")
-        reply.stream()
+        reply.stream(None)
         reply.stream({"type": "text", "text": "Ramiro"})
         assert [part["text"] for part in live(asked)["parts"]] == ["Hm", "Try Ramiro"]
     assert sorted(said(watcher)[2:4]) == ["tool-result a", "tool-result b"]

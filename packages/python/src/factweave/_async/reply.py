@@ -62,8 +62,9 @@ class AsyncReply:
         """Builds the next request. It extends the last one, whoever built that."""
         return await self._routes.post(object, "prepare", {"reply": self._reply, "format": format, **options})
 
-    async def stream(self, *pieces: t.Piece) -> None:
-        """Shows the pieces on every device. Raises `StoppedError` once the user has stopped."""
+    async def stream(self, *given: t.Piece | None) -> None:
+        """Shows the pieces on every device, passing over `None`. Raises `StoppedError` once the user has stopped."""
+        pieces = [piece for piece in given if piece is not None]
         async with self._lock:
             progress = await self._post(_Progress, "stream", {"pieces": pieces, "n": self._frames})
             self._frames += bool(pieces)

@@ -63,8 +63,9 @@ class Reply:
         """Builds the next request. It extends the last one, whoever built that."""
         return self._routes.post(object, "prepare", {"reply": self._reply, "format": format, **options})
 
-    def stream(self, *pieces: t.Piece) -> None:
-        """Shows the pieces on every device. Raises `StoppedError` once the user has stopped."""
+    def stream(self, *given: t.Piece | None) -> None:
+        """Shows the pieces on every device, passing over `None`. Raises `StoppedError` once the user has stopped."""
+        pieces = [piece for piece in given if piece is not None]
         with self._lock:
             progress = self._post(_Progress, "stream", {"pieces": pieces, "n": self._frames})
             self._frames += bool(pieces)
