@@ -28,6 +28,33 @@ test('the bytes of protocol 1 and handoff 1 never change', async () => {
   )
 })
 
+const hello = {
+  protocol: 1,
+  document: 'main',
+  appVersion: 2,
+  life: 2,
+  ticket: 'k',
+  history: 'on-demand',
+  baseline: 'a.1',
+  clocks: ['b.2'],
+}
+const welcome = { protocol: 1, epoch: 'e', relay: false, life: 2, ticket: 'k', now: 5, answers: true, baseline: 'a.1' }
+const ADDED = [
+  { type: 'hello', hello },
+  { type: 'welcome', welcome, seq: 9, vector },
+  { type: 'pong', id: 1, seq: 9, now: 5, tombstones: 3 },
+  { type: 'ask', id: 1, ask: { query: { of: 'topic', topic: 'chat', types: ['message'], count: 5 } } },
+  { type: 'found', id: 1, found: { ids: ['a.1'], more: false } },
+  { type: 'live', id: 1, live: { thread: 'chat' } },
+]
+
+test('nor do those that version 0.2 added', async () => {
+  const lines = ADDED.map((message) => `${message.type} ${Buffer.from(encodeMessage(message)).toString('hex')}`)
+  const handoff = encodeHandoff('u1', { ...HANDOFF, sender: { appVersion: 2, life: 2 } })
+  await expect(`${lines.join('\n')}\nhandoff ${handoff}\n`).toMatchFileSnapshot('golden/wire-1-0.2.txt')
+  expect(ADDED.map((message) => decodeMessage(encodeMessage(message)))).toEqual(ADDED)
+})
+
 test.each(MESSAGES)('$type reads back, and every truncation of it is malformed', (message) => {
   const bytes = encodeMessage(message)
   expect(decodeMessage(bytes)).toEqual(message)
