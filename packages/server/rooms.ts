@@ -54,6 +54,11 @@ export class Rooms {
     return this.resident(space, life).room
   }
 
+  /** The life that its room serves, if it has a room that knows. */
+  lifeOf(space: string): number {
+    return this.residents.get(space)?.room.life ?? 0
+  }
+
   peer(space: string, actor: string, life?: number): Peer {
     return this.resident(space, life).peers.of(actor)
   }
@@ -123,7 +128,7 @@ export class Rooms {
   private resident(space: string, life: number | undefined): Resident {
     const room = this.residents.get(space)?.room
     // One that has yet to hear its life may be about to hear of the deletion before this one.
-    const known = room?.life ?? 0
+    const known = this.lifeOf(space)
     if (room && life !== undefined && life !== known) {
       if (life < known) throw deletedError()
       this.forget(space)

@@ -281,6 +281,32 @@ describe('a reopened space', () => {
     expect([disk.text(), await entries()]).toEqual(['', []])
   })
 
+  it.each([true, false])(
+    'clears an old device whose storage answers between its hello and the welcome (it had connected: %s)',
+    async (hasConnected) => {
+      const { url, auth, disk, entries } = await reopened(oldDevice(hasConnected))
+      let release
+      const held = new Promise((resolve) => (release = resolve))
+      let delayed: (() => void)[] | undefined = []
+      class Slow extends WebSocket {
+        send(bytes) {
+          if (delayed) delayed.push(() => super.send(bytes))
+          else super.send(bytes)
+        }
+      }
+      const storage = disk.storage({ gate: (_, act) => held.then(act) })
+      const phone = await device({ url, auth, timeoutMs: 1, storage, WebSocket: Slow })
+      await expect.poll(() => delayed?.length).toBeGreaterThan(0)
+      release()
+      await expect.poll(() => phone.get('city')).toBe(SECRET)
+      for (const send of delayed) send()
+      delayed = undefined
+      await expect(phone.sync()).rejects.toThrow()
+      await told(phone)
+      expect([disk.text(), await entries()]).toEqual(['', []])
+    },
+  )
+
   it('takes the offline writes of a new device, across restarts, and its handoffs', async () => {
     const { server, url, auth, oldToken, entries } = await reopened(() => ({}))
     const disk = memoryDisk()
@@ -299,6 +325,47 @@ describe('a reopened space', () => {
     second.set('note.handed', 'yes')
     await server.admit({ space: USER, token: auth, handoff: handoff(second) })
     expect(Object.fromEntries(await entries())).toEqual({ city: 'Porto', 'note.handed': 'yes' })
+  })
+
+  it('keeps the writes of a new device whose first sync brought records with old dates, and was cut short', async () => {
+    const { server, url, auth, entries } = await reopened(() => ({}))
+    const slow = await device({ url, auth, now: () => Date.now() - 3_600_000 })
+    await slow.sync()
+    await slow.set('note.slow', 'yes').synced()
+    class WithoutPongs extends WebSocket {
+      send(bytes) {
+        if (decodeMessage(bytes).type !== 'ping') super.send(bytes)
+      }
+    }
+    const disk = memoryDisk()
+    const first = await device({ url, auth, storage: disk.storage(), WebSocket: WithoutPongs })
+    await expect.poll(() => first.get('note.slow')).toBe('yes')
+    first.disconnect()
+    await first.set('city', 'Porto').saved()
+    await first.close()
+
+    const second = await device({ url, auth, storage: disk.storage() })
+    await second.sync()
+    expect(Object.fromEntries(await entries())).toEqual({ city: 'Porto', 'note.slow': 'yes' })
+    await second.close()
+    await server.deleteSpace(USER)
+    await told(await device({ url, auth, storage: disk.storage() }))
+  })
+
+  it('clears no new device when the store goes back to before the deletion under a running server', async () => {
+    let present = memoryStore()
+    const store = new Proxy({}, { get: (_, name) => present[name] })
+    const { server, url } = await serve({ store, limits: { idleMs: 1 } })
+    await server.deleteSpace(USER)
+    await server.reopenSpace(USER)
+    const before = await device({ url })
+    await before.set('note.before', 'yes').synced()
+    await before.close()
+    present = memoryStore()
+
+    const phone = await device({ url, storage: memoryDisk().storage() })
+    await phone.set('city', 'Porto').synced()
+    expect([phone.get('city'), phone.codes().includes('deleted')]).toEqual(['Porto', false])
   })
 
   it('takes no handoff of the old life, and no old grant', async () => {
@@ -324,6 +391,27 @@ describe('a reopened space', () => {
     await expect(phone.sync()).rejects.toThrow(withCode('forbidden', /Delete and reopen/))
     expect(phone.get('city')).toBe('Porto')
   })
+})
+
+it('only reports a socket that cannot be made, when it would ask whether it was deleted', async () => {
+  const { url } = await serve()
+  const disk = memoryDisk()
+  const first = await device({ url, storage: disk.storage() })
+  await first.set('city', 'Porto').synced()
+  await first.close()
+  const unhandled = vi.fn()
+  process.on('unhandledRejection', unhandled)
+  onTestFinished(() => void process.off('unhandledRejection', unhandled))
+  let tries = 0
+  class Blocked {
+    constructor() {
+      tries++
+      throw new Error('The page may not connect there.')
+    }
+  }
+  const phone = await device({ url, storage: disk.storage(), WebSocket: Blocked })
+  await expect.poll(() => tries).toBeGreaterThan(2)
+  expect([phone.codes()[0], unhandled.mock.calls]).toEqual(['connection_failed', []])
 })
 
 it('stops a released client for good, before and after a reopening, and clears it once it is upgraded', async () => {

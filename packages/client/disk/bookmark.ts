@@ -102,8 +102,9 @@ export class Bookmark {
       const { epoch, life = 0, ticket, seq = 0, at, baseline, vector = [] } = bookmark
       if (server && (this.wasRead ? !server.life : server.life?.life !== 0)) {
         // A slow storage lets the first hello go before the log is read. In a reopened space, that must be said again.
-        if (server.life && server.connection.state !== 'stopped') server.connection.restart()
-        server.life = epoch ? { life, ticket } : undefined
+        const { state } = server.connection
+        if (server.life ? state !== 'stopped' : state === 'open' && !this.wasRead) server.connection.restart()
+        server.life = epoch || life ? { life, ticket } : undefined
       }
       this.wasRead = true
       this.stored = { baseline, vector: new Map(vector) }
@@ -111,6 +112,18 @@ export class Bookmark {
       this.isUnused = !isEmpty && !epoch
       if (epoch && !isDamaged()) server?.recall({ seq, epoch }, at, () => this.vector)
     }
+  }
+
+  /**
+   * Call it before storing records. Those of a reopened space can bear dates from before its deletion, and would pass for
+   * the deleted space's if the first sync were cut short.
+   */
+  async noteLife(storage: SpaceStorage): Promise<void> {
+    const life = this.options.server?.life
+    if (life?.life && this.wasRead && !this.written.covered)
+      await changeNote<Partial<Fields>>(storage, 'sync', (old) =>
+        old.log === this.log ? { ...life, ...old } : undefined,
+      )
   }
 
   get isDue(): boolean {

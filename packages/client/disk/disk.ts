@@ -183,6 +183,7 @@ export class Disk {
   private async work(): Promise<void> {
     const { refusals } = this.options
     if (this.isStale) await this.read()
+    await this.options.bookmark.noteLife(this.storage)
     let failure: unknown
     if (this.isRewriteDue) {
       // Appends may work where a rewrite has no room, and they matter more.

@@ -120,10 +120,12 @@ export class Connection {
         garbled: (cause) => this.garbled(cause),
         closed: (code, reason) => this.closed(code, reason),
       })
-    this.withToken(dial, (error) => {
+    const failed = (error: FactweaveError) => {
       this.drop(error)
       if (this.state === 'waiting' && this.speaker.past().ticket) this.askIfDeleted()
-    })
+    }
+    // A socket that cannot be made has been reported, and fails in the same way when it is only to ask.
+    this.withToken(dial, failed).catch(() => {})
   }
 
   stop(): void {

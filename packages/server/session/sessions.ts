@@ -48,6 +48,8 @@ export class Sessions implements Lobby {
 
   enter(session: Session, life: number): Room | undefined {
     const { space, actor, name } = session
+    // Either the space was reopened a moment ago or the store has gone back. Only the store may have a device clear itself.
+    if (this.rooms.lifeOf(space) > life) return void session.close('unavailable', 'The space has changed. Try again.')
     const room = this.rooms.room(space, life)
     if (this.countIn(space) >= this.host.limits.connectionsPerSpace) return undefined
     this.bySpace.set(space, (this.bySpace.get(space) ?? new Set<Session>()).add(session))
