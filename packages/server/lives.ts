@@ -72,6 +72,12 @@ export class Lives {
     return standing.life
   }
 
+  /** A deletion takes the space's revocations with it, so a token from before it may finish it, but not start another. */
+  async admitDeleter(space: string, grant: Grant | undefined): Promise<void> {
+    const standing = await this.standing(space)
+    if (!isDeleted(standing.life)) checkToken(standing, grant)
+  }
+
   /** For a device whose token holds. Resolves to what its welcome is to say. */
   async admitDevice(space: string, grant: Grant | undefined, past: Past): Promise<{ life: number; ticket?: string }> {
     const standing = await this.standing(space)

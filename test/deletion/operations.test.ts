@@ -34,6 +34,41 @@ it('lets only an admin of the space delete or reopen it over HTTP', async () => 
   expect([await facts(url, own), await facts(url, await token())]).toEqual([401, 200])
 })
 
+it('lets no token from before a deletion delete the reopened space, though its revocation went with the name', async () => {
+  const { server, url, token } = await startServer({ store: memoryStore(), auth: true })
+  const revoked = await token({ admin: true })
+  await server.revoke({ space: USER })
+  await server.deleteSpace(USER)
+  await server.reopenSpace(USER)
+  // This has the node read the revocations again, as it does every few seconds.
+  await server.revoke({ actor: 'another' })
+  expect((await post(url, 'delete', { token: revoked })).status).toBe(401)
+  const admin = await token({ admin: true })
+  expect(await facts(url, admin)).toBe(200)
+  expect((await post(url, 'delete', { token: admin })).status).toBe(200)
+})
+
+it('takes no retry into a space that was deleted and reopened since its first try', async () => {
+  const { server, url } = await startServer({ store: memoryStore() })
+  const writes = [{ op: 'set', key: 'city', value: SECRET }]
+  const requests = [
+    ['write', { writes, source: 'stated', idempotencyKey: 'a' }],
+    ['erase', { key: 'note.new', idempotencyKey: 'b' }],
+  ] as const
+  for (const [route, body] of requests) expect((await post(url, route, { body })).status).toBe(200)
+  await server.deleteSpace(USER)
+  await server.reopenSpace(USER)
+  const phone = await device({ url })
+  await phone.set('note.new', 'kept').synced()
+
+  const headers = { 'factweave-elapsed-ms': '60000' }
+  for (const [route, body] of requests) expect((await post(url, route, { body, headers })).status).toBe(410)
+  await phone.sync()
+  expect(Object.fromEntries(phone.entries())).toEqual({ 'note.new': 'kept' })
+  const [[route, body]] = requests
+  expect((await post(url, route, { body, headers: { 'factweave-elapsed-ms': '0' } })).status).toBe(200)
+})
+
 it('names the space in no log line or metric from its deletion on', async () => {
   const lines = []
   const log = (fields, message) => lines.push(JSON.stringify([fields, message]))

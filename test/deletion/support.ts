@@ -18,10 +18,10 @@ export async function device(options) {
   return Object.assign(memory, { codes: () => errors.map(({ code }) => code) })
 }
 
-export async function post(url, route, { space = USER, token = undefined, body = { space } } = {}) {
+export async function post(url, route, { space = USER, token = undefined, body = { space }, headers = {} } = {}) {
   const response = await fetch(`${url.replace('ws', 'http')}/v1/spaces/${space}/${route}`, {
     method: 'POST',
-    headers: { 'content-type': 'application/json', ...(token && { authorization: `Bearer ${token}` }) },
+    headers: { 'content-type': 'application/json', ...(token && { authorization: `Bearer ${token}` }), ...headers },
     body: JSON.stringify(body),
   })
   return { status: response.status, body: await response.json() }

@@ -7,7 +7,7 @@ import type { Monitor } from '../metrics/monitor.js'
 import { RequestLimiter } from './request-limiter.js'
 import { bearerOf, type RequestContext, readJson, requireMethod } from './requests.js'
 import { openStream, sendError, sendJson } from './responses.js'
-import { ELAPSED_HEADER, firstTryOf } from './retries.js'
+import { ELAPSED_HEADER, firstTryOf, wasDeletedSince } from './retries.js'
 import { fromQuery, type Route } from './route.js'
 import { ROUTES } from './routes.js'
 
@@ -87,6 +87,11 @@ export function createApi(hub: Hub, requestsPerSecond: number, monitor: Monitor 
       const grant = await authorize()
       actor = grant?.actor
       if (!route.isAdmin) requireAppVersion(hub.minAppVersion, parseAppVersion(request.headers[APP_VERSION_HEADER]))
+      if (!route.isAdmin && (await wasDeletedSince({ hub, space, firstTriedAt })))
+        fail(
+          'deleted',
+          "The space was deleted since this request's first try, so it does not apply to the reopened one.",
+        )
       leave = limiter.enter(space, actor)
       if (route.method === 'POST' && query) fail('invalid_argument', 'Put the fields in the body, not in the URL.')
       const input =

@@ -18,7 +18,11 @@ export function firstTryOf({ headers }: IncomingMessage, now: number): number | 
 const byServerClock = ({ recordedAt, offset }: StoredRecord) =>
   recordedAt + (Number.isFinite(offset.high) ? offset.high : 0)
 
-export async function wasDeletedSince({ hub, space, firstTriedAt }: Call): Promise<boolean> {
+export async function wasDeletedSince({
+  hub,
+  space,
+  firstTriedAt,
+}: Pick<Call, 'hub' | 'space' | 'firstTriedAt'>): Promise<boolean> {
   if (firstTriedAt === undefined) return false
   const { life, at } = await hub.lives.standing(space)
   return life > 0 && at > firstTriedAt

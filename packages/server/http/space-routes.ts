@@ -22,9 +22,13 @@ export const deleteRoute = defineRoute(
   },
   async ({ space }, call) => {
     check(space, call)
+    const { hub, grant } = call
     // A retry finishes its first try's work, but spares a space that has been reopened since.
-    const isReopened = (await wasDeletedSince(call)) && !(await call.hub.lives.isDeleted(space))
-    if (!isReopened) await call.hub.deleteSpace(space)
+    const isReopened = (await wasDeletedSince(call)) && !(await hub.lives.isDeleted(space))
+    if (!isReopened) {
+      await hub.lives.admitDeleter(space, grant)
+      await hub.deleteSpace(space)
+    }
     return { deleted: true } as const
   },
 )
