@@ -7,6 +7,9 @@ export function expiryPolicy(text: string, earlier: ExpiryPolicy = {}): ExpiryPo
   const given = text.split(',').map((pair) => {
     const [, name, age = ''] = /^(claims|notes|journals|threads)=(.*)$/.exec(pair.trim()) ?? []
     if (!name) throw new InvalidArgumentError('Give claims, notes, journals or threads, and an age: threads=90d.')
+    // Retention is often given in months, and to take those for minutes would prune nearly everything.
+    if (/\dm$/.test(age))
+      throw new InvalidArgumentError('"m" could be months or minutes. Give days, as in 180d, or else hours or seconds.')
     return [`${name}AfterMs`, duration(age)]
   })
   return { ...earlier, ...Object.fromEntries(given) }

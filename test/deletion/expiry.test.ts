@@ -133,7 +133,7 @@ it('expires from the command line', async () => {
   await talk(server, 'a', 'old', 100 * DAY)
   const run = (...args) => factweave('expire', ...args, '--data', data)
   expect((await run('threads=90d', '--dry-run')).stdout).toBe('a: 1 message\nWould prune 1 of 1 spaces.\n')
-  for (const policy of ['threads=90', 'facts=90d']) expect((await run(policy)).code).toBe(2)
+  for (const policy of ['threads=90', 'facts=90d', 'threads=6m']) expect((await run(policy)).code).toBe(2)
   expect(await threadsIn(server, 'a')).toEqual(['old'])
   expect(JSON.parse((await run('threads=90d,claims=1d', '--json')).stdout).expired[0].records).toEqual({
     message: 1,
