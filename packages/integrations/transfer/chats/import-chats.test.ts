@@ -179,7 +179,9 @@ test('a zip or its folder, with the conversations in several files, and one of t
   for (const name of Object.keys(files).slice(0, -1)) writeFileSync(join(folder, name), files[name])
   writeFileSync(join(folder, 'a.zip'), zipOf(files))
   const places = ['a.zip', 'export'].map((name) => pathToFileURL(join(folder, name)))
-  for (const content of [zipOf(files), new Blob([zipOf(files)]), ...places]) {
+  // As tar packs a folder.
+  const dotted = zipOf(Object.fromEntries(Object.entries(files).map(([name, text]) => [`./${name}`, text])))
+  for (const content of [zipOf(files), dotted, new Blob([zipOf(files)]), ...places]) {
     const { memory, summary } = await imported(content)
     expect(summary.found).toEqual({ conversations: 2, messages: 4 })
     expect(summary.warnings).toEqual([expect.stringMatching(/^Left out: 3 other files.*shared_conversations\.json/)])

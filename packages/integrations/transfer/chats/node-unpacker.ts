@@ -16,7 +16,7 @@ const CONVERSATIONS = /(^|[/\\])conversations([-_ ]\(?\d+\)?)?\.json$/i
 /** Claude's later exports are several zips, of which these hold the conversations. */
 const ZIPPED_CONVERSATIONS = /(^|[/\\])conversations[^/\\]*\.zip$/i
 /** Folders, and what an archiver or a file manager adds. */
-const CLUTTER = /\/$|(^|[/\\])(__MACOSX|\.)/
+const CLUTTER = /\/$|(^|[/\\])(__MACOSX|\.[^/\\])/
 const MOST_FILES = 1_000_000
 
 const byName = (a: ChatFile, b: ChatFile) => String(a.name).localeCompare(String(b.name), 'en', { numeric: true })
