@@ -1,6 +1,6 @@
 // Texts merge by line, so two edits of one field leave it twice in a file's front matter, which YAML forbids.
 import { isScalar, type Pair, parseDocument, visit } from 'yaml'
-import { pushTo } from '../../core/index.js'
+import { lineOf, pushTo, type StoredRecord } from '../../core/index.js'
 
 export const FRONT_MATTER = /^\ufeff?---\r?\n(.*?)\r?\n---[ \t]*(?:\r?\n|$)/s
 
@@ -18,11 +18,21 @@ function timeOf({ value }: Pair): number {
   return Date.parse(/T[\d:.]+$/.test(iso) ? `${iso}Z` : iso)
 }
 
+/** Whether one writer wrote all these lines of the text that has these standing claims. */
+export function haveOneWriter(lines: readonly string[], claims: readonly StoredRecord[]): boolean {
+  const wanted = new Set(lines.map((line) => line.trimEnd()))
+  const own = claims.filter((claim) => wanted.has(lineOf(claim)?.text.trimEnd() ?? ''))
+  return new Set(own.map(({ writer }) => writer)).size === 1
+}
+
 /**
  * Leaves each field once. Of two dates, the later stays. Of any other values the last does, and the rest become
- * comments, for the user to choose from.
+ * comments, for the user to choose from. A field stays repeated if `isMeant` says so of its lines.
  */
-export function withoutRepeatedFields(text: string): { text: string; hasConflict: boolean } {
+export function withoutRepeatedFields(
+  text: string,
+  isMeant: (lines: string[]) => boolean,
+): { text: string; hasConflict: boolean } {
   const [, yaml = ''] = FRONT_MATTER.exec(text) ?? []
   if (!yaml || yaml.length > MOST_LENGTH) return { text, hasConflict: false }
   const lines = yaml.split('\n')
@@ -33,6 +43,7 @@ export function withoutRepeatedFields(text: string): { text: string; hasConflict
       const byName = new Map<unknown, Pair[]>()
       for (const pair of flow ? [] : items) if (isScalar(pair.key)) pushTo(byName, pair.key.value, pair)
       for (const pairs of byName.values()) {
+        if (pairs.length < 2 || isMeant(pairs.map(({ key }) => lines[lineAt(rangeOf(key)?.[0] ?? 0)] ?? ''))) continue
         const areDates = pairs.every((pair) => timeOf(pair) >= 0)
         const kept = (areDates ? [...pairs].sort((a, b) => timeOf(a) - timeOf(b)) : pairs).at(-1)
         for (const { key, value } of pairs.filter((pair) => pair !== kept)) {

@@ -117,6 +117,14 @@ describe('front matter that two machines have edited', () => {
     expect(['red', 'blue', '# conflict: description'].filter((word) => !text.includes(word))).toEqual([])
   })
 
+  test.each(['\n', '\r\n'])("keeps one author's repeated fields when others edit the file (%j)", async (end) => {
+    const at = (body) => note('seen: 2026-01-01\nseen: 2026-02-01\nQ: a\nQ: b', body).replaceAll('\n', end)
+    const [a, b] = await pair({ 'n.md': at('one\n') })
+    b.write({ 'n.md': at('one\ntwo\n') })
+    await meet(a, b)
+    expect([a.read(), b.read()]).toEqual([{ 'n.md': at('one\ntwo\n') }, { 'n.md': at('one\ntwo\n') }])
+  })
+
   test('is left as it is where its one author has repeated a field', async () => {
     const text = note('a: 1\na: 2')
     expect((await pair({ 'n.md': text }))[1].read()).toEqual({ 'n.md': text })

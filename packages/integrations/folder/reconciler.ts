@@ -5,7 +5,7 @@ import { type DiskFile, hasOtherFiles, isReplaced, readFile, removeFile, spellin
 import { isEmptied } from './emptied.js'
 import { isUtf16 } from './exact-text.js'
 import { type Base, type FolderState, hashOf } from './folder-state.js'
-import { withoutRepeatedFields } from './front-matter.js'
+import { haveOneWriter, withoutRepeatedFields } from './front-matter.js'
 import { joinTexts } from './join-texts.js'
 import { hasRunBit, isSynced } from './paths.js'
 import { tornFrom } from './revive.js'
@@ -167,10 +167,10 @@ export class Reconciler {
     const view = this.replica.pin()
     const held = fileIn(view, path)
     if (held === undefined || held === file?.text) return false
-    const { text, hasConflict } = withoutRepeatedFields(held)
     const claims = view.state(FILE + path)?.standing ?? []
+    const { text, hasConflict } = withoutRepeatedFields(held, (lines) => haveOneWriter(lines, claims))
     const token = `${path}\n${hashOf(held)}`
-    if (text === held || new Set(claims.map(({ writer }) => writer)).size < 2 || this.repairs.has(token)) return false
+    if (text === held || this.repairs.has(token)) return false
     this.repairs.add(token)
     this.replica.commit((draft) => draft.set(FILE + path, text))
     return hasConflict
