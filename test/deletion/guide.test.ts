@@ -22,7 +22,7 @@ it('runs every example of the guide, in order', async () => {
     url,
     schema,
     api: url.replace('ws', 'http'),
-    adminToken: await token({ admin: true }),
+    adminToken: '',
     getToken: () => token(),
     showGoodbye: vi.fn(),
     deleteFiles: vi.fn(),
@@ -51,6 +51,7 @@ it('runs every example of the guide, in order', async () => {
   for (const _ of ['in code', 'over HTTP', 'on the command line']) {
     await server.reopenSpace('u1')
     await talk('u1')
+    given.adminToken = await token({ admin: true })
     await runNext()
     await expect(talk('u1')).rejects.toThrow(withCode('deleted'))
   }
