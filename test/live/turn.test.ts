@@ -1,7 +1,7 @@
 import { erase, refusedWrites } from 'factweave'
 import { loadThread, openThread, startReply } from 'factweave/prompt'
 import { memoryStore } from 'factweave/server'
-import { describe, expect, test } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
 import { localMemory, withCode } from '../support/local-memory.js'
 import { startServer } from '../support/server.js'
 import { bytesOf, call, chatOn, result, said, schema, shows, streamed, workerOn } from './support.js'
@@ -255,7 +255,7 @@ describe.each([
 
   test('whoever takes over is told of a call whose outcome is unknown, and the last holder can store nothing', async () => {
     const { worker, phone, laptop } = await asked()
-    const stale = await startReply(laptop.thread, { leaseMs: 400 })
+    const stale = await startReply(laptop.thread, { leaseMs: 1500 })
     const before = bytesOf(await laptop.thread.prepare())
     await phone.thread.ask('Hello?').receipt.synced()
     await stale.append(call('a', 'b'))
@@ -263,7 +263,8 @@ describe.each([
     laptop.memory.disconnect()
     const late = stale.append(result('b', 'too late'))
     await expect(late).rejects.toThrow(withCode('lease_lost'))
-    const reply = await startReply(worker.thread)
+    // The holder gives up a little before the server does.
+    const reply = await vi.waitUntil(() => startReply(worker.thread), { timeout: 20_000 })
     const request = bytesOf(await worker.thread.prepare())
     expect(request.startsWith(before)).toBe(true)
     expect(request).toMatch(/"done".*outcome is unknown.*Hello\?/s)

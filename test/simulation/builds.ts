@@ -27,6 +27,22 @@ function build(isRelease: boolean, ...modules) {
 
 export const today = build(false, { linkOf, openMemoryOn, replicaOf }, main, prompt, agent)
 
+/**
+ * A later version of the app. Each key has been renamed and back, and converted, so that it stores its claims as a changed
+ * schema would, and yet reads and writes what the other versions do.
+ */
+export const upgraded = {
+  ...today,
+  schema: main.defineSchema(Object.fromEntries(Object.entries(today.schema.keys).map(changed))),
+}
+
+function changed([key, declaration]) {
+  const same = (value) => value
+  const was = [{ key }, { key: `interim.${key}`, as: declaration, up: same, down: same }]
+  const { kind, type } = declaration
+  return [key, type ? today[kind](type, { was }) : today[kind]({ was })]
+}
+
 const RELEASED_MODULES = [
   'packages/client/device-link.js',
   'packages/client/open-memory.js',

@@ -88,17 +88,17 @@ export const plantedBugs = {
   'clocks-trusted': bug('no resurrection', ServerClock, 'heard', (clock) => {
     clock.measure = { low: 0, high: 0, at: 0 }
   }),
-  'dead-write-called-synced': bug('true receipts', SyncState, 'guard', (state, sound, applied) => {
+  'dead-write-called-synced': bug('true receipts', SyncState, 'guard', (state, sound, ...given) => {
     // Each dead write looks as if it had been given up already, so none is.
     const { discarded } = state.ledger.reissues
     discarded.has = () => true
-    sound(applied)
+    sound(...given)
     delete discarded.has
   }),
   'writer-not-told': bug('told', EraseOrder, 'mayBeLater', () => false),
   'retry-loses-its-links': bug('order', Ledger, 'find', (ledger, _, id) => ledger.get(id)),
-  'prune-takes-a-resumed-thread': bug('no acknowledged loss', SyncState, 'guard', (_, sound, applied) =>
-    sound({ ...applied, removed: applied.removed.filter(({ gone }) => gone !== 'pruned') }),
+  'prune-takes-a-resumed-thread': bug('no acknowledged loss', SyncState, 'guard', (_, sound, applied, aside) =>
+    sound({ ...applied, removed: applied.removed.filter(({ gone }) => gone !== 'pruned') }, aside),
   ),
   'call-id-taken-for-unique': bug('once', Replica, 'commit', (_, sound, write, options) =>
     sound(write, options?.idempotencyKey ? { ...options, idempotencyKey: 'remember:0' } : options),

@@ -3,7 +3,7 @@ import { memoryDisk } from '../support/memory-storage.js'
 import { seeded } from '../support/random.js'
 import { virtualTime } from '../support/virtual-time.js'
 import { faults, work } from './actions.js'
-import { released, today } from './builds.js'
+import { released, today, upgraded } from './builds.js'
 import { cluster } from './cluster.js'
 import { beLive } from './live.js'
 import { beSeen } from './presence.js'
@@ -39,6 +39,7 @@ function createWorld(seed: number, log?: (line: string) => void) {
     mayRestore: random.chance(0.4),
     failureRate: random.pick([0, 0.02, 0.1]),
     hasRelease: random.chance(0.3),
+    hasUpgrade: seed % 3 === 0,
     hasIndex: seed % 5 > 0,
     hasPartial: seed % 5 < 2,
     hasPresence: seed % 4 === 3,
@@ -86,7 +87,10 @@ function createWorld(seed: number, log?: (line: string) => void) {
     { name: 'phone', disk: machine(), actor: 'user', isPartial: world.hasPartial },
     { name: 'agent', disk: machine(), actor: 'agent', isPartial: world.hasPartial && seed % 3 === 0 },
     ...(world.hasRelease ? [{ name: 'old phone', disk: machine(), actor: 'user', api: released }] : []),
-  ].map((device) => tab(world, { api: today, isNamed: device.actor === 'agent' || random.chance(0.5), ...device }))
+  ].map((device, index) => {
+    const api = world.hasUpgrade && index % 2 === 0 ? upgraded : today
+    return tab(world, { api, isNamed: device.actor === 'agent' || random.chance(0.5), ...device })
+  })
   return world
 }
 

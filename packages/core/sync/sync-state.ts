@@ -42,10 +42,7 @@ export abstract class SyncState<Held extends Ledger = Ledger> implements OwnWrit
       if (this.ledger.isForgotten) return
       const aside = judgeSetAside(this.ledger, applied, this.withdrawn, this)
       this.applied(applied, this.outbox?.add(applied.commits) ?? [])
-      if (applied.removed.length || applied.revived.length || applied.loaded.length) {
-        guardOwnWrites(this.ledger, applied, this, aside)
-        this.withdrawn.applied(applied)
-      }
+      if (applied.removed.length || applied.revived.length || applied.loaded.length) this.guard(applied, aside)
       this.touch()
     })
   }
@@ -128,5 +125,10 @@ export abstract class SyncState<Held extends Ledger = Ledger> implements OwnWrit
     if (carriers.length && !free.length)
       fail('missing_records', 'A restore of the server has lost that write, and this device cannot send it again.')
     return free
+  }
+
+  private guard(applied: Applied, aside: ReturnType<typeof judgeSetAside>): void {
+    guardOwnWrites(this.ledger, applied, this, aside)
+    this.withdrawn.applied(applied)
   }
 }
