@@ -63,6 +63,7 @@ function compile(source: string, into: string) {
 /**
  * The folder of the released package, with its package.json and dist/. The first call builds it from git history.
  * It lies under node_modules, so it finds its dependencies there and vitest loads it untransformed.
+ * So those that only the release has, such as jsonc-parser, stay among our development dependencies.
  */
 export function releasedFolder(repository = REPOSITORY): string {
   const cache = join(repository, 'node_modules', '.cache', 'factweave-released')
