@@ -63,6 +63,7 @@ export class DeviceLink extends SyncState implements SyncLink {
   /** The last commit of each writer id that this handle has used. */
   readonly written = new Map<number, number>()
   protected readonly outbox: Outbox | undefined
+  private owesClear = false
   private readonly clock: ServerClock
   private readonly history: DeviceHistory
   private readonly errors: ErrorLog
@@ -228,9 +229,13 @@ export class DeviceLink extends SyncState implements SyncLink {
   /** Closes, and deletes the space from memory and from the storage. */
   async clear(): Promise<void> {
     const { space, storage } = this.options
+    // Once this memory has been cleared, the storage may hold a later one's writes.
+    if (this.ledger.isForgotten && !this.owesClear) return
+    this.owesClear = true
     await this.forget(this.close(true))
     const handle = storage?.open(space, { changed() {}, damaged() {} })
     if (handle) await closing(handle, () => handle.clear())
+    this.owesClear = false
   }
 
   /** Only once all have heard that it is closed, so that nothing sends or stores the gaps that this leaves. */

@@ -121,6 +121,11 @@ describe.each(Object.keys(STORAGES))('a device on %s', (kind) => {
     const again = await device({ url, storage })
     await again.sync()
     expect([again.get('city'), again.codes()]).toEqual([SECRET, []])
+    // The cleared handles have no say over the new sign-in.
+    again.disconnect()
+    await again.set('city', 'Porto').saved()
+    for (const one of [tab, other]) await clearDevice(one)
+    expect((await device({ storage })).get('city')).toBe('Porto')
   })
 })
 

@@ -7,6 +7,9 @@ export const FRONT_MATTER = /^\ufeff?---\r?\n(.*?)\r?\n---[ \t]*(?:\r?\n|$)/s
 /** Longer front matter is left as it is. */
 const MOST_LENGTH = 64 * 1024
 
+/** Fields that say when the file was last changed. Any other date, such as `due`, is the user's to choose. */
+const STAMP = /modif|updat|lastmod|edited|mtime/i
+
 type Range = readonly [start: number, end: number, ...number[]]
 const rangeOf = (node: unknown) => (node as { range?: Range } | null)?.range
 
@@ -26,7 +29,7 @@ export function haveOneWriter(lines: readonly string[], claims: readonly StoredR
 }
 
 /**
- * Leaves each field once. Of two dates, the later stays. Of any other values the last does, and the rest become
+ * Leaves each field once. Of two times of change, the later stays. Of any other values the last does, and the rest become
  * comments, for the user to choose from. A field stays repeated if `isMeant` says so of its lines.
  */
 export function withoutRepeatedFields(
@@ -42,9 +45,9 @@ export function withoutRepeatedFields(
     Map(_, { items, flow }) {
       const byName = new Map<unknown, Pair[]>()
       for (const pair of flow ? [] : items) if (isScalar(pair.key)) pushTo(byName, pair.key.value, pair)
-      for (const pairs of byName.values()) {
+      for (const [name, pairs] of byName) {
         if (pairs.length < 2 || isMeant(pairs.map(({ key }) => lines[lineAt(rangeOf(key)?.[0] ?? 0)] ?? ''))) continue
-        const areDates = pairs.every((pair) => timeOf(pair) >= 0)
+        const areDates = STAMP.test(String(name)) && pairs.every((pair) => timeOf(pair) >= 0)
         const kept = (areDates ? [...pairs].sort((a, b) => timeOf(a) - timeOf(b)) : pairs).at(-1)
         for (const { key, value } of pairs.filter((pair) => pair !== kept)) {
           const [start = 0, keyEnd = 0] = rangeOf(key) ?? []

@@ -102,6 +102,12 @@ describe('front matter that two machines have edited', () => {
     }
   })
 
+  test('leaves any other date for the user to choose', async () => {
+    const [base, first, second] = [1, 2, 3].map((day) => note(`due: 2026-03-0${day}`))
+    const { text, isConflict } = await merged(base, first, second)
+    expect([isConflict, text.match(/2026-03-0[23]/g).length]).toEqual([true, 2])
+  })
+
   test.each([
     [
       'both change',

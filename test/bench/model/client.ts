@@ -1,3 +1,7 @@
+import { once } from 'node:events'
+import { request } from 'node:http'
+import { text } from 'node:stream/consumers'
+
 /** A chat model that you serve on this machine, with OpenAI's API. It exits if the address is of any other. */
 export function modelAt(given = '') {
   const address = URL.canParse(given) ? new URL(given) : undefined
@@ -6,13 +10,16 @@ export function modelAt(given = '') {
     process.exit(2)
   }
   return async (body) => {
-    const response = await fetch(new URL('/v1/chat/completions', address), {
+    // `fetch` gives up after five minutes, which a model on a CPU can take.
+    const sent = request(new URL('/v1/chat/completions', address), {
       method: 'POST',
+      agent: false,
       headers: { 'content-type': 'application/json' },
-      body: JSON.stringify({ temperature: 0, ...body }),
     })
-    if (!response.ok) throw new Error(`The server answered ${response.status}: ${await response.text()}`)
-    const { choices, usage, timings } = await response.json()
+    const [response] = await once(sent.end(JSON.stringify({ temperature: 0, ...body })), 'response')
+    const answer = await text(response)
+    if (response.statusCode !== 200) throw new Error(`The server answered ${response.statusCode}: ${answer}`)
+    const { choices, usage, timings } = JSON.parse(answer)
     return { text: choices[0].message.content, usage, timings }
   }
 }

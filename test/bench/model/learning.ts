@@ -6,7 +6,7 @@ import { createAgent, learn } from '../../../packages/agent/public.js'
 import { counter, defineSchema, fact, openMemory, set } from '../../../packages/index.js'
 import { counterOf, openThread } from '../../../packages/prompt/index.js'
 import { schema as anyKeys, applyOps, INSTRUCTIONS, loadTimelines } from '../cache/timelines.js'
-import { printTable } from '../figures.mjs'
+import { printTable, progress } from '../figures.mjs'
 import { modelAt } from './client.js'
 
 const options = { sessions: { type: 'string', default: '20' }, only: { type: 'string', default: 'weekly' } } as const
@@ -72,6 +72,7 @@ async function quality(sessions) {
       counts.noticed += Number(own.length > 0)
       counts.found += Number(own.some((one) => opsOf(at).some((op) => fits(one, op))))
     }
+    progress(`session ${id}: ${JSON.stringify(counts)}`)
   }
   return counts
 }
