@@ -39,6 +39,8 @@ async function asked() {
 describe('HTTP', () => {
   /** test/ops/http-grants.test.ts has these. */
   const OF_FACTS = ['POST write', 'POST notes', 'GET facts', 'GET history', 'POST erase', 'POST pack']
+  /** test/deletion/operations.test.ts has these. */
+  const OF_SPACES = ['POST delete', 'POST reopen']
   const READS = {
     'GET notes': {},
     'POST search': { query: 'where' },
@@ -62,7 +64,7 @@ describe('HTTP', () => {
   }
 
   test('every route has a case', () => {
-    const cases = [...OF_FACTS, ...Object.keys({ ...READS, ...WRITES, ...UNDER_LEASE })]
+    const cases = [...OF_FACTS, ...OF_SPACES, ...Object.keys({ ...READS, ...WRITES, ...UNDER_LEASE })]
     expect(ROUTES.map(({ method, name }) => `${method} ${name}`).sort()).toEqual(cases.sort())
   })
 

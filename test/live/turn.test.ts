@@ -2,6 +2,8 @@ import { erase, refusedWrites } from 'factweave'
 import { loadThread, openThread, startReply } from 'factweave/prompt'
 import { memoryStore } from 'factweave/server'
 import { describe, expect, test, vi } from 'vitest'
+import { replicaOf } from '../../packages/core/index.js'
+import { switchboardOf } from '../../packages/prompt/live/switchboard.js'
 import { localMemory, withCode } from '../support/local-memory.js'
 import { startServer } from '../support/server.js'
 import { bytesOf, call, chatOn, result, said, schema, shows, streamed, workerOn } from './support.js'
@@ -280,6 +282,26 @@ describe.each([
         'Hello?',
         'Booked one',
       ])
+  })
+
+  test('a lease that comes after the same memory has begun to answer offline is given back', async () => {
+    const { phone, laptop } = await asked()
+    const board = switchboardOf(replicaOf(laptop.memory))
+    const request = board.request.bind(board)
+    let offline
+    vi.spyOn(board, 'request').mockImplementationOnce(async (...given) => {
+      const granted = await request(...given)
+      laptop.memory.disconnect()
+      offline = await startReply(laptop.thread)
+      await offline.append(call('a'))
+      laptop.memory.connect()
+      await laptop.memory.sync()
+      return granted
+    })
+    expect(await startReply(laptop.thread)).toBeUndefined()
+    await offline.append(result('a'))
+    await offline.finish({ role: 'assistant', content: 'Booked' })
+    await shows(phone.thread, ['Where?', 'call a', 'a: done', 'Booked'])
   })
 
   test('a holder goes on through a reconnection', async () => {

@@ -35,6 +35,7 @@ const isWord = (term: string) => !/\d/.test(term)
 function valueFrom(key: string, declaration: Declaration | undefined, text: string): Json {
   if (!text) drop('It has no value.')
   if (text.length > LONGEST_MEMORY) drop('Its value is too long.')
+  if (/[?？؟]$/.test(text)) drop('Its value is a question.')
   if (!declaration) return text
   const [value, other] = valuesIn(text, declaration)
   if (other !== undefined) drop('It has several values.')

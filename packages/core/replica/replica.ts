@@ -176,7 +176,9 @@ export class Replica extends KeySpace<ReplicaOptions> {
   private outrankedIn(commit: string, now: number): string[] {
     const first = this.ledger.get(commit)
     const records = first ? this.ledger.within([first.writer, first.clock, first.fields.c?.[1] ?? 1]) : []
-    return [...this.keysOf(records.filter((record) => this.isOutranked(this.read(record), now)))].sort()
+    // One that met no rival then has at most been replaced since.
+    const rivalled = records.filter(({ fields }) => fields.kept || fields.stale)
+    return [...this.keysOf(rivalled.filter((record) => this.isOutranked(this.read(record), now)))].sort()
   }
 
   private isOutranked(claim: StoredRecord, now: number): boolean {

@@ -169,7 +169,8 @@ export async function takeTurn(thread: ThreadState, options: TakeOptions): Promi
   const { isOnline } = first
   if (!isOnline && replica.link.line && !options.offline)
     fail('connection_failed', 'No server that grants leases is in reach, and this reply may not be made offline.')
-  if (!first.owed || board.streams.get(id)?.isOwn) return undefined
+  const isAnswering = () => !!board.streams.get(id)?.isOwn
+  if (!first.owed || isAnswering()) return undefined
   const name = { thread: id, lease: options.lease ?? shortId(replica) }
   if (isInUse(tree, name.lease)) return undefined
   const turn = turnNameOf(first.owed)
@@ -179,9 +180,11 @@ export async function takeTurn(thread: ThreadState, options: TakeOptions): Promi
   try {
     // All that the last holder stored is on disk by now, and it can store no more.
     const { owed } = isOnline ? await read() : first
-    const taken = owed && (await claimTurn(thread, owed, { ...name, tries, isOnline }, wait))
+    const taken = owed && !isAnswering() && (await claimTurn(thread, owed, { ...name, tries, isOnline }, wait))
+    // While this waited for the server, the same memory may have begun a reply with no lease.
+    if (isAnswering()) return void (await release(false))
     if (!taken) await release(true)
-    return taken && { ...taken, turn }
+    return taken ? { ...taken, turn } : undefined
   } catch (error) {
     // A release revokes the lease, which the next try would then be refused.
     if (!options.lease) await release(false)
