@@ -1,9 +1,10 @@
 import { once } from 'node:events'
-import { createServer } from 'node:http'
+import { createServer, get } from 'node:http'
 import { json } from 'node:stream/consumers'
 import { openMemory } from 'factweave'
 import { loadThread, textOf } from 'factweave/prompt'
 import { expect, onTestFinished, test, vi } from 'vitest'
+import { WebSocket } from 'ws'
 import { startDemo } from '../../test/demo/in-process.js'
 import { schema } from '../shared/schema.js'
 
@@ -21,6 +22,29 @@ test('the API refuses other sites and bad requests', async () => {
   expect(await status('record', '{')).toBe(400)
   expect(await status('record', { space: 'demo', save: { name: 'Maria' } })).toBe(404)
   expect(await status('model', { messages: [] })).toBe(404)
+  expect(await status('record', { space: 'a', save: { name: 'x'.repeat(2 ** 20) } })).toBe(413)
+})
+
+test('it is on loopback, and gives no page to another host name and no socket to another origin', async () => {
+  const { url } = await start()
+  expect(new URL(url).hostname).toBe('127.0.0.1')
+  const [response] = await once(get(url, { headers: { host: 'other.test' } }), 'response')
+  expect(response.resume().statusCode).toBe(403)
+  const opens = (path, origin) => {
+    const socket = new WebSocket(`${url}/${path}/demo`, { origin })
+    return once(socket, 'open')
+      .then(
+        () => true,
+        () => false,
+      )
+      .finally(() => socket.terminate())
+  }
+  for (const path of ['sync', 'requests', 'stage'])
+    expect([await opens(path, 'http://localhost:1'), await opens(path, 'null'), await opens(path, url)]).toEqual([
+      false,
+      false,
+      true,
+    ])
 })
 
 const input = JSON.stringify({ key: 'city', value: 'Bergen', quote: 'Home is Bergen these days' })

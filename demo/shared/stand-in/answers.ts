@@ -52,7 +52,7 @@ const ANSWERS: [RegExp, (facts: Facts) => string][] = [
   [/my diet|am I (?:a )?(?:veg|pesc)|how (?:do )?I eat/i, about('diet', (diet) => `Your diet: ${diet}.`)],
   [/\b(?:cook|eat|lunch|recipe|for dinner)\b/i, meal],
   [
-    /\bI live\b|I (?:living|based)|my (?:city|address|town)|where am I$/i,
+    /\bI live\b|I (?:living|based)|my (?:city|address|town)|where am I$|(?:city|town) am I in/i,
     about('city', (city) => `You live in ${city}.`),
   ],
   [/where (?:am I|I am|I'm) from/i, about('my.hometown', (town) => `You’re from ${town}.`)],

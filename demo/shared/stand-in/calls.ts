@@ -3,7 +3,7 @@
 import { schema } from '../schema.js'
 import { type Clause, clausesOf } from './clauses.js'
 import { type Facts, isSame, stemsOf } from './facts.js'
-import { isDislike, type Wish, wishesIn } from './wishes.js'
+import { isNews, type Wish, wishesIn } from './wishes.js'
 
 export interface Call {
   readonly name: 'remember' | 'forget'
@@ -45,7 +45,7 @@ function callsOf(clause: Clause, message: string, facts: Facts): Call[] {
     wish.op === 'drop' ? forgetting(wish, facts, quote) : remembering(wish, facts, quote),
   )
   const asMemory = { op: 'save', key: 'memories', value: clause.text } as const
-  return !calls.length && isDislike(clause) ? [remembering(asMemory, facts, quote)] : calls
+  return !calls.length && isNews(clause) ? [remembering(asMemory, facts, quote)] : calls
 }
 
 export const callsFor = (message: string, facts: Facts): Call[] =>

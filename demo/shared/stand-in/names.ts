@@ -13,6 +13,7 @@ const NOT_A_NAME = new RegExp(
     'a|an|the|my|our|your|not|so|in|on|at|here|there|back|home|later|tomorrow|tonight|when|if|maybe|off|out|into',
     'fine|good|great|ok|okay|well|new|sorry|sure|ready|done|busy|happy|sad|sick|ill|tired|bored|hungry|cold|late|curious',
     'married|single|retired|pregnant|diabetic|confused|excited|interested|lost|free|old|young|fear|hope|town|\\p{L}{3,}ing',
+    'thirsty|sleepy|angry|lonely|alright|awake|alone|gluten|lactose|coeliac|celiac|asthmatic|deaf|blind',
     'jewish|muslim|christian|catholic|hindu|buddhist|\\p{L}{3,}ese|english|british|irish|scottish|welsh|french|dutch',
     'german|spanish|italian|greek|polish|swedish|danish|finnish|norwegian|swiss|turkish|russian|ukrainian|american',
     'canadian|mexican|brazilian|indian|korean|australian|nigerian|european|african|asian',
@@ -22,6 +23,8 @@ const NOT_A_NAME = new RegExp(
 
 export const isCapitalized = (text: string): boolean => /^\p{Lu}/u.test(text)
 export const couldBeName = (text: string): boolean => !NOT_A_NAME.test(text)
+/** By its ending, in lower case: "stressed", "nervous". */
+export const isAdjective = (text: string): boolean => /^\p{Ll}{3,}(?:(?<!m)ed|ful|ous|less|able|ish)$/u.test(text)
 
 function leading(pattern: RegExp, text: string): string | undefined {
   const [capitalized] = pattern.exec(text) ?? []

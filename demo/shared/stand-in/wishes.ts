@@ -2,7 +2,7 @@
 
 import { LONGEST_VALUE } from '../schema.js'
 import type { Clause } from './clauses.js'
-import { couldBeName, isCapitalized, personIn, placeIn } from './names.js'
+import { couldBeName, isAdjective, isCapitalized, personIn, placeIn } from './names.js'
 
 export type Wish =
   | { readonly op: 'save' | 'guess'; readonly key: string; readonly value: string | number }
@@ -11,14 +11,17 @@ export type Wish =
 
 interface Context {
   readonly clause: Clause
-  /** Whether the message opens with a greeting, after which "i'm maria" is a name. */
-  readonly greets: boolean
+  /** Whether the message greets, or says where the user lives or the like. "i'm maria" is then a name. */
+  readonly introduces: boolean
 }
 
 /** Undefined passes the clause on to the next rule. */
 type Rule = [RegExp, (first: string, context: Context, second: string) => Wish[] | undefined]
 
-const ASIDE = /,? (?:but|which|because|when|since|so|if|except|unless|especially)\b.*/i
+const ASIDE =
+  /(?:,? (?:but|which|because|when|since|so|if|except|apart from|other than|unless|especially|(?:and )?not|more than)|, (?:just|only))\b.*/i
+const INTRODUCTION = /^(?:hi|hello|hey)\b|\b(?:live in|living in|from|allergic to)\b/i
+const SEVERITY = 'really|very|pretty|severe|serious|mild|slight|minor|bad|terrible|nasty|strong|deadly|life-threatening'
 const SMALL_TALK =
   /^(?:great|cool|nice|good|bye|goodbye|lol|sure|no|nope|wow|test|testing|nice to meet you|see you|never mind|I am (?:fine|good|ok|okay|back|here))$/i
 
@@ -51,17 +54,26 @@ const members = (key: string) => (text: string, context: Context) => {
   const list = text.replace(ASIDE, '')
   if (/^(?:it|that|this|you|them|nothing)\b/i.test(list)) return undefined
   const items = itemsIn(key === 'allergies' ? list.toLowerCase() : list)
-  const saves = items.map((item) => save(key, item.replace(/^to /i, '')))
-  return list === text ? saves : [...saves, freeForm(context.clause)]
+  const saves = items
+    .filter((item) => !/\bintolerant$/.test(item))
+    .map((item) => save(key, item.replace(/^(?:(?:to|both|also) )+/i, '')))
+  return list === text && saves.length === items.length ? saves : [...saves, freeForm(context.clause)]
 }
 
 const dropped = (key: string) => (list: string) =>
-  itemsIn(list.replace(ASIDE, '')).map(
-    (value): Wish => (/^any(?:thing)?$/i.test(value) ? { op: 'drop', key } : { op: 'drop', key, value }),
-  )
+  itemsIn(list.replace(ASIDE, '')).flatMap((value): Wish[] => {
+    if (!/^any(?:thing)?$/i.test(value)) return [{ op: 'drop', key, value: value.replace(/^(?:to|both) /i, '') }]
+    // "Anything except kiwi" must not take kiwi.
+    return ASIDE.test(list) ? [] : [{ op: 'drop', key }]
+  })
 
-function forget(what: string, context: Context): Wish[] {
-  if (/^(?:everything|all|it all|me)(?: (?:about|you know|I)\b.*)?$/i.test(what)) return [{ op: 'drop' }]
+/** "Everything I said", which means all of the memory unless "about" narrows it. */
+const ALL =
+  "(?:everything|all|it all|what(?= (?:I|you)\\b))(?: (?:that )?(?:I|you)(?:'ve| have)? (?:ever )?(?:said|told (?:you|me)|know|remember))?"
+
+function forget(said: string, context: Context): Wish[] {
+  const what = said.replace(/ from (?:your |my )?memory$/i, '').replace(new RegExp(`^${ALL} about `, 'i'), '')
+  if (new RegExp(`^(?:${ALL}|me|myself|(?:your|my) memory)$`, 'i').test(what)) return [{ op: 'drop' }]
   if (/^(?:I|I'm|my .* is)\b/i.test(what)) {
     const text = what.replace(/^I'm\b/i, 'I am')
     const [main, ...rest] = statedIn({ ...context, clause: { ...context.clause, text, quote: what } })
@@ -79,8 +91,9 @@ function forget(what: string, context: Context): Wish[] {
 }
 
 function introduction(text: string, context: Context): Wish[] | undefined {
-  const isName = couldBeName(text) && (isCapitalized(text) || (context.greets && !text.includes(' ')))
-  return isName ? named('name', personIn)(text, context) : undefined
+  const looksLikeName = isCapitalized(text) || (context.introduces && !text.includes(' ') && !isAdjective(text))
+  const isSomeones = /'s\b/.test(personIn(text) ?? '')
+  return looksLikeName && couldBeName(text) && !isSomeones ? named('name', personIn)(text, context) : undefined
 }
 
 function possession(noun: string, context: Context, said: string): Wish[] | undefined {
@@ -101,12 +114,23 @@ const DIETS = 'vegetarian|vegan|pescatarian'
 const RULES: Rule[] = [
   [/^(?:remove|take|cross|delete) (.+) (?:from|off) (?:my|the) (?:\S+ )?list$/i, dropped('todos')],
   [/^(?:remove|take|delete) (.+) (?:from|off) my allerg/i, dropped('allergies')],
-  [/^(?:forget|delete|remove|erase|clear) (?:about |that )?(.+)/i, forget],
-  [/^(?:you can call me|call me|I am called|I go by|(?:the )?name's|name is) (.+)/i, named('name', personIn)],
-  [/^(?:this is|it's) (\S+)$|^(\S+) here$/i, (one, context, other) => introduction(one || other, context)],
-  [/^(?:I|we) (?:live in|(?:have )?(?:moved|relocated) to|am (?:living|based) in) (.+)/i, named('city', placeIn)],
+  [/^(?:remove|take|delete) (.+) (?:from|off) my (?:likes|hobbies|interests)$/i, dropped('likes')],
+  [/^(?:forget|delete|remove|erase|clear|drop(?= my)|stop remembering) (?:about |that )?(.+)/i, forget],
+  [
+    /^(?:(?:everyone|everybody|people|(?:my )?friends) calls? me|call me|I am called|I go by|(?:the )?name's|name is) (.+)/i,
+    named('name', personIn),
+  ],
+  [
+    /^(?:this is|it's) (\S+)(?: speaking| here)?$|^(\S+) here$/i,
+    (one, context, other) => introduction(one || other, context),
+  ],
+  [
+    /^(?:I|we) (?:live in|reside in|(?:have )?(?:moved|relocated) to|am (?:living|based) in) (.+)/i,
+    named('city', placeIn),
+  ],
   [/^I (?:have )?moved from .+? to (.+)/i, named('city', placeIn)],
-  [/^I (?:don't live in|am not living in) (.+)/i, dropped('city')],
+  [/^I (?:don't live in|am not living in|(?:have )?moved (?:out of|away from)) (.+)/i, dropped('city')],
+  [/^I (?:have )?left (\p{Lu}.*)/u, dropped('city')],
   [/^I am from (.+)/i, named('my.hometown', placeIn)],
   [/^I am (\d{1,3})(?: years old)?$/i, (age) => [save('my.age', age)]],
   [new RegExp(`^I (?:am|went|have gone|became) (?:a )?(${DIETS})$`, 'i'), (diet) => [save('diet', diet.toLowerCase())]],
@@ -117,10 +141,12 @@ const RULES: Rule[] = [
     (name) => (isCapitalized(name) && couldBeName(name) ? dropped('name')(name) : undefined),
   ],
   [/^I (?:am not allergic|don't have an allergy) to (.+)/i, dropped('allergies')],
-  [/^I (?:don't have|outgrew|have outgrown) (?:an? |my )?(.+) allerg(?:y|ies)$/i, dropped('allergies')],
-  [/^I (?:don't have|have no) allergies$/i, () => [{ op: 'drop', key: 'allergies' }]],
+  [/^I (?:don't have|have no|outgrew|have outgrown) (?:an? |my )?(.+) allerg(?:y|ies)$/i, dropped('allergies')],
+  [/^my (.+) allerg(?:y|ies) (?:(?:is|are|has|have) gone|went away)$/i, dropped('allergies')],
+  [/^I can eat (.+?) again$/i, dropped('allergies')],
+  [/^I (?:(?:don't have|have no) allergies|am not allergic)$/i, () => [{ op: 'drop', key: 'allergies' }]],
   [/^I (?:am allergic|have (?:got )?(?:an? )?(?:\w+ )?allerg(?:y|ies)) to (.+)/i, members('allergies')],
-  [/^I have (?:got )?(?:an? )?(?:severe |mild |bad )?(.+) allerg(?:y|ies)$/i, members('allergies')],
+  [new RegExp(`^I have (?:got )?(?:an? )?(?:(?:${SEVERITY}),? )*(.+) allerg(?:y|ies)$`, 'i'), members('allergies')],
   [
     /^I have an? (\p{L}+) (?:called|named) (.+)/iu,
     (noun, context, name) => possession(noun, context, `called ${name}`),
@@ -161,12 +187,13 @@ function statedIn(context: Context): Wish[] {
 
 /** A statement that no rule knows is kept as a free-form memory. */
 export function wishesIn(clause: Clause, message: string): Wish[] {
-  if (!clause.asks) return statedIn({ clause, greets: /^(?:hi|hello|hey)\b/i.test(message) })
+  if (!clause.asks) return statedIn({ clause, introduces: INTRODUCTION.test(message) })
   return HUNCHES.flatMap(([pattern, guess]) => {
     const found = pattern.exec(clause.text)?.[1]
     return (found && guess(found)) || []
   }).filter(fits)
 }
 
-/** A dislike is news, also where there is no like to take back. */
-export const isDislike = ({ text }: Clause): boolean => /^I (?:don't (?:like|love|enjoy)|hate|dislike) /i.test(text)
+/** A dislike or a departure is news, also where there is nothing to take back. */
+export const isNews = ({ text }: Clause): boolean =>
+  /^I (?:don't (?:like|love|enjoy)|hate|dislike|can eat|(?:have )?(?:left|moved)) /i.test(text)
