@@ -115,8 +115,18 @@ export async function beLive(world, tab) {
 /** With the faults over, a lease runs out and one tab answers what is left. */
 export async function finishLive(world) {
   const [first] = world.tabs
-  await world.time.advance(2 * LEASE_MS + 5000)
-  for (let round = 0; round < 3; round++) await world.time.until(answer(world, first, false))
+  const lapse = () => world.time.advance(2 * LEASE_MS + 5000)
+  await lapse()
+  for (let answered = 0, lost = 0; answered < 3; ) {
+    try {
+      await world.time.until(answer(world, first, false))
+      answered++
+    } catch (error) {
+      // The network is still slow at times, and two delays in a row outlast a lease.
+      if (error.code !== 'lease_lost' || ++lost > 2) throw error
+      await lapse()
+    }
+  }
 }
 
 export async function checkLive(world, mayStayApart: boolean) {
