@@ -53,7 +53,14 @@ export function fateOf(write, erasures) {
   return FATES.find((fate) => fates.includes(fate)) ?? 'stays'
 }
 
-/** Nor is a value saved from an erasure once it has been replaced. */
+/** A reply is dated by its question. Once a prune has taken that, the order of an erasure that it had not seen is in doubt. */
+export const isUndatedByPrune = (write, erasures, prunes, shown) =>
+  !!write.answers &&
+  !shown.includes(write.answers) &&
+  prunes.some(({ held }) => held.has(write.answers)) &&
+  erasures.some(isUnseenBy(write))
+
+/** A value is not saved from an erasure once it has been replaced. */
 export function mayLeaveHistory(write, writes, erasures) {
   const isReplaced = write.isReplaceable && writes.some(({ key, turn }) => key === write.key && turn > write.turn)
   return isReplaced && erasures.some(isUnseenBy(write))

@@ -1,5 +1,12 @@
 import { idOf } from '../../packages/core/index.js'
-import { fateOf, isUnseenBy, mayBePruned, mayLeaveHistory, misplacedIn } from '../model/reference-fates.js'
+import {
+  fateOf,
+  isUndatedByPrune,
+  isUnseenBy,
+  mayBePruned,
+  mayLeaveHistory,
+  misplacedIn,
+} from '../model/reference-fates.js'
 import { retryAll } from './actions.js'
 import { ledgerOf, THREADS, timesShown } from './acts.js'
 import { checkLive, finishLive } from './live.js'
@@ -172,7 +179,8 @@ function checkFates(world, stored) {
     if (write.thread && tries.every(isLostToRestore)) continue
     // A message waits for those before it, which the restore may have lost.
     if (write.thread && mayStayApart(world) && stored.ledger.find(write.id)) continue
-    check(fate !== 'stays', 'no acknowledged loss', `${mark} of ${tab.name} is gone, and nothing later removed it`)
+    const mustStay = fate === 'stays' && !isUndatedByPrune(write, erasures, prunes, shown)
+    check(!mustStay, 'no acknowledged loss', `${mark} of ${tab.name} is gone, and nothing later removed it`)
     const isTold = tries.some(({ failure }) => failure === 'erased') || tab.disk.toldOfErasure > write.turn
     // A process that ended before it saved the write has nobody left to tell.
     const canBeTold = !write.isFromRelease && tries.some(({ isSaved }) => isSaved)
