@@ -44,15 +44,6 @@ export function repeated(text: string, earlier: readonly string[] = []): string[
   return [...earlier, text]
 }
 
-/** A flag wins over the environment, also where the two name different places to read. */
-export function withOneSource<Options extends { url?: string | undefined }>(
-  command: Command,
-  options: Options,
-): Options {
-  const isFlag = (name: string) => command.getOptionValueSource(name) === 'cli'
-  return !isFlag('url') && (isFlag('data') || isFlag('databaseUrl')) ? { ...options, url: undefined } : options
-}
-
 /** Flags that mean the same in every command. Each call makes a new `Option`, which the caller may adjust. */
 export const flags = {
   url: () => setting('--url <url>', "the server's ws:// or wss:// address").argParser(serverUrl),

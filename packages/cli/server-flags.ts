@@ -22,3 +22,22 @@ export function withStoreFlags(command: Command): Command {
     .addOption(flags.databaseUrl())
     .hook('preAction', () => requireOneStore(command))
 }
+
+/** For commands that read spaces from a store, or from a server. */
+export function withSourceFlags(command: Command): Command {
+  return withStoreFlags(command)
+    .addOption(flags.url())
+    .addOption(flags.token())
+    .addOption(flags.appVersion())
+    .addOption(flags.timeout())
+    .addOption(flags.json())
+}
+
+/** A flag wins over the environment, also where the two name different places to read. */
+export function withOneSource<Options extends { url?: string | undefined }>(
+  command: Command,
+  options: Options,
+): Options {
+  const isFlag = (name: string) => command.getOptionValueSource(name) === 'cli'
+  return !isFlag('url') && (isFlag('data') || isFlag('databaseUrl')) ? { ...options, url: undefined } : options
+}

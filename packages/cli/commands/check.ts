@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
 import type { CheckFlags } from '../check/check.js'
-import { defineCommand, flags, withOneSource } from '../flags.js'
-import { withStoreFlags } from '../server-flags.js'
+import { defineCommand, flags } from '../flags.js'
+import { withOneSource, withSourceFlags } from '../server-flags.js'
 
 export function registerCheck(program: Command): void {
   const command = defineCommand(
@@ -17,14 +17,8 @@ export function registerCheck(program: Command): void {
     .addOption(flags.schema().makeOptionMandatory())
     .option('--from <module>', 'the schema that has shipped; without it, stored spaces are checked')
     .addOption(flags.space())
-  withStoreFlags(command)
-    .addOption(flags.url())
-    .addOption(flags.token())
-    .addOption(flags.appVersion())
-    .addOption(flags.timeout())
-    .addOption(flags.json())
-    .action(async (options: CheckFlags) => {
-      const { check } = await import('../check/check.js')
-      await check(withOneSource(command, options))
-    })
+  withSourceFlags(command).action(async (options: CheckFlags) => {
+    const { check } = await import('../check/check.js')
+    await check(withOneSource(command, options))
+  })
 }

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander'
-import { defineCommand, flags, wholeNumber, withOneSource } from '../flags.js'
+import { defineCommand, flags, wholeNumber } from '../flags.js'
 import type { InspectFlags } from '../inspect.js'
-import { withStoreFlags } from '../server-flags.js'
+import { withOneSource, withSourceFlags } from '../server-flags.js'
 
 export function registerInspect(program: Command): void {
   const command = defineCommand(
@@ -22,14 +22,8 @@ export function registerInspect(program: Command): void {
     .addOption(new Option('--prompt', 'show the text that a model gets').conflicts(['history', 'key']))
     .option('--token-budget <number>', "the prompt's budget", wholeNumber(0))
     .addOption(flags.schema())
-  withStoreFlags(command)
-    .addOption(flags.url())
-    .addOption(flags.token())
-    .addOption(flags.appVersion())
-    .addOption(flags.timeout())
-    .addOption(flags.json())
-    .action(async (options: InspectFlags) => {
-      const { inspect } = await import('../inspect.js')
-      await inspect(withOneSource(command, options))
-    })
+  withSourceFlags(command).action(async (options: InspectFlags) => {
+    const { inspect } = await import('../inspect.js')
+    await inspect(withOneSource(command, options))
+  })
 }
