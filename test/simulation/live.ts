@@ -16,7 +16,8 @@ async function answer(world, tab, offline: boolean) {
   const thread = await api.loadThread(memory, THREAD, { timeoutMs: Number.POSITIVE_INFINITY })
   const reply = await api.startReply(thread, { leaseMs: LEASE_MS, offline })
   if (!reply) return
-  if (random.chance(0.5)) await thread.prepare({ timeoutMs: Number.POSITIVE_INFINITY })
+  const giveUp = (error) => reply.fail().then(() => Promise.reject(error))
+  if (random.chance(0.5)) await thread.prepare({ timeoutMs: Number.POSITIVE_INFINITY }).catch(giveUp)
   const question = thread.messages.find(({ id }) => id === thread.live?.question)?.content
   const made = {
     mark: world.unique('answer'),
