@@ -1,4 +1,5 @@
 import { isChunk, ownerOf } from '../format/chunks.js'
+import { frontierCovers } from '../format/ids.js'
 import { THREAD_INFO } from '../format/listing.js'
 import { firstIdOf, type StoredRecord } from '../format/record.js'
 import { isContent } from '../format/record-format.js'
@@ -8,9 +9,15 @@ import { stands } from '../ledger/files.js'
 import type { Ledger } from '../ledger/ledger.js'
 import { type EraseOrder, isFromUser } from './order.js'
 
-/** A guess may echo what was erased, so none survives. A message's role says more than its source. */
-const isFirstHand = (record: StoredRecord) =>
-  isContent(record) && record.type !== THREAD_INFO && (record.type === 'message' || record.rank > 0)
+/** A guess may echo what was erased. A message's role says more than its source. */
+const isFirstHand = ({ type, rank }: StoredRecord) => type === 'message' || rank > 0
+
+/** Two devices may each retry one refused erasure. Whoever had seen one copy had nothing left to echo of the other's. */
+function sawCopiesOf(ledger: Ledger, killers: readonly StoredRecord[], record: StoredRecord): boolean {
+  const isSeen = (marker: StoredRecord) => frontierCovers(record.fields.saw ?? [], marker)
+  const seen = ledger.markers.matching(record).filter(isSeen).map(firstIdOf)
+  return killers.length > 0 && killers.every((marker) => seen.includes(firstIdOf(marker)))
+}
 
 /** A title may repeat its thread. So info survives only if it names nothing beyond the messages that do. */
 function infoOf(survivors: readonly StoredRecord[], later: readonly StoredRecord[]): StoredRecord[] {
@@ -44,7 +51,10 @@ export function saidAfterErasure(
   killersOf = (record: StoredRecord) => ledger.markers.killersOf(record),
 ): StoredRecord[] {
   const isLater = (record: StoredRecord, as = record) => killersOf(record).every((marker) => order.isAfter(marker, as))
-  const later = new Set(killed.filter((record) => isFirstHand(record) && isLater(record)))
+  const isNoEcho = (record: StoredRecord) => isFirstHand(record) || sawCopiesOf(ledger, killersOf(record), record)
+  const later = new Set(
+    killed.filter((record) => isContent(record) && record.type !== THREAD_INFO && isNoEcho(record) && isLater(record)),
+  )
   // Erasing a thread takes a quote and leaves its claim. A quote cannot stand alone, so the claim is written again too.
   const requoted = killed.flatMap((quote) => {
     const citer = quote.type === 'quote' ? order.citerOf(quote) : undefined
