@@ -68,7 +68,8 @@ export function tab(world, { name, disk, actor, api, isNamed, isPartial }) {
         onError(error) {
           world.log(`  ${name} is told: ${error.code}`)
           world.wasThreadRefused ||= error.code === 'refused' && error.message.includes('threads')
-          world.wasHistoryLost ||= error.code === 'missing_records' && error.message.includes('no longer holds')
+          world.wasHistoryLost ||=
+            error.code === 'missing_records' && /A restore of the server has lost .*history/.test(error.message)
           world.cutShort.push(...(/^A prune took the thread "(\w)"/.exec(error.message)?.[1] ?? []))
           if (error.code === 'erased') disk.toldOfErasure = ++world.turn
           if (isAlive) world.check(isExplained(world, error), 'errors', `${name}: ${error.stack}`)
