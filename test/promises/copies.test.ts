@@ -200,3 +200,36 @@ test("a device is told when an erasure takes the server's copy of its write", as
   phone.merge(laptop.changes())
   expect([phone.get('city'), phone.errors]).toEqual([undefined, [withCode('erased')]])
 })
+
+test.each([
+  ['had seen one of them', true, 'Ghent'],
+  ['had seen neither', false, undefined],
+])('two devices retry one erasure, and a guess that %s meets both', async (_, hasSeen, city) => {
+  const { url, token } = await startServer({ auth: true })
+  const disks = [memoryDisk(), memoryDisk()]
+  const open = async (grant, disk) => device({ url, auth: await token(grant), storage: disk.storage() })
+  const [limited, agent] = [await open({}, disks[0]), await device({ url, auth: await token(), source: 'inferred' })]
+  await agent.set('city', 'Atlantis').synced()
+  await limited.sync()
+  await later()
+  const erasure = limited.erase('city')
+  await expect(erasure.synced()).rejects.toThrow(withCode('refused'))
+  await limited.close()
+  Object.assign(disks[1], { rows: disks[0].rows, notes: new Map(disks[0].notes) })
+  const [early, late] = [await open({ erase: true }, disks[0]), await open({ erase: true }, disks[1])]
+  await syncAll(early, late, agent)
+  late.disconnect()
+  if (!hasSeen) agent.disconnect()
+  await retryRefused(late, erasure.id)
+  await (await retryRefused(early, erasure.id)).synced()
+  if (hasSeen) await agent.sync()
+  await later()
+  agent.set('city', 'Ghent')
+  await reconnect(agent)
+  await reconnect(late)
+  await syncAll(late, agent, early)
+  for (const memory of [early, late, agent]) {
+    expect(memory.get('city')).toBe(city)
+    expect(Buffer.from(memory.changes()).toString()).not.toContain('Atlantis')
+  }
+})
