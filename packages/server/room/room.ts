@@ -2,7 +2,6 @@ import {
   type Ask,
   asError,
   FactweaveError,
-  type Found,
   idOf,
   isDeletion,
   quote,
@@ -16,12 +15,10 @@ import type { Admitted } from '../admission/admit.js'
 import { dateStoredMarkers } from '../admission/dating.js'
 import type { Steps } from '../admission/steps.js'
 import type { Host } from '../host.js'
-import { findNearest } from '../meaning/nearest.js'
-import { SpaceVectors } from '../meaning/space-vectors.js'
 import { deletedError, isDeleted } from '../store/marks.js'
 import type { SpaceReader } from '../store/store-index.js'
-import { findWordsIn } from '../words/ledger-words.js'
-import { type Answer, answerFromIndex, answerFromLedger, isTextQuery, type PlainAsk } from './archive.js'
+import { Answerer } from './answerer.js'
+import type { Answer, PlainAsk } from './archive.js'
 import { Batch } from './batch.js'
 import { type Change, type Keeper, keeperOf, type Progress, START, type Tail } from './keeper.js'
 import { RoomLedger } from './room-ledger.js'
@@ -30,7 +27,6 @@ import { type Member, type ResetReason, type Task, takeBatch } from './task.js'
 export type { Member, Task }
 
 const isDeletedError = (cause: unknown) => cause instanceof FactweaveError && cause.code === 'deleted'
-const stopped = () => new FactweaveError('closed', 'The server has stopped.')
 
 /** A space in memory. It goes to the store in batches, and each batch serves every task that has gathered. */
 export class Room {
@@ -49,17 +45,17 @@ export class Room {
   life: number | undefined
   /** That life is over. */
   isDeleted = false
-  private epoch: string | undefined
+  /** The store's, from when the room loads until it unloads. */
+  epoch: string | undefined
   private progress = START
   /** Set while it dozes: it has let go of its ledger, and keeps its members, who have been told up to here. */
   private told: Vector | undefined
   /** Markers whose offsets the next write is to store. */
   private redated: StoredRecord[] = []
-  private isClosed = false
   private queue: Task[] = []
   private running: Promise<void> | undefined
-  private readonly vectors = new SpaceVectors((ask) => this.ask(ask))
   private readonly keeper: Keeper
+  private readonly answerer: Answerer
   private readonly host: Host
   private readonly onLoaded: () => void
 
@@ -69,6 +65,7 @@ export class Room {
     this.space = space
     this.host = host
     this.keeper = keeperOf(host.store, space)
+    this.answerer = new Answerer(this, this.keeper, (cause) => this.blame(cause))
     this.ledger = this.newLedger()
   }
 
@@ -113,48 +110,7 @@ export class Room {
 
   /** The same, in a task: the members have then been told all that the answer holds, and nothing in it has died. */
   answer(ask: Ask | PlainAsk, done: (answer: Answer) => void, failed: (error: FactweaveError) => void): void {
-    const { query } = ask
-    if (query?.of !== 'near') this.answerPlain({ ...ask, query }, done, failed)
-    else
-      findNearest(query, this.vectors, async (picked) => (await this.ask({ query: picked })).found).then(
-        (found) =>
-          this.isClosed
-            ? failed(stopped())
-            : this.enqueue({ isLight: true, done: () => done({ found, pieces: [] }), failed }),
-        (cause) => failed(asError(cause, 'storage_failed', 'The store failed')),
-      )
-  }
-
-  private answerPlain(ask: PlainAsk, done: (answer: Answer) => void, failed: (error: FactweaveError) => void): void {
-    const { reader } = this.keeper
-    if (!reader) {
-      const { query } = ask
-      const finish = (searched?: Found) =>
-        this.enqueue({ done: () => done(answerFromLedger(this.ledger, ask, searched)), failed })
-      if (!query || !isTextQuery(query)) finish()
-      else
-        this.enqueue({
-          done: () =>
-            void findWordsIn(this.ledger, query).then(
-              (found) => (this.isClosed ? failed(stopped()) : finish(found)),
-              failed,
-            ),
-          failed,
-        })
-      return
-    }
-    // The index is read outside the queue, so that no write waits for it.
-    const look = () => {
-      const { epoch } = this
-      const check = ({ found, pieces }: Answer) =>
-        this.epoch === epoch ? done({ found, pieces: this.ledger.living(pieces) }) : look()
-      answerFromIndex(reader, ask).then(
-        (answer) => (this.isClosed ? failed(stopped()) : this.enqueue({ done: () => check(answer), failed })),
-        (cause) => failed(this.isClosed ? stopped() : this.blame(cause)),
-      )
-    }
-    if (this.running || this.epoch === undefined) this.enqueue({ isLight: true, done: look, failed })
-    else look()
+    this.answerer.answer(ask, done, failed)
   }
 
   /** Catches up with what other processes wrote. */
@@ -174,14 +130,14 @@ export class Room {
   }
 
   unload(): void {
-    this.vectors.forget()
+    this.answerer.forgetVectors()
     if (this.isLoaded) this.drop()
     this.epoch = this.told = undefined
     this.progress = START
   }
 
   close(): void {
-    this.isClosed = true
+    this.answerer.close()
     this.unload()
   }
 
@@ -196,7 +152,7 @@ export class Room {
   }
 
   private drop(): void {
-    this.vectors.forget()
+    this.answerer.forgetVectors()
     this.ledger = this.newLedger()
     this.redated = []
     this.host.emit({ type: 'unloaded', space: this.space })
@@ -336,7 +292,7 @@ export class Room {
     this.progress = { seq, bytes: stored, entries }
     this.confirmedAt = host.clock.now()
     if (commits.length || tasks.some(({ isLight }) => !isLight)) this.usedAt = this.confirmedAt
-    if (broadcast.dead.length) this.vectors.forget()
+    if (broadcast.dead.length) this.answerer.forgetVectors()
     if (commits.length) {
       for (const member of this.members) member.changed(broadcast)
       const admitted = batch.followed ? commits.slice(batch.followed) : commits
