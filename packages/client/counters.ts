@@ -11,7 +11,7 @@ export interface WriteCounter {
   stop(): void
 }
 
-const ACTIVE_MS = 5 * 60_000
+const ACTIVE_MS = 300_000
 
 /** Starts counting. A fact that vanishes is also reported, through `onError` and the status. */
 export function countWrites(memory: AnyMemory): WriteCounter {

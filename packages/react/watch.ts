@@ -1,11 +1,11 @@
-import { type Replica, replicaOf, type Unsubscribe } from '../core/index.js'
+import { nextEdge, type Replica, replicaOf, type Unsubscribe } from '../core/index.js'
 
 /** Timers stand still while a device sleeps, and know nothing of a clock that is set, so none is trusted for longer. */
 const LONGEST_DELAY_MS = 60_000
 
 /** For as long as this stays the same, so do the matching keys. */
 export const stampOf = (replica: Replica, matches: (key: string) => boolean): string =>
-  `${replica.ledger.cursor().stamp} ${replica.pin().nextEdge(matches)}`
+  `${replica.ledger.cursor().stamp} ${nextEdge(replica.pin(), matches)}`
 
 /** Calls the listener when a matching key may have changed: by a write, an erasure, or time alone. */
 export function watchKeys(
@@ -17,7 +17,7 @@ export function watchKeys(
   let timer: ReturnType<typeof setTimeout> | undefined
   const arm = () => {
     clearTimeout(timer)
-    const delay = replica.pin().nextEdge(matches) - replica.now()
+    const delay = nextEdge(replica.pin(), matches) - replica.now()
     if (Number.isFinite(delay)) timer = setTimeout(changed, Math.min(delay, LONGEST_DELAY_MS))
   }
   const changed = () => {

@@ -5,6 +5,7 @@ import {
   Emitter,
   FactweaveError,
   type Memory,
+  nextEdge,
   type Pin,
   positionOf,
   quote,
@@ -83,7 +84,7 @@ export function startDerivations<S extends Schema>(
     const outdated = outdatedClaims(now, name, derivation, current)
     if (outdated.length) commit(now, (draft) => stageWithdrawals(draft, outdated, current))
 
-    let delay = view.nextEdge((key) => matchesAny(watchedBy(derivation), key)) - now.asOf
+    let delay = nextEdge(view, (key) => matchesAny(watchedBy(derivation), key)) - now.asOf
     for (const { fingerprint } of inputs) {
       const at = !ledger.records(RUN, fingerprint).length && retryAt.get(fingerprint)
       if (at) delay = Math.min(delay, at - Date.now())

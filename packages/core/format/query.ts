@@ -121,7 +121,7 @@ export interface Found {
   readonly near?: FoundNear | undefined
 }
 
-export const CHECKSUM_MODULUS = 2 ** 31
+export const CHECKSUM_MODULUS = 0x8000_0000
 
 /** Tells whether two sets of records are the same, unless by design. It is a plain sum, so a database can keep it. */
 export function checksumOf(records: readonly Position[], start = 0): number {

@@ -4,7 +4,7 @@ import { compareSaid, type StoredRecord } from '../format/record.js'
 import type { Source } from '../format/record-format.js'
 import type { Cursor } from '../ledger/cursor.js'
 import type { Ledger } from '../ledger/ledger.js'
-import type { Pin } from './pin.js'
+import { isPresent, type Pin } from './pin.js'
 
 /** The record type of a raw note: `{ id, text }`, about `subjects.message(id)`. Retries share an id. */
 export const NOTE = 'note'
@@ -56,7 +56,7 @@ export function pendingRecord(ledger: Ledger, id: string): StoredRecord | undefi
 /** The raw tail: notes not yet consolidated, in the order in which they were said. */
 export function pendingNotes(view: Pin): Note[] {
   const { ledger } = view.replica
-  const notes = view.isPresent ? tailOf(ledger) : collect(new Map(), view.records(NOTE))
+  const notes = isPresent(view) ? tailOf(ledger) : collect(new Map(), view.records(NOTE))
   for (const id of notes.keys()) if (view.records(CONSOLIDATED, id).length) notes.delete(id)
   return [...notes.values()].sort(compareSaid).map((record) => noteOf(record) as Note)
 }

@@ -50,11 +50,6 @@ export class Pin extends StateReader {
     return this.bound.asOf
   }
 
-  /** Whether it sees all that the ledger holds. */
-  get isPresent(): boolean {
-    return this.bound.size === this.ledger.size && this.bound.knownAt === undefined
-  }
-
   get vector(): Vector {
     this.bound.vector ??= this.replica.ledger.vectorAt(this.bound.size)
     return this.bound.vector
@@ -126,16 +121,6 @@ export class Pin extends StateReader {
     return state?.span ? this.replica.stateCache.timeless(state) : state
   }
 
-  /** When a validity window of a matching key next opens or closes, so that its value changes with time alone. */
-  nextEdge(matches: (key: string) => boolean): number {
-    let edge = Number.POSITIVE_INFINITY
-    for (const name of this.replica.ledger.keysWithWindows(this.replica.scope)) {
-      const key = this.replica.nameOf(name)
-      if (matches(key)) edge = Math.min(edge, this.state(key)?.span?.to ?? edge)
-    }
-    return edge
-  }
-
   /** Which of a list in order of arrival this view sees, at a cost that follows what arrived after the view. */
   select(claims: readonly StoredRecord[]): Selection {
     const { size, knownAt } = this.bound
@@ -176,3 +161,17 @@ export function pinOf(view: { readonly version: string }): Pin {
     ? view
     : fail('invalid_argument', 'Expected a view: pass memory.pin() or await memory.at(version).')
 }
+
+/** When a validity window of a matching key next opens or closes, so that its value changes with time alone. */
+export function nextEdge(view: Pin, matches: (key: string) => boolean): number {
+  const { replica } = view
+  let edge = Number.POSITIVE_INFINITY
+  for (const name of replica.ledger.keysWithWindows(replica.scope)) {
+    const key = replica.nameOf(name)
+    if (matches(key)) edge = Math.min(edge, view.state(key)?.span?.to ?? edge)
+  }
+  return edge
+}
+
+/** Whether the view sees all that its ledger holds. */
+export const isPresent = ({ bound, ledger }: Pin): boolean => bound.size === ledger.size && bound.knownAt === undefined

@@ -1,4 +1,4 @@
-import { type Cursor, countBefore, levelView, type Pin, type Replica } from '../../core/index.js'
+import { type Cursor, countBefore, isPresent, levelView, type Pin, type Replica } from '../../core/index.js'
 import { byImportance, type Fact, factOf } from './fact.js'
 
 /** The facts of a view in order of importance. It moves on to a later view at the cost of what arrived between. */
@@ -73,7 +73,7 @@ const catalogs = new WeakMap<Replica['stateCache'], Catalog>()
 
 /** Use it at once, with no await between: the catalog of a current view is shared, and moves on. */
 export function catalogOf(given: Pin): Catalog {
-  if (!given.isPresent) return new Catalog(given)
+  if (!isPresent(given)) return new Catalog(given)
   const view = levelView(given)
   const { replica } = view
   const known = catalogs.get(replica.stateCache)
