@@ -18,6 +18,8 @@ function originOf(record: StoredRecord) {
   return first ? positionOf(first) : record
 }
 
+const saw = (record: StoredRecord, erasure: Position) => frontierCovers(record.fields.saw ?? [], erasure)
+
 /** Tells whether a record came before or after an erasure that its writer had not seen. */
 export class EraseOrder {
   private readonly ledger: Ledger
@@ -74,8 +76,7 @@ export class EraseOrder {
     const [first, own] = [originOf(marker), originOf(record)]
     // What a copy saw, it saw only when it was made.
     const knewOf = (erasure: Position) =>
-      (own.writer === erasure.writer && own.clock > erasure.clock) ||
-      (own === record && frontierCovers(record.fields.saw ?? [], erasure))
+      (own.writer === erasure.writer && own.clock > erasure.clock) || (own === record && saw(record, erasure))
     if (knewOf(marker)) return true
     // To know of a first try shows only when it was written. Once that was refused, it could repeat what had come back.
     const isLate = knewOf(first)
@@ -97,6 +98,14 @@ export class EraseOrder {
     // A time that lies ahead of its own recording was read from another clock, whose offset is not known.
     if (readAt > at || (said > at && !cited.some((sources) => sources.length))) return false
     return Math.min(at, said, readAt) + record.offset.low > marker.saidAt + marker.offset.high
+  }
+
+  /** Two devices may each retry one refused erasure. Whoever had seen one copy had nothing left to echo of the other's. */
+  sawCopiesOf(killers: readonly StoredRecord[], record: StoredRecord): boolean {
+    const seen = this.ledger.markers
+      .matching(record)
+      .flatMap((marker) => (saw(record, marker) ? firstIdOf(marker) : []))
+    return killers.length > 0 && killers.every((marker) => seen.includes(firstIdOf(marker)))
   }
 
   /** The record that a quote belongs to, if all the messages that it cites are there to be examined. */

@@ -1,5 +1,4 @@
 import { isChunk, ownerOf } from '../format/chunks.js'
-import { frontierCovers } from '../format/ids.js'
 import { THREAD_INFO } from '../format/listing.js'
 import { firstIdOf, type StoredRecord } from '../format/record.js'
 import { isContent } from '../format/record-format.js'
@@ -11,13 +10,6 @@ import { type EraseOrder, isFromUser } from './order.js'
 
 /** A guess may echo what was erased. A message's role says more than its source. */
 const isFirstHand = ({ type, rank }: StoredRecord) => type === 'message' || rank > 0
-
-/** Two devices may each retry one refused erasure. Whoever had seen one copy had nothing left to echo of the other's. */
-function sawCopiesOf(ledger: Ledger, killers: readonly StoredRecord[], record: StoredRecord): boolean {
-  const isSeen = (marker: StoredRecord) => frontierCovers(record.fields.saw ?? [], marker)
-  const seen = ledger.markers.matching(record).filter(isSeen).map(firstIdOf)
-  return killers.length > 0 && killers.every((marker) => seen.includes(firstIdOf(marker)))
-}
 
 /** A title may repeat its thread. So info survives only if it names nothing beyond the messages that do. */
 function infoOf(survivors: readonly StoredRecord[], later: readonly StoredRecord[]): StoredRecord[] {
@@ -51,7 +43,7 @@ export function saidAfterErasure(
   killersOf = (record: StoredRecord) => ledger.markers.killersOf(record),
 ): StoredRecord[] {
   const isLater = (record: StoredRecord, as = record) => killersOf(record).every((marker) => order.isAfter(marker, as))
-  const isNoEcho = (record: StoredRecord) => isFirstHand(record) || sawCopiesOf(ledger, killersOf(record), record)
+  const isNoEcho = (record: StoredRecord) => isFirstHand(record) || order.sawCopiesOf(killersOf(record), record)
   const later = new Set(
     killed.filter((record) => isContent(record) && record.type !== THREAD_INFO && isNoEcho(record) && isLater(record)),
   )
