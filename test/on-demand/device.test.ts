@@ -186,6 +186,27 @@ describe('after a restore that lost history which the device has unloaded', () =
     expect(errors.map(({ code }) => code)).toContain('missing_records')
   })
 
+  test('it says so once, though it wrote nothing later', async () => {
+    const { open, store, talk, clock, whole, sync, errors } = await worldWithThreads(['a'])
+    whole.disconnect()
+    const { seq, updates } = await store.read('u1', 0)
+    const historyCache = { threads: 0, bytes: 0 }
+    const phone = await open({ history: 'on-demand', historyCache, storage: memoryDisk().storage() })
+    await talk(phone, ['b'])
+    await sync(phone)
+    await clock.advance(10_000)
+    // Only history is left to send: an erasure elsewhere may have taken the rest.
+    ledgerOf(phone).unload(ledgerOf(phone).allRecords())
+    await store.restore([{ space: 'u1', seq, updates }])
+    for (let socket = 0; socket < 2; socket++) {
+      phone.disconnect()
+      phone.connect()
+      await clock.advance(10_000)
+    }
+    const losses = errors.filter(({ code }) => code !== 'connection_failed')
+    expect(losses).toEqual([withCode('missing_records', /history that this memory wrote/)])
+  })
+
   test('loadAndErase does not ask for it for ever', async () => {
     const { clock, phone } = await restored()
     let outcome = 'asking'
