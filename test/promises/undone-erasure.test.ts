@@ -220,3 +220,22 @@ test('a write that reaches the server only through a device whose refused erasur
   phone.connect()
   await expect(receipt.synced()).rejects.toThrow(withCode('erased'))
 })
+
+test('a thread that a refused erasure has cut short is not said to have been pruned', async () => {
+  const { url, token } = await startServer({ auth: true })
+  const options = { url, auth: await token(), storage: fileStorage(tempDir()) }
+  const [tablet, phone] = [await offline(options), await offline({ url, auth: options.auth })]
+  const thread = openThread(tablet, 'chat')
+  for (const text of ['first', 'second']) thread.append(user(text))
+  erase(tablet, { thread: 'chat', message: thread.messages[0].id })
+  phone.merge(tablet.changes())
+  openThread(phone, 'chat').append(user('third'))
+  erase(tablet, { thread: 'chat', message: thread.messages[0].id })
+  await tablet.close()
+
+  await syncAll(await device(options))
+  phone.connect()
+  await syncAll(phone)
+  expect(contents(openThread(phone, 'chat'))).toEqual(['second', 'third'])
+  expect(phone.errors).toContainEqual(withCode('missing_records', /^A refused deletion took the thread "chat"/))
+})

@@ -70,7 +70,7 @@ export function tab(world, { name, disk, actor, api, isNamed, isPartial }) {
           world.wasThreadRefused ||= error.code === 'refused' && error.message.includes('threads')
           world.wasHistoryLost ||=
             error.code === 'missing_records' && /A restore of the server has lost .*history/.test(error.message)
-          world.cutShort.push(...(/^A prune took the thread "(\w)"/.exec(error.message)?.[1] ?? []))
+          world.cutShort.push(...(/ took the thread "(\w)"/.exec(error.message)?.[1] ?? []))
           if (error.code === 'erased') disk.toldOfErasure = ++world.turn
           if (isAlive) world.check(isExplained(world, error), 'errors', `${name}: ${error.stack}`)
         },

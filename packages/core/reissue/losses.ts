@@ -14,21 +14,26 @@ const isIn = (ranges: readonly Range[], at: Position) =>
 const prunesIn = ({ commits }: Applied) =>
   commits.flatMap(({ records }) => records.filter(({ type }) => type === 'prune'))
 
+/** The server prunes what reaches it only as tombstones, from a replica whose deletion it did not accept. */
+const isVouching = (prune: StoredRecord) => prune.author.actor === SERVER_ACTOR
+
 /** Tells of each thread that was saved from a prune which also took what came before it, and was not held here. */
 export function reportCutShort(ledger: Ledger, applied: Applied, resumed: readonly StoredRecord[]): void {
   if (!resumed.length) return
   const held = new Set(applied.removed.map(({ id }) => id))
-  const ranges = prunesIn(applied).flatMap(rangesIn)
+  const prunes = prunesIn(applied)
+  const ranges = prunes.flatMap(rangesIn)
+  const cause = prunes.every(isVouching) ? 'A refused deletion' : 'A prune'
   const isLost = (id: string) => !held.has(id) && !ledger.find(id) && isIn(ranges, positionOf(id))
   for (const thread of new Set(resumed.flatMap((record) => (linksIn(record, 'up').some(isLost) ? record.topic : [])))) {
-    const what = `A prune took the thread ${quote(thread)} while it was resumed here. What this replica held is written again`
+    const what = `${cause} took the thread ${quote(thread)} while it was resumed here. What this replica held is written again`
     ledger.report(new FactweaveError('missing_records', `${what}, but not its earlier messages.`))
   }
 }
 
 /** The writes that reached the server only as tombstones, by way of a replica that had erased them. */
 export function arrivedDead(ledger: Ledger, applied: Applied): StoredRecord[] {
-  const ranges = prunesIn(applied).flatMap((prune) => (prune.author.actor === SERVER_ACTOR ? rangesIn(prune) : []))
+  const ranges = prunesIn(applied).filter(isVouching).flatMap(rangesIn)
   const isOwn = (record: StoredRecord) => record.gone === 'pruned' && isContent(record) && isWrittenHere(record)
   return applied.removed.filter(
     (record) => isOwn(record) && isIn(ranges, record) && !ledger.reissues.ofRecord(record.id).length,
