@@ -3,12 +3,12 @@ import {
   asError,
   type Commit,
   carriersOf,
-  closing,
   FactweaveError,
   fail,
   failureOf,
   hasArrived,
   LOCAL,
+  type Offset,
   type Outbox,
   positionOf,
   quote,
@@ -28,6 +28,7 @@ import {
   within,
 } from '../core/index.js'
 import type { Welcome } from '../protocol/index.js'
+import { clear, forget } from './clearing.js'
 import { DeviceWriter } from './device-writer.js'
 import { Bookmark } from './disk/bookmark.js'
 import { Disk, FROM_DISK } from './disk/disk.js'
@@ -63,7 +64,6 @@ export class DeviceLink extends SyncState implements SyncLink {
   /** The last commit of each writer id that this handle has used. */
   readonly written = new Map<number, number>()
   protected readonly outbox: Outbox | undefined
-  private owesClear = false
   private readonly clock: ServerClock
   private readonly history: DeviceHistory
   private readonly errors: ErrorLog
@@ -117,14 +117,16 @@ export class DeviceLink extends SyncState implements SyncLink {
         this.ledger.report(
           new FactweaveError('closed', 'This memory was closed, as its storage was cleared elsewhere.'),
         )
-        this.forget(this.close())
+        forget(this, this.close())
       },
       due: changed,
     })
     this.bookmark = bookmark
     const recovery = new Recovery({ ledger, writer: this.writer, server: this.server, bookmark, clock })
     this.recovery = recovery
-    this.disk = storage && new Disk({ storage, space, ledger, refusals, recovery, platform, bookmark, changed })
+    const measured = (offset?: Offset) => offset && this.redateUnsent(offset)
+    this.disk =
+      storage && new Disk({ storage, space, ledger, refusals, recovery, platform, bookmark, clock, measured, changed })
   }
 
   /** Loads what the device holds, then connects. */
@@ -226,27 +228,6 @@ export class DeviceLink extends SyncState implements SyncLink {
     return this.closing as Promise<void>
   }
 
-  /** Closes, and deletes the space from memory and from the storage. */
-  async clear(): Promise<void> {
-    const { space, storage } = this.options
-    // Once this memory has been cleared, the storage may hold a later one's writes.
-    if (this.ledger.isForgotten && !this.owesClear) return
-    this.owesClear = true
-    await this.forget(this.close(true))
-    const handle = storage?.open(space, { changed() {}, damaged() {} })
-    if (handle) await closing(handle, () => handle.clear())
-    this.owesClear = false
-  }
-
-  /** Only once all have heard that it is closed, so that nothing sends or stores the gaps that this leaves. */
-  private async forget(closed: Promise<void>): Promise<void> {
-    this.disk?.stop()
-    await undefined
-    this.disconnect()
-    this.ledger.forget()
-    await closed
-  }
-
   private async release(isDiscarding: boolean): Promise<void> {
     const { disk, server } = this
     for (const stop of this.stops) {
@@ -323,8 +304,13 @@ export class DeviceLink extends SyncState implements SyncLink {
     }
   }
 
+  private redateUnsent(shared?: Offset): void {
+    const unsent = [...(this.outbox?.commits.values() ?? [])].flat().flatMap(({ records }) => records)
+    this.clock.redate(unsent.concat(this.withdrawn.records), shared)
+  }
+
   private welcomed({ actor, relay }: Welcome): void {
-    this.clock.redate(this.withdrawn.records)
+    this.redateUnsent()
     const given = this.options.actor
     this.bookmark.name(actor)
     if (!actor || (given && relay)) return
@@ -339,7 +325,7 @@ export class DeviceLink extends SyncState implements SyncLink {
     if (origin === LOCAL) {
       this.clock.stamp(commits)
       for (const { writer, clock } of commits) this.written.set(writer, clock)
-    } else if (origin === FROM_DISK && this.server?.welcome) {
+    } else if (origin === FROM_DISK && (applied.start || this.server?.welcome)) {
       for (const { records } of unsent) this.clock.redate(records)
     }
     this.disk?.applied(applied)
@@ -372,7 +358,7 @@ export class DeviceLink extends SyncState implements SyncLink {
     if (error.code !== 'deleted' || error !== this.server?.connection.fatal) errors.report(error)
     // The app hears of it once the device is clean, so that it may then leave the page.
     else
-      this.closing = this.clear()
+      this.closing = clear(this)
         .catch((cause) => errors.report(asError(cause, 'storage_failed', 'The storage failed')))
         .then(() => errors.report(error))
   }

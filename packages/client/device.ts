@@ -1,4 +1,5 @@
 import { type AnyMemory, assertOwner, fail, isBaseline, replicaOf } from '../core/index.js'
+import { clear } from './clearing.js'
 import { linkOf } from './device-link.js'
 
 export interface ClearOptions {
@@ -32,5 +33,5 @@ export async function clearDevice(memory: AnyMemory, { discardUnsent }: ClearOpt
       fail('unsent_writes', `This device holds ${unsent} commit(s) that the server does not. ${advice}`)
     }
   }
-  await link.clear()
+  await clear(link)
 }
