@@ -78,6 +78,11 @@ export class Lives {
     if (!isDeleted(standing.life)) checkToken(standing, grant)
   }
 
+  /** Nor may such a token reopen it. */
+  async admitReopener(space: string, grant: Grant | undefined): Promise<void> {
+    checkToken(await this.standing(space), grant)
+  }
+
   /** For a device whose token holds. Resolves to what its welcome is to say. */
   async admitDevice(space: string, grant: Grant | undefined, past: Past): Promise<{ life: number; ticket?: string }> {
     const standing = await this.standing(space)

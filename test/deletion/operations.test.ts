@@ -29,19 +29,21 @@ it('lets only an admin of the space delete or reopen it over HTTP', async () => 
   expect([await facts(url, 'forged'), await facts(url, others[1])]).toEqual([401, 403])
   await refusals('reopen')
 
+  const fresh = await token({ admin: true })
   for (const reopened of [true, false])
-    expect(await post(url, 'reopen', { token: admin })).toEqual({ status: 200, body: { reopened } })
+    expect(await post(url, 'reopen', { token: fresh })).toEqual({ status: 200, body: { reopened } })
   expect([await facts(url, own), await facts(url, await token())]).toEqual([401, 200])
 })
 
-it('lets no token from before a deletion delete the reopened space, though its revocation went with the name', async () => {
+it('lets no token from before a deletion reopen the space or delete it again, though its revocation went with the name', async () => {
   const { server, url, token } = await startServer({ store: memoryStore(), auth: true })
   const revoked = await token({ admin: true })
   await server.revoke({ space: USER })
   await server.deleteSpace(USER)
-  await server.reopenSpace(USER)
   // This has the node read the revocations again, as it does every few seconds.
   await server.revoke({ actor: 'another' })
+  expect((await post(url, 'reopen', { token: revoked })).status).toBe(401)
+  expect(await server.reopenSpace(USER)).toBe(true)
   expect((await post(url, 'delete', { token: revoked })).status).toBe(401)
   const admin = await token({ admin: true })
   expect(await facts(url, admin)).toBe(200)

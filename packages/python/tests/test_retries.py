@@ -5,6 +5,7 @@ import pytest
 
 from chat import calls, live, result, said
 from factweave import DeletedError, ErasedError, RateLimitedError, UnauthorizedError, UnavailableError, _failures
+from servers import sign
 
 
 @pytest.mark.parametrize(
@@ -61,15 +62,19 @@ def test_a_retry_does_not_bring_back_what_was_erased(memory, other, network):
     assert memory.values() == {}
 
 
-def test_deletes_and_reopens_a_space(memory, network):
+def test_deletes_and_reopens_a_space(connect, memory, network):
     memory.set("city", "Lisbon", source="stated")
     network.lose_answer()
     memory.delete()
     with pytest.raises(DeletedError):
         memory.values()
-    network.lose_answer()
-    memory.reopen()
     # The token is older than the deletion.
+    with pytest.raises(UnauthorizedError):
+        memory.reopen()
+    fresh = connect(token=sign("--space", "*", "--actor", "admin", "--admin")).space(memory.name)
+    network.lose_answer()
+    fresh.reopen()
+    assert fresh.values() == {}
     with pytest.raises(UnauthorizedError):
         memory.values()
 

@@ -44,6 +44,8 @@ export const reopenRoute = defineRoute(
   },
   async ({ space }, call) => {
     check(space, call)
-    return { reopened: !(await wasDeletedSince(call)) && (await call.hub.reopenSpace(space)) }
+    if (await wasDeletedSince(call)) return { reopened: false }
+    await call.hub.lives.admitReopener(space, call.grant)
+    return { reopened: await call.hub.reopenSpace(space) }
   },
 )

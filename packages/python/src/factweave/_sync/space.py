@@ -100,7 +100,7 @@ class Space:
         self._routes.post(object, "delete", {"space": self.name}, writes=True)
 
     def reopen(self) -> None:
-        """Lets a deleted space be used again, empty. Its earlier tokens and devices stay out."""
+        """Lets a deleted space be used again, empty. It takes a token from after the deletion, and no earlier device."""
         self._routes.post(object, "reopen", {"space": self.name}, writes=True)
 
     def thread(self, id: str) -> Thread:
