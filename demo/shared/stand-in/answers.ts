@@ -11,7 +11,7 @@ const HOW_I_WORK =
   'All the rest is real. Your question is a record that syncs. A worker on the server finds it, shows me your memory, ' +
   'and streams my words to each of your devices. I save facts through tools, as a model would, and any device can stop me.'
 
-const UNKNOWN = 'You haven’t told me that.'
+const UNKNOWN = 'I have no answer to that in memory.'
 
 const shown = ({ value, isGuess }: Held) => `${factText(value)}${isGuess ? ' (only a guess)' : ''}`
 
@@ -42,12 +42,17 @@ function summary(facts: Facts): string {
 }
 
 const ANSWERS: [RegExp, (facts: Facts) => string][] = [
+  // One that was stopped or failed, and is read again with the next message.
+  [/^pretend to (?:fail|hang)/i, () => ''],
   [/how (?:do )?you work/i, () => HOW_I_WORK],
   [/(?:who|what|how) are you|are you (?:a|an|real)\b|your name|can you do/i, () => WHAT_I_AM],
   [/steakhouse|barbecue|burger/i, () => 'I can’t book from here, but ask for a table early.'],
   [/\b(?:weather|traffic|forecast|raining|cold|hot|sunny)\b/i, () => 'I can’t look that up.'],
   [/about (?:me|myself)$|you (?:know|remember)$/i, summary],
-  [/allerg/i, about('allergies', (all) => `You’re allergic to ${all}.`, 'I know of no allergy.')],
+  [
+    /\bI(?:'?m| am)? allergic|\b(?:my|any) (?:\w+ )?allerg(?:y|ies)|allerg.*\bI\b|\bI have .*allerg/i,
+    about('allergies', (all) => `You’re allergic to ${all}.`, 'I know of no allergy.'),
+  ],
   [/\bI (?:like|love|enjoy)\b|my (?:likes|hobbies|interests)/i, about('likes', (all) => `You like ${all}.`)],
   [/my diet|am I (?:a )?(?:veg|pesc)|how (?:do )?I eat/i, about('diet', (diet) => `Your diet: ${diet}.`)],
   [/\b(?:cook|eat|lunch|recipe|for dinner)\b/i, meal],
@@ -56,7 +61,7 @@ const ANSWERS: [RegExp, (facts: Facts) => string][] = [
     about('city', (city) => `You live in ${city}.`),
   ],
   [/where (?:am I|I am|I'm) from/i, about('my.hometown', (town) => `You’re from ${town}.`)],
-  [/my name|who (?:am I|I am)/i, about('name', (name) => `You’re ${name}.`)],
+  [/my name\b|who (?:am I|I am)/i, about('name', (name) => `You’re ${name}.`)],
   [/how old am I/i, about('my.age', (age) => `You’re ${age}.`)],
   [/\b(?:my|the) (?:\S+ )?list\b|to-?dos?\b/i, about('todos', (all) => `Your list has ${all}.`, 'Your list is empty.')],
   [/\bsteps\b/i, about('steps', (count) => `You’ve walked ${count} steps.`)],
@@ -64,18 +69,21 @@ const ANSWERS: [RegExp, (facts: Facts) => string][] = [
   [/\b(?:my|the) plans?\b/i, about('plan', (plan) => `The plan: ${plan}.`)],
 ]
 
-/** Under `my.*` and among the free-form memories, what shares the most words with the question. */
+/** The `my.*` key that the question names, or else the free-form memories that share the most words with it. */
 function lookUp(question: string, facts: Facts): string | undefined {
-  const asked = new Set(stemsOf(question))
-  const shared = ({ key, value }: Held) =>
-    stemsOf(key === 'memories' ? value : key.startsWith('my.') ? key : '').filter((stem) => asked.has(stem)).length
-  const [best] = facts.all.filter(shared).sort((a, b) => shared(b) - shared(a))
-  if (!best) return undefined
-  if (best.key !== 'memories') return about(best.key, (value) => `Your ${best.key.slice(3)} is ${value}.`)(facts)
-  return best.isGuess ? `My guess: ${best.value}.` : `You told me: “${best.value}”.`
+  const asked = stemsOf(question.replace(/\b(?:called|named?|again)\b/gi, ''))
+  const own = facts.all.find(({ key }) => key.startsWith('my.') && stemsOf(key).join() === asked.join())
+  if (own) return about(own.key, (value) => `Your ${own.key.slice(3)} is ${value}.`)(facts)
+  const shared = ({ value }: Held) => stemsOf(value).filter((stem) => asked.includes(stem)).length
+  const most = Math.max(1, ...facts.of('memories').map(shared))
+  const best = facts.of('memories').filter((held) => shared(held) === most)
+  return best.length
+    ? `You told me: ${listed(best.map((held) => shown({ ...held, value: `“${held.value}”` })))}.`
+    : undefined
 }
 
 export function answer(question: string, facts: Facts): string {
   const rule = ANSWERS.find(([pattern]) => pattern.test(question))
-  return rule?.[1](facts) ?? lookUp(question, facts) ?? (/\b(?:my|I)\b/i.test(question) ? UNKNOWN : WHAT_I_AM)
+  const unknown = /\b(?:my|I)\b/i.test(question) ? UNKNOWN : `I can’t answer that. ${WHAT_I_AM}`
+  return rule?.[1](facts) ?? lookUp(question, facts) ?? unknown
 }

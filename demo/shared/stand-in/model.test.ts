@@ -58,7 +58,7 @@ test.concurrent.for([
   [['Hello, this is Anna speaking'], { name: 'Anna' }],
   [["Hi, I'm stressed", "I'm Maria's brother"], { memories: ["I am Maria's brother", 'I am stressed'] }],
   [["I'm allergic to both nuts and eggs, by the way, and to soy"], { allergies: ['eggs', 'nuts', 'soy'] }],
-  [['I am allergic to soy, not eggs'], { allergies: ['soy'], memories: ['I am allergic to soy, not eggs'] }],
+  [['I am allergic to soy, not eggs'], { allergies: ['soy'] }],
   [
     ['I am allergic to soy and lactose intolerant'],
     { allergies: ['soy'], memories: ['I am allergic to soy and lactose intolerant'] },
@@ -67,6 +67,9 @@ test.concurrent.for([
     ["I'm allergic to kiwi", 'I am not allergic to anything except kiwi'],
     { allergies: ['kiwi'], memories: ['I am not allergic to anything except kiwi'] },
   ],
+  [['I like cats and my wife likes dogs'], { likes: ['cats'], memories: ['I like cats and my wife likes dogs'] }],
+  [['I have a dog and a nut allergy'], { allergies: ['nut'], memories: ['I have a dog'] }],
+  [["I'm allergic to cats, unfortunately"], { allergies: ['cats'] }],
   [['I left Google'], { memories: ['I left Google'] }],
   [['I have no nut allergy', 'any ideas for dinner', 'Remember me?', 'Can you remind me what I like?'], {}],
   [['Ich wohne in Köln'], { memories: ['Ich wohne in Köln'] }],
@@ -125,11 +128,18 @@ test.concurrent.for([
   ['I moved out of Lisbon', { city: undefined }],
   ['Drop my kiwi allergy', { allergies: ['peanuts'] }],
   ["Turns out I'm not allergic to kiwi", { allergies: ['peanuts'] }],
-  ["I'm not allergic to peanuts, just kiwi", { allergies: ['kiwi'] }],
+  ['I was never allergic to peanuts', { allergies: ['kiwi'] }],
+  ['Get rid of my peanut allergy', { allergies: ['kiwi'] }],
+  ['I want to delete my allergies', { allergies: undefined }],
+  ['I have no known allergies', { allergies: undefined }],
+  ["My name isn't Maria", { name: undefined }],
+  ["My dog isn't Rex", { 'my.dog': undefined }],
+  ['Forget my name but keep my city', { name: undefined }],
+  ['Forget my name, not my city', { name: undefined }],
   ['My peanut allergy is gone', { allergies: ['kiwi'] }],
   ['I can eat peanuts again', { allergies: ['kiwi'] }],
   ["I'm not allergic anymore", { allergies: undefined }],
-  ...['Forget everything', 'Forget all you know about me'].map((message) => [
+  ...['Forget everything', 'Forget all you know about me', 'Delete my data'].map((message) => [
     message,
     Object.fromEntries(Object.keys(known).map((key) => [key, undefined])),
   ]),
@@ -150,7 +160,27 @@ test.concurrent.for([
   ['Who is my dog?', /^Your dog is Rex\.$/],
   ['Where do I work?', /^You told me: “I work as a nurse”\.$/],
   ['What should I cook?', /vegan.*kiwi and peanuts/],
-  ['When is my birthday?', /haven’t told me/],
+  ['When is my birthday?', /no answer/],
+  ['Is my sister allergic to nuts?', /no answer/],
+  ["What is my dog's age?", /no answer/],
+  ["What's my dog called?", /^Your dog is Rex\.$/],
+  ['What is the capital of France?', /^I can’t answer that/],
+  ["I'm allergic to eggs. Actually I'm not allergic to eggs", /nothing was removed/],
+  ["hi, i'm ana", /guess at your name/],
+  ...[
+    'Oops, I meant Porto',
+    "It's Porto, not Lisbon",
+    "That's wrong",
+    'Undo',
+    'Forget that',
+    'Forget everything except my name',
+    "Don't add milk to my list",
+    "Please don't save this: I live in Paris",
+    'I live in Paris. Just kidding',
+    'My name is wrong',
+    'Dinner is at 7, no wait, 8',
+    'Actually I walked 3000 steps',
+  ].map((message) => [message, /^I didn’t understand that, so memory is as it was/]),
   ['What’s the weather in Oslo?', /your word stands/],
   ['Are you a real model?', /stand-in/],
 ])('“%s” changes nothing, and the reply claims no change', async ([message, expected], { expect }) => {
@@ -158,6 +188,84 @@ test.concurrent.for([
   expect(facts).toEqual(known)
   expect(reply).toMatch(expected)
   expect(reply).not.toMatch(/forgotten|remember/)
+})
+
+test.concurrent.for([
+  ...[
+    ['actually I live in Porto now'],
+    ['No I live in Porto'],
+    ['Wait, I live in Porto'],
+    ['Correction: I live in Porto'],
+    ['I live in Porto, not Lisbon'],
+    ["I live in Porto, I don't live in Lisbon"],
+    ["I don't live in Lisbon, I live in Porto"],
+    ["I don't live in Lisbon but in Porto"],
+    ['my city is now Porto'],
+    ['Can you change my city to Porto?'],
+    ['I live in Braga. Actually no, Porto.'],
+    ['I live in Braga', 'sorry, I meant Porto'],
+    ['Where do I live?', "No, it's Porto"],
+  ].map((messages) => [messages, { city: 'Porto' }, 'where you live']),
+  ...[
+    ['no my name is Ana'],
+    ['My name is actually Ana'],
+    ["my name isn't Maria, it's Ana"],
+    ["I'm Ana, I'm not Maria"],
+    ['I am not Maria but Ana'],
+    ["What's my name?", "Wrong. It's Ana"],
+  ].map((messages) => [messages, { name: 'Ana' }, 'your name']),
+  [["I'm vegetarian, not vegan"], { diet: 'vegetarian' }, 'how you eat'],
+  [['My dog is called Max, not Rex'], { 'my.dog': 'Max' }, 'your dog'],
+  [['Dinner is at 7 not 8'], { dinner: '7' }, 'the time of dinner'],
+  [['Pretend to fail', 'I live in Porto'], { city: 'Porto' }, 'where you live'],
+])('%j corrects one fact, and says just that', async ([messages, changes, topic], { expect }) => {
+  const { facts, reply } = await chat(messages, knowing())
+  expect([facts, reply]).toEqual([{ ...known, ...changes }, `Got it. I’ll remember ${topic}.`])
+})
+
+test.concurrent.for([
+  [["I'm allergic to cashews, not peanuts"], { allergies: ['cashews', 'kiwi'] }],
+  [["I'm allergic to cashews instead of peanuts"], { allergies: ['cashews', 'kiwi'] }],
+  [["I'm not allergic to peanuts but to cashews"], { allergies: ['cashews', 'kiwi'] }],
+  [["I'm not allergic to peanuts, just kiwi"], { allergies: ['kiwi'] }],
+  [["I don't work as a nurse anymore"], { memories: ["I don't work as a nurse anymore"] }],
+  [['I live in Oslo with my wife', 'I live in Porto'], { city: 'Porto' }],
+  [['I live in Oslo with my wife', 'Forget my city'], { city: undefined }],
+  [['I live in Oslo and have a cat named Tom', 'no, Tim'], { city: 'Oslo', 'my.cat': 'Tom' }],
+  [['I live in Oslo', 'Actually, Great'], { city: 'Oslo' }],
+])('%j leaves nothing that was taken back, and takes nothing else', async ([messages, changes], { expect }) => {
+  expect((await chat(messages, knowing())).facts).toEqual({ ...known, ...changes })
+})
+
+test.concurrent.for([
+  "It's Monday",
+  'I am Hungarian',
+  'Call me crazy',
+  'My name is spelled Mariah',
+  'My city is beautiful',
+  'My dinner is cold',
+  'My diet is terrible',
+  'My dog is 5',
+  "My dog's bowl broke",
+  'My birthday is tomorrow',
+  'My son is 5 and allergic to nuts',
+  'My son is Tom. Allergic to nuts',
+  'My wife is a doctor and vegan',
+  'My sister is Ana and lives in Rome',
+  `My friend wrote "Hi. I live in Paris, I'm allergic to eggs"`,
+  'If all goes well, I live in Porto',
+  'I live in Porto or Braga',
+  'I live in Porto and Anna lives in Rome',
+  'I moved to Porto in 2010 and then to Berlin',
+  'I have a son with a nut allergy',
+  'I have seasonal allergies',
+  'I like neither tea nor coffee',
+  "I don't eat meat",
+  'Clear skies today',
+])('“%s” goes under no key, and the reply says that it was not understood', async (message, { expect }) => {
+  const { facts, reply } = await chat([message])
+  expect(facts).toEqual({ memories: [message] })
+  expect(reply).toMatch(/^I didn’t understand [^.]+\.$/)
 })
 
 test('a removal that is met in part says so', async () => {

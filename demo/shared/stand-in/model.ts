@@ -90,7 +90,7 @@ export function standIn(): Model {
       warnings: [],
     }),
     async doStream({ prompt, abortSignal }) {
-      const act = /^pretend to (fail|hang)/i.exec(readRequest(prompt).said.at(-1) ?? '')?.[1]?.toLowerCase()
+      const act = /^pretend to (fail|hang)/i.exec(readRequest(prompt).said.at(-1)?.text ?? '')?.[1]?.toLowerCase()
       if (!act) return { stream: streamOf(respond(prompt), abortSignal) }
       const question = `${prompt.length} ${JSON.stringify(prompt.at(-1)?.content)}`
       if (pretended.delete(question)) return { stream: streamOf(speak('This time it worked.'), abortSignal) }

@@ -2,6 +2,7 @@
 
 import type { LanguageModel } from 'ai'
 import type { Call } from './calls.js'
+import { clausesOf, type Said } from './clauses.js'
 import { Facts } from './facts.js'
 
 export type Model = Extract<LanguageModel, { specificationVersion: 'v3' }>
@@ -15,8 +16,8 @@ export interface Done extends Call {
 export interface Request {
   readonly facts: Facts
   /** What the user has said since the last reply, and the part of that for which no tool has been called yet. */
-  readonly said: readonly string[]
-  readonly unread: readonly string[]
+  readonly said: readonly Said[]
+  readonly unread: readonly Said[]
   readonly hasPicture: boolean
   /** This reply's calls so far. */
   readonly done: readonly Done[]
@@ -27,8 +28,9 @@ const FROM_THE_APP = /^<(?:memory_(?:changes|recall|notes|notice)|conversation_s
 
 export function readRequest(prompt: Prompt): Request {
   const facts = new Facts()
-  const start = () => ({ said: [] as string[], unread: [] as string[], hasPicture: false, done: [] as Done[] })
+  const start = () => ({ said: [] as number[], unread: [] as number[], hasPicture: false, done: [] as Done[] })
   const calls = new Map<string, Call>()
+  const texts: string[] = []
   let turn = start()
   for (const message of prompt) {
     if (message.role === 'system') facts.read(message.content)
@@ -45,8 +47,15 @@ export function readRequest(prompt: Prompt): Request {
         } else if (message.role === 'assistant') turn = start()
         else if (part.type === 'file') turn.hasPicture = true
         else if (part.type === 'text' && FROM_THE_APP.test(part.text)) facts.read(part.text)
-        else if (part.type === 'text') for (const list of [turn.said, turn.unread]) list.push(part.text)
+        else if (part.type === 'text') {
+          for (const list of [turn.said, turn.unread]) list.push(texts.length)
+          texts.push(part.text)
+        }
       }
   }
-  return { facts, ...turn }
+  const read = (index: number): Said => {
+    const text = texts[index] as string
+    return { text, clauses: clausesOf(text, texts[index - 1]) }
+  }
+  return { facts, ...turn, said: turn.said.map(read), unread: turn.unread.map(read) }
 }
