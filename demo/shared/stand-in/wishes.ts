@@ -143,7 +143,7 @@ function possession(noun: string, context: Context, said: string): Wish[] | unde
     couldBeName(value) &&
     personIn(value)?.length === value.length
   const isLasting =
-    isName || /favou?rite/i.test(noun) || (/(?:birthday|anniversary|age|number)$/i.test(noun) && /\d/.test(value))
+    isName || /favou?rite|motto/i.test(noun) || (/(?:birthday|anniversary|age|number)$/i.test(noun) && /\d/.test(value))
   return isLasting ? [save(`my.${noun.toLowerCase().replace(/'s name$/, '')}`, value)] : undefined
 }
 
