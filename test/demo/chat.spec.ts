@@ -1,3 +1,5 @@
+import { once } from 'node:events'
+import { createServer } from 'node:http'
 import { expect } from '@playwright/test'
 import { button, flip, open, region, row, say, send, test } from './harness.js'
 
@@ -31,6 +33,28 @@ test('a model that hangs or fails shows it, locks nothing, and can be stopped an
   await button(phone, 'Retry').click()
   await expect(lastWords(browser)).toHaveText('This time it worked.')
   await expect(page.getByRole('alert')).toHaveCount(0)
+})
+
+test('a reply that is stopped between a tool and its first word can be retried', async ({ page, start }) => {
+  const input = JSON.stringify({ key: 'city', value: 'Bergen', quote: 'I live in Bergen' })
+  const call = { index: 0, id: 'c1', type: 'function', function: { name: 'remember', arguments: input } }
+  let requests = 0
+  const mock = createServer((_, response) => {
+    if (++requests === 2) return
+    const [delta, finish_reason] =
+      requests === 1 ? [{ tool_calls: [call] }, 'tool_calls'] : [{ content: 'Noted.' }, 'stop']
+    response.end(`data: ${JSON.stringify({ choices: [{ index: 0, delta, finish_reason }] })}\n\n`)
+  }).unref()
+  await once(mock.listen(0, '127.0.0.1'), 'listening')
+  await open(page, (await start({ FACTWEAVE_MODEL_URL: `http://127.0.0.1:${mock.address().port}/v1` })).url)
+  const [phone, browser] = devices(page)
+  await send(page, 'Phone', 'I live in Bergen')
+  await expect.poll(() => requests).toBe(2)
+  await expect(row(page, 'city')).toContainText('Bergen')
+  await button(phone, 'Stop').click()
+  await button(browser, 'Retry').click()
+  await expect(lastWords(phone)).toHaveText('Noted.')
+  mock.close()
 })
 
 test('each device sees who is here and who is typing, and lists the chats', async ({ page }) => {

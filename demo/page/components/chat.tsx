@@ -57,7 +57,9 @@ export function Chat({ device, id, isNew, isHome, children }: Props) {
 
   const isBusy = status === 'submitted' || status === 'streaming'
   const last = messages.at(-1)
-  const wasStopped = !live && last && (last.role === 'user' || last.metadata?.stopped)
+  // A reply that was stopped after a tool call has no words to carry the mark.
+  const isUnanswered = last?.role === 'user' || last?.parts.every(({ type }) => type !== 'text')
+  const wasStopped = !live && (isUnanswered || last?.metadata?.stopped)
   const problem = failure || chat.error?.message
   return (
     <div className="chat">
@@ -85,7 +87,7 @@ export function Chat({ device, id, isNew, isHome, children }: Props) {
             ))}
             {(problem || wasStopped) && (
               <p className={problem ? 'aside failed' : 'aside'} role={problem ? 'alert' : undefined}>
-                {problem || (last?.role === 'user' ? 'No reply.' : 'Stopped.')}{' '}
+                {problem || (isUnanswered ? 'No reply.' : 'Stopped.')}{' '}
                 <button type="button" onClick={retry}>
                   Retry
                 </button>
