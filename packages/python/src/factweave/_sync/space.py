@@ -100,7 +100,7 @@ class Space:
         self._routes.post(object, "delete", {"space": self.name}, writes=True)
 
     def reopen(self) -> None:
-        """Lets a deleted space be used again, empty. It takes a token from after the deletion, and no earlier device."""
+        """Lets a deleted space be used again, empty. The token must have been issued since the deletion."""
         self._routes.post(object, "reopen", {"space": self.name}, writes=True)
 
     def thread(self, id: str) -> Thread:
