@@ -97,6 +97,17 @@ describe('remember and forget', () => {
     expect(await run('forget', { key: 'todos', value: 'Chore 95' })).toMatchObject(failure(/nearest are \["chore 95"/))
   })
 
+  test('do not deny a member that came after the step began', async () => {
+    const { memory, say, run } = chat()
+    await say('Forget the milk')
+    memory.add('todos', 'milk')
+    const input = { key: 'todos', value: 'milk', quote: 'Forget the milk' }
+    expect(await run('forget', input)).toMatchObject(failure(/added to "todos" after this step began/))
+    await say('Forget the milk')
+    await run('forget', input)
+    expect(memory.get('todos')).toEqual([])
+  })
+
   test('name near-duplicate keys', async () => {
     const { memory, say, run } = chat()
     for (const key of ['pref.jazz music', 'pref.olives']) memory.set(key, 'like')

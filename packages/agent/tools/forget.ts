@@ -47,10 +47,15 @@ export const forget: Tool = ({ key: given, value, quote }, call) => {
   if (kind === 'list')
     fail('wrong_kind', `${inertJson(key)} is a list. Only all of it can be forgotten, with no value.`)
   const members = member === undefined ? valuesIn(value, declaration) : [member]
-  const isHeld = (one: unknown) =>
-    state?.standing.some((claim) => sameJson(claim.value, checkValue(declaration, key, one)))
-  if (!members.every(isHeld)) {
+  const isHeldIn = (held: typeof state) =>
+    members.every((one) => held?.standing.some((claim) => sameJson(claim.value, checkValue(declaration, key, one))))
+  if (!isHeldIn(state)) {
     repeats(call, key)
+    if (isHeldIn(call.replica.pin().state(key)))
+      fail(
+        'refused',
+        `Not applied: that was added to ${inertJson(key)} after this step began. Try again in the next one.`,
+      )
     const alike = search(call.memory, value, {
       limit: MOST_ALIKE,
       kinds: ['fact'],

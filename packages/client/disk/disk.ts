@@ -2,11 +2,9 @@ import {
   type Applied,
   asError,
   type Commit,
-  decodeUpdate,
   encodeChecked,
   FactweaveError,
   type Ledger,
-  type Offset,
   type Position,
   randomText,
   type SpaceStorage,
@@ -16,8 +14,6 @@ import {
 } from '../../core/index.js'
 import { backOff, type Platform } from '../platform.js'
 import type { Refusals } from '../refusals/refusals.js'
-import type { ServerClock } from '../sync/server-clock.js'
-import { deletes } from '../sync/uploader.js'
 import type { Bookmark } from './bookmark.js'
 import type { Recovery } from './recovery.js'
 
@@ -41,9 +37,6 @@ export interface DiskOptions {
   recovery: Recovery
   platform: Platform
   bookmark: Bookmark
-  clock: ServerClock
-  /** Called before another tab's row is applied, with that tab's measure of the clock if the row has it. */
-  measured(offset: Offset | undefined): void
   changed(): void
 }
 
@@ -200,7 +193,7 @@ export class Disk {
     const count = this.unsaved.length
     if ((count || this.loaded.length) && !this.isStopped) {
       // If the append fails, the rewrite that follows brings what was loaded.
-      const update = this.encode(this.unsaved.concat(this.loaded.splice(0)))
+      const update = encodeChecked(this.unsaved.concat(this.loaded.splice(0)))
       await this.storage.append(update)
       this.grow(update)
       this.saved(count)
@@ -229,7 +222,6 @@ export class Disk {
     const waiting = ledger.behindGaps()
     const updates = rows.concat(this.remains.splice(0).map(salvage))
     const apply = (some: Uint8Array[]) => {
-      if (ledger.cursor().start) for (const update of some) this.options.measured(decodeUpdate(update)[0]?.device)
       const { start } = ledger.merge(some, FROM_DISK)
       // A row may hold a record that is a tombstone here. If another tab fetched it back, a rewrite must not
       // lose it again. If it is dead, the ledger removes it once more, and that has the row purged.
@@ -268,7 +260,7 @@ export class Disk {
             recovery.run()
             isPostponed = refusals.isDirty
             if (isPostponed) throw new Error('A refusal must be noted first.')
-            const whole = ledger.encodeAll(this.encode)
+            const whole = ledger.encodeAll(encodeChecked)
             const [count, revived] = [this.unsaved.length, refusals.revivedUnsaved.length]
             // Damage that was set aside may hold what these updates have just erased, so that takes a second round.
             this.needsPurge &&= !isPurge
@@ -293,10 +285,6 @@ export class Disk {
       }
     }
   }
-
-  /** A tab that hears of an erasure only from the disk needs the clock's offset with it, to tell what it wrote later. */
-  private readonly encode = (commits: readonly Commit[]): Uint8Array =>
-    encodeChecked(commits, commits.some(deletes) ? this.options.clock.measure : undefined)
 
   private grow({ length }: Uint8Array): void {
     this.logBytes += length + ROW_BYTES

@@ -75,16 +75,15 @@ export class ServerClock {
 
   /**
    * For this device's records that waited for a connection. Its clock may have been changed before or after they
-   * were written, so either measure may be the one that holds. `shared` is one that another tab has taken.
-   * An old measure dates only what has none.
+   * were written, so either measure may be the one that holds.
    */
-  redate(records: Iterable<StoredRecord>, shared?: Offset): void {
-    const measure = (!this.isFresh && shared) || this.measure
+  redate(records: Iterable<StoredRecord>): void {
+    const measure = this.isFresh && this.measure
     if (!measure) return
     const now = this.systemNow()
     for (const record of records) {
       const { offset, saidAt, recordedAt, fields } = record
-      if (offset.skew === undefined || !(this.isFresh || shared || isUnmeasured(offset))) continue
+      if (offset.skew === undefined) continue
       const [low, high] = [measure.low + offset.skew, measure.high + offset.skew]
       const both = isUnmeasured(offset)
         ? { low, high }

@@ -36,16 +36,7 @@ const unpack = (code: number) => (code === 0 ? undefined : code % 2 ? (code - 1)
 
 const isSame = (a: Offset, b: Offset) => a === b || (a.low === b.low && a.high === b.high && a.skew === b.skew)
 
-/** No writer has this id. Its span gives the offset of the device's system clock. */
-export const DEVICE = 0
-
-const encodeSpan = (writer: number, from: number, to: number, { low, high, skew }: Partial<Offset>): Range[] => [
-  [OFFSETS_CLIENT, writer, from],
-  [OFFSETS_CLIENT, to - from, pack(skew)],
-  [OFFSETS_CLIENT, pack(low), pack(high)],
-]
-
-export function encodeOffsets(commits: readonly Commit[], device?: Partial<Offset>): Range[] {
+export function encodeOffsets(commits: readonly Commit[]): Range[] {
   const spans: { first: StoredRecord; last: StoredRecord }[] = []
   let span: (typeof spans)[number] | undefined
   for (const { records } of commits) {
@@ -60,9 +51,11 @@ export function encodeOffsets(commits: readonly Commit[], device?: Partial<Offse
       }
     }
   }
-  return spans
-    .flatMap(({ first, last }) => encodeSpan(first.writer, first.clock, last.clock + 1, first.offset))
-    .concat(device ? encodeSpan(DEVICE, 0, 1, device) : [])
+  return spans.flatMap(({ first: { writer, clock, offset }, last }): Range[] => [
+    [OFFSETS_CLIENT, writer, clock],
+    [OFFSETS_CLIENT, last.clock + 1 - clock, pack(offset.skew)],
+    [OFFSETS_CLIENT, pack(offset.low), pack(offset.high)],
+  ])
 }
 
 /** By writer, the last span first. */

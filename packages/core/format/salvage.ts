@@ -1,6 +1,5 @@
 import { parseRuns } from './commits.js'
 import { idOf } from './ids.js'
-import type { Offset } from './offset.js'
 import { encodeOffsets } from './offset-spans.js'
 import type { Commit } from './record.js'
 import type { Range } from './record-format.js'
@@ -31,9 +30,9 @@ function checksIn(bytes: Uint8Array): Set<number> {
   return checks
 }
 
-/** An update for a device's disk, from which `salvage` can take what damage has spared. `device` is its clock's offset. */
-export function encodeChecked(commits: readonly Commit[], device?: Partial<Offset>): Uint8Array {
-  const deletes: Range[] = encodeOffsets(commits, device)
+/** An update for a device's disk, from which `salvage` can take what damage has spared. */
+export function encodeChecked(commits: readonly Commit[]): Uint8Array {
+  const deletes: Range[] = encodeOffsets(commits)
   const checks: number[] = []
   // A writer's first record is no commit of the app's.
   for (const run of commits.filter(({ clock }) => clock).length > 1 ? runsIn(commits).flat() : []) {

@@ -3,8 +3,7 @@ import { decodeUtf8 } from 'lib0/string'
 import { fail, orFail } from '../base/errors.js'
 import { limits } from '../base/limits.js'
 import { idOf, type Position, positionOf } from './ids.js'
-import type { Offset } from './offset.js'
-import { DEVICE, decodeOffsets, OFFSETS_CLIENT, type OffsetSpan } from './offset-spans.js'
+import { decodeOffsets, OFFSETS_CLIENT, type OffsetSpan } from './offset-spans.js'
 
 // The subset of the Yjs v1 update format that a space may hold: strings set once in one root
 // Y.Map, each under its own id, and tombstones. Yjs's reader accepts far more, and changes the
@@ -29,8 +28,6 @@ export interface Run extends Position {
   readonly entries: (string | number)[]
   /** Shared by the writer's runs. */
   offsets?: OffsetSpan[] | undefined
-  /** On the first run of a device's row: the offset of that device's clock, if the row gives it. */
-  device?: Offset | undefined
   /** On a run with no entries: how many clocks are elided. */
   readonly elided?: number
 }
@@ -130,7 +127,6 @@ function readRuns(decoder: decoding.Decoder): Run[] {
   }
   if (decoding.hasContent(decoder)) fail('malformed', 'The update has bytes after its end.')
   if (offsets) for (const run of runs) run.offsets = offsets.get(run.writer)
-  if (runs[0] && offsets?.has(DEVICE)) runs[0].device = offsets.get(DEVICE)?.[0]?.offset
   return runs
 }
 
