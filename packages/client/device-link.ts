@@ -93,7 +93,7 @@ export class DeviceLink extends SyncState implements SyncLink {
       const welcomed = (welcome: Welcome) => this.welcomed(welcome)
       const shared = { ledger, refusals, platform, clock, changed, report: ledger.report }
       const history = policy ? 'on-demand' : 'facts-first'
-      const stuck = (commits: readonly Commit[]) => rewriteStuck(this, commits)
+      const stuck = (commits: readonly Commit[]) => rewriteStuck(this, commits, !this.server?.covered)
       this.server = new ServerSync({ ...shared, transport, auth, session, appVersion, history, now, welcomed, stuck })
     }
     this.outbox = this.server?.outbox
@@ -124,9 +124,7 @@ export class DeviceLink extends SyncState implements SyncLink {
     this.bookmark = bookmark
     const recovery = new Recovery({ ledger, writer: this.writer, server: this.server, bookmark, clock })
     this.recovery = recovery
-    const measured = (offset?: Offset) => offset && this.redateUnsent(offset)
-    this.disk =
-      storage && new Disk({ storage, space, ledger, refusals, recovery, platform, bookmark, clock, measured, changed })
+    this.disk = storage && new Disk({ storage, space, ledger, refusals, recovery, platform, bookmark, changed })
   }
 
   /** Loads what the device holds, then connects. */
@@ -304,9 +302,9 @@ export class DeviceLink extends SyncState implements SyncLink {
     }
   }
 
-  private redateUnsent(shared?: Offset): void {
+  private redateUnsent(heard?: Offset): void {
     const unsent = [...(this.outbox?.commits.values() ?? [])].flat().flatMap(({ records }) => records)
-    this.clock.redate(unsent.concat(this.withdrawn.records), shared)
+    this.clock.redate(unsent.concat(this.withdrawn.records), heard)
   }
 
   private welcomed({ actor, relay }: Welcome): void {
@@ -321,12 +319,15 @@ export class DeviceLink extends SyncState implements SyncLink {
   }
 
   protected applied(applied: Applied, unsent: readonly Commit[]): void {
-    const { commits, origin } = applied
+    const { commits, removed, origin } = applied
+    if (origin !== FROM_DISK) this.clock.mark(commits)
     if (origin === LOCAL) {
       this.clock.stamp(commits)
       for (const { writer, clock } of commits) this.written.set(writer, clock)
-    } else if (origin === FROM_DISK && (applied.start || this.server?.welcome)) {
+    } else if (origin === FROM_DISK) {
       for (const { records } of unsent) this.clock.redate(records)
+      const killers = removed.filter(this.isUnsent).flatMap((record) => this.ledger.killersOf(record))
+      for (const { heard } of new Set(killers)) if (heard) this.redateUnsent(heard)
     }
     this.disk?.applied(applied)
     this.server?.queue(unsent)

@@ -190,8 +190,8 @@ describe('after a restore that lost history which the device has unloaded', () =
     const { open, store, talk, clock, whole, sync, errors } = await worldWithThreads(['a'])
     whole.disconnect()
     const { seq, updates } = await store.read('u1', 0)
-    const historyCache = { threads: 0, bytes: 0 }
-    const phone = await open({ history: 'on-demand', historyCache, storage: memoryDisk().storage() })
+    const options = { history: 'on-demand', historyCache: { threads: 0, bytes: 0 }, storage: memoryDisk().storage() }
+    const phone = await open(options)
     await talk(phone, ['b'])
     await sync(phone)
     await clock.advance(10_000)
@@ -203,6 +203,9 @@ describe('after a restore that lost history which the device has unloaded', () =
       phone.connect()
       await clock.advance(10_000)
     }
+    await clock.until(phone.close())
+    await open(options)
+    await clock.advance(10_000)
     const losses = errors.filter(({ code }) => code !== 'connection_failed')
     expect(losses).toEqual([withCode('missing_records', /history that this memory wrote/)])
   })

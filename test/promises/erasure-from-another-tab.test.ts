@@ -17,12 +17,12 @@ async function world() {
   const { hub } = virtualHub({ clock })
   const random = seeded(1)
   const browser = Object.assign(memoryDisk(), { skewMs: 0 })
-  async function open(disk, gate?) {
+  async function open(disk, gate?, hint?) {
     const { WebSocket } = route({ time: clock, random }, () => ({ hub, sockets: new Set() }))
     const now = () => clock.now() + (disk.skewMs ?? 0)
     const errors = []
     const options = { schema, space: 'u1', source: 'stated', url: 'ws://virtual', WebSocket, now }
-    const storage = disk.storage({ gate })
+    const storage = disk.storage({ gate, hint })
     const onError = ({ code }) => code === 'storage_failed' || errors.push(code)
     const memory = await clock.until(
       openMemoryOn({ now, after: clock.after, random }, { ...options, storage, onError }),
@@ -44,7 +44,7 @@ async function world() {
   const mend = () => {
     isFull = false
   }
-  return { clock, browser, phone, first, second, sync, mend }
+  return { open, gate, clock, browser, phone, first, second, sync, mend }
 }
 
 test.each([0, HOUR, -HOUR])('a tab that never connected keeps what it stated later, at a skew of %d ms', async (ms) => {
@@ -79,4 +79,43 @@ test('what it stated earlier stays erased, though the clock had been set forward
   mend()
   await sync(second, phone)
   expect(phone.get('city')).toBeUndefined()
+})
+
+test('so it does where the tab slept, and a third one with an old measure rewrote the log', async () => {
+  const { open, gate, clock, browser, phone, first, sync, mend } = await world()
+  const hints = []
+  const sleeper = await open(browser, gate, (hint) => hints.push(hint))
+  first.set('key.a', 'old')
+  await sync(first, sleeper)
+  for (const tab of [first, sleeper]) tab.disconnect()
+  await open(browser)
+  browser.skewMs = HOUR
+  sleeper.set('city', 'Lisbon')
+  await clock.advance(10_000)
+  erase(phone, { space: 'u1' })
+  await sync(phone, first)
+  for (const hint of hints.splice(0)) hint()
+  await clock.advance(10_000)
+  mend()
+  await sync(sleeper, phone)
+  expect(phone.get('city')).toBeUndefined()
+})
+
+test("an offline tab's old measure does not put another tab's later write in doubt", async () => {
+  const { open, clock, browser, phone, first, sync } = await world()
+  browser.skewMs = HOUR
+  await sync(first)
+  first.disconnect()
+  browser.skewMs = 0
+  const tab = await open(browser)
+  await sync(tab)
+  tab.disconnect()
+  erase(phone, { space: 'u1' })
+  await sync(phone)
+  const receipt = tab.set('city', 'Ghent')
+  erase(first, { key: 'key.other' })
+  await clock.advance(10_000)
+  await sync(tab, phone)
+  await clock.until(receipt.synced(FOREVER))
+  expect([phone.get('city'), tab.errors]).toEqual(['Ghent', []])
 })

@@ -57,6 +57,14 @@ export class ServerClock {
     this.measure ??= measure
   }
 
+  /** Notes the measure on markers, for a tab that will hear of them only from the disk. */
+  mark(commits: readonly Commit[]): void {
+    const measure = this.isFresh && this.measure
+    for (const { records } of commits)
+      for (const record of records)
+        if (measure && record.type === 'erase') record.heard = offsetOf(measure.low, measure.high)
+  }
+
   /** Dates records that were just written here. A copy keeps the date of its original. */
   stamp(commits: readonly Commit[]): void {
     const now = this.systemNow()
@@ -75,10 +83,10 @@ export class ServerClock {
 
   /**
    * For this device's records that waited for a connection. Its clock may have been changed before or after they
-   * were written, so either measure may be the one that holds.
+   * were written, so either measure may be the one that holds. With no connection, a marker's `heard` serves.
    */
-  redate(records: Iterable<StoredRecord>): void {
-    const measure = this.isFresh && this.measure
+  redate(records: Iterable<StoredRecord>, heard?: Offset): void {
+    const measure = this.isFresh ? this.measure : heard
     if (!measure) return
     const now = this.systemNow()
     for (const record of records) {

@@ -259,8 +259,6 @@ export class ServerSync implements Speaker, Line {
     // The rest of the vector counts only after the reply, which may hold refusals of what it covers.
     this.welcomed = vector
     this.outbox.retreat(vector, ledger)
-    for (const commits of this.outbox.commits.values())
-      for (const { records } of commits) this.options.clock.redate(records)
     this.ping()
     this.options.welcomed(welcome)
   }

@@ -2,6 +2,7 @@ import { fail } from '../base/errors.js'
 import { byteLength } from '../base/json.js'
 import { elisionAt, tombstonesAt } from './elision.js'
 import { idOf, type Position } from './ids.js'
+import { UNMEASURED } from './offset.js'
 import { takeOffset } from './offset-spans.js'
 import { type Commit, StoredRecord } from './record.js'
 import { parseFields, type Range, type SystemValues } from './record-format.js'
@@ -26,7 +27,7 @@ function parseRecord(writer: number, clock: number, body: string): StoredRecord 
 /** Parses runs into commits and single tombstone stretches. A commit may lack its start or its end. */
 export function parseRuns(runs: readonly Run[], clockOf: (writer: number) => number = () => 0): Commit[] {
   const pieces: Commit[] = []
-  for (const { writer, entries, clock: first, offsets } of runs) {
+  for (const { writer, entries, clock: first, offsets, heard } of runs) {
     const held = clockOf(writer)
     let clock = first
     entries.forEach((entry) => {
@@ -37,6 +38,8 @@ export function parseRuns(runs: readonly Run[], clockOf: (writer: number) => num
       else {
         const record = parseRecord(writer, start, entry)
         if (offsets) record.offset = takeOffset(offsets, start)
+        const offset = heard && takeOffset(heard, start)
+        if (offset && offset !== UNMEASURED) record.heard = offset
         pieces.push({ writer, clock: start, size: 1, records: [record], elided: undefined })
       }
     })

@@ -23,8 +23,8 @@ export interface OffsetSpan {
   readonly offset: Offset
 }
 
-// An update carries offsets in its delete set, under a client id that no writer has. Every release and plain Yjs
-// pass over them. A span is three pairs of numbers: writer and first clock, length and skew, low and high.
+// An update carries offsets in its delete set, under a client id that no writer has. Every release passes over
+// them, and plain Yjs is sent none. A span is three pairs of numbers: writer and first clock, length and skew, low and high.
 export const OFFSETS_CLIENT = 0
 
 /** Twice this is still a safe integer. */
@@ -35,6 +35,15 @@ const pack = (ms: number | undefined) =>
 const unpack = (code: number) => (code === 0 ? undefined : code % 2 ? (code - 1) / 2 : -code / 2)
 
 const isSame = (a: Offset, b: Offset) => a === b || (a.low === b.low && a.high === b.high && a.skew === b.skew)
+
+/** Added to a writer's id, which is below it, for the spans that give its markers' `heard`. */
+export const HEARD = 2 ** 52
+
+export const encodeSpan = (writer: number, from: number, to: number, { low, high, skew }: Offset): Range[] => [
+  [OFFSETS_CLIENT, writer, from],
+  [OFFSETS_CLIENT, to - from, pack(skew)],
+  [OFFSETS_CLIENT, pack(low), pack(high)],
+]
 
 export function encodeOffsets(commits: readonly Commit[]): Range[] {
   const spans: { first: StoredRecord; last: StoredRecord }[] = []
@@ -51,11 +60,7 @@ export function encodeOffsets(commits: readonly Commit[]): Range[] {
       }
     }
   }
-  return spans.flatMap(({ first: { writer, clock, offset }, last }): Range[] => [
-    [OFFSETS_CLIENT, writer, clock],
-    [OFFSETS_CLIENT, last.clock + 1 - clock, pack(offset.skew)],
-    [OFFSETS_CLIENT, pack(offset.low), pack(offset.high)],
-  ])
+  return spans.flatMap(({ first, last }) => encodeSpan(first.writer, first.clock, last.clock + 1, first.offset))
 }
 
 /** By writer, the last span first. */

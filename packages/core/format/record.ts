@@ -1,6 +1,6 @@
 import { canonicalJson, type Json } from '../base/json.js'
 import { idOf, type Position } from './ids.js'
-import { UNMEASURED } from './offset.js'
+import { type Offset, UNMEASURED } from './offset.js'
 import { type Evidence, type Fields, type Range, SOURCES, type Source } from './record-format.js'
 
 /** Who is behind a Yjs client id. Shared by all of its records. */
@@ -33,6 +33,8 @@ export class StoredRecord {
   quote: StoredRecord | undefined = undefined
   /** On a record that is set aside: the ids of the markers that it was found to come after. They are not its killers. */
   declare outlives?: readonly string[] | undefined
+  /** On a marker that this device met while connected: the offset of its system clock then. Only its disk keeps this. */
+  declare heard?: Offset | undefined
 
   constructor(writer: number, clock: number, fields: Fields, body = '', id = idOf(writer, clock)) {
     this.id = id

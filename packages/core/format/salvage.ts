@@ -1,6 +1,6 @@
 import { parseRuns } from './commits.js'
 import { idOf } from './ids.js'
-import { encodeOffsets } from './offset-spans.js'
+import { encodeOffsets, encodeSpan, HEARD } from './offset-spans.js'
 import type { Commit } from './record.js'
 import type { Range } from './record-format.js'
 import { findEntries, type Run, widthOf } from './update-codec.js'
@@ -33,6 +33,9 @@ function checksIn(bytes: Uint8Array): Set<number> {
 /** An update for a device's disk, from which `salvage` can take what damage has spared. */
 export function encodeChecked(commits: readonly Commit[]): Uint8Array {
   const deletes: Range[] = encodeOffsets(commits)
+  for (const { records } of commits)
+    for (const { writer, clock, heard } of records)
+      if (heard && writer < HEARD) deletes.push(...encodeSpan(writer + HEARD, clock, clock + 1, heard))
   const checks: number[] = []
   // A writer's first record is no commit of the app's.
   for (const run of commits.filter(({ clock }) => clock).length > 1 ? runsIn(commits).flat() : []) {

@@ -3,7 +3,7 @@ import { decodeUtf8 } from 'lib0/string'
 import { fail, orFail } from '../base/errors.js'
 import { limits } from '../base/limits.js'
 import { idOf, type Position, positionOf } from './ids.js'
-import { decodeOffsets, OFFSETS_CLIENT, type OffsetSpan } from './offset-spans.js'
+import { decodeOffsets, HEARD, OFFSETS_CLIENT, type OffsetSpan } from './offset-spans.js'
 
 // The subset of the Yjs v1 update format that a space may hold: strings set once in one root
 // Y.Map, each under its own id, and tombstones. Yjs's reader accepts far more, and changes the
@@ -28,6 +28,7 @@ export interface Run extends Position {
   readonly entries: (string | number)[]
   /** Shared by the writer's runs. */
   offsets?: OffsetSpan[] | undefined
+  heard?: OffsetSpan[] | undefined
   /** On a run with no entries: how many clocks are elided. */
   readonly elided?: number
 }
@@ -126,7 +127,11 @@ function readRuns(decoder: decoding.Decoder): Run[] {
     else if (numbers.length) offsets = decodeOffsets(numbers)
   }
   if (decoding.hasContent(decoder)) fail('malformed', 'The update has bytes after its end.')
-  if (offsets) for (const run of runs) run.offsets = offsets.get(run.writer)
+  if (!offsets) return runs
+  for (const run of runs) {
+    run.offsets = offsets.get(run.writer)
+    run.heard = offsets.get(run.writer + HEARD)
+  }
   return runs
 }
 

@@ -14,7 +14,7 @@ const isIn = (ranges: readonly Range[], at: Position) =>
 const prunesIn = ({ commits }: Applied) =>
   commits.flatMap(({ records }) => records.filter(({ type }) => type === 'prune'))
 
-/** The server prunes what reaches it only as tombstones, from a replica whose deletion it did not accept. */
+/** The server prunes content only if that reaches it as tombstones, from a replica whose deletion it did not accept. */
 const isVouching = (prune: StoredRecord) => prune.author.actor === SERVER_ACTOR
 
 /** Tells of each thread that was saved from a prune which also took what came before it, and was not held here. */
