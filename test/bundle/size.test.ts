@@ -6,7 +6,7 @@ import { beforeAll, describe, expect, it } from 'vitest'
 import { bundleIn, withPortableBuild } from '../support/browser-bundle.js'
 
 const LIMIT_BYTES = 65_000
-/** What it is today, and about 500 bytes. */
+/** What it is today, so an addition must find its room. */
 const CAP_BYTES = 87_600
 const NODE_ONLY = ['./storage/file', './server', './mcp', './folder', './package.json']
 const { exports, peerDependencies } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'))
