@@ -115,3 +115,43 @@ test('whatever devices wrote apart, every handle shows one order after each sync
     }
   }
 })
+
+test('whichever devices met in between, a reply comes after every message that its request held', async () => {
+  for (let seed = 1; seed <= 4 * SEEDS; seed++) {
+    const random = seeded(seed)
+    const devices = [0, 1, 2, 3].map(() => device({ random }))
+    const threads = devices.map((memory) => openThread(memory, 'chat'))
+    const questionsOf = new Map()
+    for (let step = 0; step < 14; step++) {
+      const [thread, roll] = [random.pick(threads), random()]
+      if (roll < 0.35) thread.append(user(`Q${step}`))
+      else if (roll < 0.7) random.pick(devices).merge(random.pick(devices).changes())
+      else if (thread.messages.at(-1)?.role === 'user') {
+        await thread.prepare()
+        questionsOf.set(`A${step}`, contents(thread))
+        thread.append(reply(`A${step}`))
+      }
+    }
+    exchange(...devices)
+    const shown = contents(threads[0])
+    for (const [answer, held] of questionsOf)
+      expect(shown.slice(0, shown.indexOf(answer)), `seed ${seed}`).toEqual(expect.arrayContaining(held))
+  }
+})
+
+test('a reply stays after a question that it took in from another device, when both come late to a third', async () => {
+  for (let seed = 1; seed <= 8; seed++) {
+    const random = seeded(seed)
+    const devices = [0, 1, 2].map(() => device({ random }))
+    const [phone, laptop, tablet] = devices.map((memory) => openThread(memory, 'chat'))
+    phone.append(user('Q1'))
+    await chat(laptop, 'Q2')
+    exchange(devices[0], devices[1])
+    await laptop.prepare()
+    laptop.append(reply('A1'))
+    for (const text of ['Q3', 'Q4']) await chat(tablet, text)
+    exchange(...devices)
+    for (const thread of [phone, laptop, tablet])
+      expect(contents(thread).join(), `seed ${seed}`).toMatch(/^Q3,Re: Q3,Q4,Re: Q4,(Q1,Q2,Re: Q2|Q2,Re: Q2,Q1),A1$/)
+  }
+})

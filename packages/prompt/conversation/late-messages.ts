@@ -71,9 +71,27 @@ export function lateMessages(tree: Tree, path: readonly Node[], leaving: readonl
   // come now, or a retry would find them late and differ from its request.
   for (;;) {
     const more = besidePath(tree, path.concat(late), leaving).filter(({ n }) => n >= floor)
-    if (!more.length) return late
+    if (!more.length) return late.length > 1 ? afterWhatTheyJoined(tree, path, late) : late
     late = late.concat(more)
   }
+}
+
+/** One run may have joined messages of another, and answered them. Those must come first, or they would be answered again. */
+function afterWhatTheyJoined(tree: Tree, path: readonly Node[], late: readonly Node[]): Node[] {
+  const visited = new Set(path)
+  const order: Node[] = []
+  function visit(node: Node): void {
+    const above: Node[] = []
+    for (let at: Node | undefined = node; at && !visited.has(at); at = tree.parentOf(at)) above.push(at)
+    for (const one of above) visited.add(one)
+    for (const one of above.reverse()) {
+      tree.messageNodes(one.join).forEach(visit)
+      order.push(one)
+    }
+  }
+  late.forEach(visit)
+  const isLate = new Set(late)
+  return order.filter((node) => isLate.has(node))
 }
 
 function besidePath(tree: Tree, path: readonly Node[], leaving: readonly string[]): Node[] {
